@@ -1,0 +1,1 @@
+"""The product's decisions: pure functions with no I/O, clock or randomness."""

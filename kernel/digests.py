@@ -1,0 +1,12 @@
+"""Canonical JSON, and SHA-256 over it."""
+
+from hashlib import sha256
+
+import msgspec
+
+# Mappings are sorted by key and a Struct keeps its declared order, so equal values give equal bytes.
+canonical = msgspec.json.Encoder(order="deterministic").encode
+
+
+def digest(*parts: object) -> bytes:
+    return sha256(canonical(parts)).digest()

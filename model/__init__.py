@@ -1,0 +1,1 @@
+"""The rules, stated plainly. Nothing here is shared with the kernel."""

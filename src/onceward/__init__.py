@@ -1,0 +1,1 @@
+"""A kernel for operations that must not happen twice."""

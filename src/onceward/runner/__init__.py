@@ -1,0 +1,1 @@
+"""The shells that drive the kernel's steps against a store and call the host."""

@@ -1,0 +1,47 @@
+"""What a store has to do. It keeps named, append-only logs of opaque records, and decides nothing."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol, runtime_checkable
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """Threads may share a backend. Every method may raise `StoreError`."""
+
+    @property
+    def permit_key(self) -> bytes:
+        """Random bytes, fixed when the store was made."""
+
+    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+        """Durably add `record`, findable by `keys`, if the log holds exactly `position` records."""
+
+    def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
+        """Up to `limit` records from `position` on, or None if there has never been such a log."""
+
+    def find(self, log: str, key: str, before: int) -> bytes | None:
+        """The last record with this key among the first `before`."""
+
+    def logs(self) -> Sequence[str]:
+        """The name of every log, sorted."""
+
+    def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
+        """Replace the log's checkpoint. Losing one costs only time."""
+
+    def load_checkpoint(self, log: str) -> bytes | None: ...
+
+    def turn(self, log: str) -> AbstractContextManager[object]:
+        """Hold other writers off until this thread's next append, so that a slow writer cannot starve.
+
+        Safety never rests on it: `append` checks the position regardless.
+        """
+
+    def acquire_owner(self) -> str:
+        """A new owner id, alive until it is released or this process dies."""
+
+    def release_owner(self, owner: str) -> None: ...
+
+    def is_alive(self, owner: str) -> bool:
+        """Whether the owner's lock is still held. Time never decides this, and the dead stay dead."""
+
+    def close(self) -> None: ...
