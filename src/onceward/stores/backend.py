@@ -44,4 +44,5 @@ class Backend(Protocol):
     def is_alive(self, owner: str) -> bool:
         """Whether the owner's lock is still held. Time never decides this, and the dead stay dead."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of connections and files. Owners stay alive, and a later call opens what it needs again."""

@@ -1,0 +1,113 @@
+"""Budget decisions: exhaustion, holds, penalties and carry-over."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, shown
+from onceward.kernel.authority.draft import Draft
+from onceward.kernel.authority.records import FINISHED
+from onceward.kernel.authority.requests import Work, ranked
+from onceward.kernel.authority.state import Ledger, Node, Refusal
+
+TURN: Amounts = {"turns": 1}
+ATTEMPT: Amounts = {"effect_attempts": 1}
+ZERO_DELTA: Amounts = TURN | ATTEMPT
+
+
+def is_exhausted(used: int, limit: int) -> bool:
+    return used >= limit
+
+
+def is_overdrawn(used: int, limit: int) -> bool:
+    return used > limit
+
+
+def fit(wanted: int, peers_hold: int, limit: int) -> Literal["budget-exhausted", "budget-held"] | None:
+    """`wanted` is used + held + reserve, of which live peers hold `peers_hold`."""
+    if wanted <= limit:
+        return None
+    return "budget-held" if wanted - peers_hold <= limit else "budget-exhausted"
+
+
+def redispatch_is_wasted(unanswered: int) -> bool:
+    return unanswered > 1
+
+
+def is_zero_delta(operation: str, *, all_pure: bool, changed: bool, advanced: bool) -> bool:
+    return not changed and (
+        operation == "repair" or (operation == "perform" and not all_pure and not advanced)
+    )
+
+
+def settle(node: Node, ledger: Ledger) -> tuple[Node, Ledger]:
+    """What a commit does with a node's carry-over: charge it, and apply the failure that came with it."""
+    phase, causes = node.phase, node.causes
+    if ledger.failure:
+        phase, causes = phase if phase in FINISHED else "failed", ranked(causes + ledger.causes)
+    return Node(phase, causes, add(node.charged, ledger.carry)), Ledger(ledger.held, ledger.breached)
+
+
+def _meters(draft: Draft, node: str) -> Iterator[tuple[str, int, int]]:
+    """Each limit that binds the node, in the table's order, with how much of it is used."""
+    node_limits, subject_limits = draft.subject.plans[node].limits, draft.subject.charter.limits
+    charged, carry = draft.node(node).charged, draft.ledger(node).carry
+    for name in DIMENSIONS:
+        if name in node_limits:
+            yield name, charged.get(name, 0) + carry.get(name, 0), node_limits[name]
+        elif name in subject_limits:
+            yield name, draft.used.get(name, 0), subject_limits[name]
+
+
+def path_refusal(detail: str) -> Refusal:
+    return Refusal("budget-exhausted", detail, "allowed_paths")
+
+
+def exhaustion(draft: Draft, node: str, *, settling: bool = False) -> Refusal | None:
+    """A node that is only settling finished work may be at its limit, but not past it."""
+    if draft.ledger(node).breached:
+        return path_refusal(f"an effect on node {node!r} modified a path outside its allowed_paths")
+    is_out = is_overdrawn if settling else is_exhausted
+    for name, used, limit in _meters(draft, node):
+        if is_out(used, limit):
+            whose = f"node {node!r}" if DIMENSIONS[name].whose == "node" else "the subject"
+            detail = f"{whose} has used {shown(name, used)} of its {shown(name, limit)} {name}"
+            return Refusal("budget-exhausted", detail, name)
+    return None
+
+
+def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal | None:
+    if refusal := exhaustion(draft, node):
+        return refusal
+    more: Amounts = {}
+    for work in works:
+        entry = draft.entry(work.id)
+        if work.reserve or (entry and entry.hold):
+            more = add(add(more, work.reserve), entry.hold if entry else {}, -1)
+    return _hold_refusal(draft, node, more) if more or draft.held else None
+
+
+def _hold_refusal(draft: Draft, node: str, more: Amounts) -> Refusal | None:
+    retryable = None
+    for name, used, limit in _meters(draft, node):
+        shared = DIMENSIONS[name].whose == "subject"
+        wanted = used + (draft.held if shared else draft.ledger(node).held).get(name, 0) + more.get(name, 0)
+        # Peers' holds are added up only for a claim that does not fit.
+        if fit(wanted, 0, limit) and (
+            code := fit(wanted, _live_holds(draft, node, name) if shared else 0, limit)
+        ):
+            total = f"{name} used, held and reserved come to {shown(name, wanted)}"
+            refusal = Refusal(code, f"{total}, past the limit of {shown(name, limit)}", name)
+            if code == "budget-exhausted":
+                return refusal
+            retryable = retryable or refusal
+    return retryable
+
+
+def _live_holds(draft: Draft, own_node: str, dimension: str) -> int:
+    return sum(
+        entry.hold.get(dimension, 0)
+        for node in draft.subject.tickets
+        if node != own_node and (fence := draft.fence(node)) is not None
+        for entry in draft.open_entries(node).values()
+        if entry.queued or entry.fence == fence
+    )

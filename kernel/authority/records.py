@@ -1,0 +1,216 @@
+"""The log: what one write holds, how it is chained to the last, and how it changes a subject.
+
+A record holds its decision, so opening a store applies it and never plans again.
+"""
+
+from hashlib import sha256
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+from immutables import Map
+from msgspec import Raw
+
+from onceward.kernel.authority.dimensions import Amounts
+from onceward.kernel.authority.reports import Report
+from onceward.kernel.authority.requests import Request
+from onceward.kernel.authority.state import (
+    CLEAN,
+    Charter,
+    Ending,
+    Entry,
+    Head,
+    Ledger,
+    Node,
+    Plan,
+    Refusal,
+    Stored,
+    Subject,
+    Ticket,
+)
+from onceward.kernel.digests import canonical, digest
+from onceward.kernel.errors import StoreError
+
+RULES = 1  # Raise this when a change to the rules would decide an old record differently.
+FINISHED = ("completed", "invalidated")
+NEW_NODE = Node()
+_NO_IDS: Map[str, None] = Map()
+
+Outcome = Literal["advanced", "blocked", "terminal"]
+Body = TypeVar("Body")
+
+
+class Commit(Stored, frozen=True):
+    """The consumed permit, and all that is needed to give its receipt and result again."""
+
+    permit_id: str
+    operation: str
+    outcome: Outcome
+    failure: Refusal | None = None
+    completed: tuple[str, ...] = ()
+
+
+class Change(Stored, frozen=True):
+    """The body of one record. A journal write has no `commit`, `head`, `plans` or `nodes`."""
+
+    rules: int
+    previous: bytes
+    # What was asked and heard, so that the decision can be audited.
+    request: Request | None = None  # In a run's first record.
+    fence: int | None = None  # In its later ones: the position of the first.
+    reports: tuple[Report, ...] = ()
+    # The decision.
+    entries: dict[str, Entry] = {}
+    ledgers: dict[str, Ledger] = {}
+    released: tuple[str, ...] = ()  # Nodes whose tickets end.
+    claimed: str | None = None
+    used: Amounts | None = None
+    held: Amounts | None = None
+    ended: Ending | None = None
+    charter: Charter | None = None
+    plans: dict[str, Plan] = {}
+    nodes: dict[str, Node] = {}
+    commit: Commit | None = None
+    head: Head | None = None
+
+
+class Record(Stored, frozen=True):
+    body: Raw
+    digest: bytes  # Of the body alone: what follows is telemetry.
+    at_ms: int = 0
+    owner: str = ""
+
+
+class Checkpoint(Stored, frozen=True):
+    position: int
+    everything: Change
+    tickets: dict[str, Ticket]
+
+
+class Snapshot(NamedTuple):
+    """A subject, and what a step asked to have looked up, all as of one position in the log."""
+
+    subject: Subject
+    entries: dict[str, Entry] = {}
+    consumed: Change | None = None  # The commit that spent the permit.
+    dead: frozenset[str] = frozenset()  # Owners of tickets.
+
+
+def next_head(head: Head, previous: bytes, state: object, journal: object, consumed: object) -> Head:
+    """Each digest extends the one before, so its cost is that of the change, not of the subject."""
+    state_digest = digest(head.state_digest, state)
+    journal_digest = digest(previous, journal)
+    root_digest = digest(head.root_digest, consumed)
+    revision = digest(head.commits + 1, state_digest, journal_digest, root_digest)
+    return Head(head.commits + 1, revision.hex(), state_digest, root_digest)
+
+
+def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
+    head = next_head(Head(-1, "", b"", b""), b"", charter.policy, None, None)
+    return Change(RULES, b"", charter=charter, plans=plans, head=head)
+
+
+def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
+    encoded = canonical(body)
+    record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
+    return record, canonical(record)
+
+
+def unseal(data: bytes, body_type: type[Body], where: str) -> tuple[Record, Body]:
+    try:
+        record = msgspec.json.decode(data, type=Record)
+        if sha256(record.body).digest() != record.digest:
+            raise StoreError("record-corrupted", f"{where} does not match its digest")
+        return record, msgspec.json.decode(record.body, type=body_type)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StoreError("record-corrupted", f"{where} cannot be read: {error}") from None
+
+
+def effect_key(effect_id: str) -> str:
+    return "e" + effect_id
+
+
+def permit_key(permit_id: str) -> str:
+    return "p" + permit_id
+
+
+def keys(change: Change) -> list[str]:
+    """Open entries are in the live state, so only closed ones need to be findable."""
+    found = [effect_key(effect_id) for effect_id, entry in change.entries.items() if not entry.is_open]
+    return [*found, permit_key(change.commit.permit_id)] if change.commit else found
+
+
+def blank(change: Change, where: str) -> Subject:
+    if change.charter is None or change.head is None:
+        raise StoreError("authority-head-not-found", f"{where} does not create a subject")
+    return Subject(change.charter, change.head)
+
+
+def apply(subject: Subject, change: Change, record: Record) -> Subject:
+    plans, nodes, ledgers, tickets = subject.plans, subject.nodes, subject.ledgers, subject.tickets
+    unfinished = subject.unfinished + len(change.plans)
+    if change.plans:
+        plans, nodes = plans.update(change.plans), nodes.update(dict.fromkeys(change.plans, NEW_NODE))
+    for name, node in change.nodes.items():
+        unfinished += (nodes[name].phase in FINISHED) - (node.phase in FINISHED)
+        nodes = nodes.set(name, node)
+    for name, ledger in change.ledgers.items():
+        ledgers = ledgers.delete(name) if ledger == CLEAN else ledgers.set(name, ledger)
+    for name in change.released:
+        tickets = tickets.delete(name)
+    if change.claimed:
+        tickets = tickets.set(change.claimed, Ticket(subject.position, record.owner))
+    return Subject(
+        subject.charter,
+        change.head or subject.head,
+        subject.position + 1,
+        record.digest,
+        plans,
+        nodes,
+        ledgers,
+        tickets,
+        *_merge_open(subject, change.entries),
+        subject.used if change.used is None else change.used,
+        subject.held if change.held is None else change.held,
+        unfinished,
+        change.ended or subject.ended,
+    )
+
+
+def _merge_open(
+    subject: Subject, entries: dict[str, Entry]
+) -> tuple[Map[str, Entry], Map[str, Map[str, None]]]:
+    by_id, by_node = subject.open, subject.open_on
+    for effect_id, entry in entries.items():
+        if entry.is_open:
+            by_id = by_id.set(effect_id, entry)
+            by_node = by_node.set(entry.node, by_node.get(entry.node, _NO_IDS).set(effect_id, None))
+        elif effect_id in by_id:
+            by_id, ids = by_id.delete(effect_id), by_node[entry.node].delete(effect_id)
+            by_node = by_node.set(entry.node, ids) if ids else by_node.delete(entry.node)
+    return by_id, by_node
+
+
+def checkpoint(subject: Subject) -> bytes:
+    """The live state, written as the one change that would make it from nothing."""
+    everything = Change(
+        RULES,
+        subject.digest,
+        entries=dict(subject.open.items()),
+        ledgers=dict(subject.ledgers.items()),
+        used=subject.used,
+        held=subject.held,
+        ended=subject.ended,
+        charter=subject.charter,
+        plans=dict(subject.plans.items()),
+        nodes={name: node for name, node in subject.nodes.items() if node is not NEW_NODE},
+        head=subject.head,
+    )
+    return seal(Checkpoint(subject.position, everything, dict(subject.tickets.items())))[1]
+
+
+def restore(data: bytes, where: str) -> Subject:
+    record, saved = unseal(data, Checkpoint, where)
+    subject = apply(blank(saved.everything, where), saved.everything, record)
+    return subject._replace(
+        position=saved.position, digest=saved.everything.previous, tickets=Map(saved.tickets)
+    )

@@ -1,0 +1,298 @@
+"""Budgets: what may be spent, what is held, and what waste costs."""
+
+from collections.abc import Iterator, Sequence
+
+from onceward.model.authority import carry, paths
+from onceward.model.authority.actions import CHANGES, WRITES, Look
+from onceward.model.authority.state import Answer, Effect, Globs, Limits, Node, Operation, Refusal, Subject
+from onceward.model.authority.step import Step, rule
+from onceward.model.authority.values import NOTHING, Amounts, Table
+
+# Each dimension: whose budget it is, and its default limit. Wall time is counted in milliseconds.
+DIMENSIONS: dict[str, tuple[str, int | None]] = {
+    "turns": ("node", 10),
+    "patches": ("node", 10),
+    "commands": ("node", 25),
+    "wall_time_minutes": ("node", 30 * 60_000),
+    "changed_lines": ("node", 400),
+    "effect_attempts": ("subject", 3),
+    "authority_mutations": ("subject", 10),
+    "evidence_runs": ("subject", 20),
+    "review_sweeps": ("subject", 1),
+    "tokens": ("subject", None),
+}
+BAD_PATH = Refusal("budget-exhausted", "allowed_paths")
+OUT_OF_SCOPE = Refusal("repair-scope-violation")
+
+
+def with_defaults(whose: str, limits: Limits) -> Limits:
+    return Table(
+        {name: limits.get(name, usual) for name, (owner, usual) in DIMENSIONS.items() if owner == whose}
+    )
+
+
+def new_node(limits: Limits, allowed_paths: Globs | None = None) -> Node:
+    return Node(with_defaults("node", limits), allowed_paths)
+
+
+def blocked(refusal: Refusal) -> Answer:
+    budget_code = None
+    if refusal == BAD_PATH:
+        budget_code = "ALLOWED_PATHS_VIOLATION"
+    elif refusal.code == "budget-exhausted" and refusal.dimension:
+        on_node = DIMENSIONS[refusal.dimension][0] == "node"
+        budget_code = "BUDGET_EXHAUSTED" if on_node else "AUTHORITY_BUDGET_EXHAUSTED"
+    return Answer("blocked", refusal.code, refusal.dimension, budget_code)
+
+
+def meters(subject: Subject, name: str) -> Iterator[tuple[str, int, int]]:
+    """Each limited dimension that binds this node, with what is used and the limit."""
+    node = subject.nodes[name]
+    for limits, used in ((node.limits, node.used), (subject.limits, subject.used)):
+        for dimension, limit in limits.items():
+            if limit is not None:
+                yield dimension, used.get(dimension, 0), limit
+
+
+def is_exhausted(used: int, limit: int) -> bool:
+    return used >= limit
+
+
+def is_overdrawn(used: int, limit: int) -> bool:
+    return used > limit
+
+
+def exhausted(subject: Subject, node: str, *, only_if_overdrawn: bool = False) -> Refusal | None:
+    if subject.nodes[node].breached:
+        return BAD_PATH
+    test = is_overdrawn if only_if_overdrawn else is_exhausted
+    for dimension, used, limit in meters(subject, node):
+        if test(used, limit):
+            return Refusal("budget-exhausted", dimension)
+    return None
+
+
+def check(subject: Subject, operation: Operation) -> Refusal | None:
+    """New work needs budget. Settling work that is already done does not."""
+    name, node, to_run = operation.name, subject.nodes[operation.node], subject.unfinished(operation)
+    declared = [path for effect in to_run for path in effect.paths]
+    if name == "repair":
+        adopted = [subject.journal[it.id] for it in operation.effects if it not in to_run]
+        scope, touched = operation.scope, declared + [path for entry in adopted for path in entry.paths]
+        if not (scope and operation.node in scope.node_ids and paths.allowed(touched, scope.allowed_paths)):
+            return OUT_OF_SCOPE
+    if to_run:
+        refusal = afford(subject, operation.node, to_run)
+        return refusal or (None if paths.allowed(declared, node.allowed_paths) else BAD_PATH)
+    if name == "complete":
+        return exhausted(subject, operation.node, only_if_overdrawn=True)
+    # A `start` that adopts only old results is an ordinary start. Otherwise it could loop for ever (LIFE-4).
+    if name == "recover" or (name == "start" and not (operation.effects and node.new_results)):
+        return exhausted(subject, operation.node)
+    return None
+
+
+def check_reported_paths(subject: Subject, operation: Operation, touched: Sequence[str]) -> Subject:
+    if not paths.allowed(touched, subject.nodes[operation.node].allowed_paths):
+        return carry.fail(subject.with_node(operation.node, breached=True), operation.node, BAD_PATH)
+    if operation.scope and not paths.allowed(touched, operation.scope.allowed_paths):
+        subject = carry.charge(subject, operation.node, Amounts(effect_attempts=1))
+        return carry.fail(subject, operation.node, OUT_OF_SCOPE)
+    return subject
+
+
+@rule(
+    "an operation's first effect uses up the budget for its second",
+    lambda step: step.heard and step.answer.budget_code == "BUDGET_EXHAUSTED",
+    on=WRITES,
+    answers_for=("budget-exhausted", "repair-scope-violation", "breached", "limits", "allowed_paths"),
+)
+def no_call_without_budget(step: Step) -> bool:
+    """BUDGET-1: An exhausted node or subject causes no executor call, nor does a path that is not
+    allowed. This is judged at each effect's `started` write.
+
+    A limit that is checked afterwards is only a report.
+    """
+    if not step.started:
+        return True
+    node, reported = step.new.nodes[step.operation.node], step.reported
+    declared = [path for effect in step.started for path in effect.paths]
+    scope = step.operation.scope
+    for globs in (node.allowed_paths, scope.allowed_paths if scope else None):
+        escapes = any(path.startswith("/") or "../" in path for path in declared)
+        if globs is not None and (escapes or not paths.allowed(declared, globs)):
+            return False
+    spent = meters(step.old, step.operation.node)
+    return not node.breached and all(used + reported[dimension] < limit for dimension, used, limit in spent)
+
+
+@rule(
+    "a node recovers with part of its budget spent",
+    lambda step: step.answer.committed and step.operation.name == "replan" and step.old.used,
+    on=CHANGES,
+)
+def spending_never_shrinks(step: Step) -> bool:
+    """BUDGET-2: What was spent never goes down, and no limit moves.
+
+    Any refill, by recovery, replanning or a retry, would reopen a loop that the budget had closed.
+    """
+    return step.new.limits == step.old.limits and all(
+        new.limits == old.limits
+        and new.breached >= old.breached
+        and all(new.used[dimension] >= amount for dimension, amount in old.used.items())
+        for name, old in step.old.nodes.items()
+        if (new := step.new.nodes[name]) is not old
+    )
+
+
+@rule(
+    "an effect fails and its usage is charged",
+    lambda step: step.results("failed") and step.reported,
+    on=WRITES,
+    answers_for=("execution-usage-required",),
+)
+def only_reports_are_accounting(step: Step) -> bool:
+    """BUDGET-3: Only the executor's reported usage is accounting, on success and on failure. Without a
+    valid report the effect is in doubt.
+
+    What a caller declares or reserves is a guess, and missing usage is not zero.
+    """
+    if step.results("no-usage") and step.answer.committed:
+        return False
+    due, used = step.old.used + step.reported, step.new.used
+    return all(
+        used[name] == due[name] for name in {**due, **used} if name not in ("turns", "effect_attempts")
+    )
+
+
+def is_zero_delta(name: str, *, impure: bool, changed: bool, advanced: bool) -> bool:
+    if name == "perform":
+        return impure and not changed and not advanced
+    return name == "repair" and not changed
+
+
+def is_wasted_redispatch(unanswered: int) -> bool:
+    """The first redispatch is free, so that one crash with many effects in flight exhausts nothing."""
+    return unanswered >= 2
+
+
+def penalise_zero_delta(subject: Subject, operation: Operation) -> Subject:
+    entries = [subject.journal[effect.id] for effect in operation.effects]
+    if is_zero_delta(
+        operation.name,
+        impure=any(entry.effect_class != "pure" for entry in entries),
+        changed=any(entry.changed for entry in entries),
+        advanced=any(entry.advanced for entry in entries),
+    ):
+        subject = carry.charge(subject, operation.node, Amounts(turns=1, effect_attempts=1))
+        return subject.with_entry(operation.effects[-1].id, zero_delta=True)
+    return subject
+
+
+@rule(
+    "a zero-delta loses its race",
+    lambda step: (
+        step.answer.code == "cas-conflict"
+        and step.results("done")
+        and step.new.journal[step.operation.effects[-1].id].zero_delta
+    ),
+    on=WRITES,
+    answers_for=("zero_delta", "unanswered", "changed", "advanced"),
+)
+def waste_is_charged(step: Step) -> bool:
+    """BUDGET-4: A zero-delta costs one turn and one attempt, journalled with the result. A failure, a
+    repair that strays, and each redispatch after the first cost one attempt. `start` costs one turn.
+
+    A step that changes nothing and reports no usage would otherwise be free to repeat.
+    """
+    operation, done = step.operation, step.results("done")
+    entries = [step.new.journal.get(effect.id) for effect in operation.effects] if done else []
+    barren = bool(done) and all(it and it.status == "completed" and not it.changed for it in entries)
+    if barren and operation.name != "repair":
+        idle = not any(it and it.advanced for it in entries)
+        barren = (
+            operation.name == "perform" and idle and {it.effect_class for it in operation.effects} != {"pure"}
+        )
+    strays = [
+        report
+        for _, report in done + step.results("failed")
+        if operation.scope
+        and not paths.allowed(report.paths, operation.scope.allowed_paths)
+        and paths.allowed(report.paths, step.old.nodes[operation.node].allowed_paths)
+    ]
+    repeats = [
+        it for it in step.started if it.id in step.old.journal and step.old.journal[it.id].unanswered > 1
+    ]
+    due, used = step.old.used + step.reported, step.new.used
+    return (used["turns"] - due["turns"], used["effect_attempts"] - due["effect_attempts"]) == (
+        barren + (step.answer.committed and operation.name == "start"),
+        barren + len(step.results("failed")) + len(strays) + len(repeats),
+    )
+
+
+def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: int) -> str | None:
+    """A live peer's hold may yet be released, so a claim that fails only on that is worth retrying."""
+    if used + standing_holds + reserve > limit:
+        return "budget-exhausted"
+    if used + standing_holds + live_holds + reserve > limit:
+        return "budget-held"
+    return None
+
+
+def afford(subject: Subject, node: str, to_run: list[Effect]) -> Refusal | None:
+    """Each effect id has one hold, so an effect's new reserve replaces whatever it held before."""
+    if refusal := exhausted(subject, node):
+        return refusal
+    reserve = sum((effect.reserve for effect in to_run), NOTHING)
+    standing, live = NOTHING, NOTHING
+    for effect_id, entry in subject.journal.items():
+        if entry.hold and all(effect.id != effect_id for effect in to_run):
+            ticket = subject.nodes[entry.node].ticket if entry.node != node else None
+            binding = Amounts(
+                {k: n for k, n in entry.hold.items() if entry.node == node or k in subject.limits}
+            )
+            if ticket and (
+                entry.status == "planned" or (entry.status == "started" and entry.runner == ticket)
+            ):
+                live += binding
+            else:
+                standing += binding
+    if not (reserve or standing or live):
+        return None
+    refusals = [
+        Refusal(code, dimension)
+        for dimension, used, limit in meters(subject, node)
+        if (code := fit(used, standing[dimension], live[dimension], reserve[dimension], limit))
+    ]
+    return min(refusals, key=lambda refusal: refusal.code == "budget-held", default=None)
+
+
+@rule(
+    "a claim is refused because of a peer's live hold",
+    lambda step: step.answer.code == "budget-held",
+    on=(*CHANGES, Look),
+    answers_for=("budget-held", "hold", "held"),
+)
+def holds_fit_and_never_leak(step: Step) -> bool:
+    """BUDGET-5: A claim is refused if used + held + its own reserve would pass a limit. A hold is never
+    charged, and lasts only while its effect is about to run or has not reported.
+
+    Without holds, eight workers could each be sold the last affordable call.
+    """
+    subject, name = step.new, step.operation.node
+    if step.answer.view:
+        return all(held == subject.held(node or None) for node, held in step.answer.view.held.items())
+    if step.started:
+        reported, on_node, on_subject = step.reported, subject.held(name), subject.held()
+        for dimension, used, limit in meters(step.old, name) if on_subject else ():
+            held = on_subject if dimension in subject.limits else on_node
+            if used + reported[dimension] + held[dimension] > limit:
+                return False
+        if any(subject.journal[effect.id].hold != effect.reserve for effect in step.started):
+            return False
+    for effect, _ in step.results("done") + step.results("failed"):
+        if step.old.journal[effect.id].runner == step.writer and subject.journal[effect.id].hold:
+            return False
+    return all(
+        subject.nodes[it.node].ticket for it in subject.journal.values() if it.hold and it.status == "planned"
+    )

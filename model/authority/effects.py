@@ -1,0 +1,193 @@
+"""Effects: what a report means, and what may run again."""
+
+from onceward.model.authority import budgets, carry, journal
+from onceward.model.authority.actions import CHANGES, WRITES, Record
+from onceward.model.authority.state import Effect, Failure, Flight, Operation, Refusal, Report, Subject
+from onceward.model.authority.step import Step, rule
+from onceward.model.authority.values import NOTHING, Amounts
+
+IN_DOUBT = ("started", "unknown")  # On a node with no live ticket.
+DOUBT_CODES = {"irreversible": "irreversible-ambiguous", "compensatable": "reconciliation-required"}
+
+
+def check_doubt(subject: Subject, operation: Operation) -> Refusal | None:
+    if operation.name == "decide":
+        in_doubt = operation.effect_id in subject.entries(operation.node, "started", "unknown")
+        return None if in_doubt else Refusal("invalid-transition")
+    if subject.entries(operation.node, "unknown"):
+        return Refusal("reconciliation-required")
+    return None
+
+
+def check_complete(subject: Subject, operation: Operation) -> Refusal | None:
+    if operation.name == "complete" and subject.entries(operation.node, "started"):
+        return Refusal("effect-in-doubt")
+    return None
+
+
+def needs_probe(subject: Subject, effect: Effect) -> bool:
+    return effect.effect_class == "probeable" and subject.status(effect.id) == "started"
+
+
+def decide(subject: Subject, effect_id: str, happened: bool) -> Subject:
+    """A person or a probe rules on an effect in doubt. If it happened, its hold stands in for the
+    report that never came."""
+    subject = subject.with_entry(effect_id, decided=subject.journal[effect_id].decided | {happened})
+    if happened:
+        subject = subject.with_node(subject.journal[effect_id].node, new_results=True)
+        return subject.with_entry(effect_id, status="completed", changed=True, advanced=True)
+    return subject.with_entry(effect_id, status="planned", hold=NOTHING, runner=None)
+
+
+@rule(
+    "an effect in doubt runs again after a probe says that it did not happen",
+    lambda step: step.started and any(report.kind == "not-happened" for _, report in step.heard),
+    on=CHANGES,
+    answers_for=("calls", "status", "reconciliation-required", "irreversible-ambiguous", "compensation"),
+)
+def never_twice(step: Step) -> bool:
+    """EFFECT-1: A completed effect never runs again, and one in doubt runs again only as its class
+    allows. A compensation runs once, after a confirmed failure.
+
+    Pure and keyed effects are safe to repeat. A probeable one is asked about first. For the rest only a
+    person can say, so they stay unknown until someone decides.
+    """
+    cleared = {call.effect.id for call, report in step.heard if report.kind == "not-happened"}
+    for effect in step.started:
+        status, ticket = step.old.status(effect.id), step.old.nodes[step.operation.node].ticket
+        repeatable = effect.effect_class in ("pure", "idempotent-keyed") or effect.id in cleared
+        if status in ("completed", "unknown") or effect.id in [it.id for it, _ in step.results("done")]:
+            return False
+        if status == "started" and not (repeatable and ticket in (None, step.writer)):
+            return False
+    if any(verb == "compensate" and it not in dict(step.results("failed")) for verb, it in step.answer.calls):
+        return False
+    # Doubt is lifted only by a report or a ruling.
+    answered = {
+        call.effect.id for call, it in step.heard if it.kind not in ("raised", "no-usage", "cannot-tell")
+    }
+    return all(
+        step.new.status(effect_id) in IN_DOUBT
+        or effect_id in answered
+        or effect_id == step.operation.effect_id
+        for effect_id, entry in step.old.journal.items()
+        if entry.status in IN_DOUBT
+    )
+
+
+def hear(
+    subject: Subject, writer: str, operation: Operation, flight: Flight
+) -> tuple[Subject, str | None, list[Effect]]:
+    """Journal a flight's reports. Also returns why it is left in doubt, and what must be compensated."""
+    holds_ticket = subject.nodes[operation.node].ticket == writer
+    doubt, to_undo, finished_one = flight.doubt, [], False
+    for (verb, effect), report in zip(flight.calls, flight.reports, strict=True):
+        subject = carry.charge(subject, operation.node, report.usage)
+        if verb == "probe" and holds_ticket and subject.status(effect.id) == "started":
+            if report.kind == "cannot-tell":
+                subject = subject.with_entry(effect.id, status="unknown")
+                doubt = doubt or "reconciliation-required"
+            else:
+                subject = decide(subject, effect.id, report.kind == "happened")
+        elif verb == "compensate" and holds_ticket and report.kind == "done":
+            subject = subject.with_entry(effect.id, compensation="completed")
+        elif verb == "execute" and report.kind in ("done", "failed"):
+            subject = _record_result(subject, writer, operation, effect, report)
+            finished_one |= report.kind == "done"
+            if subject.journal[effect.id].compensation == "started" and holds_ticket:
+                to_undo.append(effect)
+        elif verb == "execute" and report.kind == "no-usage":
+            doubt = doubt or "execution-usage-required"
+        elif verb == "execute":
+            doubt = doubt or DOUBT_CODES.get(effect.effect_class, "effect-in-doubt")
+    if finished_one and not subject.unfinished(operation):
+        subject = budgets.penalise_zero_delta(subject, operation)
+    return subject, doubt, to_undo
+
+
+def _record_result(
+    subject: Subject, writer: str, operation: Operation, effect: Effect, report: Report
+) -> Subject:
+    entry, done = subject.journal[effect.id], report.kind == "done"
+    late = subject.nodes[entry.node].ticket != writer
+    awaited = entry.runner == writer  # If not, it was ruled not to have happened, or a peer has taken over.
+    if awaited or (done and entry.status == "planned"):
+        subject = subject.with_entry(effect.id, runner=None, hold=NOTHING, unanswered=0)
+    if late and (not done) in entry.decided:
+        subject = subject.with_entry(effect.id, flagged=True)
+
+    if done and entry.status != "completed":
+        changed = bool(report.paths) or report.usage["changed_lines"] > 0
+        subject = subject.with_node(entry.node, new_results=True).with_entry(
+            effect.id, status="completed", value=report.value, paths=report.paths
+        )
+        subject = subject.with_entry(effect.id, changed=changed, advanced=report.advanced)
+    if not done:
+        subject = carry.charge(subject, entry.node, Amounts(effect_attempts=1))
+    if not done and awaited and journal.merge(entry.status, "failed") == "failed":
+        subject = subject.with_entry(effect.id, status="failed")
+        subject = carry.fail(subject, entry.node, Refusal("effect-failed"), report.cause)
+        if effect.effect_class == "compensatable" and late:
+            subject = journal.compensation_unconfirmed(subject, effect.id)
+        elif effect.effect_class == "compensatable":
+            subject = subject.with_entry(effect.id, compensation="started")
+    return budgets.check_reported_paths(subject, operation, report.paths)
+
+
+@rule(
+    "a result arrives after the subject has ended",
+    lambda step: step.old.ended and step.results("done"),
+    on=WRITES,
+    answers_for=("flagged", "decided"),
+)
+def nothing_starts_after_the_end(step: Step) -> bool:
+    """EFFECT-2: No effect is marked `started` after the subject ended or its node was invalidated. A
+    result that arrives late is still recorded, once, and flagged if it contradicts a ruling.
+
+    Stopping cannot recall work that is under way, but it must stop the next piece, and the record must
+    say what really happened.
+    """
+    if step.started and (step.old.ended or step.old.nodes[step.operation.node].phase == "invalidated"):
+        return False
+    return all(
+        entry.status == "completed" and (entry.flagged or not (late and False in entry.decided))
+        for effect, _ in step.results("done")
+        for entry in [step.new.journal[effect.id]]
+        for late in [step.old.nodes[entry.node].ticket != step.writer]
+    )
+
+
+def overriding_failure(subject: Subject, operation: Operation) -> Failure | None:
+    """A waiting failure takes the place of any operation that would carry on as if it had not happened."""
+    if operation.name in ("start", "perform", "complete", "recover", "repair", "replan"):
+        return subject.nodes[operation.node].failure
+    return None
+
+
+@rule(
+    "`complete` meets a failure that lost its race",
+    lambda step: step.operation.name == "complete" and step.answer.code == "effect-failed",
+    on=CHANGES,
+    answers_for=("effect-failed", "failure", "causes"),
+)
+def failures_are_never_lost(step: Step) -> bool:
+    """EFFECT-3: A failure is never lost. If its own commit lost the race, the next commit on that node
+    applies it, with its cause.
+
+    Otherwise a node could complete over work that is known to have failed.
+    """
+    for name, old in step.old.nodes.items():
+        owed = [old.failure.causes] if old.failure else []
+        for effect, report in step.results("failed") if type(step.action) is Record else []:
+            entry = step.old.journal[effect.id]
+            if entry.node == name and entry.runner == step.writer and entry.status != "completed":
+                owed.append(frozenset([report.cause] if report.cause else []))
+        new = step.new.nodes[name]
+        for causes in owed:
+            if step.settles(name):
+                over = old.phase == "completed" or new.phase in ("failed", "invalidated")
+                if not (over and causes <= new.causes):
+                    return False
+            elif not (new.failure and causes <= new.failure.causes):
+                return False
+    return True

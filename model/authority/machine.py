@@ -1,0 +1,198 @@
+"""One operation from permit to commit, and what the world may do to it on the way."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+from typing import get_args
+
+from onceward.model.authority import budgets, commits, effects, journal, lifecycle, permits
+from onceward.model.authority.actions import (
+    Action,
+    Crash,
+    Disconnect,
+    Execute,
+    Issue,
+    Look,
+    Misuse,
+    Read,
+    Record,
+    Restart,
+    Run,
+    Scope,
+    Share,
+    Tamper,
+    Wait,
+)
+from onceward.model.authority.budgets import blocked
+from onceward.model.authority.state import (
+    Answer,
+    Call,
+    Effect,
+    Flight,
+    Operation,
+    Permit,
+    Refusal,
+    Report,
+    Subject,
+    World,
+    Writer,
+)
+from onceward.model.authority.step import Step
+from onceward.model.authority.values import Table
+
+PROBE_REPORTS = (Report("happened"), Report("not-happened"), Report("cannot-tell"))
+TAMPERINGS = get_args(Tamper.__annotations__["how"])
+MISUSES = get_args(Misuse.__annotations__["how"])
+
+
+def initial(scope: Scope) -> World:
+    nodes = Table(
+        {name: budgets.new_node(limits, scope.allowed_paths) for name, limits in scope.nodes.items()}
+    )
+    subject = Subject(nodes, budgets.with_defaults("subject", scope.limits), scope.canon)
+    return World(subject, Table(dict.fromkeys(scope.menus, Writer())))
+
+
+def enabled(scope: Scope, world: World) -> list[Action]:
+    actions: list[Action] = []
+    for name, writer in world.writers.items():
+        actions += _moves(scope, world, name, writer)
+        actions += [upset for upset in _upsets(world, name, writer) if type(upset) in scope.upsets]
+    writers = world.writers.values()
+    # A permit or a report in a writer's hands does not show in the store, so one look is enough.
+    if all(not flight.reports if flight else not permit or scope.keeps_permits for permit, flight in writers):
+        actions += [Look(), Wait()] if Wait in scope.upsets else [Look()]
+    if not world.readers and not any(writer.flight for writer in writers):
+        actions += [Restart()] if Restart in scope.upsets else []
+        actions += map(Misuse, MISUSES) if Misuse in scope.upsets else []
+    return actions
+
+
+def _moves(scope: Scope, world: World, name: str, writer: Writer) -> Iterator[Action]:
+    permit, flight = writer
+    if flight and flight.reports:
+        yield Record(name)
+    elif flight:
+        choices = [PROBE_REPORTS if call.verb == "probe" else scope.reports for call in flight.calls]
+        yield from (Execute(name, reports) for reports in product(*choices))
+    else:
+        if permit:
+            yield Run(name)
+        if not permit or scope.keeps_permits:
+            yield from (Issue(name, operation) for operation in scope.menu(name, world.subject))
+
+
+def _upsets(world: World, name: str, writer: Writer) -> Iterator[Action]:
+    permit, flight = writer
+    if permit and name not in world.readers and (not flight or flight.reports):
+        yield Read(name)
+    if permit and not flight:
+        yield from _tamperings(name)
+    if not permit:
+        yield from (Share(name, peer) for peer, other in world.writers.items() if other.permit)
+    # A writer that has read ahead counts as having acted before any later death, so none is put between.
+    if (flight or name in world.readers) and world.readers <= {name}:
+        yield Crash(name)
+    if flight and not world.readers and any(node.ticket == name for node in world.subject.nodes.values()):
+        yield Disconnect(name)
+
+
+@cache
+def _tamperings(name: str) -> list[Tamper]:
+    return [Tamper(name, how) for how in TAMPERINGS]
+
+
+def take(scope: Scope, world: World, action: Action) -> Step:
+    after, answer = world, Answer()
+    match action:
+        case Issue(name, operation):
+            after, answer = permits.issue(world, name, operation)
+        case Run(name) | Record(name):
+            after, answer = _write(scope, world, name)
+        case Execute(name, reports):
+            permit, flight = world.writers[name]
+            after = world.with_writer(name, Writer(permit, flight and flight._replace(reports=reports)))
+        case Read(name):
+            after = world._replace(readers=world.readers | {name})
+        case Share(name, peer):
+            after = world.with_writer(name, Writer(world.writers[peer].permit))
+        case Crash(name):
+            after = _leave(scope, world, name)
+        case Disconnect(name):
+            after = world._replace(subject=journal.end_ticket(world.subject, name))
+        case Tamper(_, how):
+            answer = blocked(permits.refuse_tampering(how))
+        case Misuse(how):
+            answer = blocked(commits.refuse_misuse(how))
+        case Look():
+            answer = Answer(view=lifecycle.view(world.subject))
+    return Step.of(world, action, answer, after)
+
+
+def _write(scope: Scope, world: World, name: str) -> tuple[World, Answer]:
+    """One atomic write: the first of a run, or a later one."""
+    permit, flight = world.writers[name]
+    assert permit is not None
+    if flight is None:
+        subject, outcome = _begin(world.subject, name, permit)
+    else:
+        subject, outcome = _resume(world.subject, name, permit, flight)
+    world = world._replace(subject=subject)
+    if isinstance(outcome, Flight):
+        return world.with_writer(name, Writer(permit, outcome)), Answer("calling", calls=outcome.calls)
+    if outcome.committed:
+        world = commits.move_revision(world, permit, outcome)
+    return _leave(scope, world, name), outcome
+
+
+def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight | Answer]:
+    operation = permit.operation
+    if answer := permits.admit(permit):
+        return subject, answer
+    if refusal := permits.preflight(subject, operation):
+        return subject, blocked(refusal)
+    if not subject.unfinished(operation) or subject.nodes[operation.node].failure:
+        return commits.commit(subject, operation)
+    return _call_next(journal.claim(subject, name, operation), name, operation)
+
+
+def _resume(subject: Subject, name: str, permit: Permit, flight: Flight) -> tuple[Subject, Flight | Answer]:
+    """What was reported is journalled whatever else happens. Only then does the run go on, if it may."""
+    operation = permit.operation
+    subject, doubt, to_undo = effects.hear(subject, name, operation, flight)
+    subject = lifecycle.end_if_finished(subject)
+    node = subject.nodes[operation.node]
+    if to_undo:
+        return subject, Flight(tuple(Call("compensate", effect) for effect in to_undo), doubt=doubt)
+    if doubt:
+        return subject, blocked(Refusal(doubt))
+    if refusal := commits.compare(permit, holds_ticket=node.ticket == name):
+        return subject, blocked(refusal)
+    if node.failure or not subject.unfinished(operation):
+        return commits.commit(journal.end_ticket(subject, name), operation)
+    if refusal := budgets.afford(subject, operation.node, _next_batch(subject, operation)):
+        return subject, blocked(refusal)
+    return _call_next(subject, name, operation)
+
+
+def _next_batch(subject: Subject, operation: Operation) -> list[Effect]:
+    return subject.unfinished(operation)[: None if operation.together else 1]
+
+
+def _call_next(subject: Subject, name: str, operation: Operation) -> tuple[Subject, Flight]:
+    batch = _next_batch(subject, operation)
+    if to_probe := [effect for effect in batch if effects.needs_probe(subject, effect)]:
+        return subject, Flight(tuple(Call("probe", effect) for effect in to_probe))
+    for effect in batch:
+        subject = journal.start(subject, name, effect)
+    return subject, Flight(tuple(Call("execute", effect) for effect in batch))
+
+
+def _leave(scope: Scope, world: World, name: str) -> World:
+    """However a run ends, its ticket ends with it, and no report will come from it any more."""
+    subject = journal.end_ticket(world.subject, name)
+    for effect_id, entry in subject.journal.items():
+        if entry.runner == name:
+            subject = subject.with_entry(effect_id, runner=None)
+    writer = Writer(world.writers[name].permit if scope.keeps_permits else None)
+    return world._replace(subject=subject).with_writer(name, writer)

@@ -1,0 +1,217 @@
+"""What there is: the work that is asked for, the subject that records it, and the writers."""
+
+from typing import Any, Literal, NamedTuple
+
+from attrs import frozen
+
+from onceward.model.authority.values import EMPTY, NOTHING, Amounts, Table
+
+Phase = Literal["pending", "started", "completed", "failed", "invalidated"]
+Status = Literal["planned", "started", "completed", "failed", "unknown"]
+EffectClass = Literal["pure", "idempotent-keyed", "probeable", "compensatable", "irreversible"]
+Limits = Table[int | None]  # None is no limit.
+Globs = tuple[str, ...]
+
+
+# What is asked for.
+
+
+@frozen(cache_hash=True)
+class Effect:
+    id: str
+    effect_class: EffectClass = "irreversible"
+    kind: str = "work"
+    payload: str = ""
+    paths: tuple[str, ...] = ()
+    reserve: Amounts = NOTHING
+
+
+@frozen(cache_hash=True)
+class RepairScope:
+    node_ids: tuple[str, ...]
+    allowed_paths: Globs = ()
+
+
+@frozen(cache_hash=True)
+class Graph:
+    fields: Table[str]
+    source: str | None = "openspec"  # These two are its `derived_from`.
+    candidate_id: str | None = None
+
+
+@frozen(cache_hash=True)
+class Operation:
+    name: str
+    node: str = ""  # For `add-nodes`, the node to add.
+    effects: tuple[Effect, ...] = ()
+    together: bool = False  # Start all the effects in one write.
+    causes: tuple[str, ...] = ()  # For `fail`.
+    scope: RepairScope | None = None  # For `repair`.
+    effect_id: str = ""  # For `decide`, with the next.
+    happened: bool = False
+    graph: Graph | None = None
+    claim: Table[str] = EMPTY
+    requires: tuple[str, ...] = ()  # Fields that the canon must hold.
+
+
+@frozen(cache_hash=True)
+class Report:
+    """What came back from one call. A probe says one of the last three."""
+
+    kind: Literal["done", "failed", "raised", "no-usage", "happened", "not-happened", "cannot-tell"]
+    usage: Amounts = NOTHING
+    value: str | None = None
+    paths: tuple[str, ...] = ()
+    advanced: bool = True
+    cause: str | None = None
+
+
+# What is stored.
+
+
+class Refusal(NamedTuple):
+    code: str
+    dimension: str | None = None
+
+
+class Failure(NamedTuple):
+    """A failure that is journalled but not yet part of a commit."""
+
+    why: Refusal
+    causes: frozenset[str] = frozenset()
+
+
+class Node(NamedTuple):
+    limits: Limits
+    allowed_paths: Globs | None = None
+    phase: Phase = "pending"
+    causes: frozenset[str] = frozenset()
+    charged: Amounts = NOTHING
+    ticket: str | None = None  # The live writer that has claimed it.
+    breached: bool = False  # An effect touched a path that is not allowed.
+    # These three wait for the node's next commit.
+    carry: Amounts = NOTHING
+    failure: Failure | None = None
+    new_results: bool = False
+
+    @property
+    def used(self) -> Amounts:
+        return self.charged + self.carry
+
+
+class Entry(NamedTuple):
+    """The journal's record of one effect."""
+
+    node: str
+    effect_class: EffectClass
+    work: tuple[str, str]  # Kind and payload.
+    status: Status = "planned"
+    runner: str | None = None  # The writer whose report is awaited.
+    hold: Amounts = NOTHING
+    unanswered: int = 0  # Dispatches since the last report. Past two, the number does not matter.
+    value: str | None = None
+    paths: tuple[str, ...] = ()
+    changed: bool = False  # Its result shows changed lines or modified paths.
+    advanced: bool = False
+    zero_delta: bool = False
+    decided: frozenset[bool] = frozenset()  # What has been ruled about whether it happened.
+    flagged: bool = False  # A late report contradicted a ruling.
+    compensation: Literal["started", "completed", "unconfirmed"] | None = None
+
+
+class Canon(NamedTuple):
+    openspec: Table[str] = EMPTY
+    git_candidate: str | None = None
+
+
+class Subject(NamedTuple):
+    nodes: Table[Node]
+    limits: Limits
+    canon: Canon = Canon()
+    journal: Table[Entry] = EMPTY
+    ended: bool = False
+
+    def with_node(self, name: str, **changes: Any) -> "Subject":
+        return self._replace(nodes=self.nodes.put(name, self.nodes[name]._replace(**changes)))
+
+    def with_entry(self, effect_id: str, **changes: Any) -> "Subject":
+        entry = self.journal[effect_id]._replace(**changes)
+        return self._replace(journal=self.journal.put(effect_id, entry))
+
+    def status(self, effect_id: str) -> Status | None:
+        return self.journal[effect_id].status if effect_id in self.journal else None
+
+    def entries(self, node: str, *statuses: Status) -> list[str]:
+        return [id for id, entry in self.journal.items() if entry.node == node and entry.status in statuses]
+
+    def unfinished(self, operation: Operation) -> list[Effect]:
+        """The effects that the operation would have to run. The rest it adopts."""
+        return [effect for effect in operation.effects if self.status(effect.id) != "completed"]
+
+    @property
+    def used(self) -> Amounts:
+        return sum((node.used for node in self.nodes.values()), NOTHING)
+
+    def held(self, node: str | None = None) -> Amounts:
+        return sum((entry.hold for entry in self.journal.values() if node in (None, entry.node)), NOTHING)
+
+
+# What writers are told, and what they remember.
+
+
+class Call(NamedTuple):
+    verb: Literal["execute", "probe", "compensate"]
+    effect: Effect
+
+
+class View(NamedTuple):
+    """What `status` shows. In `used` and `held`, the subject's own totals are under the empty name."""
+
+    offers: tuple[tuple[str, str, str], ...]  # Operation, node, effect.
+    phases: Table[str]
+    used: Table[Amounts]
+    held: Table[Amounts]
+    carry: Table[Amounts]
+    statuses: Table[str]
+
+
+class Answer(NamedTuple):
+    outcome: Literal["ok", "permitted", "calling", "advanced", "terminal", "blocked"] = "ok"
+    code: str | None = None
+    dimension: str | None = None
+    budget_code: str | None = None
+    committed: bool = False  # The revision moved.
+    receipt: Literal["new", "first", "wrong"] | None = None  # Of this commit, or of the permit's first.
+    values: Table[str | None] = EMPTY
+    calls: tuple[Call, ...] = ()
+    view: View | None = None
+    depends_on_telemetry: bool = False  # Another clock or owner id would have given other digests.
+
+
+class Permit(NamedTuple):
+    serial: int  # Tells one permit in two hands from two permits for one operation.
+    operation: Operation
+    standing: Literal["fresh", "stale", "spent"] = "fresh"
+    first: Answer | None = None  # The answer to the run that spent it.
+
+
+class Flight(NamedTuple):
+    """A run that has claimed its node. It lives in the writer's memory, and dies with it."""
+
+    calls: tuple[Call, ...]
+    reports: tuple[Report, ...] = ()
+    doubt: str | None = None  # Why the run cannot commit, once an effect is left in doubt.
+
+
+class Writer(NamedTuple):
+    permit: Permit | None = None
+    flight: Flight | None = None
+
+
+class World(NamedTuple):
+    subject: Subject
+    writers: Table[Writer]
+    readers: frozenset[str] = frozenset()  # Those who have read ahead.
+
+    def with_writer(self, name: str, writer: Writer) -> "World":
+        return World(self.subject, self.writers.put(name, writer), self.readers - {name})

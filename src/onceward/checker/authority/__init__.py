@@ -1,0 +1,27 @@
+"""The authority runtime's model and kernel, paired."""
+
+from typing import get_args
+
+from onceward.checker.authority import fuzzing, scopes, wording
+from onceward.checker.authority.forked import Forked
+from onceward.checker.authority.live import on_sqlite
+from onceward.checker.layer import Layer
+from onceward.model import authority as model
+from onceward.model.authority.actions import Action
+
+LAYER = Layer(
+    name="authority",
+    book=model.BOOK,
+    initial=model.initial,
+    actions=model.enabled,
+    step=model.take,
+    action_types=get_args(Action),
+    scopes=scopes.SCOPES,
+    deep_scopes=scopes.DEEP_SCOPES,
+    fuzz_scopes=fuzzing.FUZZ_SCOPES,
+    forkable=Forked.start,
+    live=on_sqlite,
+    describe=wording.describe,
+    contract_modules=("onceward.contracts.authority",),
+    coverage=fuzzing.COVERAGE,
+)

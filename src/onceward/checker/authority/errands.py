@@ -1,0 +1,104 @@
+"""The actions that are one call on the public surface, whichever side takes them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from onceward.checker.authority import observe, translate
+from onceward.checker.authority.translate import SUBJECT
+from onceward.kernel.authority import steps
+from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.reports import Done
+from onceward.kernel.authority.requests import Effect, Operation
+from onceward.kernel.errors import Refused, StoreError
+from onceward.model.authority import state as model
+from onceward.model.authority.actions import Scope
+from onceward.runner.kernel import Kernel
+from onceward.stores.authority import AuthorityStore
+from onceward.stores.memory import MemoryBackend
+
+PERMITTED = model.Answer("permitted")
+
+
+def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
+    observe.expect(operation)
+    try:
+        return PERMITTED, kernel.issue_permit(SUBJECT, translate.operation(operation))
+    except Refused as refused:
+        return observe.refusal(refused), None
+
+
+def look(kernel: Kernel) -> model.Answer:
+    return model.Answer(view=observe.view(kernel.status(SUBJECT)))
+
+
+def tamper(store: AuthorityStore, permit: Permit, operation: model.Operation, how: str) -> model.Answer:
+    """Try every way of tampering of this kind. They must all get one answer; else return the odd one."""
+    kernel, answers = Kernel(store, executor=lambda effect: Done(usage={})), []
+    for presented, attempted in _tamperings(permit, operation, how):
+        before = store.load(SUBJECT)
+        result = kernel.run(attempted, presented)
+        answers.append(observe.result(result, None, before, store.load(SUBJECT), None))
+    return min(answers, key=answers.count)
+
+
+def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple[Any, Operation]]:
+    operation, arguments = translate.operation(it), translate.arguments(it)
+    if how == "none":
+        yield None, operation
+    elif how == "forged":
+        for field, value in msgspec.structs.asdict(permit).items():
+            yield replace(permit, **{field: value + "0" if isinstance(value, str) else not value}), operation
+        yield {"permit_id": permit.permit_id}, operation
+    elif how == "other-operation":
+        yield permit, Operation("stop" if it.name == "escalate" else "escalate")
+    elif how == "other-scope":
+        yield permit, Operation(it.name, **{**arguments, **({"nodes": {"z": {}}} if "nodes" in arguments else {"node": "z"})})
+    else:
+        yield permit, Operation(it.name, **{**arguments, "claims": [{"note": "added later"}]})
+        for effect in operation.effects[:1]:
+            changed = Effect(effect.id, effect.kind, "changed", effect_class=effect.effect_class, reserve=effect.reserve)
+            yield permit, Operation(it.name, **{**arguments, "effects": [changed, *operation.effects[1:]]})
+
+
+class _Emptied(MemoryBackend):
+    def read(self, log: str, position: int, limit: int) -> Sequence[bytes]:
+        return []
+
+
+def misuse(store: AuthorityStore, scope: Scope, how: str) -> model.Answer:
+    try:
+        _misuse(store, scope, how)
+    except (Refused, StoreError) as error:
+        return observe.refusal(error)
+    return model.Answer()
+
+
+def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
+    kernel, stop = Kernel(store), Operation("stop")
+    if how == "unknown-subject":
+        kernel.issue_permit("no such subject", stop)
+    elif how == "lost-head":
+        translate.create(Kernel(AuthorityStore(_Emptied())), scope)
+    elif how == "other-plan":
+        translate.create(kernel, scope)  # The same again is harmless, and must change nothing.
+        translate.create(kernel, scope, another={})
+    elif how == "no-swap":
+        Kernel(store.backend)  # type: ignore[arg-type]
+    else:
+        # A real commit, decided on a scratch subject so that it can be tried in any state.
+        scratch = AuthorityStore(MemoryBackend())
+        translate.create(kernel := Kernel(scratch), scope)
+        old = kernel.issue_permit(SUBJECT, stop)
+        kernel.run(grow := Operation("add-nodes", nodes={"z": {}}), kernel.issue_permit(SUBJECT, grow))
+        permit, snapshot = kernel.issue_permit(SUBJECT, stop), scratch.snapshot(SUBJECT)
+        change = steps.advance(steps.Flight(stop, permit, ()), snapshot).change
+        assert change is not None
+        if how == "by-journal":
+            scratch.commit_journal(snapshot, change, "")
+        else:
+            stale = replace(permit, expected_revision=old.expected_revision)
+            presented = {"no-permit": None, "old-revision": stale}.get(how, permit)
+            scratch.compare_and_swap(None if how == "no-snapshot" else snapshot, presented, change, "")

@@ -1,0 +1,175 @@
+"""The kernel for `explore`: its real steps on an in-memory store that is forked at every write."""
+
+from copy import copy
+from typing import Any, NamedTuple
+
+from onceward.checker.authority import errands, observe, translate
+from onceward.checker.authority.translate import SUBJECT
+from onceward.kernel.authority import records
+from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.reports import Call
+from onceward.kernel.authority.results import Result
+from onceward.kernel.authority.steps import Flight
+from onceward.model.authority import actions
+from onceward.model.authority import state as model
+from onceward.model.authority.step import Step
+from onceward.runner import stepping
+from onceward.runner.host import Host
+from onceward.runner.kernel import Kernel
+from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.memory import MemoryBackend
+
+OK = model.Answer()
+
+
+class Hand:
+    """What one writer holds. Never changed, and compared by identity."""
+
+    def __init__(
+        self,
+        permit: Permit | None = None,
+        flight: Flight | None = None,
+        calls: tuple[Call, ...] = (),
+        owner: str = "",
+    ):
+        self.permit, self.flight, self.calls, self.owner = permit, flight, calls, owner
+        self.heard: dict[object, Hand] = {}
+
+
+IDLE = Hand()
+
+
+class Disk:
+    """One state of the store, never changed.
+
+    The kernel is pure, so from one disk, one hand and one action it always does the same. Most branches of
+    the search differ only in what another writer holds, so each such outcome is worked out once.
+    """
+
+    def __init__(self, store: AuthorityStore, fences: observe.Fences, ids: frozenset[str], firsts: dict[str, Result]):
+        self.store, self.fences, self.effect_ids, self.firsts = store, fences, ids, firsts
+        self.held = store.load(SUBJECT)
+        self.abstract = observe.subject(store, ids, fences)
+        self.outcomes: dict[object, tuple[Disk, Hand, model.Answer]] = {}
+        self._standings: dict[str, str] = {}
+
+    def standing(self, permit: Permit) -> str:
+        if permit.permit_id not in self._standings:
+            self._standings[permit.permit_id] = observe.standing(self.store, self.held, permit)
+        return self._standings[permit.permit_id]
+
+    def fork(self) -> AuthorityStore:
+        return self.store.over(copy(self.store.backend))
+
+    def then(self, store: AuthorityStore, fences: observe.Fences | None = None) -> "Disk":
+        return Disk(store, self.fences if fences is None else fences, self.effect_ids, self.firsts)
+
+    def without(self, writer: str) -> observe.Fences:
+        return {fence: name for fence, name in self.fences.items() if name != writer}
+
+
+class Forked(NamedTuple):
+    scope: actions.Scope
+    disk: Disk
+    hands: dict[str, Hand]
+
+    @classmethod
+    def start(cls, scope: actions.Scope) -> "Forked":
+        store = AuthorityStore(MemoryBackend())
+        translate.create(Kernel(store), scope)
+        return cls(scope, Disk(store, {}, frozenset(), {}), dict.fromkeys(scope.menus, IDLE))
+
+    def take(self, step: Step) -> tuple["Forked", Step]:
+        action, disk, hands = step.action, self.disk, self.hands
+        hand = hands[step.writer] if step.writer else IDLE
+        if type(action) is actions.Share:
+            hand, answer = Hand(hands[action.peer].permit), OK
+        elif type(action) is actions.Execute:
+            hand, answer = _execute(hand, action.reports), OK
+        else:
+            if (key := (hand, action)) not in disk.outcomes:
+                disk.outcomes[key] = self._outcome(step, hand)
+            disk, hand, answer = disk.outcomes[key]
+        if step.writer:
+            hands = {**hands, step.writer: hand}
+        standings = {name: disk.standing(it.permit) for name, it in hands.items() if it.permit}
+        return Forked(self.scope, disk, hands), observe.as_taken(step, answer, disk.abstract, standings)
+
+    def _outcome(self, step: Step, hand: Hand) -> tuple[Disk, Hand, model.Answer]:
+        disk, store = self.disk, self.disk.fork()
+        match step.action:
+            case actions.Run(writer) | actions.Record(writer):
+                return self._write(writer, step.operation, hand, store)
+            case actions.Crash(writer):
+                store.backend.release_owner(hand.owner)
+                return disk.then(store, disk.without(writer)), self._at_rest(hand), OK
+            case actions.Disconnect():
+                store.backend.release_owner(hand.owner)
+                return disk.then(store), hand, OK
+            case actions.Restart():
+                store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(disk.held))
+                return disk.then(AuthorityStore(store.backend)), hand, OK
+            case actions.Issue(_, operation):
+                answer, permit = errands.issue(Kernel(store), operation)
+                hand = Hand(permit) if permit else hand
+            case actions.Tamper(_, how):
+                assert hand.permit is not None
+                answer = errands.tamper(store, hand.permit, step.operation, how)
+            case actions.Misuse(how):
+                answer = errands.misuse(store, self.scope, how)
+            case actions.Look():
+                answer = errands.look(Kernel(store))
+            case _:
+                answer = OK
+        return disk if store.load(SUBJECT) is disk.held else disk.then(store), hand, answer
+
+    def _write(
+        self, writer: str, operation: model.Operation, hand: Hand, store: AuthorityStore
+    ) -> tuple[Disk, Hand, model.Answer]:
+        disk, permit, asked = self.disk, hand.permit, translate.operation(operation)
+        assert permit is not None
+        flight, owner = hand.flight or Flight(asked, permit, asked.effects), hand.owner or store.backend.acquire_owner()
+        taken = stepping.take_step(store, flight, owner)
+        held, fences, firsts = store.load(SUBJECT), disk.without(writer), disk.firsts
+        if taken.result:
+            answer = observe.result(taken.result, permit, disk.held, held, firsts.get(permit.permit_id))
+            hand = self._at_rest(hand)
+            if answer.committed:
+                firsts = {**firsts, permit.permit_id: taken.result}
+        else:
+            assert taken.flight is not None and taken.flight.fence is not None
+            by_id = {effect.id: effect for effect in operation.effects}
+            calls = tuple(model.Call(verb, by_id[effect.id]) for verb, effect in taken.calls)
+            answer = model.Answer("calling", committed=held.head != disk.held.head, calls=calls)
+            hand, fences = Hand(permit, taken.flight, taken.calls, owner), {**fences, taken.flight.fence: writer}
+        if actions.Wait in self.scope.upsets and self._twin(flight) != (held.digest, held.head):
+            answer = answer._replace(depends_on_telemetry=True)
+        if held is disk.held and fences == disk.fences:
+            return disk, hand, answer
+        return Disk(store, fences, disk.effect_ids.union(taken.change.entries if taken.change else ()), firsts), hand, answer
+
+    def _twin(self, flight: Flight) -> Any:
+        """The digests that the same step leaves at another time and under another owner id."""
+        store = self.disk.fork()
+        store.clock = lambda: 1
+        stepping.take_step(store, flight, "someone else")
+        held = store.load(SUBJECT)
+        return held.digest, held.head
+
+    def _at_rest(self, hand: Hand) -> Hand:
+        return Hand(hand.permit) if self.scope.keeps_permits else IDLE
+
+
+def _execute(hand: Hand, reports: tuple[model.Report, ...]) -> Hand:
+    if reports not in hand.heard:
+        assert hand.flight is not None
+        heard = [_host(report).answer([call])[0] for call, report in zip(hand.calls, reports, strict=True)]
+        hand.heard[reports] = Hand(hand.permit, hand.flight.hearing(heard), (), hand.owner)
+    return hand.heard[reports]
+
+
+def _host(report: model.Report) -> Host:
+    def answer(effect: object) -> Any:
+        return translate.perform(report)
+
+    return Host(answer, answer, answer)

@@ -1,0 +1,142 @@
+"""What the kernel holds and answers, in the model's terms."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from onceward.kernel.authority import journal, records
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts
+from onceward.kernel.authority.draft import Draft
+from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.results import Result
+from onceward.kernel.authority.state import Entry, Subject
+from onceward.kernel.errors import Refused, StoreError
+from onceward.model.authority import state as model
+from onceward.model.authority import values
+from onceward.model.authority.step import Step
+from onceward.model.authority.values import Table
+from onceward.runner.status import Status
+from onceward.stores.authority import PREFIX, AuthorityStore
+
+from onceward.checker.authority import translate
+from onceward.checker.authority.translate import SUBJECT
+
+Fences = Mapping[int, str]  # The writer behind each ticket whose run has not ended.
+
+# A completed entry keeps only a digest of its payload. This leads back from it.
+_work: dict[bytes, tuple[str, str]] = {}
+
+
+def expect(operation: model.Operation) -> None:
+    for effect in operation.effects:
+        _work[translate.effect(effect).work.fingerprint] = effect.kind, effect.payload
+
+
+def subject(store: AuthorityStore, effect_ids: Iterable[str], fences: Fences) -> model.Subject:
+    snapshot = store.snapshot(SUBJECT, lambda _: (list(effect_ids), None))
+    draft, charter = journal.open_draft(snapshot), snapshot.subject.charter
+    entries = {**snapshot.entries, **dict(snapshot.subject.open.items()), **draft.entries}
+    return model.Subject(
+        Table({name: _node(draft, name, fences) for name in draft.subject.nodes}),
+        _limits(charter.limits, "subject"),
+        model.Canon(Table(charter.canon.openspec), charter.canon.git_candidate),
+        Table({effect_id: _entry(entry, fences) for effect_id, entry in entries.items()}),
+        draft.ended is not None,
+    )
+
+
+def _limits(limits: Amounts, whose: str) -> model.Limits:
+    return Table({name: limits.get(name) for name, it in DIMENSIONS.items() if it.whose == whose})
+
+
+def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
+    plan, node, ledger, fence = draft.subject.plans[name], draft.node(name), draft.ledger(name), draft.fence(name)
+    why = ledger.failure
+    return model.Node(
+        _limits(plan.limits, "node"),
+        plan.allowed_paths,
+        node.phase,
+        frozenset(node.causes),
+        values.Amounts(node.charged),
+        None if fence is None else fences.get(fence, "a run that has ended"),
+        ledger.breached,
+        values.Amounts(ledger.carry),
+        model.Failure(model.Refusal(why.code, why.dimension), frozenset(ledger.causes)) if why else None,
+        ledger.new_results,
+    )
+
+
+def _entry(entry: Entry, fences: Fences) -> model.Entry:
+    completed = entry.status == "completed"
+    work = _work.get(entry.fingerprint, ("unheard of", ""))
+    return model.Entry(
+        entry.node,
+        entry.effect_class,
+        (entry.kind, msgspec.json.decode(entry.payload) if entry.unresolved else work[1]),
+        entry.status,
+        None if entry.fence is None else fences.get(entry.fence),
+        values.Amounts(entry.hold),
+        min(entry.unanswered, 2),
+        msgspec.json.decode(entry.value),
+        entry.paths,
+        entry.changed,
+        completed and entry.advanced,
+        entry.event is not None,
+        frozenset(entry.decided),
+        entry.flagged,
+        entry.compensation,
+    )
+
+
+def standing(store: AuthorityStore, held: Subject, permit: Permit) -> Any:
+    if store.backend.find(PREFIX + SUBJECT, records.permit_key(permit.permit_id), held.position):
+        return "spent"
+    return "fresh" if permit.expected_revision == held.head.revision else "stale"
+
+
+def refusal(error: Refused | StoreError) -> model.Answer:
+    return model.Answer("blocked", error.code, getattr(error, "dimension", None), getattr(error, "budget_code", None))
+
+
+def result(it: Result, permit: Permit | None, before: Subject, after: Subject, first: Result | None) -> model.Answer:
+    """`first` is the result of the run that spent this permit, if one has."""
+    committed, receipt = after.head != before.head, it.operation_receipt
+    kind: Any = None
+    if receipt and first and not committed:
+        kind = "first" if it == first else "wrong"
+    elif receipt and permit:
+        said = receipt.permit_id, receipt.subject_id, receipt.operation, receipt.revision, receipt.outcome
+        true = permit.permit_id, SUBJECT, permit.operation, after.head.revision, it.outcome
+        whole = (after.position, after.head.commits) == (before.position + 1, before.head.commits + 1)
+        kind = "new" if committed and said == true and whole else "wrong"
+    if permit and kind != "first" and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id):
+        kind = "wrong"
+    return model.Answer(it.outcome, it.code, it.dimension, it.budget_code, committed, kind, Table(it.values))
+
+
+def view(status: Status) -> model.View:
+    nodes = dict(status.nodes)
+    return model.View(
+        tuple((it.operation, it.node or "", it.effect_id or "") for it in status.offers),
+        Table({name: node.phase for name, node in nodes.items()}),
+        Table({"": _stored(status.used), **{name: _stored(node.used) for name, node in nodes.items()}}),
+        Table({"": _stored(status.held), **{name: _stored(node.held) for name, node in nodes.items()}}),
+        Table({name: _stored(node.carry_over) for name, node in nodes.items()}),
+        Table({effect_id: effect.status for effect_id, effect in status.effects.items()}),
+    )
+
+
+def _stored(shown: Mapping[str, float]) -> values.Amounts:
+    return values.Amounts({name: round(amount * DIMENSIONS[name].scale) for name, amount in shown.items() if amount})
+
+
+def as_taken(step: Step, answer: model.Answer, held: model.Subject, standings: Mapping[str, Any]) -> Step:
+    """The model's step, with all that the kernel has to say about it put in."""
+    after, writers = step.after, step.after.writers
+    for name, (permit, flight) in writers.items():
+        if permit and name in standings and standings[name] != permit.standing:
+            writers = writers.put(name, model.Writer(permit._replace(standing=standings[name]), flight))
+    if writers is after.writers and answer == step.answer and held == after.subject:
+        return step
+    return Step.of(step.before, step.action, answer, model.World(held, writers, after.readers))

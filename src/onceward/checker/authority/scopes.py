@@ -1,0 +1,251 @@
+"""The small worlds in which the authority runtime is explored. Each is narrow, so that it can be deep."""
+
+from typing import Any
+
+from onceward.model.authority.actions import Crash, Disconnect, Misuse, Restart, Scope, Share, Tamper, Wait
+from onceward.model.authority.state import Canon, Effect, Graph, Limits, Operation, RepairScope, Report
+from onceward.model.authority.values import EMPTY, Amounts, Table
+
+STOP, ESCALATE = Operation("stop"), Operation("escalate")
+DONE = Report("done", Amounts(commands=1), "ok")
+FAILED = Report("failed", Amounts(commands=1))
+RAISED = Report("raised")
+
+
+def on(node: str, name: str, *effects: Effect, **arguments: Any) -> Operation:
+    return Operation(name, node, effects, **arguments)
+
+
+def each(node: str, *names: str) -> tuple[Operation, ...]:
+    return tuple(on(node, name) for name in names)
+
+
+def rulings(node: str, effect: Effect) -> tuple[Operation, ...]:
+    return tuple(on(node, "decide", effect_id=effect.id, happened=it) for it in (True, False))
+
+
+def two_nodes(**limits: int | None) -> Table[Limits]:
+    return Table(a=Table(limits), b=Table(limits))
+
+
+x, y = Effect("x"), Effect("y")
+keyed, pure = Effect("k", "idempotent-keyed"), Effect("p", "pure")
+
+PERMITS = Scope(
+    "permits",
+    two_nodes(),
+    Table(A=(on("a", "start", x), on("a", "perform", x)), B=(on("b", "start"), STOP)),
+    (DONE,),
+    (Share, Tamper, Crash, Restart, Wait),
+    keeps_permits=True,
+)
+
+MISUSE = Scope(
+    "misuse",
+    two_nodes(),
+    Table(
+        A=(on("a", "start", x), on("a", "perform", Effect("x", payload="other")), on("c", "start")),
+        B=(
+            on("b", "start", x),
+            on("a", "perform", Effect("x", "pure")),
+            on("a", "perform", Effect("x", kind="other")),
+            on("c", "add-nodes"),
+        ),
+    ),
+    (DONE, Report("no-usage")),
+    (Misuse,),
+)
+
+_openspec = Table(status="open", change="c1", candidate_id="7", notes="approval: granted")
+_fields = Table(status="open", change="c1", candidate_id="7")
+_graphs = (
+    Graph(_fields, "openspec/git", "7"),
+    Graph(_fields, "git", "8"),
+    Graph(_fields, "adapter", "7"),
+    Graph(_fields, None, None),
+    Graph(_fields.put("status", "done"), "openspec", "7"),
+    Graph(_fields.put("owner", "me"), "openspec", "7"),
+    Graph(Table(status="open", candidate_id="7"), "openspec", "7"),
+    Graph(Table(status="open"), "openspec", None),
+)
+_claims = (
+    Table(status="open", speed="fast"),
+    Table(status="done"),
+    Table(owner="me"),
+    Table(approval="granted"),
+)
+_canon_menus = Table(
+    A=tuple(on("a", "start", graph=graph) for graph in _graphs),
+    B=(
+        *(on("b", "start", claim=claim) for claim in _claims),
+        *(on("b", "start", requires=(field,)) for field in ("change", "approval")),
+    ),
+)
+CANONS = tuple(
+    Scope(name, two_nodes(), _canon_menus, canon=canon)
+    for name, canon in {
+        "canon": Canon(_openspec),
+        "canon-git": Canon(_openspec.put("approval", "granted"), "8"),
+        "canon-thin": Canon(Table(status="open"), "7"),
+        "canon-absent": Canon(EMPTY),
+    }.items()
+)
+
+_fix = RepairScope(("a",), ("src/*.py",))
+PATHS = Scope(
+    "paths",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            on("a", "start", Effect("x", paths=("src/deep/a.py", "./docs/a.md"))),
+            on("a", "repair", Effect("r", paths=("src/a.py",)), scope=_fix),
+            on("a", "repair", Effect("s", paths=("src/deep/a.py",)), scope=_fix),
+            on("a", "repair", Effect("s"), scope=RepairScope(("b",))),
+            on("a", "repair", Effect("s")),
+            *each("a", "fail", "complete"),
+        ),
+        B=(
+            *(
+                on("b", "start", Effect("y", paths=("src/a.py", path)))
+                for path in ("src/../secrets", "/src/a.py", "docs/deep/a.md", "srcs/a.py", "src/..\\secrets")
+            ),
+            on("b", "start"),
+        ),
+    ),
+    tuple(Report("done", paths=paths) for paths in ((), ("src/a.py",), ("docs/a.md",), ("src/../secrets",))),
+    allowed_paths=("src/**", "docs/*.md"),
+    limits=Table(effect_attempts=2),
+)
+
+RECOVERY = Scope(
+    "recovery",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            *each("a", "start", "recover", "replan", "complete"),
+            on("a", "repair", x, scope=RepairScope(("a",))),
+            *(
+                on("a", "fail", causes=causes)
+                for causes in (
+                    (),
+                    ("code_defect",),
+                    ("code_defect", "validation_gap"),
+                    ("cas_conflict",),
+                    ("environment_tooling", "ambiguous_effect"),
+                )
+            ),
+        ),
+        B=(on("b", "invalidate-node"), on("a", "invalidate-node"), ESCALATE),
+    ),
+    (Report("done", Amounts(changed_lines=1)), Report("done"), Report("failed", cause="environment_tooling")),
+    limits=Table(effect_attempts=2),
+)
+
+RACES = Scope(
+    "races",
+    two_nodes(commands=2),
+    Table(
+        A=(on("a", "start", x, keyed), on("a", "complete"), on("b", "start", y)),
+        B=(on("b", "start", y), on("b", "complete"), on("a", "start", x, keyed), STOP),
+    ),
+    (DONE, Report("done", Amounts(commands=2, tokens=1), "big")),
+    (Crash, Restart),
+)
+
+FAILURES = Scope(
+    "failures",
+    two_nodes(turns=2),
+    Table(
+        A=(on("a", "start", x), on("a", "perform", y), *each("a", "recover", "replan")),
+        B=(on("b", "start"), *each("a", "complete", "fail", "invalidate-node"), STOP),
+    ),
+    (Report("done"), FAILED, Report("failed", cause="code_defect")),
+    (Restart,),
+    limits=Table(effect_attempts=2),
+)
+
+ZERO_DELTA = Scope(
+    "zero-delta",
+    two_nodes(turns=3),
+    Table(
+        A=(on("a", "start"), on("a", "perform", x, pure), on("a", "perform", pure), on("a", "complete")),
+        B=(on("b", "start", y), on("b", "perform", y), on("b", "perform", keyed)),
+    ),
+    (
+        Report("done", advanced=False),
+        Report("done"),
+        Report("done", Amounts(changed_lines=1), advanced=False),
+    ),
+    limits=Table(effect_attempts=1),
+)
+
+_x, _k = Effect("x", reserve=Amounts(tokens=2)), Effect("k", "idempotent-keyed", reserve=Amounts(tokens=1))
+_y = Effect("y", "pure", reserve=Amounts(tokens=2, commands=1))
+HOLDS = Scope(
+    "holds",
+    two_nodes(commands=1),
+    Table(A=(on("a", "start", _k, _x), *rulings("a", _x)), B=(on("b", "start", _y), on("b", "complete"))),
+    (Report("done", Amounts(tokens=1)), Report("done", Amounts(tokens=3)), Report("failed")),
+    (Crash, Restart),
+    limits=Table(tokens=4, effect_attempts=1),
+)
+
+_probed, _undone = Effect("q", "probeable"), Effect("c", "compensatable", reserve=Amounts(tokens=1))
+CLASSES = Scope(
+    "classes",
+    two_nodes(turns=2),
+    Table(
+        A=(on("a", "start", _probed), *rulings("a", _probed), on("a", "complete")),
+        B=(on("b", "start", _undone), *rulings("b", _undone), on("b", "recover")),
+    ),
+    (Report("done"), Report("failed"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=2),
+)
+
+TOGETHER = Scope(
+    "together",
+    two_nodes(),
+    Table(
+        A=(on("a", "start"), on("a", "perform", _probed, _undone, together=True), *rulings("a", _undone)),
+        B=(on("a", "invalidate-node"), on("b", "invalidate-node"), on("a", "complete")),
+    ),
+    (Report("done"), Report("failed"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+
+def _late(name: str, effect: Effect) -> Scope:
+    """A writer that has lost its lock reports after others have moved on."""
+    return Scope(
+        name,
+        two_nodes(commands=2),
+        Table(
+            A=(on("a", "start", effect),),
+            B=(on("a", "start", effect), *rulings("a", effect), on("b", "start"), on("a", "complete")),
+        ),
+        (DONE, Report("done", value="other"), FAILED),
+        (Disconnect, Crash),
+        limits=Table(effect_attempts=1),
+    )
+
+
+SCOPES = (
+    *CANONS,
+    MISUSE,
+    PERMITS,
+    PATHS,
+    RECOVERY,
+    _late("late", _x),
+    _late("late-keyed", _k),
+    _late("late-probed", _probed),
+    _late("late-undone", _undone),
+    RACES,
+    FAILURES,
+    ZERO_DELTA,
+    HOLDS,
+    TOGETHER,
+    CLASSES,
+)
+DEEP_SCOPES = ()

@@ -1,0 +1,86 @@
+"""The model's values, as a user of the public API would write them."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from onceward.kernel.authority.dimensions import DIMENSIONS, shown
+from onceward.kernel.authority.reports import Done, Failed
+from onceward.kernel.authority.requests import Effect, Operation
+from onceward.model.authority import state as model
+from onceward.model.authority.actions import Scope
+from onceward.runner.kernel import Kernel
+
+SUBJECT = "the subject"
+PROBE_ANSWERS = {"happened": True, "not-happened": False, "cannot-tell": None}
+
+
+class ExecutorRaisedError(Exception):
+    """What a scripted executor raises."""
+
+
+def amounts(stored: Mapping[str, int | None]) -> dict[str, Any]:
+    return {name: amount and (shown(name, amount) if name in DIMENSIONS else amount) for name, amount in stored.items()}
+
+
+def create(kernel: Kernel, scope: Scope, subject_id: str = SUBJECT, **more_nodes: dict[str, Any]) -> None:
+    nodes = {name: {**amounts(it), "allowed_paths": scope.allowed_paths} for name, it in scope.nodes.items()}
+    canon = {"openspec": dict(scope.canon.openspec), "git_candidate": scope.canon.git_candidate}
+    kernel.create(subject_id, nodes=nodes | more_nodes, limits=amounts(scope.limits), canon=canon)
+
+
+@lru_cache(4096)
+def effect(it: model.Effect) -> Effect:
+    return Effect(it.id, it.kind, it.payload, effect_class=it.effect_class, paths=it.paths, reserve=amounts(it.reserve))
+
+
+def arguments(it: model.Operation) -> dict[str, Any]:
+    given: dict[str, Any] = {
+        "nodes" if it.name == "add-nodes" else "node": {it.node: {}} if it.name == "add-nodes" else it.node,
+        "effects": [effect(each) for each in it.effects],
+        "together": it.together,
+        "causes": it.causes,
+        "scope": it.scope and {"node_ids": it.scope.node_ids, "allowed_paths": it.scope.allowed_paths},
+        "effect_id": it.effect_id,
+        "claims": it.claim and [dict(it.claim)],
+        "requires": it.requires,
+    }
+    given = {key: value for key, value in given.items() if value}
+    if it.name == "decide":
+        given["happened"] = it.happened
+    if it.graph:
+        origin = {"source": it.graph.source, "candidate_id": it.graph.candidate_id}
+        given["graph"] = {**it.graph.fields, **({"derived_from": origin} if any(origin.values()) else {})}
+    return given
+
+
+@lru_cache(4096)
+def operation(it: model.Operation) -> Operation:
+    return Operation(it.name, **arguments(it))
+
+
+def perform(report: model.Report) -> Any:
+    """Do what a host would do to give this report."""
+    match report.kind:
+        case "done":
+            return Done(report.value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced)
+        case "failed":
+            cause: Any = report.cause
+            return Failed("it failed", amounts(report.usage), cause, modified_paths=report.paths)
+        case "no-usage":
+            return Done(report.value, BAD_USAGES[report.value or "missing"])
+        case "raised":
+            raise ExecutorRaisedError
+    return PROBE_ANSWERS[report.kind]
+
+
+# A `no-usage` report's value says in which way its usage is wrong.
+BAD_USAGES: dict[str, Any] = {
+    "missing": None,
+    "negative": {"commands": -1},
+    "not-a-number": {"wall_time_minutes": float("nan")},
+    "infinite": {"tokens": float("inf")},
+    "fraction": {"commands": 0.5},
+    "boolean": {"commands": True},
+    "unknown": {"gold": 1},
+}

@@ -1,0 +1,5 @@
+"""The layers that `onceward check` covers."""
+
+from onceward.checker import authority
+
+LAYERS = {layer.name: layer for layer in (authority.LAYER,)}

@@ -1,0 +1,202 @@
+"""`Kernel`: the authority runtime's public face."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any, Self
+
+from onceward.kernel.authority import inputs, results
+from onceward.kernel.authority.permits import FORGED, Permit
+from onceward.kernel.authority.requests import DEFAULT_SUBJECT, Operation, parse_subject
+from onceward.kernel.authority.results import Result
+from onceward.kernel.authority.state import Refusal
+from onceward.kernel.authority.steps import Flight, Step
+from onceward.kernel.errors import InvalidInput, Refused, StoreError
+from onceward.runner import stepping
+from onceward.runner.host import Executor, Host, Probe
+from onceward.runner.status import Status
+from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
+
+PermitLike = Permit | Mapping[str, object] | str | bytes | None
+
+
+class Kernel:
+    """Runs operations on the subjects of one store. Threads may share it."""
+
+    def __init__(
+        self,
+        store: AuthorityStore,
+        *,
+        executor: Executor | None = None,
+        probe: Probe | None = None,
+        compensate: Executor | None = None,
+        on_checkpoint: Callable[[str], object] | None = None,
+    ):
+        if not callable(getattr(store, "compare_and_swap", None)):
+            raise Refused(
+                "authority-store-required", "a Kernel needs a store with compare-and-swap; see Kernel.open"
+            )
+        _check_hooks(executor=executor, probe=probe, compensate=compensate, on_checkpoint=on_checkpoint)
+        self._store = store
+        self._host = Host(executor, probe, compensate)
+        self._checkpoint = on_checkpoint or (lambda name: None)
+        self._closed = False
+        self._idle_owners: list[tuple[int, str]] = []  # With the process that made each.
+
+    @classmethod
+    def open(
+        cls, url: str = DEFAULT_URL, *, create: bool = True, lock_timeout: float = LOCK_TIMEOUT, **hooks: Any
+    ) -> Self:
+        """`hooks` are `executor`, `probe`, `compensate` and `on_checkpoint`."""
+        if not isinstance(url, str):
+            inputs.reject("a store's URL", "a string such as 'sqlite:///orders.db'", url)
+        if (
+            isinstance(lock_timeout, bool)
+            or not isinstance(lock_timeout, int | float)
+            or not 0 <= lock_timeout <= 86_400
+        ):
+            inputs.reject("lock_timeout", "a number of seconds, up to a day", lock_timeout)
+        _check_hooks(**hooks)
+        return cls(AuthorityStore(open_backend(url, create, lock_timeout)), **hooks)
+
+    def create(
+        self,
+        subject_id: str = DEFAULT_SUBJECT,
+        *,
+        nodes: Mapping[str, Mapping[str, Any]],
+        limits: Mapping[str, float | None] | None = None,
+        canon: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._open_store().create(*parse_subject(subject_id, nodes, limits, canon))
+
+    def issue_permit(self, subject_id: str, operation: Operation) -> Permit:
+        """Raises `Refused` if the operation could not run now. Writes nothing."""
+        subject_id = inputs.identifier("a subject id", subject_id)
+        return stepping.issue(self._open_store(), subject_id, _checked(operation), os.urandom(12).hex())
+
+    def run(self, operation: Operation, permit: PermitLike) -> Result:
+        """Refusals come back as `blocked` results. Trouble with the store raises `StoreError`."""
+        store, reads_only = self._open_store(), _checked(operation).name == "status"
+        try:
+            permit = permit if permit is None or isinstance(permit, Permit) else Permit.from_json(permit)
+        except InvalidInput as error:
+            return results.blocked(Refusal(FORGED.code, error.detail), None, None)
+        if (refusal := stepping.check_credentials(store, permit)) and not (reads_only and permit is None):
+            return results.blocked(refusal, None, permit)
+        if reads_only or permit is None:
+            return self._run_status(permit)
+        return self._run(Flight(operation, permit, operation.effects, self._host.compensate is not None))
+
+    def cancel(self, subject_id: str = DEFAULT_SUBJECT) -> Result:
+        """Stop the subject, however busy its writers are. Running effects finish and are recorded."""
+        stop, store = Operation("stop"), self._open_store()
+        while True:
+            with store.backend.turn(PREFIX + inputs.identifier("a subject id", subject_id)):
+                result = stepping.take_step(
+                    store, Flight(stop, self.issue_permit(subject_id, stop), ()), ""
+                ).result
+            if result and result.code != "stale-revision":
+                return result
+
+    def status(self, subject_id: str = DEFAULT_SUBJECT) -> Status:
+        return Status(
+            self._open_store().snapshot(inputs.identifier("a subject id", subject_id)), self._borrow
+        )
+
+    def subjects(self) -> list[str]:
+        return self._open_store().subjects()
+
+    def close(self) -> None:
+        """Runs that are under way in other threads still finish."""
+        self._closed = True
+        while owner := self._idle_owner():
+            self._store.backend.release_owner(owner)
+        self._store.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def _run_status(self, permit: Permit | None) -> Result:
+        try:
+            subject = self._store.load(permit.subject_id if permit else DEFAULT_SUBJECT)
+        except Refused as refused:
+            return results.blocked(Refusal(refused.code, refused.detail), None, permit)
+        return Result("advanced", subject.head.revision)
+
+    def _run(self, flight: Flight) -> Result:
+        backend = self._store.backend
+        owner = (self._idle_owner() or backend.acquire_owner()) if flight.todo else ""
+        try:
+            result = self._fly(flight, owner)
+        except BaseException:
+            backend.release_owner(owner)  # This ends the ticket, and puts a started effect in doubt.
+            raise
+        else:
+            if owner:
+                self._idle_owners.append(
+                    (os.getpid(), owner)
+                )  # It has no ticket left, so it can serve again.
+            return result
+        finally:
+            if self._closed:
+                self.close()
+
+    def _fly(self, flight: Flight, owner: str) -> Result:
+        while True:
+            step = stepping.take_step(self._store, flight, owner, self._before_write)
+            if step.result:
+                if step.change and step.change.commit:
+                    self._checkpoint("after-state-commit")
+                return step.result
+            assert step.flight is not None
+            self._checkpoint("after-journal")
+            flight = step.flight.hearing(self._host.answer(step.calls))
+            self._checkpoint("after-effect")
+
+    def _before_write(self, step: Step) -> None:
+        if step.calls and self._host.execute is None:
+            raise InvalidInput("executor-required", "to run effects, open the kernel with `executor=`")
+        self._checkpoint("before-journal" if step.calls else "before-state-commit")
+
+    def _idle_owner(self) -> str | None:
+        while True:
+            try:
+                process, owner = self._idle_owners.pop()
+            except IndexError:
+                return None
+            if process == os.getpid() and self._store.backend.is_alive(owner):
+                return owner
+
+    def _open_store(self) -> AuthorityStore:
+        if self._closed:
+            raise StoreError("store-closed", "this kernel has been closed")
+        return self._store
+
+    @contextmanager
+    def _borrow(self) -> Iterator[AuthorityStore]:
+        """A `Status` may be read after its kernel is closed."""
+        try:
+            yield self._store
+        finally:
+            if self._closed:
+                self.close()
+
+
+def _checked(operation: Operation) -> Operation:
+    if not isinstance(operation, Operation):
+        inputs.reject("the operation", "an Operation", operation)
+    return operation
+
+
+def _check_hooks(**hooks: object) -> None:
+    for name, hook in inputs.mapping(
+        "the hooks", hooks, ("executor", "probe", "compensate", "on_checkpoint")
+    ).items():
+        if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
+            inputs.reject(name, "a plain function", hook)

@@ -1,0 +1,53 @@
+"""The kernel's pure steps, joined to a store. `Kernel` and the checker both go through here."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from onceward.kernel.authority import journal, permits, preflight, steps
+from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.requests import Operation
+from onceward.kernel.authority.state import Refusal
+from onceward.kernel.authority.steps import Flight, Step
+from onceward.kernel.errors import StoreError
+from onceward.stores.authority import PREFIX, AuthorityStore
+
+_OPTIMISTICALLY: AbstractContextManager[object] = nullcontext()
+
+
+def issue(store: AuthorityStore, subject_id: str, operation: Operation, nonce: str) -> Permit:
+    effect_ids = [work.id for work in operation.request.effects]
+    snapshot = store.snapshot(subject_id, lambda subject: (effect_ids, None))
+    if refusal := preflight.refusal(journal.open_draft(snapshot), operation.request):
+        raise refusal.exception()
+    return permits.mint(store.backend.permit_key, snapshot.subject, operation, nonce)
+
+
+def check_credentials(store: AuthorityStore, permit: Permit | None) -> Refusal | None:
+    authentic = permit is not None and permits.is_authentic(store.backend.permit_key, permit)
+    return permits.credentials_refusal(present=permit is not None, authentic=authentic)
+
+
+def take_step(
+    store: AuthorityStore, flight: Flight, owner: str, before_write: Callable[[Step], None] | None = None
+) -> Step:
+    """Decide and write. A writer that loses its place in the log decides again, holding the others off."""
+    subject_id, turn, lost_at = flight.permit.subject_id, _OPTIMISTICALLY, None
+    while True:
+        with turn:
+            snapshot = store.snapshot(subject_id, lambda subject: steps.look_ups(flight, subject))
+            if snapshot.subject.position == lost_at:
+                raise StoreError(
+                    "authority-head-not-found", f"subject {subject_id!r} has lost its last records"
+                )
+            step = steps.advance(flight, snapshot)
+            if step.change is None:
+                return step
+            if before_write and lost_at is None:
+                before_write(step)
+            if step.change.commit:
+                written = store.compare_and_swap(snapshot, flight.permit, step.change, owner)
+            else:
+                written = store.commit_journal(snapshot, step.change, owner)
+            if written:
+                return step
+        turn, lost_at = store.backend.turn(PREFIX + subject_id), snapshot.subject.position

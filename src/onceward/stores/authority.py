@@ -1,0 +1,198 @@
+"""The authority store: subjects kept in any backend, changed only by journal writes and compare-and-swap."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from onceward.kernel.authority import journal, records, steps, views
+from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.records import Change, Record, Snapshot
+from onceward.kernel.authority.requests import DEFAULT_SUBJECT
+from onceward.kernel.authority.state import Charter, Entry, Plan, Subject
+from onceward.kernel.errors import Refused, StoreError
+from onceward.stores.backend import Backend
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "authority/"
+CACHED_SUBJECTS = 1024
+CHECKPOINT_EVERY = 256
+LARGE_RECORD = 64 * 1024
+PAGE = 64
+
+# Given the subject: the ids of the effects, and of the permit, to look up.
+LookUps = Callable[[Subject], tuple[Sequence[str], str | None]]
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class AuthorityStore:
+    def __init__(
+        self, backend: Backend, *, checkpoint_every: int = CHECKPOINT_EVERY, clock: Callable[[], int] = now_ms
+    ):
+        self.backend = backend
+        self.clock = clock
+        self._checkpoint_every = checkpoint_every
+        # Each is some past state of its subject. `load` always reads on from there.
+        self._recent: dict[str, Subject] = {}
+        self._recent_lock = threading.Lock()
+
+    def over(self, backend: Backend) -> "AuthorityStore":
+        """This store, on a copy of its backend."""
+        store = AuthorityStore(backend, checkpoint_every=self._checkpoint_every, clock=self.clock)
+        store._recent = dict(self._recent)
+        return store
+
+    def subjects(self) -> list[str]:
+        return [log.removeprefix(PREFIX) for log in self.backend.logs() if log.startswith(PREFIX)]
+
+    def create(self, charter: Charter, plans: dict[str, Plan]) -> None:
+        """Creating a subject again is harmless, provided that it is the same."""
+        change = records.genesis(charter, plans)
+        is_new = self.backend.read(PREFIX + charter.id, 0, 0) is None
+        if is_new and self._append(records.blank(change, charter.id), change, ""):
+            return
+        if self.load(charter.id).charter.policy != charter.policy:
+            raise Refused(
+                "subject-exists", f"subject {charter.id!r} exists, with other nodes, limits or canon"
+            )
+
+    def load(self, subject_id: str = DEFAULT_SUBJECT) -> Subject:
+        """The subject as of the last durable write."""
+        known = self._recent.get(subject_id)
+        subject = known or self._open(subject_id)
+        for record, change in self.history(subject_id, subject.position, subject.digest):
+            subject = records.apply(subject, change, record)
+        if subject is not known:
+            self._remember(subject)
+        return subject
+
+    def snapshot(self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None) -> Snapshot:
+        """A coherent view to decide from: the subject, its dead owners, and the past that was asked for."""
+        subject, dead = self.load(subject_id), frozenset[str]()
+        while (
+            gone := {it.owner for it in subject.tickets.values() if not self.backend.is_alive(it.owner)}
+            - dead
+        ):
+            # An owner may have finished and left between the two reads. Only a later read tells.
+            subject, dead = self.load(subject_id), dead | gone
+        effect_ids, permit_id = look_ups(subject) if look_ups else ((), None)
+        consumed = self._find(subject, records.permit_key(permit_id)) if permit_id else None
+        return Snapshot(subject, self.find_entries(subject, effect_ids) if effect_ids else {}, consumed, dead)
+
+    def get_budgets(self, subject_id: str = DEFAULT_SUBJECT, node: str | None = None) -> views.Budget:
+        draft = journal.open_draft(self.snapshot(subject_id))
+        if node is None:
+            return views.subject_budget(draft)
+        if node not in draft.subject.nodes:
+            raise Refused("unknown-node", f"subject {subject_id!r} has no node {node!r}")
+        return views.node_status(draft, node)
+
+    def commit_journal(self, snapshot: Snapshot | None, change: Change, owner: str) -> bool:
+        """Make a journal write durable. False if the log has moved since the snapshot: decide again."""
+        subject = _subject_of(snapshot, change)
+        if change.commit or change.head or change.nodes or change.plans:
+            raise Refused("authority-commit-incomplete", "only compare_and_swap can change a subject's state")
+        return self._append(subject, change, owner)
+
+    def compare_and_swap(
+        self, snapshot: Snapshot | None, permit: Permit | None, change: Change, owner: str
+    ) -> bool:
+        """Commit on the permit's revision. False if the log has moved since the snapshot: decide again."""
+        subject = _subject_of(snapshot, change)
+        if not (permit and change.commit and change.head and change.commit.permit_id == permit.permit_id):
+            raise Refused(
+                "authority-commit-incomplete", "a commit must consume a permit and record its receipt"
+            )
+        if code := steps.swap_refusal(permit.expected_revision, subject.head.revision):
+            raise Refused(code, steps.DETAILS[code])
+        return self._append(subject, change, owner)
+
+    def history(
+        self, subject_id: str, position: int = 0, digest: bytes = b""
+    ) -> Iterator[tuple[Record, Change]]:
+        """Each record from `position` on, checked against the digest of the one before."""
+        while True:
+            page = self.backend.read(PREFIX + subject_id, position, PAGE)
+            if page is None:
+                raise Refused("subject-not-found", f"there is no subject {subject_id!r} in this store")
+            for data in page:
+                where = f"record {position} of subject {subject_id!r}"
+                record, change = records.unseal(data, Change, where)
+                if change.previous != digest:
+                    code = "record-corrupted" if position else "authority-head-not-found"
+                    raise StoreError(code, f"{where} is missing, or does not follow the one before")
+                yield record, change
+                position, digest = position + 1, record.digest
+            if len(page) < PAGE:
+                return
+
+    def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:
+        found = {}
+        for effect_id in effect_ids:
+            if entry := subject.open.get(effect_id):
+                found[effect_id] = entry
+            elif change := self._find(subject, records.effect_key(effect_id)):
+                found[effect_id] = change.entries[effect_id]
+        return found
+
+    def _find(self, subject: Subject, key: str) -> Change | None:
+        data = self.backend.find(PREFIX + subject.charter.id, key, subject.position)
+        return (
+            records.unseal(data, Change, f"a record of subject {subject.charter.id!r}")[1] if data else None
+        )
+
+    def _open(self, subject_id: str) -> Subject:
+        if subject := self._restore(subject_id):
+            where = f"record {subject.position - 1} of subject {subject_id!r}"
+            last = self.backend.read(PREFIX + subject_id, subject.position - 1, 1)
+            if not last or records.unseal(last[0], Change, where)[0].digest != subject.digest:
+                raise StoreError(
+                    "authority-head-not-found", f"{where} is missing, or is not what was checkpointed"
+                )
+            return subject
+        for record, change in self.history(subject_id):
+            return records.apply(records.blank(change, f"subject {subject_id!r}"), change, record)
+        raise StoreError("authority-head-not-found", f"subject {subject_id!r} has lost its records")
+
+    def _restore(self, subject_id: str) -> Subject | None:
+        data = self.backend.load_checkpoint(PREFIX + subject_id)
+        try:
+            return records.restore(data, f"the checkpoint of subject {subject_id!r}") if data else None
+        except StoreError as error:
+            logger.warning("%s; reading the whole log instead", error.detail)
+            return None
+
+    def _append(self, subject: Subject, change: Change, owner: str) -> bool:
+        record, data = records.seal(change, self.clock(), owner)
+        after, log = records.apply(subject, change, record), PREFIX + subject.charter.id
+        if not self.backend.append(log, subject.position, data, records.keys(change)):
+            return False
+        self._remember(after)
+        # A checkpoint costs as much as there are nodes, so large subjects take them less often.
+        nodes = len(after.nodes)
+        interval = self._checkpoint_every << (nodes // 2048).bit_length()
+        if after.position % interval == 0 or (change.commit and len(data) > LARGE_RECORD + 200 * nodes):
+            try:
+                self.backend.save_checkpoint(log, records.checkpoint(after))
+            except StoreError as error:  # The write itself is durable, and must be reported as such.
+                logger.warning("no checkpoint was saved for subject %r: %s", subject.charter.id, error)
+        return True
+
+    def _remember(self, subject: Subject) -> None:
+        with self._recent_lock:
+            self._recent.pop(subject.charter.id, None)
+            self._recent[subject.charter.id] = subject
+            if len(self._recent) > CACHED_SUBJECTS:
+                del self._recent[next(iter(self._recent))]
+
+
+def _subject_of(snapshot: Snapshot | None, change: Change) -> Subject:
+    if snapshot is None or snapshot.subject.digest != change.previous:
+        raise Refused(
+            "authoritative-snapshot-required", "a write needs the snapshot that it was decided from"
+        )
+    return snapshot.subject
