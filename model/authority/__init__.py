@@ -21,6 +21,8 @@ Read in this order:
 Assumed: a write to the store is atomic and durable; an executor reports truthfully or not at all; a lock
 is released when its owner dies; whoever rules that an effect did not happen has seen its executor stop.
 
+Every function is pure, which is why some can be cached.
+
 Left out: digests and signatures (a permit is simply fresh, stale or spent), storage, and time.
 """
 

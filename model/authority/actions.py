@@ -135,7 +135,12 @@ class Scope:
         operations = {operation for menu in self.menus.values() for operation in menu}
         effects = {effect.id for operation in operations for effect in operation.effects}
         limits = {**self.limits, **{name: n for node in self.nodes.values() for name, n in node.items()}}
-        counts = {"writer": len(self.menus), "node": len(self.nodes), "operation": len(operations), "effect": len(effects)}
+        counts = {
+            "writer": len(self.menus),
+            "node": len(self.nodes),
+            "operation": len(operations),
+            "effect": len(effects),
+        }
         parts = [
             ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()),
             ", ".join(f"{name} {limit}" for name, limit in limits.items() if limit is not None),

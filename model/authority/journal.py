@@ -100,12 +100,22 @@ def writes_merge(step: Step) -> bool:
 
     An erased entry is an effect that will run again. A reused id is one that never runs.
     """
-    named = {effect.id: _new_entry(step.operation.node, effect) for effect in step.operation.effects}
+    operation = step.operation
+    for effect in operation.effects if step.went_ahead else ():
+        old = step.old.journal.get(effect.id)
+        if old and (old.node, old.effect_class, *old.work) != (
+            operation.node,
+            effect.effect_class,
+            effect.kind,
+            effect.payload,
+        ):
+            return False
+    if step.new is step.old:
+        return True
+    mine = [operation.effect_id, *(effect.id for effect in operation.effects)]
     for effect_id, old in step.old.journal.items():
         new = step.new.journal.get(effect_id)
-        if effect_id in named and step.went_ahead and _identity(old) != _identity(named[effect_id]):
-            return False
-        if new != old and not (new and (effect_id in named or effect_id == step.operation.effect_id)):
+        if new != old and not (new and effect_id in mine):
             return False
     return all(
         step.new.nodes[name].ticket == node.ticket

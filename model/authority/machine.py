@@ -1,7 +1,7 @@
 """One operation from permit to commit, and what the world may do to it on the way."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from typing import get_args
 
@@ -57,7 +57,7 @@ def enabled(scope: Scope, world: World) -> list[Action]:
     actions: list[Action] = []
     for name, writer in world.writers.items():
         actions += _moves(scope, world, name, writer)
-        actions += [upset for upset in _upsets(world, name, writer) if type(upset) in scope.upsets]
+        actions += _upsets(scope.upsets, world, name, writer)
     writers = world.writers.values()
     # A permit or a report in a writer's hands does not show in the store, so one look is enough.
     if all(not flight.reports if flight else not permit or scope.keeps_permits for permit, flight in writers):
@@ -82,24 +82,23 @@ def _moves(scope: Scope, world: World, name: str, writer: Writer) -> Iterator[Ac
             yield from (Issue(name, operation) for operation in scope.menu(name, world.subject))
 
 
-def _upsets(world: World, name: str, writer: Writer) -> Iterator[Action]:
+def _upsets(kinds: tuple[type, ...], world: World, name: str, writer: Writer) -> Iterator[Action]:
     permit, flight = writer
-    if permit and name not in world.readers and (not flight or flight.reports):
+    if Read in kinds and permit and name not in world.readers and (not flight or flight.reports):
         yield Read(name)
-    if permit and not flight:
-        yield from _tamperings(name)
-    if not permit:
+    if Tamper in kinds and permit and not flight:
+        yield from (Tamper(name, how) for how in TAMPERINGS)
+    if Share in kinds and not permit:
         yield from (Share(name, peer) for peer, other in world.writers.items() if other.permit)
     # A writer that has read ahead counts as having acted before any later death, so none is put between.
-    if (flight or name in world.readers) and world.readers <= {name}:
+    if Crash in kinds and (flight or name in world.readers) and world.readers <= {name}:
         yield Crash(name)
-    if flight and not world.readers and any(node.ticket == name for node in world.subject.nodes.values()):
+    if (
+        Disconnect in kinds
+        and not world.readers
+        and any(it.ticket == name for it in world.subject.nodes.values())
+    ):
         yield Disconnect(name)
-
-
-@cache
-def _tamperings(name: str) -> list[Tamper]:
-    return [Tamper(name, how) for how in TAMPERINGS]
 
 
 def take(scope: Scope, world: World, action: Action) -> Step:
@@ -145,6 +144,7 @@ def _write(scope: Scope, world: World, name: str) -> tuple[World, Answer]:
     return _leave(scope, world, name), outcome
 
 
+@lru_cache(4096)
 def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight | Answer]:
     operation = permit.operation
     if answer := permits.admit(permit):
@@ -156,6 +156,7 @@ def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight
     return _call_next(journal.claim(subject, name, operation), name, operation)
 
 
+@lru_cache(4096)
 def _resume(subject: Subject, name: str, permit: Permit, flight: Flight) -> tuple[Subject, Flight | Answer]:
     """What was reported is journalled whatever else happens. Only then does the run go on, if it may."""
     operation = permit.operation
@@ -189,10 +190,15 @@ def _call_next(subject: Subject, name: str, operation: Operation) -> tuple[Subje
 
 
 def _leave(scope: Scope, world: World, name: str) -> World:
+    writer = Writer(world.writers[name].permit if scope.keeps_permits else None)
+    return World(_without(world.subject, name), world.writers, world.readers).with_writer(name, writer)
+
+
+@lru_cache(4096)
+def _without(subject: Subject, name: str) -> Subject:
     """However a run ends, its ticket ends with it, and no report will come from it any more."""
-    subject = journal.end_ticket(world.subject, name)
+    subject = journal.end_ticket(subject, name)
     for effect_id, entry in subject.journal.items():
         if entry.runner == name:
             subject = subject.with_entry(effect_id, runner=None)
-    writer = Writer(world.writers[name].permit if scope.keeps_permits else None)
-    return world._replace(subject=subject).with_writer(name, writer)
+    return subject

@@ -1,5 +1,7 @@
 """Permits: who gets one, and what it is good for."""
 
+from functools import lru_cache
+
 from onceward.model.authority import budgets, canon, effects, journal, lifecycle
 from onceward.model.authority.actions import WRITES, Issue, Look, Run, Tamper
 from onceward.model.authority.state import Answer, Operation, Permit, Refusal, Subject, World, Writer
@@ -95,6 +97,7 @@ def replay_repeats_the_answer(step: Step) -> bool:
     return not first or (step.did_nothing and step.answer == first._replace(committed=False, receipt="first"))
 
 
+@lru_cache(4096)
 def preflight(subject: Subject, operation: Operation) -> Refusal | None:
     """Everything that is checked before an operation goes ahead. The first refusal is the answer."""
     if refusal := lifecycle.check_subject(subject, operation) or canon.check(subject.canon, operation):

@@ -1,5 +1,6 @@
 """What there is: the work that is asked for, the subject that records it, and the writers."""
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from attrs import frozen
@@ -124,6 +125,11 @@ class Canon(NamedTuple):
     git_candidate: str | None = None
 
 
+@lru_cache(4096)
+def _used_by(nodes: Table[Node]) -> Amounts:
+    return sum((node.used for node in nodes.values()), NOTHING)
+
+
 class Subject(NamedTuple):
     nodes: Table[Node]
     limits: Limits
@@ -150,7 +156,7 @@ class Subject(NamedTuple):
 
     @property
     def used(self) -> Amounts:
-        return sum((node.used for node in self.nodes.values()), NOTHING)
+        return _used_by(self.nodes)
 
     def held(self, node: str | None = None) -> Amounts:
         return sum((entry.hold for entry in self.journal.values() if node in (None, entry.node)), NOTHING)

@@ -55,7 +55,7 @@ class Step(NamedTuple):
 
     @property
     def reported(self) -> Amounts:
-        return sum((report.usage for _, report in self.heard), NOTHING)
+        return sum((report.usage for _, report in self.heard), NOTHING) if self.heard else NOTHING
 
     def results(self, kind: str) -> list[tuple[Effect, Report]]:
         """The executor's reports of one kind."""

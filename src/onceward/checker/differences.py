@@ -22,6 +22,12 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else None
 
 
+def defaults_of(value: Any) -> Mapping[str, Any]:
+    if attrs.has(type(value)):
+        return {field.name: field.default for field in attrs.fields(type(value))}
+    return dict(value._field_defaults)
+
+
 def differences(left: Any, right: Any, path: str = "") -> Iterator[Difference]:
     if left == right:
         return
@@ -48,9 +54,7 @@ def show(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {show(value[key])}" for key in sorted(value, key=str)) + "}"
     if (fields := fields_of(value)) is not None:
-        defaults = getattr(value, "_field_defaults", None)
-        if defaults is None:
-            defaults = {field.name: field.default for field in attrs.fields(type(value))}
+        defaults = defaults_of(value)
         shown = (f"{name}: {show(it)}" for name, it in fields.items() if it != defaults.get(name, ABSENT))
         return "(" + ", ".join(shown) + ")"
     if isinstance(value, frozenset | tuple):

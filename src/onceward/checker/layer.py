@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from attrs import frozen
 
-from onceward.model.rules import RuleBook
+from onceward.model.rules import Rule, RuleBook
 
 
 class Step(Protocol):
@@ -44,6 +44,17 @@ class Side(Protocol):
 
 
 @frozen
+class Staging:
+    """What lets a scenario stand alone, outside any scope's menu."""
+
+    setup_type: type  # A frozen attrs class: the starting point, as a scenario writes it.
+    setup_of: Callable[[Any], Any]  # scope -> setup
+    scope_of: Callable[[Any], Scope]  # setup -> a scope with no bounds. Raises ValueError for a bad one.
+    # scope, state, action -> why that cannot be done now, or None.
+    objection: Callable[[Any, Any, Any], str | None]
+
+
+@frozen
 class Layer:
     name: str
     book: RuleBook[Any]
@@ -61,3 +72,22 @@ class Layer:
     describe: Callable[[Any], tuple[str, str, str]]  # step -> who, did what, with which answer
     contract_modules: Sequence[str]  # Each declares its contracts with `onceward.contracts.registry`.
     coverage: Mapping[str, Callable[[Any], object]]  # Races and crash points that `fuzz` counts.
+    staging: Staging | None = None  # Without it, a scenario names one of the scopes and keeps to its menu.
+    stored: Callable[[Any], Any] = lambda state: state  # The part of a state whose changes a trace shows.
+    optional_actions: tuple[
+        type, ...
+    ] = ()  # Kinds that `fuzz` picks less often, and leaves out of some runs.
+
+    def scope(self, name: str) -> Scope:
+        return {scope.name: scope for scope in (*self.scopes, *self.deep_scopes, *self.fuzz_scopes)}[name]
+
+    def objection(self, scope: Scope, state: Hashable, action: Any) -> str | None:
+        if self.staging:
+            return self.staging.objection(scope, state, action)
+        return None if action in self.actions(scope, state) else "its scope does not allow that now"
+
+    @property
+    def ordered_rules(self) -> list[Rule[Any]]:
+        return sorted(
+            self.book.rules.values(), key=lambda rule: (rule.id.rstrip("0123456789"), len(rule.id), rule.id)
+        )

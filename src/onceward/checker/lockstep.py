@@ -16,7 +16,7 @@ Culprit = Literal["model", "kernel", "either"]
 
 
 @define(eq=False)
-class Fault(Exception):  # noqa: N818
+class Fault(Exception):
     """A step broke a rule, or model and kernel disagreed about it, or one of them raised."""
 
     culprit: Culprit
@@ -32,7 +32,9 @@ class Judge:
         """With `only`, no other rule's invariant is checked."""
         self._layer, self._scope = layer, scope
         rules = [rule for rule in layer.book.rules.values() if rule.id in only or not only]
-        self._rules = {kind: [it for it in rules if kind in it.on or not it.on] for kind in layer.action_types}
+        self._rules = {
+            kind: [it for it in rules if kind in it.on or not it.on] for kind in layer.action_types
+        }
         self.witnessed: Counter[str] = Counter()
 
     def take(self, state: Hashable, side: Side | None, action: Any) -> tuple[Step, Side | None]:
@@ -86,7 +88,9 @@ def _broken(rules: list[Rule[Any]], step: Step) -> list[str]:
         try:
             if not rule.invariant(step):
                 broken.append(rule.id)
-        except Exception:  # The step is already known to be at fault, and may be too odd for this rule to read.
+        except (
+            Exception
+        ):  # The step is already known to be at fault, and may be too odd for this rule to read.
             continue
     return broken
 

@@ -2,12 +2,12 @@
 
 from typing import get_args
 
-from onceward.checker.authority import fuzzing, scopes, wording
+from onceward.checker.authority import fuzzing, scopes, staging, wording
 from onceward.checker.authority.forked import Forked
 from onceward.checker.authority.live import on_sqlite
 from onceward.checker.layer import Layer
 from onceward.model import authority as model
-from onceward.model.authority.actions import Action
+from onceward.model.authority.actions import Action, Look, Upset
 
 LAYER = Layer(
     name="authority",
@@ -24,4 +24,7 @@ LAYER = Layer(
     describe=wording.describe,
     contract_modules=("onceward.contracts.authority",),
     coverage=fuzzing.COVERAGE,
+    staging=staging.STAGING,
+    optional_actions=(*get_args(Upset), Look),
+    stored=lambda world: world.subject,
 )

@@ -55,11 +55,14 @@ def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple
     elif how == "other-operation":
         yield permit, Operation("stop" if it.name == "escalate" else "escalate")
     elif how == "other-scope":
-        yield permit, Operation(it.name, **{**arguments, **({"nodes": {"z": {}}} if "nodes" in arguments else {"node": "z"})})
+        elsewhere: dict[str, Any] = {"nodes": {"z": {}}} if "nodes" in arguments else {"node": "z"}
+        yield permit, Operation(it.name, **arguments | elsewhere)
     else:
         yield permit, Operation(it.name, **{**arguments, "claims": [{"note": "added later"}]})
         for effect in operation.effects[:1]:
-            changed = Effect(effect.id, effect.kind, "changed", effect_class=effect.effect_class, reserve=effect.reserve)
+            changed = Effect(
+                effect.id, effect.kind, "changed", effect_class=effect.effect_class, reserve=effect.reserve
+            )
             yield permit, Operation(it.name, **{**arguments, "effects": [changed, *operation.effects[1:]]})
 
 

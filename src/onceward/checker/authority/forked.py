@@ -46,7 +46,9 @@ class Disk:
     the search differ only in what another writer holds, so each such outcome is worked out once.
     """
 
-    def __init__(self, store: AuthorityStore, fences: observe.Fences, ids: frozenset[str], firsts: dict[str, Result]):
+    def __init__(
+        self, store: AuthorityStore, fences: observe.Fences, ids: frozenset[str], firsts: dict[str, Result]
+    ):
         self.store, self.fences, self.effect_ids, self.firsts = store, fences, ids, firsts
         self.held = store.load(SUBJECT)
         self.abstract = observe.subject(store, ids, fences)
@@ -96,7 +98,9 @@ class Forked(NamedTuple):
         return Forked(self.scope, disk, hands), observe.as_taken(step, answer, disk.abstract, standings)
 
     def _outcome(self, step: Step, hand: Hand) -> tuple[Disk, Hand, model.Answer]:
-        disk, store = self.disk, self.disk.fork()
+        disk = self.disk
+        # What must not write is given the disk itself. A write would show below, and end the search.
+        store = disk.store if type(step.action) in (actions.Issue, actions.Look) else disk.fork()
         match step.action:
             case actions.Run(writer) | actions.Record(writer):
                 return self._write(writer, step.operation, hand, store)
@@ -128,7 +132,10 @@ class Forked(NamedTuple):
     ) -> tuple[Disk, Hand, model.Answer]:
         disk, permit, asked = self.disk, hand.permit, translate.operation(operation)
         assert permit is not None
-        flight, owner = hand.flight or Flight(asked, permit, asked.effects), hand.owner or store.backend.acquire_owner()
+        flight, owner = (
+            hand.flight or Flight(asked, permit, asked.effects),
+            hand.owner or store.backend.acquire_owner(),
+        )
         taken = stepping.take_step(store, flight, owner)
         held, fences, firsts = store.load(SUBJECT), disk.without(writer), disk.firsts
         if taken.result:
@@ -141,12 +148,19 @@ class Forked(NamedTuple):
             by_id = {effect.id: effect for effect in operation.effects}
             calls = tuple(model.Call(verb, by_id[effect.id]) for verb, effect in taken.calls)
             answer = model.Answer("calling", committed=held.head != disk.held.head, calls=calls)
-            hand, fences = Hand(permit, taken.flight, taken.calls, owner), {**fences, taken.flight.fence: writer}
+            hand, fences = (
+                Hand(permit, taken.flight, taken.calls, owner),
+                {**fences, taken.flight.fence: writer},
+            )
         if actions.Wait in self.scope.upsets and self._twin(flight) != (held.digest, held.head):
             answer = answer._replace(depends_on_telemetry=True)
         if held is disk.held and fences == disk.fences:
             return disk, hand, answer
-        return Disk(store, fences, disk.effect_ids.union(taken.change.entries if taken.change else ()), firsts), hand, answer
+        return (
+            Disk(store, fences, disk.effect_ids.union(taken.change.entries if taken.change else ()), firsts),
+            hand,
+            answer,
+        )
 
     def _twin(self, flight: Flight) -> Any:
         """The digests that the same step leaves at another time and under another owner id."""

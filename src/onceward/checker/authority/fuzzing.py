@@ -16,14 +16,25 @@ from onceward.model.authority.state import Effect, EffectClass, Operation, Repai
 from onceward.model.authority.step import Step
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
-ODD_TEXT = ("", "plain", "nul\0 and \\u0000", "'; DROP TABLE records; --", "\N{PILE OF POO}\u202e", "\x1b[2J[red]")
+ODD_TEXT = (
+    "",
+    "plain",
+    "nul\0 and \\u0000",
+    "'; DROP TABLE records; --",
+    "\N{PILE OF POO}\u202e",
+    "\x1b[2J[red]",
+)
 ODD_IDS = ("e{}", "{}", "é {}/..", "'{}\"%_")
 PATHS = ((), (), (), (), ("src/a.py",), ("src/deep/b.py", "./src//c"), ("docs/a.md",), ("src/../../etc",))
 RESERVES = (NOTHING, NOTHING, NOTHING, Amounts(tokens=40), Amounts(commands=2, tokens=1))
 
 REPORTS = (
     *(Report("done", Amounts(commands=1, tokens=7), value) for value in ODD_TEXT),
-    *(Report("done", Amounts({name: 1}), paths=("src/a.py",)) for name in DIMENSIONS if name != "effect_attempts"),
+    *(
+        Report("done", Amounts({name: 1}), paths=("src/a.py",))
+        for name in DIMENSIONS
+        if name != "effect_attempts"
+    ),
     Report("done", Amounts(wall_time_minutes=90_001, changed_lines=30, tokens=55)),
     Report("done", advanced=False),
     Report("done", paths=("docs/a.md",)),
@@ -50,7 +61,11 @@ class OpenScope(actions.Scope):
     lifetime: int = 8  # Effects in the journal before `stop` and `invalidate-node` are on the menu.
 
     def menu(self, writer: str, subject: Subject) -> tuple[Operation, ...]:
-        menu = [on(f"n{len(subject.nodes)}", "add-nodes")] if len(subject.nodes) < 4 + len(subject.journal) // 8 else []
+        menu = (
+            [on(f"n{len(subject.nodes)}", "add-nodes")]
+            if len(subject.nodes) < 4 + len(subject.journal) // 8
+            else []
+        )
         old_enough = len(subject.journal) >= self.lifetime
         for name in sorted(subject.nodes, key=lambda it: (len(it), it))[-4:]:
             mine = [effect_id for effect_id, entry in subject.journal.items() if entry.node == name]
@@ -59,7 +74,9 @@ class OpenScope(actions.Scope):
 
     @property
     def bounds(self) -> str:
-        return f"{len(self.menus)} writers; any operation, effect class and upset; nodes and effects as it goes"
+        return (
+            f"{len(self.menus)} writers; any operation, effect class and upset; nodes and effects as it goes"
+        )
 
 
 @lru_cache(4096)
@@ -74,10 +91,17 @@ def _menu(node: str, effects: int, in_doubt: tuple[str, ...], old_enough: bool) 
         on(node, "perform", new, newer, together=True),
         on(node, "repair", new, scope=scope),
         on(node, "perform", Effect(recent[0].id, payload="other work")),
-        *(on(node, "decide", effect_id=it, happened=ruling) for it in sorted(in_doubt) for ruling in (True, False)),
+        *(
+            on(node, "decide", effect_id=it, happened=ruling)
+            for it in sorted(in_doubt)
+            for ruling in (True, False)
+        ),
     ]
     if effects >= 2:
-        menu += [on(node, "complete"), on(node, "fail", causes=tuple(pick.sample(list(ALLOWLIST), pick.randrange(3))))]
+        menu += [
+            on(node, "complete"),
+            on(node, "fail", causes=tuple(pick.sample(list(ALLOWLIST), pick.randrange(3)))),
+        ]
     return [*menu, on(node, "invalidate-node")] if old_enough else menu
 
 
@@ -109,7 +133,9 @@ def _crash_at(checkpoint: str) -> Callable[[Step], bool]:
             return False
         flight, has_read = step.before.writers[step.action.writer].flight, step.writer in step.before.readers
         if has_read:
-            return checkpoint == ("before-state-commit" if flight or not step.operation.effects else "before-journal")
+            return checkpoint == (
+                "before-state-commit" if flight or not step.operation.effects else "before-journal"
+            )
         return checkpoint == ("after-effect" if flight and flight.reports else "after-journal")
 
     return reached
@@ -120,8 +146,15 @@ COVERAGE: dict[str, Callable[[Step], object]] = {
     "race: lost before claiming": lambda step: step.answer.code == "stale-revision",
     "race: met a live ticket": lambda step: step.answer.code == "effect-in-flight",
     "race: met a live hold": lambda step: step.answer.code == "budget-held",
-    "race: reported after losing its lock": lambda step: step.heard and not step.old.nodes[step.operation.node].ticket,
-    "race: wrote after reading ahead": lambda step: step.writer in step.before.readers and step.new != step.old,
-    **{f"crash: {it}": _crash_at(it) for it in ("before-journal", "after-journal", "after-effect", "before-state-commit")},
+    "race: reported after losing its lock": lambda step: (
+        step.heard and not step.old.nodes[step.operation.node].ticket
+    ),
+    "race: wrote after reading ahead": lambda step: (
+        step.writer in step.before.readers and step.new != step.old
+    ),
+    **{
+        f"crash: {it}": _crash_at(it)
+        for it in ("before-journal", "after-journal", "after-effect", "before-state-commit")
+    },
     "crash: after-state-commit, then a replay": lambda step: step.answer.receipt == "first",
 }

@@ -80,7 +80,9 @@ class Writer:
         """Let the host be called. Returns the calls that it got, if they are not those expected."""
         flight = step.after.writers[step.action.writer].flight
         assert flight is not None
-        self._script = {(verb, it.id): said for (verb, it), said in zip(flight.calls, flight.reports, strict=True)}
+        self._script = {
+            (verb, it.id): said for (verb, it), said in zip(flight.calls, flight.reports, strict=True)
+        }
         self.resume(step.operation, "after-effect")
         asked, self._asked = self._asked, []
         expected = [(verb, translate.effect(effect)) for verb, effect in flight.calls]
@@ -145,7 +147,11 @@ class Live:
         ids = {effect_id for change in written for effect_id in change.entries}
         ids |= {it for it, entry in known.items() if entry.runner or type(step.action) is actions.Restart}
         seen = observe.subject(store, ids, self._fences)
-        unread = {it: entry for it, entry in known.items() if it not in ids and entry.status not in ("started", "unknown")}
+        unread = {
+            it: entry
+            for it, entry in known.items()
+            if it not in ids and entry.status not in ("started", "unknown")
+        }
         return seen._replace(journal=Table({**unread, **seen.journal}))
 
     def _act(self, step: Step) -> model.Answer:
@@ -164,6 +170,7 @@ class Live:
                     writer.permit = permit
                 return answer
             case actions.Share(_, peer):
+                writer.abandon_run()
                 writer.permit = self._writers[peer].permit
             case actions.Crash(name):
                 writer.restart()
@@ -222,7 +229,10 @@ class Live:
             return nullcontext()
         later, monotonic = time.time() + self._years * A_YEAR, time.monotonic
         return patch.multiple(
-            time, time=lambda: later, time_ns=lambda: int(later * 1e9), monotonic=lambda: monotonic() + self._years * A_YEAR
+            time,
+            time=lambda: later,
+            time_ns=lambda: int(later * 1e9),
+            monotonic=lambda: monotonic() + self._years * A_YEAR,
         )
 
     def close(self) -> None:

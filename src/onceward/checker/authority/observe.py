@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from onceward.checker.authority import translate
+from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import journal, records
 from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts
 from onceward.kernel.authority.draft import Draft
@@ -18,9 +20,6 @@ from onceward.model.authority.step import Step
 from onceward.model.authority.values import Table
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
-
-from onceward.checker.authority import translate
-from onceward.checker.authority.translate import SUBJECT
 
 Fences = Mapping[int, str]  # The writer behind each ticket whose run has not ended.
 
@@ -51,7 +50,12 @@ def _limits(limits: Amounts, whose: str) -> model.Limits:
 
 
 def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
-    plan, node, ledger, fence = draft.subject.plans[name], draft.node(name), draft.ledger(name), draft.fence(name)
+    plan, node, ledger, fence = (
+        draft.subject.plans[name],
+        draft.node(name),
+        draft.ledger(name),
+        draft.fence(name),
+    )
     why = ledger.failure
     return model.Node(
         _limits(plan.limits, "node"),
@@ -96,10 +100,14 @@ def standing(store: AuthorityStore, held: Subject, permit: Permit) -> Any:
 
 
 def refusal(error: Refused | StoreError) -> model.Answer:
-    return model.Answer("blocked", error.code, getattr(error, "dimension", None), getattr(error, "budget_code", None))
+    return model.Answer(
+        "blocked", error.code, getattr(error, "dimension", None), getattr(error, "budget_code", None)
+    )
 
 
-def result(it: Result, permit: Permit | None, before: Subject, after: Subject, first: Result | None) -> model.Answer:
+def result(
+    it: Result, permit: Permit | None, before: Subject, after: Subject, first: Result | None
+) -> model.Answer:
     """`first` is the result of the run that spent this permit, if one has."""
     committed, receipt = after.head != before.head, it.operation_receipt
     kind: Any = None
@@ -110,7 +118,11 @@ def result(it: Result, permit: Permit | None, before: Subject, after: Subject, f
         true = permit.permit_id, SUBJECT, permit.operation, after.head.revision, it.outcome
         whole = (after.position, after.head.commits) == (before.position + 1, before.head.commits + 1)
         kind = "new" if committed and said == true and whole else "wrong"
-    if permit and kind != "first" and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id):
+    if (
+        permit
+        and kind != "first"
+        and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id)
+    ):
         kind = "wrong"
     return model.Answer(it.outcome, it.code, it.dimension, it.budget_code, committed, kind, Table(it.values))
 
@@ -128,7 +140,9 @@ def view(status: Status) -> model.View:
 
 
 def _stored(shown: Mapping[str, float]) -> values.Amounts:
-    return values.Amounts({name: round(amount * DIMENSIONS[name].scale) for name, amount in shown.items() if amount})
+    return values.Amounts(
+        {name: round(amount * DIMENSIONS[name].scale) for name, amount in shown.items() if amount}
+    )
 
 
 def as_taken(step: Step, answer: model.Answer, held: model.Subject, standings: Mapping[str, Any]) -> Step:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from attrs import evolve
+
 from onceward.model.authority.actions import Crash, Disconnect, Misuse, Restart, Scope, Share, Tamper, Wait
 from onceward.model.authority.state import Canon, Effect, Graph, Limits, Operation, RepairScope, Report
 from onceward.model.authority.values import EMPTY, Amounts, Table
@@ -169,7 +171,7 @@ ZERO_DELTA = Scope(
     two_nodes(turns=3),
     Table(
         A=(on("a", "start"), on("a", "perform", x, pure), on("a", "perform", pure), on("a", "complete")),
-        B=(on("b", "start", y), on("b", "perform", y), on("b", "perform", keyed)),
+        B=(on("b", "start", y), on("b", "perform", keyed)),
     ),
     (
         Report("done", advanced=False),
@@ -191,14 +193,26 @@ HOLDS = Scope(
 )
 
 _probed, _undone = Effect("q", "probeable"), Effect("c", "compensatable", reserve=Amounts(tokens=1))
-CLASSES = Scope(
-    "classes",
-    two_nodes(turns=2),
+PROBES = Scope(
+    "probes",
+    two_nodes(),
     Table(
         A=(on("a", "start", _probed), *rulings("a", _probed), on("a", "complete")),
-        B=(on("b", "start", _undone), *rulings("b", _undone), on("b", "recover")),
+        B=(on("b", "start", pure), on("b", "start"), on("b", "complete"), on("a", "start")),
     ),
-    (Report("done"), Report("failed"), RAISED),
+    (Report("done"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+COMPENSATION = Scope(
+    "compensation",
+    two_nodes(turns=2),
+    Table(
+        A=(on("a", "start", _undone), *rulings("a", _undone), *each("a", "recover", "replan")),
+        B=(on("b", "start"), on("a", "start"), STOP),
+    ),
+    (Report("done"), FAILED, RAISED),
     (Crash,),
     limits=Table(effect_attempts=2),
 )
@@ -236,16 +250,24 @@ SCOPES = (
     MISUSE,
     PERMITS,
     PATHS,
+    HOLDS,
+    FAILURES,
     RECOVERY,
     _late("late", _x),
+    RACES,
+    COMPENSATION,
+    _late("late-undone", _undone),
     _late("late-keyed", _k),
     _late("late-probed", _probed),
-    _late("late-undone", _undone),
-    RACES,
-    FAILURES,
-    ZERO_DELTA,
-    HOLDS,
     TOGETHER,
-    CLASSES,
+    PROBES,
+    ZERO_DELTA,
 )
-DEEP_SCOPES = ()
+
+
+def _wider(scope: Scope) -> Scope:
+    """A third writer, who may do what the first does."""
+    return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
+
+
+DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, RACES)))

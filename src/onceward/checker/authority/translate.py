@@ -20,7 +20,10 @@ class ExecutorRaisedError(Exception):
 
 
 def amounts(stored: Mapping[str, int | None]) -> dict[str, Any]:
-    return {name: amount and (shown(name, amount) if name in DIMENSIONS else amount) for name, amount in stored.items()}
+    return {
+        name: amount and (shown(name, amount) if name in DIMENSIONS else amount)
+        for name, amount in stored.items()
+    }
 
 
 def create(kernel: Kernel, scope: Scope, subject_id: str = SUBJECT, **more_nodes: dict[str, Any]) -> None:
@@ -31,7 +34,9 @@ def create(kernel: Kernel, scope: Scope, subject_id: str = SUBJECT, **more_nodes
 
 @lru_cache(4096)
 def effect(it: model.Effect) -> Effect:
-    return Effect(it.id, it.kind, it.payload, effect_class=it.effect_class, paths=it.paths, reserve=amounts(it.reserve))
+    return Effect(
+        it.id, it.kind, it.payload, effect_class=it.effect_class, paths=it.paths, reserve=amounts(it.reserve)
+    )
 
 
 def arguments(it: model.Operation) -> dict[str, Any]:
@@ -63,7 +68,9 @@ def perform(report: model.Report) -> Any:
     """Do what a host would do to give this report."""
     match report.kind:
         case "done":
-            return Done(report.value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced)
+            return Done(
+                report.value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced
+            )
         case "failed":
             cause: Any = report.cause
             return Failed("it failed", amounts(report.usage), cause, modified_paths=report.paths)

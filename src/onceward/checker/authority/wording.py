@@ -25,7 +25,9 @@ def _deed(step: Step) -> str:
         case actions.Issue():
             return f"asks for a permit to {operation}"
         case actions.Run():
-            return f"runs {operation}" + ("" if step.standing == "fresh" else f" with a {step.standing} permit")
+            return f"runs {operation}" + (
+                "" if step.standing == "fresh" else f" with a {step.standing} permit"
+            )
         case actions.Execute(writer, reports):
             flight = step.before.writers[writer].flight
             return "; ".join(_report(*it) for it in zip(flight.calls if flight else (), reports, strict=True))
@@ -60,9 +62,15 @@ def _operation(operation: Operation) -> str:
         for effect in operation.effects
     ]
     details += operation.causes
-    details += [f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}"] * bool(operation.effect_id)
+    details += [f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}"] * bool(
+        operation.effect_id
+    )
     details += ["together"] * operation.together
-    details += [f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}"] if operation.scope else []
+    details += (
+        [f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}"]
+        if operation.scope
+        else []
+    )
     if graph := operation.graph:
         details.append(f"graph of {_amounts(graph.fields)} from {graph.source} {graph.candidate_id}")
     details += [f"claiming {_amounts(operation.claim)}"] if operation.claim else []
@@ -71,17 +79,27 @@ def _operation(operation: Operation) -> str:
 
 
 def _report(call: Call, report: Report) -> str:
-    details = [report.kind, _amounts(report.usage), report.cause, *(f"modified {path}" for path in report.paths)]
-    details += [f"value {report.value!r}" if report.value else None, None if report.advanced else "no advance"]
+    details = [
+        report.kind,
+        _amounts(report.usage),
+        report.cause,
+        *(f"modified {path}" for path in report.paths),
+    ]
+    details += [
+        f"value {report.value!r}" if report.value else None,
+        None if report.advanced else "no advance",
+    ]
     return f"{call.verb}s {call.effect.id}: {', '.join(filter(None, details))}"
 
 
 def _answer(answer: Answer) -> str:
     if answer.view:
-        return "offers " + (", ".join(" ".join(filter(None, offer)) for offer in answer.view.offers) or "nothing")
+        return "offers " + (
+            ", ".join(" ".join(filter(None, offer)) for offer in answer.view.offers) or "nothing"
+        )
     if answer.calls:
         return "will " + ", ".join(f"{call.verb} {call.effect.id}" for call in answer.calls)
-    words = "" if answer.outcome == "ok" else answer.outcome
+    words: str = "" if answer.outcome == "ok" else answer.outcome
     words += f": {answer.code}" if answer.code else ""
     words += f" ({answer.dimension})" if answer.dimension else ""
     return words + (", committed" if answer.committed else ", replayed" if answer.receipt == "first" else "")

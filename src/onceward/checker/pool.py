@@ -1,0 +1,117 @@
+"""Runs a plan's jobs on several processes, and passes their progress on."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from queue import Empty
+from typing import Any
+
+from onceward.checker.jobs import Job, Plan, jobs_of, run_job
+from onceward.checker.lockstep import explain
+from onceward.checker.outcomes import Outcome, Violation
+from onceward.checker.summary import Summary
+
+STALL_SECONDS = 60
+GRACE_SECONDS = 3  # For jobs to notice that time is up.
+
+_progress: Any = None  # In a worker, the queue that leads to the parent.
+
+
+def run(plan: Plan, workers: int, on_progress: Callable[[Summary], None] = lambda summary: None) -> Summary:
+    summary = Summary(plan)
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    progress = context.Queue()
+    with tempfile.TemporaryDirectory(prefix="onceward-") as scratch:
+        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))
+        try:
+            for _ in _schedule(pool, workers, summary):
+                _drain(progress, summary)
+                on_progress(summary)
+        except KeyboardInterrupt:
+            summary.stopped = "interrupted"
+        finally:
+            _drain(progress, summary)
+            for process in multiprocessing.active_children():
+                process.kill()
+            pool.shutdown(cancel_futures=True)
+    summary.finish()
+    return summary
+
+
+def _schedule(pool: ProcessPoolExecutor, workers: int, summary: Summary) -> Iterator[None]:
+    """A violation waits for the jobs before it, so that the one reported never depends on timing."""
+    plan, waiting = summary.plan, enumerate(jobs_of(summary.plan))
+    deadline = None if plan.seconds is None else time.time() + plan.seconds
+    running: dict[Future[Outcome], int] = {}
+    while True:
+        out_of_time = deadline is not None and time.time() >= deadline
+        while (
+            len(running) < workers
+            and not (out_of_time or summary.violation)
+            and (item := next(waiting, None))
+        ):
+            summary.begin(*item)
+            running[pool.submit(_work, plan, *item, deadline)] = item[0]
+        if summary.violation and all(number > summary.violation[0] for number in running.values()):
+            return
+        if not running or (deadline is not None and time.time() > deadline + GRACE_SECONDS):
+            if "fuzz" not in plan.stages or not plan.deep:
+                for item in waiting:
+                    summary.begin(*item)
+            return
+        for future in wait(running, 0.2, FIRST_COMPLETED).done:
+            number = running.pop(future)
+            if error := future.exception():
+                summary.outcomes[number].violation = Violation("either", [], error=explain(error))
+            summary.end(number, summary.outcomes[number] if error else future.result())
+        yield
+
+
+def _drain(progress: Any, summary: Summary) -> None:
+    try:
+        while True:
+            summary.update(*progress.get_nowait())
+    except Empty:
+        return
+
+
+def _start_worker(progress: Any, scratch: str) -> None:
+    global _progress
+    _progress = progress
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    signal.signal(signal.SIGALRM, _stalled)
+    # The parent removes this folder, even after killing a worker in the middle of a job.
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
+
+
+def _stalled(signal_number: int, frame: object) -> None:
+    raise TimeoutError(f"no progress for {STALL_SECONDS} s")
+
+
+def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
+    parent, reported = os.getppid(), time.monotonic()
+
+    def pulse(outcome: Outcome) -> bool:
+        nonlocal reported
+        signal.alarm(STALL_SECONDS)  # A kernel that loops for ever is a fault, not a long wait.
+        if os.getppid() != parent:
+            os._exit(1)
+        if time.monotonic() > reported + 0.2:
+            reported = time.monotonic()
+            _progress.put((number, outcome.states, outcome.steps))
+        return deadline is None or time.time() < deadline
+
+    try:
+        signal.alarm(0 if job.stage == "prove" else STALL_SECONDS)
+        return run_job(plan, job, pulse, None if deadline is None else deadline - time.time())
+    except Exception as error:
+        return Outcome(
+            job.stage, job.layer, job.name, violation=Violation("either", [], error=explain(error))
+        )
+    finally:
+        signal.alarm(0)

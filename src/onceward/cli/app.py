@@ -1,0 +1,46 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from onceward.cli import checking, playing
+
+app = typer.Typer(
+    help="A kernel for operations that must not happen twice, checked against its specification.",
+    epilog="Exit status: 0 holds, 1 violation, 2 bad usage or input, 3 incomplete or vacuous.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for command in (
+    checking.check,
+    checking.explore,
+    checking.fuzz,
+    checking.prove,
+    playing.scenario,
+    playing.replay,
+):
+    app.command(epilog=app.info.epilog)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"onceward {version('onceward')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="onceward")
