@@ -1,15 +1,13 @@
 """Breadth-first search of every interleaving in a scope, so the first fault found has a shortest trace."""
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 from onceward.checker.lockstep import Fault
-from onceward.checker.outcomes import Outcome, violation_of
+from onceward.checker.outcomes import Outcome, Pulse, violation_of
 from onceward.checker.replay import Failure, Trial
 
-# Called now and then with the figures so far. Returns whether to go on.
-Pulse = Callable[[Outcome], bool]
 Parents = dict[Hashable, tuple[Hashable, Any] | None]
 
 

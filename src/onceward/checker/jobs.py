@@ -8,12 +8,15 @@ from itertools import count, zip_longest
 from attrs import frozen
 
 from onceward.checker import prove
-from onceward.checker.explore import Pulse, explore
+from onceward.checker.explore import explore
 from onceward.checker.layer import Layer
 from onceward.checker.layers import LAYERS
-from onceward.checker.outcomes import Outcome, Stage
+from onceward.checker.outcomes import Outcome, Pulse, Stage
 from onceward.checker.replay import Against, Trial
+from onceward.checker.scout import scout
 from onceward.contracts.registry import CONTRACTS
+
+SCOUT = ""  # The name of a job that counts for nothing unless it finds a fault.
 
 
 @frozen
@@ -38,12 +41,19 @@ class Job:
     stage: Stage
     layer: str
     name: str
-    round: int = 0  # For `fuzz`.
+    round: int = 0
 
 
 def jobs_of(plan: Plan) -> Iterator[Job]:
-    """Small before large, so that a fault is found early. A deep `fuzz` goes on until it is stopped."""
+    """Cheap before costly, so that a fault is found early. A deep `fuzz` goes on until it is stopped."""
     index, shards = plan.shard
+    if "explore" in plan.stages and not plan.deep:
+        yield from (Job("explore", it.name, SCOUT, half) for half in (0, 1) for it in plan.layers)
+    if "fuzz" in plan.stages:
+        for number in count(index - 1, shards) if plan.deep else [0]:
+            yield from (
+                Job("fuzz", it.name, scope.name, number) for it in plan.layers for scope in it.fuzz_scopes
+            )
     if "explore" in plan.stages:
         by_layer = [
             [
@@ -53,11 +63,6 @@ def jobs_of(plan: Plan) -> Iterator[Job]:
             for it in plan.layers
         ]
         yield from [job for turn in zip_longest(*by_layer) for job in turn if job][index - 1 :: shards]
-    if "fuzz" in plan.stages:
-        for number in count(index - 1, shards) if plan.deep else [0]:
-            yield from (
-                Job("fuzz", it.name, scope.name, number) for it in plan.layers for scope in it.fuzz_scopes
-            )
     if "prove" in plan.stages:
         chosen = [
             Job("prove", layer.name, name)
@@ -85,6 +90,10 @@ def _prove(job: Job, seconds_left: float | None) -> Outcome:
 def _search(plan: Plan, job: Job, pulse: Pulse) -> Outcome:
     layer = LAYERS[job.layer]
     against: Against = "model" if plan.model_only else "forked" if job.stage == "explore" else "live"
+    if job.name == SCOUT:
+        return scout(
+            [Trial(layer, scope, against, plan.rules) for scope in layer.scopes[job.round :: 2]], pulse
+        )
     trial = Trial(layer, layer.scope(job.name), against, plan.rules)
     if job.stage == "fuzz":
         from onceward.checker.fuzz import fuzz

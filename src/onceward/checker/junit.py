@@ -10,7 +10,7 @@ def as_junit(summary: Summary) -> bytes:
     suite = Element("testsuite", name="onceward", time=f"{summary.seconds:.2f}")
     SubElement(SubElement(suite, "properties"), "property", name="seed", value=str(summary.plan.seed))
     for number, outcome in summary.outcomes.items():
-        if outcome.layer and number not in summary.running:
+        if outcome.name and number not in summary.running:
             group, seconds = f"{outcome.stage}.{outcome.layer}", f"{outcome.seconds:.2f}"
             case = SubElement(
                 suite, "testcase", classname=group, name=f"{outcome.name}[{number}]", time=seconds

@@ -1,6 +1,7 @@
 """What each piece of checking comes back with, as plain data that crosses between processes."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Literal
 
 from attrs import Factory, define, frozen
@@ -49,6 +50,10 @@ class Outcome:
     rules: tuple[str, ...] = ()  # Those that a contract answers for.
     note: str = ""  # Why it is not complete.
     violation: Violation | None = None
+
+
+# Called now and then with the figures so far. Returns whether to go on.
+Pulse = Callable[[Outcome], bool]
 
 
 def row_of(layer: Layer, step: Step) -> Row:

@@ -18,6 +18,7 @@ class Playback:
     rules: list[list[str]] = Factory(list)  # For each step, the rules behind its answer.
     violation: Violation | None = None
     surprise: str | None = None  # An expectation that was not met.
+    cut_short: str | None = None
 
     @property
     def rows(self) -> list[Row]:
@@ -28,30 +29,37 @@ class Playback:
         return not (self.violation or self.surprise)
 
 
-def play(scenario: Scenario, *, model_only: bool = False) -> Playback:
-    """Raises `ScenarioError` at a step that cannot be taken."""
+def play(scenario: Scenario, *, model_only: bool = False, lenient: bool = False) -> Playback:
+    """Raises `ScenarioError` at a step that cannot be taken.
+
+    A lenient playback only asks whether a fault is still there. Mending the model may have changed the
+    answers on the way to it, or closed that way altogether, and neither is held against it.
+    """
     sides: tuple[Against, ...] = ("model",) if model_only else ("forked", "live")
     for against in sides:
-        playback = _play(scenario, Trial(scenario.layer, scenario.scope, against))
+        playback = _play(scenario, Trial(scenario.layer, scenario.scope, against), lenient)
         if not playback.holds:
             break
     return playback
 
 
-def _play(scenario: Scenario, trial: Trial) -> Playback:
+def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
     playback, judge, layer, action = Playback(scenario), trial.judge(), scenario.layer, None
     try:
         with trial.side() as side:
             state = layer.initial(scenario.scope)
             for action, expect, place in scenario.cues:
                 if objection := layer.objection(scenario.scope, state, action):
-                    raise ScenarioError(f"{place}: cannot {type(action).__name__}: {objection}")
+                    playback.cut_short = f"{place}: cannot {type(action).__name__}: {objection}"
+                    if lenient and playback.steps:
+                        return playback
+                    raise ScenarioError(playback.cut_short)
                 earlier = judge.witnessed.copy()
                 step, side = judge.take(state, side, action)
                 state = step.after
                 playback.steps.append(step)
                 playback.rules.append(_behind(scenario, step.answer, judge.witnessed - earlier))
-                if problem := unmet(expect, step.answer):
+                if not lenient and (problem := unmet(expect, step.answer)):
                     playback.surprise = f"{place}: {problem}"
                     return playback
     except Fault as fault:

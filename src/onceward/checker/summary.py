@@ -49,7 +49,7 @@ class Summary:
         self._spans[stage] = self._spans.get(stage, (now, now))[0], now
 
     def stage(self, stage: Stage) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes.values() if outcome.stage == stage and outcome.layer]
+        return [outcome for outcome in self.outcomes.values() if outcome.stage == stage and outcome.name]
 
     def total(self, stage: Stage, field: str) -> Any:
         return sum(getattr(outcome, field) for outcome in self.stage(stage))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from onceward.cli import checking, playing
+from onceward.cli import checking, mutants, playing
 
 app = typer.Typer(
     help="A kernel for operations that must not happen twice, checked against its specification.",
@@ -21,6 +21,7 @@ for command in (
     checking.prove,
     playing.scenario,
     playing.replay,
+    mutants.mutants,
 ):
     app.command(epilog=app.info.epilog)(command)
 

@@ -15,9 +15,7 @@ from onceward.cli.tree import enter_tree
 if TYPE_CHECKING:
     from onceward.checker.outcomes import Stage
 
-Seed = Annotated[
-    int | None, Option(help="Seed for fuzzing. The same seed gives the same run.", show_default="random")
-]
+Seed = Annotated[int | None, Option(help="Seed for fuzzing: the same seed, the same run. `fuzz` picks one.")]
 Jobs = Annotated[int | None, Option(min=1, max=256, help="Processes to use.", show_default="one per core")]
 Seconds = Annotated[float | None, Option(min=0, max=10**7, help="Stop after this long.")]
 Shard = Annotated[str, Option(metavar="I/N", help="Do the I-th of N equal shares of the work.")]
@@ -32,6 +30,7 @@ Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also
 
 
 def check(
+    seconds: Seconds = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     rules: Rules = None,
@@ -42,7 +41,7 @@ def check(
 ) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
     stages: tuple[Stage, ...] = ("explore", "fuzz") if model_only else ("explore", "fuzz", "prove")
-    _run(stages, seed, jobs, rules, layers, junit, as_json, model_only=model_only)
+    _run(stages, seed, jobs, rules, layers, junit, as_json, seconds=seconds, model_only=model_only)
 
 
 def explore(

@@ -37,16 +37,16 @@ def replay(
 ) -> None:
     """Run a saved counterexample again. It passes once the fault is fixed."""
     tree = enter_tree()
-    _finish(tree, {trace: _play(trace, model_only)}, as_json)
+    _finish(tree, {trace: _play(trace, model_only, lenient=True)}, as_json)
 
 
-def _play(path: Path, model_only: bool) -> "Playback":
+def _play(path: Path, model_only: bool, *, lenient: bool = False) -> "Playback":
     from onceward.checker.layers import LAYERS
     from onceward.checker.playback import play
     from onceward.checker.scenario import ScenarioError, load
 
     try:
-        return play(load(path, LAYERS), model_only=model_only)
+        return play(load(path, LAYERS), model_only=model_only, lenient=lenient)
     except ScenarioError as error:
         fail(f"{path}: {error}")
 
@@ -78,6 +78,8 @@ def _show(playback: "Playback") -> None:
         report.show_violation(playback.violation)
         return
     report.show_steps(playback.rows, playback.rules)
+    if playback.cut_short:
+        say(f"The trace can no longer be followed, at {playback.cut_short}\n", "yellow")
     if playback.surprise:
         say(f"{playback.surprise}\n", "bold red")
 
@@ -93,4 +95,5 @@ def _as_json(playback: "Playback") -> dict[str, Any]:
         ],
         "violation": playback.violation and asdict(playback.violation),
         "unmet": playback.surprise,
+        "cut_short": playback.cut_short,
     }

@@ -230,7 +230,7 @@ TOGETHER = Scope(
 )
 
 
-def _late(name: str, effect: Effect) -> Scope:
+def _late(name: str, effect: Effect, *reports: Report) -> Scope:
     """A writer that has lost its lock reports after others have moved on."""
     return Scope(
         name,
@@ -239,7 +239,7 @@ def _late(name: str, effect: Effect) -> Scope:
             A=(on("a", "start", effect),),
             B=(on("a", "start", effect), *rulings("a", effect), on("b", "start"), on("a", "complete")),
         ),
-        (DONE, Report("done", value="other"), FAILED),
+        (DONE, FAILED, *reports),
         (Disconnect, Crash),
         limits=Table(effect_attempts=1),
     )
@@ -253,15 +253,15 @@ SCOPES = (
     HOLDS,
     FAILURES,
     RECOVERY,
-    _late("late", _x),
+    _late("late", _x, RAISED),
     RACES,
+    ZERO_DELTA,
     COMPENSATION,
     _late("late-undone", _undone),
-    _late("late-keyed", _k),
+    _late("late-keyed", _k, Report("done", value="other")),
     _late("late-probed", _probed),
     TOGETHER,
     PROBES,
-    ZERO_DELTA,
 )
 
 

@@ -1,0 +1,175 @@
+"""`mutants`: would the check have caught it?"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from statistics import median
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from onceward.cli.checking import Jobs, cores
+from onceward.cli.terminal import BAD_INPUT, AsJson, fail, print_json, printable, say, show_table
+from onceward.cli.tree import PACKAGE, enter_tree
+
+if TYPE_CHECKING:
+    from onceward.checker.mutants.catalogue import Mutant
+    from onceward.checker.mutants.trial import Finding
+
+
+def mutants(
+    chosen: Annotated[
+        list[str] | None, Argument(metavar="[FAULT]...", help="Only these: numbers or rule ids.")
+    ] = None,
+    generated: Annotated[
+        int | None, Option(min=1, metavar="N", help="Sample N mechanical mutants instead.")
+    ] = None,
+    model: Annotated[
+        bool, Option("--model", help="Plant in the model, and check it by its invariants alone.")
+    ] = False,
+    under: Annotated[str, Option(metavar="PATH", help="With --generated: a part of kernel/ or model/.")] = "",
+    seed: Annotated[int, Option(help="With --generated: which sample.")] = 0,
+    seconds: Annotated[float | None, Option(min=0, help="Give each check only this long.")] = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Plant faults, one at a time, in a copy of the code, and run the check on each."""
+    tree, workers = enter_tree(), jobs or cores()
+    options = ["--model-only"] * model + [f"--seconds={seconds}"] * (seconds is not None)
+    if generated:
+        sample = _generate(("model" if model else "kernel") + "/" + under, seed)
+        found = _try_generated(sample, generated, options, workers)
+    else:
+        found = _try_listed(_listed(chosen or [], model), [*options, f"--jobs={workers}"], model)
+    findings: list[Finding] = []
+    try:
+        for finding in found:
+            findings.append(finding)
+            print(
+                printable(f"{len(findings):4} {finding.status:8} {finding.mutant.title}"),
+                file=sys.stderr,
+                flush=True,
+            )
+    except KeyboardInterrupt:
+        _report(findings, str(tree), as_json, listed=not generated)
+        raise typer.Exit(3) from None
+    _report(findings, str(tree), as_json, listed=not generated)
+    statuses = {finding.status for finding in findings}
+    raise typer.Exit(
+        BAD_INPUT if "error" in statuses else 1 if "survived" in statuses else 0 if findings else 3
+    )
+
+
+def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
+    from onceward.checker.mutants.catalogue import listed
+
+    try:
+        faults = listed(in_model=model)
+    except ValueError as error:
+        fail(error)
+    names = [name.upper() for name in chosen]
+    for name in names:
+        if not any(name in (str(fault.number), fault.rule) for fault in faults):
+            fail(f"no listed fault has the number or rule {name!r}")
+    return [fault for fault in faults if not names or {str(fault.number), fault.rule} & set(names)]
+
+
+def _try_listed(faults: "list[Mutant]", options: list[str], model: bool) -> "Iterator[Finding]":
+    """One at a time, so that the time shown is what a user would wait."""
+    from onceward.checker.mutants.trial import try_mutant
+
+    for fault in faults:
+        yield try_mutant(fault, options + [f"--rule={fault.rule}"] * model)
+
+
+def _generate(folder: str, seed: int) -> "Iterator[Mutant]":
+    if ".." in folder or not (PACKAGE / folder).exists():
+        fail(f"there is no {folder} in the package")
+    try:
+        from onceward.checker.mutants.generated import generate
+    except ImportError:
+        fail("--generated needs mutmut: install onceward with its `mutants` extra")
+    return generate(folder, seed)
+
+
+def _try_generated(
+    sample: "Iterator[Mutant]", count: int, options: list[str], workers: int
+) -> "Iterator[Finding]":
+    """One that does not even load tests nothing, and another is drawn in its place."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from onceward.checker.layers import LAYERS
+    from onceward.checker.mutants.trial import DOES_NOT_LOAD, try_mutant
+
+    def attempt(mutant: "Mutant") -> "Finding":
+        # Only its own layer's part of the check can notice it.
+        layers = [f"--layer={name}" for name in LAYERS if f"/{name}/" in mutant.edit[0].file]
+        return try_mutant(mutant, [*options, *layers, "--jobs=1"])
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        while count and (batch := list(islice(sample, count))):
+            for finding in pool.map(attempt, batch):
+                if finding.note != DOES_NOT_LOAD:
+                    count -= 1
+                    yield finding
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _report(findings: "list[Finding]", tree: str, as_json: bool, *, listed: bool) -> None:
+    caught = [finding for finding in findings if finding.status == "caught"]
+    typical = round(median(finding.seconds for finding in caught), 2) if caught else None
+    if as_json:
+        totals = {name: sum(it.status == status for it in findings) for name, status in _TOTALS.items()}
+        print_json(
+            {
+                "planted": len(findings),
+                **totals,
+                "median_seconds": typical,
+                "tree": tree,
+                "faults": _as_json(findings),
+            }
+        )
+        return
+    rows: list[list[object]] = [
+        [
+            it.mutant.number or "",
+            it.mutant.title,
+            it.status,
+            it.stage,
+            " ".join(it.rules),
+            it.steps or "",
+            round(it.seconds, 1),
+            it.note,
+        ]
+        for it in findings
+        if listed or it.status != "caught"
+    ]
+    say()
+    if rows:
+        show_table(["#", "fault", "verdict", "stage", "rule", "steps", "seconds", ""], rows)
+    say(f"tree {tree}")
+    summary = f"{len(caught)} of {len(findings)} caught" + f", the median in {typical} s" * bool(caught)
+    say(summary, "bold green" if len(caught) == len(findings) else "bold red")
+
+
+_TOTALS = {"caught": "caught", "survived": "survived", "errors": "error"}
+
+
+def _as_json(findings: "Iterable[Finding]") -> list[dict[str, object]]:
+    return [
+        {
+            "number": it.mutant.number,
+            "title": it.mutant.title,
+            "expected_rule": it.mutant.rule,
+            "status": it.status,
+            "stage": it.stage,
+            "rules": it.rules,
+            "steps": it.steps,
+            "seconds": round(it.seconds, 2),
+            "note": it.note,
+        }
+        for it in findings
+    ]
