@@ -1,0 +1,124 @@
+"""The two things a host stores: a record for each commit, and now and then a checkpoint."""
+
+from typing import TypeVar
+
+import msgspec
+
+from onceward.kernel.digests import canonical
+from onceward.kernel.driver.faults import FaultCode, Rejection
+from onceward.kernel.driver.planner import RULES_VERSION, Decision
+from onceward.kernel.driver.state import CREATED, Changes, Head, OperationState, as_changes, changed
+from onceward.kernel.driver.wire.commands import Cancel
+from onceward.kernel.driver.wire.envelope import Envelope, HostControl, ResolveEffect
+from onceward.kernel.driver.wire.normalize import NormalizedInput
+from onceward.kernel.driver.wire.scalars import Shape, sha256_text
+from onceward.kernel.driver.wire.steps import PlannedStep
+
+Stored = TypeVar("Stored")
+
+CANCEL_KEY = "cancel"
+
+
+class Record(Shape, frozen=True):
+    """One commit: the input, and the whole of what was decided, so that reopening never plans."""
+
+    rules: int
+    operation_id: str
+    input_id: str
+    step_seq: str
+    previous_record_digest: str | None
+    canonical_input: Envelope
+    input_digest: str
+    step: PlannedStep
+    step_digest: str
+    changes: Changes
+    keys: tuple[str, ...]  # What the journal finds it by.
+    record_digest: str
+
+
+class Checkpoint(Shape, frozen=True):
+    """The live state after one step. The past stays in the journal."""
+
+    rules: int
+    through_step_seq: int
+    covered_head: str
+    head: Head
+    state: Changes
+    checkpoint_digest: str
+
+    def restored(self) -> OperationState:
+        return changed(CREATED, self.head, self.state)
+
+
+def input_key(input_id: str) -> str:
+    return f"input:{input_id}"
+
+
+def subject_key(envelope: Envelope) -> str | None:
+    """The key of the thing that only one input may do: resolve this effect, or cancel."""
+    payload = envelope.input
+    if isinstance(payload, ResolveEffect):
+        return f"effect:{payload.effect_id}"
+    return CANCEL_KEY if isinstance(payload, HostControl) and isinstance(payload.command, Cancel) else None
+
+
+def step_digest(step: PlannedStep) -> str:
+    effects = [(published.effect_id, published.effect.kind) for published in step.effects]
+    return sha256_text(canonical((step.root_kind, step.focus, effects, step.terminal)))
+
+
+def make_record(
+    normalized: NormalizedInput, decision: Decision, step_seq: int, previous: str | None
+) -> tuple[Record, bytes]:
+    envelope, subject = normalized.envelope, subject_key(normalized.envelope)
+    unsealed = Record(
+        RULES_VERSION,
+        envelope.operation_id,
+        envelope.input_id,
+        str(step_seq),
+        previous,
+        envelope,
+        normalized.digest,
+        decision.step,
+        step_digest(decision.step),
+        decision.changes,
+        (input_key(envelope.input_id), *([subject] if subject else []), *decision.used_keys),
+        record_digest="",
+    )
+    digest, data = _seal(unsealed)
+    return msgspec.structs.replace(unsealed, record_digest=digest), data
+
+
+def make_checkpoint(state: OperationState, covered_head: str) -> bytes:
+    through = state.head.next_step - 1
+    return _seal(Checkpoint(RULES_VERSION, through, covered_head, state.head, as_changes(state), ""))[1]
+
+
+def read_record(data: bytes) -> Record:
+    return _unseal(data, Record, "record_corrupted")
+
+
+def read_checkpoint(data: bytes) -> Checkpoint:
+    return _unseal(data, Checkpoint, "checkpoint_corrupted")
+
+
+# The digest is the last field, and covers the stored bytes with that field empty. Checking one therefore
+# never depends on encoding an old value in today's way.
+_CLOSE = b'"}'
+_DIGEST_START = -len(sha256_text(b"")) - len(_CLOSE)
+
+
+def _seal(unsealed: Record | Checkpoint) -> tuple[str, bytes]:
+    data = canonical(unsealed)
+    digest = sha256_text(data)
+    return digest, data.removesuffix(_CLOSE) + digest.encode() + _CLOSE
+
+
+def _unseal(data: bytes, shape: type[Stored], code: FaultCode) -> Stored:
+    name = shape.__name__.lower()
+    if data[_DIGEST_START:] != sha256_text(data[:_DIGEST_START] + _CLOSE).encode() + _CLOSE:
+        raise Rejection(code, f"a {name} does not match its digest")
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.MsgspecError as error:
+        raise Rejection(code, f"this version cannot read a {name}: {error}") from None

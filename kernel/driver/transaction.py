@@ -1,0 +1,236 @@
+"""Prepare, append, commit: how inputs become a digest-chained journal, and a journal a driver again."""
+
+from collections.abc import Iterable
+from copy import copy
+from functools import partial
+from itertools import islice
+
+from immutables import Map
+from msgspec import Struct
+
+from onceward.kernel.driver.admission import admit
+from onceward.kernel.driver.answers import CheckpointCandidate, Committed, Prepared, Rejected, Replayed
+from onceward.kernel.driver.context.rendering import render_effect
+from onceward.kernel.driver.decisions import tail_is_full
+from onceward.kernel.driver.faults import Fault, Rejection, fault
+from onceward.kernel.driver.journal import GENESIS, Journal, MemoryJournal, Position, follow
+from onceward.kernel.driver.operation_driver import CanonicalOperationDriver
+from onceward.kernel.driver.records import (
+    Record,
+    input_key,
+    make_checkpoint,
+    make_record,
+    read_checkpoint,
+    read_record,
+)
+from onceward.kernel.driver.state import OperationState
+from onceward.kernel.driver.wire.normalize import NormalizedInput, RawInput, normalize
+from onceward.kernel.driver.wire.steps import CallProvider, PublishedEffect
+
+_EMPTY_JOURNAL = MemoryJournal()
+
+
+class Link(Struct, frozen=True):
+    record: Record
+    data: bytes
+    after: Position
+
+
+class Tail(Struct, frozen=True):
+    """The records since the last acknowledged checkpoint, which is `base`."""
+
+    base: Position = GENESIS
+    links: Map[int, Link] = Map()
+    by_key: Map[str, Record] = Map()
+    size: int = 0
+
+    def plus(self, link: Link) -> "Tail":
+        by_key = self.by_key
+        for key in link.record.keys:
+            by_key = by_key.set(key, link.record)
+        links = self.links.set(int(link.record.step_seq), link)
+        return Tail(self.base, links, by_key, self.size + len(link.data))
+
+    def position(self, step_seq: int) -> Position | None:
+        if step_seq == self.base.state.head.next_step - 1:
+            return self.base
+        link = self.links.get(step_seq)
+        return None if link is None else link.after
+
+
+class KernelTransaction:
+    """One operation. Refusals are values and change nothing. `copy.copy` forks it in constant time."""
+
+    def __init__(self, journal: Journal = _EMPTY_JOURNAL, base: Position = GENESIS):
+        self.driver = CanonicalOperationDriver(base.state)
+        self.head_digest = base.digest
+        self.candidate: Prepared | None = None
+        self.tail = Tail(base)
+        self._journal = journal
+        self._revisited = GENESIS
+
+    def __copy__(self) -> "KernelTransaction":
+        fork = object.__new__(type(self))
+        fork.__dict__.update(self.__dict__, driver=copy(self.driver))
+        return fork
+
+    @classmethod
+    def restore(
+        cls, journal: Journal, checkpoint: bytes | None = None, operation_id: str | None = None
+    ) -> "KernelTransaction":
+        """Apply the decisions recorded after the checkpoint. Raises `Refused` if anything is damaged."""
+        base = GENESIS if checkpoint is None else _checked_base(journal, checkpoint, operation_id)
+        transaction = cls(journal, base)
+        for record, data, position in follow(journal, base):
+            if operation_id not in (None, record.operation_id):
+                raise Rejection("record_corrupted", f"the journal is that of {record.operation_id!r}")
+            transaction.tail = transaction.tail.plus(Link(record, data, position))
+            base = position
+        transaction.driver, transaction.head_digest = CanonicalOperationDriver(base.state), base.digest
+        return transaction
+
+    @classmethod
+    def rebuild(cls, records: Iterable[bytes], checkpoint: bytes | None = None) -> "KernelTransaction":
+        """`restore` from all of an operation's records, held in memory."""
+        journal = _EMPTY_JOURNAL
+        for position, data in enumerate(records):
+            journal = journal.including(position, data, read_record(data).keys)
+        return cls.restore(journal, checkpoint)
+
+    @property
+    def state(self) -> OperationState:
+        return self.driver.state
+
+    @property
+    def checkpoint_advised(self) -> bool:
+        bounds, records = self.state.config.recovery_policy.tail_bounds, len(self.tail.links)
+        return records > 0 and (
+            records >= int(bounds.soft_records) or self.tail.size >= int(bounds.soft_bytes)
+        )
+
+    def prepare(self, raw: RawInput | NormalizedInput) -> Prepared | Replayed | Rejected:
+        normalized = raw if isinstance(raw, NormalizedInput) else normalize(raw)
+        if isinstance(normalized, Fault):
+            return Rejected(normalized)
+        if (conflict := self._conflict()) is not None:
+            return Rejected(conflict)
+        head, bounds = self.state.head, self.state.config.recovery_policy.tail_bounds
+        full = tail_is_full(
+            len(self.tail.links),
+            self.tail.size,
+            normalized.size,
+            int(bounds.hard_records),
+            int(bounds.hard_bytes),
+        )
+        earlier = admit(head, normalized, self._find, full)
+        if isinstance(earlier, Record):
+            return Replayed(earlier, partial(self._state_after, int(earlier.step_seq)))
+        planned = earlier or self.driver.plan(normalized, self._find)
+        if isinstance(planned, Fault):
+            return Rejected(planned)
+        assert self.driver.staged is not None
+        decision, state = self.driver.staged
+        record, data = make_record(normalized, decision, head.next_step, self.head_digest)
+        token = f"prepare:{record.step_seq}:{record.record_digest[-16:]}"
+        self.candidate = Prepared(record, lambda: state, token, data)
+        return self.candidate
+
+    def commit(self, token: str, record_digest: str) -> Committed | Rejected:
+        """Call it once the record is durable. Any mismatch means the journal may differ from this state."""
+        candidate, self.candidate = self.candidate, None
+        if candidate is None:
+            return Rejected(self.driver.fail_closed("there was a commit with nothing prepared"))
+        if (token, record_digest) != (candidate.token, candidate.record.record_digest):
+            return Rejected(self.driver.fail_closed("a commit named another token or record digest"))
+        if (poison := self.driver.note_committed(candidate.step)) is not None:
+            return Rejected(poison)
+        self.head_digest = record_digest
+        link = Link(candidate.record, candidate.record_bytes, Position(self.state, record_digest))
+        self.tail = self.tail.plus(link)
+        return Committed(candidate.record, candidate.state_after, self.checkpoint_advised)
+
+    def abort(self, token: str) -> Rejected | None:
+        if self.candidate is None or token != self.candidate.token:
+            return Rejected(
+                self.driver.poison or fault("transaction_conflict", "no candidate has this token")
+            )
+        self.candidate = None
+        poison = self.driver.discard()
+        return None if poison is None else Rejected(poison)
+
+    def checkpoint_candidate(self) -> CheckpointCandidate | Rejected:
+        if self.driver.poison is not None:
+            return Rejected(self.driver.poison)
+        if self.head_digest is None:
+            return Rejected(fault("invalid_lifecycle", "nothing has been committed"))
+        data = make_checkpoint(self.state, self.head_digest)
+        return CheckpointCandidate(data, self.state.head.next_step - 1, self.head_digest)
+
+    def ack_checkpoint(self, through_step_seq: int, covered_head: str) -> Rejected | None:
+        """Call it once the checkpoint is stored. The tail then starts after that step."""
+        if self.driver.poison is not None:
+            return Rejected(self.driver.poison)
+        base = self.tail.position(through_step_seq)
+        if base is None or base.digest != covered_head:
+            return Rejected(fault("checkpoint_incompatible", "the checkpoint covers no step of this tail"))
+        tail = Tail(base)
+        for step_seq in sorted(self.tail.links):
+            link = self.tail.links[step_seq]
+            if step_seq > through_step_seq:
+                tail = tail.plus(link)
+            else:
+                self._journal = self._journal.including(step_seq, link.data, link.record.keys)
+        self.tail = tail
+        return None
+
+    def pending_effects(self) -> tuple[PublishedEffect, ...]:
+        """What the operation waits on, each effect exactly as it was published."""
+        return tuple(map(self._as_published, self.state.head.pending))
+
+    def _as_published(self, published: PublishedEffect) -> PublishedEffect:
+        if not isinstance(published.effect, CallProvider):
+            return published
+        cause = self._find(input_key(published.causation_input_id))
+        if cause is None:
+            raise Rejection("record_corrupted", f"the record that published {published.effect_id} is missing")
+        return render_effect(published, self._state_after(int(cause.step_seq)))
+
+    def _conflict(self) -> Fault | None:
+        if self.driver.poison is None and self.candidate is not None:
+            return fault("transaction_conflict", "a prepared input must first be committed or aborted")
+        return self.driver.poison
+
+    def _find(self, key: str) -> Record | None:
+        record, before = self.tail.by_key.get(key), self.tail.base.state.head.next_step
+        if record is None and before and (data := self._journal.find(key, before)) is not None:
+            return read_record(data)
+        return record
+
+    def _state_after(self, step_seq: int) -> OperationState:
+        """Behind the checkpoint this reads the journal, going on from the last such visit if it can."""
+        if (position := self.tail.position(step_seq)) is not None:
+            return position.state
+        if self._revisited.state.head.next_step > step_seq + 1:
+            self._revisited = GENESIS
+        missing = step_seq + 1 - self._revisited.state.head.next_step
+        for _, _, position in islice(follow(self._journal, self._revisited), missing):
+            self._revisited = position
+        if self._revisited.state.head.next_step != step_seq + 1:
+            raise Rejection("record_corrupted", f"the journal ends before step {step_seq}")
+        return self._revisited.state
+
+
+def _checked_base(journal: Journal, data: bytes, operation_id: str | None) -> Position:
+    checkpoint = read_checkpoint(data)
+    covered = journal.read(checkpoint.through_step_seq, 1)
+    owners = {operation_id, *(read_record(first).operation_id for first in journal.read(0, 1))} - {None}
+    if owners - {checkpoint.head.operation_id}:
+        raise Rejection(
+            "checkpoint_incompatible", f"the checkpoint is that of {checkpoint.head.operation_id!r}"
+        )
+    if not covered or read_record(covered[0]).record_digest != checkpoint.covered_head:
+        problem = (
+            f"the journal lacks the record at step {checkpoint.through_step_seq} that the checkpoint covers"
+        )
+        raise Rejection("checkpoint_corrupted", problem)
+    return Position(checkpoint.restored(), checkpoint.covered_head)

@@ -1,0 +1,1 @@
+"""The JSON shapes that cross the driver's boundary. `specs/schemas/` is generated from them."""
