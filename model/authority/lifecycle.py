@@ -155,6 +155,7 @@ def plainest(name: str, node: str, effect_id: str) -> Operation:
         and not any(node.ticket for node in step.old.nodes.values())
     ),
     on=(Look, Issue),
+    answers_for=("permitted",),
 )
 def never_stuck(step: Step) -> bool:
     """LIFE-3: No state is stuck. The subject can always be ended, and with no live ticket each

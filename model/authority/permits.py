@@ -33,6 +33,8 @@ def single_use(step: Step) -> bool:
     A caller whose reply was lost cannot tell whether it committed, so it retries. Without this rule
     one approval could change the subject twice. Nor does spending one permit spend another.
     """
+    if step.standing == "spent" and not step.heard:
+        return step.answer.receipt == "first"  # Answered from the record, and never considered afresh.
     if not (step.answer.committed and step.permit):
         return True
     return step.permit.standing != "spent" and all(

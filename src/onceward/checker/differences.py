@@ -1,14 +1,15 @@
 """Where two states differ, field by field."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 
-ABSENT = "(absent)"
+ABSENT = "(none)"
 
 
-class Difference(NamedTuple):
+@attrs.frozen
+class Difference:
     path: str
     left: str
     right: str

@@ -67,12 +67,16 @@ class Judge:
 
     def _disagreement(self, rules: list[Rule[Any]], step: Step, taken: Step) -> Fault:
         found = [*differences(step.answer, taken.answer, "answer"), *differences(step.after, taken.after)]
+        # Where the answers part, the rule behind the model's comes first: it is the one that was skipped.
+        skipped = self._answerable([it.left for it in found if it.path.startswith("answer")])
         if broken := _broken(rules, taken):
-            return Fault("kernel", broken, step, taken, found)
+            return Fault("kernel", list(dict.fromkeys(skipped + broken)), step, taken, found)
         # No invariant forbids what the kernel did, so name the rules that speak of what differs.
-        codes = [text for it in found if it.path.startswith("answer") for text in (it.left, it.right)]
+        invoked = self._answerable([it.right for it in found if it.path in ("answer.code", "answer.fault")])
         names = [next(filter(self._is_spoken_of, reversed(it.path.split("."))), None) for it in found]
-        return Fault("either", self._answerable(codes) or self._answerable(names), step, taken, found)
+        return Fault(
+            "either", list(dict.fromkeys(skipped + invoked)) or self._answerable(names), step, taken, found
+        )
 
     def _is_spoken_of(self, word: str) -> bool:
         return bool(self._answerable([word]))

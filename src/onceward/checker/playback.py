@@ -8,7 +8,7 @@ from onceward.checker.layer import Step
 from onceward.checker.lockstep import Fault
 from onceward.checker.outcomes import Row, Violation, row_of, violation_of
 from onceward.checker.replay import Against, Failure, Trial
-from onceward.checker.scenario import Scenario, ScenarioError, headline, unmet
+from onceward.checker.scenario import Scenario, ScenarioError, unmet
 
 
 @define
@@ -72,5 +72,8 @@ def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
 
 
 def _behind(scenario: Scenario, answer: Any, witnessed: Any) -> list[str]:
-    rules = scenario.layer.ordered_rules
-    return [rule.id for rule in rules if headline(answer) in rule.answers_for or rule.id in witnessed]
+    rules, refusal = (
+        scenario.layer.ordered_rules,
+        getattr(answer, "code", None) or getattr(answer, "fault", None),
+    )
+    return [rule.id for rule in rules if refusal in rule.answers_for or rule.id in witnessed]

@@ -79,6 +79,7 @@ def dump(scenario: Scenario) -> str:
     ]
     yaml, text = YAML(), io.StringIO()
     yaml.width, yaml.representer.ignore_aliases = 2**20, lambda data: True
+    yaml.brace_single_entry_mapping_in_flow_sequence = True
     yaml.indent(sequence=4, offset=2)
     yaml.dump({"title": scenario.title, "layer": layer.name, **start, "steps": steps}, text)
     return text.getvalue()

@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import mkdtemp
 
+from onceward.checker.differences import ABSENT
 from onceward.checker.layers import LAYERS
 from onceward.checker.outcomes import Row, Violation
 from onceward.checker.summary import Summary, proof_verdict
@@ -49,7 +50,7 @@ def show_summary(summary: Summary, tree: Path, saved: Path | None) -> None:
 def show_steps(rows: list[Row], rules: list[list[str]] | None = None) -> None:
     lines: list[list[object]] = []
     for number, row in enumerate(rows, 1):
-        changes = [f"{it.path}: {it.left} -> {it.right}".replace("(absent) -> ", "") for it in row.changed]
+        changes = [f"{it.path}: {it.left} -> {it.right}".replace(f"{ABSENT} -> ", "") for it in row.changed]
         if len(changes) > MOST_CHANGES:
             changes[MOST_CHANGES:] = [f"and {len(changes) - MOST_CHANGES} more"]
         lines.append(
@@ -85,7 +86,10 @@ def show_violation(violation: Violation) -> None:
         say(f"{rule.id}: {rule.text}", "bold")
         say(f"  {rule.reason}\n")
     if violation.differences:
-        show_table(["what differs", "model", "kernel"], [list(it) for it in violation.differences])
+        show_table(
+            ["what differs", "model", "kernel"],
+            [[it.path, it.left, it.right] for it in violation.differences],
+        )
 
 
 def _show_stages(summary: Summary) -> None:

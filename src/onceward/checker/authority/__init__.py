@@ -26,5 +26,5 @@ LAYER = Layer(
     coverage=fuzzing.COVERAGE,
     staging=staging.STAGING,
     optional_actions=(*get_args(Upset), Look),
-    stored=lambda world: world.subject,
+    stored=wording.stored,
 )

@@ -42,8 +42,10 @@ PERMITS = Scope(
     keeps_permits=True,
 )
 
-MISUSE = Scope(
-    "misuse",
+MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse,))
+
+IDS = Scope(
+    "ids",
     two_nodes(),
     Table(
         A=(on("a", "start", x), on("a", "perform", Effect("x", payload="other")), on("c", "start")),
@@ -55,7 +57,6 @@ MISUSE = Scope(
         ),
     ),
     (DONE, Report("no-usage")),
-    (Misuse,),
 )
 
 _openspec = Table(status="open", change="c1", candidate_id="7", notes="approval: granted")
@@ -246,9 +247,8 @@ def _late(name: str, effect: Effect, *reports: Report) -> Scope:
 
 
 SCOPES = (
-    *CANONS,
-    MISUSE,
     PERMITS,
+    IDS,
     PATHS,
     HOLDS,
     FAILURES,
@@ -262,6 +262,8 @@ SCOPES = (
     _late("late-probed", _probed),
     TOGETHER,
     PROBES,
+    *CANONS,
+    MISUSE,
 )
 
 

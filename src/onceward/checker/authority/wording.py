@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from onceward.model.authority import actions
-from onceward.model.authority.state import Answer, Call, Operation, Report
+from onceward.model.authority.state import Answer, Call, Operation, Report, World
 from onceward.model.authority.step import Step
 
 TAMPERINGS = {
@@ -17,6 +17,26 @@ TAMPERINGS = {
 
 def describe(step: Step) -> tuple[str, str, str]:
     return step.writer or "", _deed(step), _answer(step.answer)
+
+
+def stored(world: World) -> dict[str, object]:
+    """The subject without its bookkeeping."""
+    subject = world.subject
+    shown: dict[str, object] = {"ended": subject.ended}
+    for name, node in subject.nodes.items():
+        shown[f"node {name}"] = node.phase
+        shown[f"{name}.failure"] = node.failure and node.failure.why.code
+        shown |= {
+            f"{name}.{field}": getattr(node, field)
+            for field in ("causes", "ticket", "breached", "carry", "charged")
+        }
+    for name, entry in subject.journal.items():
+        shown[f"effect {name}"] = entry.status
+        shown |= {
+            f"{name}.{field}": getattr(entry, field)
+            for field in ("hold", "zero_delta", "flagged", "compensation")
+        }
+    return {name: value for name, value in shown.items() if value}
 
 
 def _deed(step: Step) -> str:
