@@ -8,7 +8,7 @@ from onceward.kernel.authority.dimensions import Amounts, add
 from onceward.kernel.authority.records import RULES, Change, Commit, Snapshot
 from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Request, ranked
-from onceward.kernel.authority.state import CLEAN, Cause, Entry, Head, Ledger, Node, Plan, Refusal
+from onceward.kernel.authority.state import CLEAN, Cause, Entry, Ledger, Node, Plan, Refusal
 
 
 class Draft:
@@ -22,6 +22,7 @@ class Draft:
         self.nodes: dict[str, Node] = {}
         self.plans: dict[str, Plan] = {}
         self.released: list[str] = []
+        self.abandoned: tuple[str, ...] = ()
         self.claimed: str | None = None
         self.used = subject.used
         self.held = subject.held
@@ -82,7 +83,6 @@ class Draft:
         fence: int | None,
         reports: Sequence[Report],
         commit: Commit | None = None,
-        head: Head | None = None,
     ) -> Change:
         subject = self.subject
         return Change(
@@ -91,6 +91,7 @@ class Draft:
             request=request if fence is None else None,
             fence=fence,
             reports=tuple(reports),
+            abandoned=self.abandoned,
             entries=self.entries,
             ledgers={name: it for name, it in self.ledgers.items() if it != subject.ledgers.get(name, CLEAN)},
             released=tuple(self.released),
@@ -101,5 +102,4 @@ class Draft:
             plans=self.plans,
             nodes=self.nodes,
             commit=commit,
-            head=head,
         )

@@ -30,6 +30,7 @@ def open_draft(snapshot: Snapshot) -> Draft:
         for node in sorted(snapshot.subject.tickets):
             if snapshot.subject.tickets[node].owner in snapshot.dead:
                 end_ticket(draft, node)
+        draft.abandoned = tuple(draft.released)
     return draft
 
 
@@ -95,9 +96,7 @@ def _completed(draft: Draft, entry: Entry, value: Raw, error: str | None) -> Ent
     )
 
 
-def record(
-    draft: Draft, request: Request, fence: int, report: Report, *, compensates: bool
-) -> Refusal | None:
+def record(draft: Draft, request: Request, fence: int, report: Report) -> Refusal | None:
     """Journal one report. Returns a refusal if it leaves its effect in doubt."""
     node, effect_id = request.node, report.effect_id
     entry, holds_ticket = journalled(draft, effect_id), draft.fence(node) == fence
@@ -105,17 +104,15 @@ def record(
     if report.verb == "probe":
         return _record_probe(draft, entry, report) if holds_ticket and entry.status == "started" else None
     if report.verb == "compensate":
-        if holds_ticket and report.kind == "done":
-            draft.put(effect_id, replace(entry, compensation="completed"))
+        if holds_ticket and report.kind in ("done", "nothing-to-undo"):
+            draft.put(effect_id, replace(entry, compensation="completed" if report.kind == "done" else None))
         return None
     if report.kind not in ("done", "failed"):
         if entry.unresolved and entry.fence == fence:
             draft.put(effect_id, replace(entry, error=report.error))
         return _doubt(entry, report)
 
-    entry = _record_result(draft, entry, report, awaited=entry.fence == fence, late=not holds_ticket)
-    if entry.compensation == "started" and not compensates:
-        draft.put(effect_id, replace(entry, compensation=None))
+    _record_result(draft, entry, report, awaited=entry.fence == fence, late=not holds_ticket)
     _check_modified_paths(draft, request, report)
     return None
 

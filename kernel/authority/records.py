@@ -58,6 +58,7 @@ class Change(Stored, frozen=True):
     request: Request | None = None  # In a run's first record.
     fence: int | None = None  # In its later ones: the position of the first.
     reports: tuple[Report, ...] = ()
+    abandoned: tuple[str, ...] = ()  # Nodes whose owners were found dead.
     # The decision.
     entries: dict[str, Entry] = {}
     ledgers: dict[str, Ledger] = {}
@@ -95,18 +96,20 @@ class Snapshot(NamedTuple):
     dead: frozenset[str] = frozenset()  # Owners of tickets.
 
 
-def next_head(head: Head, previous: bytes, state: object, journal: object, consumed: object) -> Head:
+def next_head(head: Head, change: Change) -> Head:
     """Each digest extends the one before, so its cost is that of the change, not of the subject."""
-    state_digest = digest(head.state_digest, state)
-    journal_digest = digest(previous, journal)
-    root_digest = digest(head.root_digest, consumed)
+    state_digest = digest(
+        head.state_digest, change.charter, change.plans, change.nodes, change.used, change.ended
+    )
+    journal_digest = digest(change.previous, change.entries)
+    root_digest = digest(head.root_digest, change.commit)
     revision = digest(head.commits + 1, state_digest, journal_digest, root_digest)
     return Head(head.commits + 1, revision.hex(), state_digest, root_digest)
 
 
 def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
-    head = next_head(Head(-1, "", b"", b""), b"", charter.policy, None, None)
-    return Change(RULES, b"", charter=charter, plans=plans, head=head)
+    change = Change(RULES, b"", charter=charter, plans=plans)
+    return msgspec.structs.replace(change, head=next_head(Head(-1, "", b"", b""), change))
 
 
 def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:

@@ -50,7 +50,9 @@ class Call(NamedTuple):
 
 class Report(Stored, frozen=True):
     effect_id: str
-    kind: Literal["done", "failed", "raised", "no-usage", "happened", "not-happened", "cannot-tell"]
+    kind: Literal[
+        "done", "failed", "raised", "no-usage", "nothing-to-undo", "happened", "not-happened", "cannot-tell"
+    ]
     verb: Verb = "execute"
     usage: Amounts = {}
     paths: tuple[str, ...] = ()
@@ -66,6 +68,8 @@ def report_of(call: Call, returned: object) -> Report:
     verb, effect_id = call.verb, call.effect.id
     if verb == "probe":
         return _probe_report(effect_id, returned)
+    if verb == "compensate" and returned is None:
+        return Report(effect_id, "nothing-to-undo", verb)
     try:
         if not isinstance(returned, Done | Failed):
             inputs.reject("what an executor returns", "Done or Failed", returned)

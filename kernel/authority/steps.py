@@ -17,7 +17,7 @@ from onceward.kernel.authority.records import Change, Commit, Outcome, Snapshot
 from onceward.kernel.authority.reports import Call, Report
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.results import Result
-from onceward.kernel.authority.state import NO_ENTRIES, NULL, Entry, Head, Refusal, Subject
+from onceward.kernel.authority.state import NO_ENTRIES, NULL, Entry, Refusal, Subject
 
 DETAILS = {
     "permit-mismatch": "this permit was issued for another operation, or for other arguments",
@@ -33,7 +33,6 @@ class Flight(NamedTuple):
     operation: Operation
     permit: Permit
     todo: tuple[Effect, ...]
-    compensates: bool = True  # Whether the host has a compensation to call.
     fence: int | None = None  # Set once it has claimed its node.
     position: int = 0  # Of the log, just after its own last write.
     finished: Map[str, Entry] = NO_ENTRIES
@@ -107,9 +106,7 @@ def _begin(flight: Flight, snapshot: Snapshot) -> Step:
 def _resume(flight: Flight, snapshot: Snapshot, fence: int) -> Step:
     draft, request = journal.open_draft(snapshot), flight.operation.request
     node, holds_ticket = request.node, draft.fence(request.node) == fence
-    doubts = [
-        journal.record(draft, request, fence, it, compensates=flight.compensates) for it in flight.reports
-    ]
+    doubts = [journal.record(draft, request, fence, it) for it in flight.reports]
     flight = _adopt(flight, draft, next(filter(None, doubts), None))
     if not flight.todo and any(
         report.kind == "done" and report.verb == "execute" for report in flight.reports
@@ -205,12 +202,12 @@ def _commit(flight: Flight, draft: Draft) -> Step:
     outcome: Outcome = "blocked" if failure else "terminal" if draft.ended else "advanced"
     completed = tuple([work.id for work in request.effects if work.id in flight.finished])
     commit = Commit(flight.permit.permit_id, request.name, outcome, failure, completed)
-    state = draft.plans, draft.nodes, draft.used, draft.ended
-    head = records.next_head(subject.head, subject.digest, state, draft.entries, commit)
+    change = _change(flight, draft, commit)
+    head = records.next_head(subject.head, change)
     result = results.committed(subject.charter.id, commit, head.revision, flight.finished)
-    return Step(_change(flight, draft, commit, head), result)
+    return Step(replace(change, head=head), result)
 
 
-def _change(flight: Flight, draft: Draft, commit: Commit | None = None, head: Head | None = None) -> Change:
+def _change(flight: Flight, draft: Draft, commit: Commit | None = None) -> Change:
     heard = [replace(report, value=NULL, error=None) for report in flight.reports]
-    return draft.change(flight.operation.request, flight.fence, heard, commit, head)
+    return draft.change(flight.operation.request, flight.fence, heard, commit)

@@ -31,7 +31,7 @@ def with_defaults(whose: str, limits: Limits) -> Limits:
     )
 
 
-def new_node(limits: Limits, allowed_paths: Globs | None = None) -> Node:
+def new_node(limits: Limits, allowed_paths: Globs | None) -> Node:
     return Node(with_defaults("node", limits), allowed_paths)
 
 

@@ -10,13 +10,17 @@ FIELDS = ("status", "change", "owner", "candidate_id")
 def check(canon: Canon, operation: Operation) -> Refusal | None:
     if operation.graph and (refusal := _check_graph(canon, operation.graph)):
         return refusal
-    for field, claimed in operation.claim.items():
+    for field, claimed in _claimed(operation):
         if field in (*FIELDS, "approval") and claimed != canon.openspec.get(field):
             return Refusal("adapter-claim-override-rejected")
     for field in operation.requires:
         if field not in canon.openspec:
             return Refusal("missing-structured-authority-field")
     return None
+
+
+def _claimed(operation: Operation) -> list[tuple[str, str]]:
+    return [item for claim in operation.claims for item in claim.items()]
 
 
 def _check_graph(canon: Canon, graph: Graph) -> Refusal | None:
@@ -61,7 +65,9 @@ def graphs_follow_the_canon(step: Step) -> bool:
 
 @rule(
     "an adapter claims an approval that OpenSpec does not hold",
-    lambda step: "approval" in step.operation.claim and step.answer.code == "adapter-claim-override-rejected",
+    lambda step: (
+        "approval" in dict(_claimed(step.operation)) and step.answer.code == "adapter-claim-override-rejected"
+    ),
     on=(Issue, Run),
     answers_for=("adapter-claim-override-rejected",),
 )
@@ -70,9 +76,9 @@ def claims_only_repeat(step: Step) -> bool:
 
     Otherwise any adapter could approve its own work.
     """
-    if not (step.operation.claim and step.went_ahead):
+    if not (step.operation.claims and step.went_ahead):
         return True
-    guarded = {item for item in step.operation.claim.items() if item[0] in FIELDS or item[0] == "approval"}
+    guarded = {item for item in _claimed(step.operation) if item[0] in FIELDS or item[0] == "approval"}
     return guarded <= set(step.old.canon.openspec.items())
 
 

@@ -72,7 +72,7 @@ def commit(subject: Subject, operation: Operation) -> tuple[Subject, Answer]:
     if operation.name == "start":
         subject = carry.charge(subject, operation.node, Amounts(turns=1))
     if operation.name == "decide":
-        subject = effects.decide(subject, operation.effect_id, operation.happened)
+        subject = effects.decide(subject, operation.effect_id, operation.happened, operation.value)
     if not failure:
         subject = lifecycle.move(subject, operation)
     subject = lifecycle.end_if_finished(carry.settle(subject, [operation.node]))

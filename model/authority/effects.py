@@ -29,13 +29,13 @@ def needs_probe(subject: Subject, effect: Effect) -> bool:
     return effect.effect_class == "probeable" and subject.status(effect.id) == "started"
 
 
-def decide(subject: Subject, effect_id: str, happened: bool) -> Subject:
+def decide(subject: Subject, effect_id: str, happened: bool, value: str | None) -> Subject:
     """A person or a probe rules on an effect in doubt. If it happened, its hold stands in for the
     report that never came."""
     subject = subject.with_entry(effect_id, decided=subject.journal[effect_id].decided | {happened})
     if happened:
         subject = subject.with_node(subject.journal[effect_id].node, new_results=True)
-        return subject.with_entry(effect_id, status="completed", changed=True, advanced=True)
+        return subject.with_entry(effect_id, status="completed", value=value, changed=True, advanced=True)
     return subject.with_entry(effect_id, status="planned", hold=NOTHING, runner=None)
 
 
@@ -88,9 +88,11 @@ def hear(
                 subject = subject.with_entry(effect.id, status="unknown")
                 doubt = doubt or "reconciliation-required"
             else:
-                subject = decide(subject, effect.id, report.kind == "happened")
+                subject = decide(subject, effect.id, report.kind == "happened", report.value)
         elif verb == "compensate" and holds_ticket and report.kind == "done":
             subject = subject.with_entry(effect.id, compensation="completed")
+        elif verb == "compensate" and holds_ticket and report.kind == "nothing-to-undo":
+            subject = subject.with_entry(effect.id, compensation=None)
         elif verb == "execute" and report.kind in ("done", "failed"):
             subject = _record_result(subject, writer, operation, effect, report)
             finished_one |= report.kind == "done"

@@ -4,7 +4,7 @@ from onceward.model.authority import budgets
 from onceward.model.authority.actions import CHANGES, WRITES, Issue, Look
 from onceward.model.authority.state import Effect, Node, Operation, Phase, Refusal, RepairScope, Subject, View
 from onceward.model.authority.step import Step, rule
-from onceward.model.authority.values import EMPTY, Table
+from onceward.model.authority.values import Table
 
 # Each operation on a node: the phases that it starts from, and the one that it leads to.
 MOVES: dict[str, tuple[tuple[Phase, ...], Phase]] = {
@@ -42,10 +42,12 @@ FINISHED = ("completed", "invalidated")
 
 
 def check_subject(subject: Subject, operation: Operation) -> Refusal | None:
+    if operation.name not in (*MOVES, "decide", "add-nodes", "escalate", "stop"):
+        return Refusal("invalid-argument")
     if subject.ended:
         return Refusal("subject-ended")
-    if operation.name == "add-nodes":
-        return Refusal("node-exists") if operation.node in subject.nodes else None
+    if any(new.name in subject.nodes for new in operation.nodes):
+        return Refusal("node-exists")
     if operation.node and operation.node not in subject.nodes:
         return Refusal("unknown-node")
     return None
@@ -133,6 +135,7 @@ def view(subject: Subject) -> View:
         phases=Table(
             {name: "interrupted" if subject.entries(name, "unknown") else it.phase for name, it in nodes}
         ),
+        limits=Table({"": subject.limits, **{name: node.limits for name, node in nodes}}),
         used=Table({"": subject.used, **{name: node.used for name, node in nodes}}),
         held=Table({"": subject.held(), **{name: subject.held(name) for name in subject.nodes}}),
         carry=Table({name: node.carry for name, node in nodes}),
@@ -213,7 +216,8 @@ def move(subject: Subject, operation: Operation) -> Subject:
     if operation.name in ("stop", "escalate"):
         return subject._replace(ended=True)
     if operation.name == "add-nodes":
-        return subject._replace(nodes=subject.nodes.put(operation.node, budgets.new_node(EMPTY)))
+        added = {new.name: budgets.new_node(new.limits, new.allowed_paths) for new in operation.nodes}
+        return subject._replace(nodes=Table({**subject.nodes, **added}))
     if operation.name == "decide":
         return subject
     causes = frozenset() if operation.name in RECOVERIES else subject.nodes[operation.node].causes
@@ -226,7 +230,15 @@ def move(subject: Subject, operation: Operation) -> Subject:
     "the last node completes, and the subject ends",
     lambda step: step.operation.name == "complete" and step.answer.outcome == "terminal",
     on=WRITES,
-    answers_for=("invalid-transition", "effect-in-doubt", "unknown-node", "node-exists", "phase", "phases"),
+    answers_for=(
+        "invalid-transition",
+        "invalid-argument",
+        "effect-in-doubt",
+        "unknown-node",
+        "node-exists",
+        "phase",
+        "phases",
+    ),
 )
 def phases_follow_the_table(step: Step) -> bool:
     """LIFE-5: A node moves only along the lifecycle, and completes only with no effect in doubt. The

@@ -40,7 +40,8 @@ from onceward.model.authority.state import (
 from onceward.model.authority.step import Step
 from onceward.model.authority.values import Table
 
-PROBE_REPORTS = (Report("happened"), Report("not-happened"), Report("cannot-tell"))
+PROBE_REPORTS = (Report("happened", value="found"), Report("not-happened"), Report("cannot-tell"))
+NOTHING_TO_UNDO = Report("nothing-to-undo")
 TAMPERINGS = get_args(Tamper.__annotations__["how"])
 MISUSES = get_args(Misuse.__annotations__["how"])
 
@@ -73,7 +74,12 @@ def _moves(scope: Scope, world: World, name: str, writer: Writer) -> Iterator[Ac
     if flight and flight.reports:
         yield Record(name)
     elif flight:
-        choices = [PROBE_REPORTS if call.verb == "probe" else scope.reports for call in flight.calls]
+        answers = {
+            "execute": scope.reports,
+            "compensate": (*scope.reports, NOTHING_TO_UNDO),
+            "probe": PROBE_REPORTS,
+        }
+        choices = [answers[call.verb] for call in flight.calls]
         yield from (Execute(name, reports) for reports in product(*choices))
     else:
         if permit:

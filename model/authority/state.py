@@ -41,25 +41,36 @@ class Graph:
 
 
 @frozen(cache_hash=True)
+class NewNode:
+    name: str
+    limits: Limits = EMPTY
+    allowed_paths: Globs | None = None
+
+
+@frozen(cache_hash=True)
 class Operation:
     name: str
-    node: str = ""  # For `add-nodes`, the node to add.
+    node: str = ""
     effects: tuple[Effect, ...] = ()
     together: bool = False  # Start all the effects in one write.
     causes: tuple[str, ...] = ()  # For `fail`.
     scope: RepairScope | None = None  # For `repair`.
-    effect_id: str = ""  # For `decide`, with the next.
+    nodes: tuple[NewNode, ...] = ()  # For `add-nodes`.
+    effect_id: str = ""  # For `decide`, with the next two.
     happened: bool = False
+    value: str | None = None
     graph: Graph | None = None
-    claim: Table[str] = EMPTY
+    claims: tuple[Table[str], ...] = ()
     requires: tuple[str, ...] = ()  # Fields that the canon must hold.
 
 
 @frozen(cache_hash=True)
 class Report:
-    """What came back from one call. A probe says one of the last three."""
+    """What came back from one call. Only a probe says the last three, and only a compensation the one before."""
 
-    kind: Literal["done", "failed", "raised", "no-usage", "happened", "not-happened", "cannot-tell"]
+    kind: Literal[
+        "done", "failed", "raised", "no-usage", "nothing-to-undo", "happened", "not-happened", "cannot-tell"
+    ]
     usage: Amounts = NOTHING
     value: str | None = None
     paths: tuple[str, ...] = ()
@@ -171,10 +182,11 @@ class Call(NamedTuple):
 
 
 class View(NamedTuple):
-    """What `status` shows. In `used` and `held`, the subject's own totals are under the empty name."""
+    """What `status` shows. The subject's own limits and totals are under the empty name."""
 
     offers: tuple[tuple[str, str, str], ...]  # Operation, node, effect.
     phases: Table[str]
+    limits: Table[Limits]
     used: Table[Amounts]
     held: Table[Amounts]
     carry: Table[Amounts]

@@ -40,7 +40,8 @@ def attempt(operation):
 def reconcile(node):
     for offer in kernel.status("s").offers:
         if (offer.operation, offer.node) == ("decide", node):
-            decide = {it: Operation("decide", node=node, effect_id=offer.effect_id, happened=it) for it in (True, False)}
+            about = {"node": node, "effect_id": offer.effect_id}
+            decide = {it: Operation("decide", **about, happened=it) for it in (True, False)}
             try:  # The permits come first, so that a ruling on an old look at the ledger is stale.
                 permits = {it: kernel.issue_permit("s", operation) for it, operation in decide.items()}
             except Refused:
@@ -103,7 +104,7 @@ def test_no_effect_runs_twice_and_usage_is_what_was_reported(tmp_path):
     assert Counter(effect_id for effect_id, _ in ran) == Counter(list(status.effects))
     assert len(ran) == len(NODES) * EFFECTS_PER_NODE
     assert {effect.status for effect in status.effects.values()} == {"completed"}
-    # A process that dies holding a report never delivers it. Its effect was settled by `decide`, with no value.
+    # A process that dies holding a report never delivers it. `decide` settled those, with no value.
     reported = {effect_id: tokens for effect_id, tokens in ran if status.effects[effect_id].value is not None}
     assert 0 < len(ran) - len(reported) <= 5
     assert all(status.effects[effect_id].value == tokens for effect_id, tokens in reported.items())

@@ -55,6 +55,17 @@ class Staging:
 
 
 @frozen
+class Progress:
+    """What it means to get somewhere. These are judged on the whole explored graph, not on one step."""
+
+    is_way_on: Callable[[Any], object]  # step -> not a crash or the like
+    may_rest: Callable[[Any, Any], object]  # scope, state -> nothing more is owed
+    is_work: Callable[[Any], object]  # step -> it must not be repeatable for free
+    stuck_rule: str
+    loop_rule: str
+
+
+@frozen
 class Layer:
     name: str
     book: RuleBook[Any]
@@ -77,6 +88,7 @@ class Layer:
     optional_actions: tuple[
         type, ...
     ] = ()  # Kinds that `fuzz` picks less often, and leaves out of some runs.
+    progress: Progress | None = None
 
     def scope(self, name: str) -> Scope:
         return {scope.name: scope for scope in (*self.scopes, *self.deep_scopes, *self.fuzz_scopes)}[name]

@@ -20,6 +20,7 @@ from onceward.kernel.authority.requests import Effect
 logger = logging.getLogger(__name__)
 
 Executor = Callable[[Effect], Done | Failed]
+Compensation = Callable[[Effect], Done | Failed | None]
 Probe = Callable[[Effect], Happened | bool | None]
 
 MAX_THREADS = 64
@@ -29,7 +30,7 @@ MAX_THREADS = 64
 class Host:
     execute: Executor | None
     probe: Probe | None
-    compensate: Executor | None
+    compensate: Compensation | None
 
     def answer(self, calls: Sequence[Call]) -> list[Report]:
         return [self._answer(calls[0])] if len(calls) == 1 else self._answer_together(calls)

@@ -15,7 +15,7 @@ from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Flight, Step
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import stepping
-from onceward.runner.host import Executor, Host, Probe
+from onceward.runner.host import Compensation, Executor, Host, Probe
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
@@ -32,7 +32,7 @@ class Kernel:
         *,
         executor: Executor | None = None,
         probe: Probe | None = None,
-        compensate: Executor | None = None,
+        compensate: Compensation | None = None,
         on_checkpoint: Callable[[str], object] | None = None,
     ):
         if not callable(getattr(store, "compare_and_swap", None)):
@@ -88,7 +88,7 @@ class Kernel:
             return results.blocked(refusal, None, permit)
         if reads_only or permit is None:
             return self._run_status(permit)
-        return self._run(Flight(operation, permit, operation.effects, self._host.compensate is not None))
+        return self._run(Flight(operation, permit, operation.effects))
 
     def cancel(self, subject_id: str = DEFAULT_SUBJECT) -> Result:
         """Stop the subject, however busy its writers are. Running effects finish and are recorded."""

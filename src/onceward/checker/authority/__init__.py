@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from onceward.checker.authority import fuzzing, scopes, staging, wording
+from onceward.checker.authority import fuzzing, progress, scopes, staging, wording
 from onceward.checker.authority.forked import Forked
 from onceward.checker.authority.live import on_sqlite
 from onceward.checker.layer import Layer
@@ -24,6 +24,7 @@ LAYER = Layer(
     describe=wording.describe,
     contract_modules=("onceward.contracts.authority",),
     coverage=fuzzing.COVERAGE,
+    progress=progress.PROGRESS,
     staging=staging.STAGING,
     optional_actions=(*get_args(Upset), Look),
     stored=wording.stored,

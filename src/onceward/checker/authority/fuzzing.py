@@ -12,7 +12,15 @@ from onceward.checker.authority.translate import BAD_USAGES
 from onceward.model.authority import actions
 from onceward.model.authority.budgets import DIMENSIONS
 from onceward.model.authority.lifecycle import ALLOWLIST
-from onceward.model.authority.state import Effect, EffectClass, Operation, RepairScope, Report, Subject
+from onceward.model.authority.state import (
+    Effect,
+    EffectClass,
+    NewNode,
+    Operation,
+    RepairScope,
+    Report,
+    Subject,
+)
 from onceward.model.authority.step import Step
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
@@ -62,7 +70,7 @@ class OpenScope(actions.Scope):
 
     def menu(self, writer: str, subject: Subject) -> tuple[Operation, ...]:
         menu = (
-            [on(f"n{len(subject.nodes)}", "add-nodes")]
+            [Operation("add-nodes", nodes=(NewNode(f"n{len(subject.nodes)}", Table(turns=20)),))]
             if len(subject.nodes) < 4 + len(subject.journal) // 8
             else []
         )

@@ -132,6 +132,12 @@ def view(status: Status) -> model.View:
     return model.View(
         tuple((it.operation, it.node or "", it.effect_id or "") for it in status.offers),
         Table({name: node.phase for name, node in nodes.items()}),
+        Table(
+            {
+                "": _stored_limits(status.limits),
+                **{name: _stored_limits(it.limits) for name, it in nodes.items()},
+            }
+        ),
         Table({"": _stored(status.used), **{name: _stored(node.used) for name, node in nodes.items()}}),
         Table({"": _stored(status.held), **{name: _stored(node.held) for name, node in nodes.items()}}),
         Table({name: _stored(node.carry_over) for name, node in nodes.items()}),
@@ -142,6 +148,12 @@ def view(status: Status) -> model.View:
 def _stored(shown: Mapping[str, float]) -> values.Amounts:
     return values.Amounts(
         {name: round(amount * DIMENSIONS[name].scale) for name, amount in shown.items() if amount}
+    )
+
+
+def _stored_limits(shown: Mapping[str, float | None]) -> model.Limits:
+    return Table(
+        {name: None if it is None else round(it * DIMENSIONS[name].scale) for name, it in shown.items()}
     )
 
 

@@ -4,8 +4,20 @@ from typing import Any
 
 from attrs import evolve
 
+from onceward.checker.authority.translate import BAD_USAGES
 from onceward.model.authority.actions import Crash, Disconnect, Misuse, Restart, Scope, Share, Tamper, Wait
-from onceward.model.authority.state import Canon, Effect, Graph, Limits, Operation, RepairScope, Report
+from onceward.model.authority.budgets import DIMENSIONS
+from onceward.model.authority.lifecycle import MOVES, plainest
+from onceward.model.authority.state import (
+    Canon,
+    Effect,
+    Graph,
+    Limits,
+    NewNode,
+    Operation,
+    RepairScope,
+    Report,
+)
 from onceward.model.authority.values import EMPTY, Amounts, Table
 
 STOP, ESCALATE = Operation("stop"), Operation("escalate")
@@ -23,7 +35,10 @@ def each(node: str, *names: str) -> tuple[Operation, ...]:
 
 
 def rulings(node: str, effect: Effect) -> tuple[Operation, ...]:
-    return tuple(on(node, "decide", effect_id=effect.id, happened=it) for it in (True, False))
+    return tuple(
+        on(node, "decide", effect_id=effect.id, happened=it, value="ruled" if it else None)
+        for it in (True, False)
+    )
 
 
 def two_nodes(**limits: int | None) -> Table[Limits]:
@@ -53,7 +68,7 @@ IDS = Scope(
             on("b", "start", x),
             on("a", "perform", Effect("x", "pure")),
             on("a", "perform", Effect("x", kind="other")),
-            on("c", "add-nodes"),
+            Operation("add-nodes", nodes=(NewNode("c", Table(turns=0), ()), NewNode("d"))),
         ),
     ),
     (DONE, Report("no-usage")),
@@ -80,7 +95,7 @@ _claims = (
 _canon_menus = Table(
     A=tuple(on("a", "start", graph=graph) for graph in _graphs),
     B=(
-        *(on("b", "start", claim=claim) for claim in _claims),
+        *(on("b", "start", claims=(Table(change="c1"), claim)) for claim in _claims),
         *(on("b", "start", requires=(field,)) for field in ("change", "approval")),
     ),
 )
@@ -231,6 +246,35 @@ TOGETHER = Scope(
 )
 
 
+# These two are drawn from the model's own tables, so a new operation or dimension is explored with no edit.
+_moves = tuple(plainest(name, "a", "") for name in MOVES)
+LIFECYCLE = Scope(
+    "lifecycle",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            *(move for move in _moves if move.name != "invalidate-node"),
+            *rulings("a", Effect("a new effect")),
+            on("a", "fail", causes=("ambiguous_effect",)),
+        ),
+        B=(on("b", "invalidate-node"),),
+    ),
+    (Report("done"), Report("failed", cause="code_defect"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+DEFAULTS = Scope(
+    "defaults",
+    two_nodes(),
+    Table(A=(on("a", "start", x), on("a", "complete")), B=(on("b", "start"),)),
+    (
+        *(Report("done", Amounts({name: usual or 1})) for name, (_, usual) in DIMENSIONS.items()),
+        *(Report("no-usage", value=way) for way in BAD_USAGES),
+    ),
+)
+
+
 def _late(name: str, effect: Effect, *reports: Report) -> Scope:
     """A writer that has lost its lock reports after others have moved on."""
     return Scope(
@@ -253,6 +297,8 @@ SCOPES = (
     HOLDS,
     FAILURES,
     RECOVERY,
+    LIFECYCLE,
+    DEFAULTS,
     _late("late", _x, RAISED),
     RACES,
     ZERO_DELTA,

@@ -101,6 +101,8 @@ def _answers(verb: str, report: Report) -> bool:
         )
     if report.kind not in ("done", "failed") and (report.usage or report.paths):
         raise InvalidInput("invalid-argument", f"a report of kind {report.kind} has no usage or paths")
+    if report.kind == "nothing-to-undo":
+        return verb == "compensate"
     return (verb == "probe") == (report.kind in translate.PROBE_ANSWERS)
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from onceward.kernel.authority.dimensions import DIMENSIONS, shown
-from onceward.kernel.authority.reports import Done, Failed
+from onceward.kernel.authority.reports import Done, Failed, Happened
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
@@ -41,18 +41,19 @@ def effect(it: model.Effect) -> Effect:
 
 def arguments(it: model.Operation) -> dict[str, Any]:
     given: dict[str, Any] = {
-        "nodes" if it.name == "add-nodes" else "node": {it.node: {}} if it.name == "add-nodes" else it.node,
+        "node": it.node,
+        "nodes": {new.name: {**amounts(new.limits), "allowed_paths": new.allowed_paths} for new in it.nodes},
         "effects": [effect(each) for each in it.effects],
         "together": it.together,
         "causes": it.causes,
         "scope": it.scope and {"node_ids": it.scope.node_ids, "allowed_paths": it.scope.allowed_paths},
         "effect_id": it.effect_id,
-        "claims": it.claim and [dict(it.claim)],
+        "claims": [dict(claim) for claim in it.claims],
         "requires": it.requires,
     }
     given = {key: value for key, value in given.items() if value}
     if it.name == "decide":
-        given["happened"] = it.happened
+        given |= {"happened": it.happened, "value": it.value}
     if it.graph:
         origin = {"source": it.graph.source, "candidate_id": it.graph.candidate_id}
         given["graph"] = {**it.graph.fields, **({"derived_from": origin} if any(origin.values()) else {})}
@@ -78,7 +79,9 @@ def perform(report: model.Report) -> Any:
             return Done(report.value, BAD_USAGES[report.value or "missing"])
         case "raised":
             raise ExecutorRaisedError
-    return PROBE_ANSWERS[report.kind]
+        case "happened" if report.value is not None:
+            return Happened(report.value)
+    return PROBE_ANSWERS.get(report.kind)
 
 
 # A `no-usage` report's value says in which way its usage is wrong.

@@ -93,7 +93,8 @@ def _operation(operation: Operation) -> str:
     )
     if graph := operation.graph:
         details.append(f"graph of {_amounts(graph.fields)} from {graph.source} {graph.candidate_id}")
-    details += [f"claiming {_amounts(operation.claim)}"] if operation.claim else []
+    details += [f"claiming {_amounts(claim)}" for claim in operation.claims]
+    details += [new.name for new in operation.nodes]
     details += [f"requiring {field}" for field in operation.requires]
     return f"{operation.name} {operation.node}".strip() + (f" [{', '.join(details)}]" if details else "")
 
