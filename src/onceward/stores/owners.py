@@ -3,63 +3,98 @@
 import fcntl
 import os
 import secrets
+import threading
 from contextlib import suppress
 from pathlib import Path
 
-from onceward.kernel.errors import StoreError
+from onceward.stores import errors
 
-# Owner id to descriptor, for the whole process: a lock must outlive the backend object that took it.
-_held: dict[str, int] = {}
+
+class LockFile:
+    """A lock that no forked child keeps: the child would hold it after its parent's death."""
+
+    def __init__(self, path: Path):
+        with _forking:
+            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+            _open_locks.add(self)
+
+    def try_lock(self) -> bool:
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    @property
+    def has_a_name(self) -> bool:
+        return os.fstat(self._descriptor).st_nlink > 0
+
+    def close(self) -> None:
+        with _forking:
+            if self in _open_locks:
+                _open_locks.remove(self)
+                os.close(self._descriptor)
+
+
+_forking = threading.RLock()
+_open_locks: set[LockFile] = set()
+# By owner, for the whole process: a lock must outlive the backend object that took it.
+_held: dict[str, LockFile] = {}
 
 
 def _forget_in_child() -> None:
-    """A forked child would otherwise keep its parent's owners alive after the parent's death."""
-    while _held:
-        os.close(_held.popitem()[1])
+    _held.clear()
+    for lock in list(_open_locks):
+        lock.close()
+    _forking.release()
 
 
-os.register_at_fork(after_in_child=_forget_in_child)
+os.register_at_fork(
+    before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_forget_in_child
+)
 
 
 class FileOwners:
+    """The owner methods of a backend whose processes share a machine."""
+
     def __init__(self, folder: Path):
-        self._folder = folder
+        self._owners_folder = folder
         self._mine: set[str] = set()
 
-    def acquire(self) -> str:
+    def acquire_owner(self) -> str:
         try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._owners_folder.mkdir(mode=0o700, exist_ok=True)
             self._sweep()
             while True:
                 owner = secrets.token_hex(8)
-                _held[owner] = os.open(self._folder / owner, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
-                fcntl.flock(_held[owner], fcntl.LOCK_EX)
-                if os.fstat(_held[owner]).st_nlink:  # Else it was swept before it could be locked.
+                lock = LockFile(self._owners_folder / owner)
+                if lock.try_lock() and lock.has_a_name:  # Else it was swept before it could be locked.
+                    _held[owner] = lock
                     self._mine.add(owner)
                     return owner
-                os.close(_held.pop(owner))
+                lock.close()
         except OSError as error:
-            raise StoreError(
-                "store-unavailable", f"cannot take a lock in {self._folder}: {error.strerror}"
-            ) from None
+            raise errors.of_os(error, f"take a lock in {self._owners_folder}") from None
 
-    def release(self, owner: str) -> None:
+    def release_owner(self, owner: str) -> None:
         self._mine.discard(owner)
-        if (descriptor := _held.pop(owner, None)) is not None:
+        if (lock := _held.pop(owner, None)) is not None:
             with suppress(OSError):  # A file that is left behind is unlocked, and so dead all the same.
-                (self._folder / owner).unlink()
-            os.close(descriptor)
+                (self._owners_folder / owner).unlink()
+            lock.close()
 
     def is_alive(self, owner: str) -> bool:
-        return (owner in self._mine and owner in _held) or self._is_locked(owner, remove_if_not=False)
+        if owner in self._mine and owner in _held:
+            return True
+        return owner.isalnum() and self._is_locked(owner, remove_if_not=False)
 
     def _sweep(self) -> None:
-        for path in self._folder.iterdir():
+        for path in self._owners_folder.iterdir():
             if path.name not in _held:
                 self._is_locked(path.name, remove_if_not=True)
 
     def _is_locked(self, owner: str, *, remove_if_not: bool) -> bool:
-        path = self._folder / owner
+        path = self._owners_folder / owner
         try:
             with path.open("rb", buffering=0) as file:
                 # Shared, so that two who ask at once do not take each other for the owner.
@@ -71,5 +106,5 @@ class FileOwners:
         except FileNotFoundError:
             pass
         except OSError as error:
-            raise StoreError("store-unavailable", f"cannot test the lock {path}: {error.strerror}") from None
+            raise errors.of_os(error, f"test the lock {path}") from None
         return False

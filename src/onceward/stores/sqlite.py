@@ -4,10 +4,10 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from onceward.kernel.errors import StoreError
+from onceward.stores import errors, rows
 from onceward.stores.owners import FileOwners
 from onceward.stores.sqlite_connection import SharedConnection
 
@@ -15,7 +15,7 @@ APPLICATION_ID = int.from_bytes(b"once")
 FORMAT_VERSION = 1
 SCHEMA = (
     "CREATE TABLE secrets (permit_key BLOB NOT NULL)",
-    "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
+    "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, length INT NOT NULL)",
     # A record's id is its log's id << 32 plus its position, so one B-tree serves reads and appends.
     "CREATE TABLE records (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE keys (log INT, key TEXT, position INT, PRIMARY KEY (log, key, position)) WITHOUT ROWID",
@@ -23,22 +23,21 @@ SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-LAST_POSITION = 2**32 - 1
 
-_APPEND = """
-    INSERT OR IGNORE INTO records SELECT ?1, ?2
-    WHERE ?1 & 0xFFFFFFFF = 0 OR EXISTS (SELECT 1 FROM records WHERE id = ?1 - 1)"""
+_READ = "SELECT id & 0xFFFFFFFF, record FROM records WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
 _FIND = """
     SELECT record FROM keys LEFT JOIN records ON id = (log << 32) + position
-    WHERE log = ? AND key = ? AND position < ? ORDER BY position DESC LIMIT 1"""
+    WHERE log = (SELECT id FROM logs WHERE name = ?) AND key = ? AND position < ?
+    ORDER BY position DESC LIMIT 1"""
+# Any other failure of COMMIT may come after its last frame is in the WAL, where recovery could find it.
+_SURELY_NOT_COMMITTED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY)
 
 
-class SqliteBackend:
+class SqliteBackend(FileOwners):
     def __init__(self, path: Path, *, create: bool, lock_timeout: float):
         # Resolved, so that every name for one database leads to one folder of owners.
         self._path = path = path.resolve()
-        self._owners = FileOwners(path.with_name(f"{path.name}-owners"))
-        self._log_ids: dict[str, int] = {}
+        super().__init__(path.parent / f"{path.name}-owners")
         _ensure_file(path, create=create)
         self._shared = SharedConnection(path, lock_timeout)
         try:
@@ -51,8 +50,10 @@ class SqliteBackend:
         with self._shared as db:
             if self._is_blank(db):
                 if not create:
-                    raise StoreError("store-not-found", f"{self._path} is empty")
-                self._shared.use_wal()
+                    raise errors.not_found(self._path)
+                with suppress(OSError):  # It may be an empty file that someone else made.
+                    self._path.chmod(0o600)
+                db.execute("PRAGMA journal_mode = WAL").fetchall()
                 db.execute("BEGIN IMMEDIATE")
                 if self._is_blank(db):
                     for statement in SCHEMA:
@@ -60,7 +61,7 @@ class SqliteBackend:
                     db.execute("INSERT INTO secrets VALUES (?)", (secrets.token_bytes(32),))
                 db.execute("COMMIT")
             if (row := db.execute("SELECT permit_key FROM secrets").fetchone()) is None:
-                raise StoreError("store-corrupted", f"{self._path} has lost its permit key")
+                raise errors.lost_key(self._path)
             return bytes(row[0])
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
@@ -71,55 +72,47 @@ class SqliteBackend:
         if (application, version, tables) == (0, 0, 0):
             return True
         if application != APPLICATION_ID:
-            raise StoreError("store-foreign", f"{self._path} is not an onceward store")
-        if version != FORMAT_VERSION:
-            raise StoreError(
-                "store-too-new", f"{self._path} has format {version}; upgrade onceward to open it"
-            )
+            raise errors.foreign(self._path)
+        errors.check_format(self._path, version, FORMAT_VERSION)
         return False
-
-    def _log_id(self, db: sqlite3.Connection, log: str) -> int | None:
-        if log not in self._log_ids:
-            if (row := db.execute("SELECT id FROM logs WHERE name = ?", (log,)).fetchone()) is None:
-                return None
-            if len(self._log_ids) >= 4096:
-                self._log_ids.clear()
-            self._log_ids[log] = row[0]
-        return self._log_ids[log]
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
         with self._shared as db:
             if not db.in_transaction:
                 db.execute("BEGIN IMMEDIATE")
-            log_id = self._log_id(db, log)
-            if log_id is None and position == 0:
-                log_id = db.execute("INSERT INTO logs (name) VALUES (?)", (log,)).lastrowid
-            appended = (
-                log_id is not None and db.execute(_APPEND, ((log_id << 32) + position, record)).rowcount == 1
+            log_id, length = _id_and_length(db, log)
+            if position != length:
+                db.execute("ROLLBACK")
+                return False
+            if log_id is None:
+                log_id = db.execute("INSERT INTO logs VALUES (NULL, ?, 1)", (log,)).lastrowid
+            else:
+                db.execute("UPDATE logs SET length = length + 1 WHERE id = ?", (log_id,))
+            db.execute("INSERT INTO records VALUES ((? << 32) + ?, ?)", (log_id, length, record))
+            db.executemany(
+                "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [(log_id, it, length) for it in keys]
             )
-            if appended and keys:
-                db.executemany(
-                    "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [(log_id, key, position) for key in keys]
-                )
-            db.execute("COMMIT" if appended else "ROLLBACK")
-            return appended
+            try:
+                db.execute("COMMIT")
+            except sqlite3.Error as error:
+                if error.sqlite_errorcode & 0xFF in _SURELY_NOT_COMMITTED:
+                    raise
+                raise errors.unknown_write(log, f"{self._path}: {error}") from None
+            return True
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         with self._shared as db:
-            if (log_id := self._log_id(db, log)) is None:
+            log_id, length = _id_and_length(db, log)
+            if log_id is None:
                 return None
-            bounds = (log_id << 32) + position, (log_id << 32) + LAST_POSITION, limit
-            rows = db.execute(
-                "SELECT record FROM records WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?", bounds
-            )
-            return [record for (record,) in rows]
+            if position >= length:
+                return []
+            found = db.execute(_READ, ((log_id << 32) + position, (log_id << 32) + length, limit)).fetchall()
+        return rows.page(log, self._path, found, position=position, limit=limit, length=length)
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
         with self._shared as db:
-            rows = db.execute(_FIND, (self._log_id(db, log), key, before)).fetchall()
-        if rows and rows[0][0] is None:
-            raise StoreError("record-corrupted", f"a record of {log!r} is missing from {self._path}")
-        return rows[0][0] if rows else None
+            return rows.found(log, self._path, db.execute(_FIND, (log, key, before)).fetchall())
 
     def logs(self) -> Sequence[str]:
         with self._shared as db:
@@ -131,10 +124,10 @@ class SqliteBackend:
 
     def load_checkpoint(self, log: str) -> bytes | None:
         with self._shared as db:
-            rows = db.execute(
-                "SELECT checkpoint FROM checkpoints WHERE log = ?", (self._log_id(db, log),)
+            found = db.execute(
+                "SELECT checkpoint FROM checkpoints JOIN logs ON log = id WHERE name = ?", (log,)
             ).fetchall()
-            return rows[0][0] if rows else None
+            return found[0][0] if found else None
 
     @contextmanager
     def turn(self, log: str) -> Iterator[None]:
@@ -146,29 +139,25 @@ class SqliteBackend:
             finally:
                 db.rollback()
 
-    def acquire_owner(self) -> str:
-        return self._owners.acquire()
-
-    def release_owner(self, owner: str) -> None:
-        self._owners.release(owner)
-
-    def is_alive(self, owner: str) -> bool:
-        return self._owners.is_alive(owner)
-
     def close(self) -> None:
         self._shared.close()
+
+
+def _id_and_length(db: sqlite3.Connection, log: str) -> tuple[int | None, int]:
+    found = db.execute("SELECT id, length FROM logs WHERE name = ?", (log,)).fetchall()
+    return found[0] if found else (None, 0)
 
 
 def _ensure_file(path: Path, *, create: bool) -> None:
     """The file holds payloads and the permit key, so it is private. SQLite gives its WAL the same mode."""
     # Closing any descriptor of a database drops this process's locks on it, so only a new one is opened.
-    if path.exists():
-        return
-    if not create:
-        raise StoreError("store-not-found", f"there is no store at {path}")
     try:
+        if path.exists():
+            return
+        if not create:
+            raise errors.not_found(path)
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except FileExistsError:
         pass
     except OSError as error:
-        raise StoreError("store-unavailable", f"cannot create {path}: {error.strerror}") from None
+        raise errors.of_os(error, f"create {path}") from None

@@ -3,20 +3,39 @@
 import os
 import sqlite3
 import threading
-import time
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 from weakref import WeakSet
 
 from onceward.kernel.errors import StoreError
+from onceward.stores import errors
+from onceward.stores.patience import attempts
 
 ERROR_CODES = {
     sqlite3.SQLITE_BUSY: "store-busy",
     sqlite3.SQLITE_FULL: "store-full",
     sqlite3.SQLITE_READONLY: "store-read-only",
     sqlite3.SQLITE_CORRUPT: "store-corrupted",
+    sqlite3.SQLITE_CONSTRAINT: "store-corrupted",
     sqlite3.SQLITE_NOTADB: "store-foreign",
 }
+
+
+class _PatientConnection(sqlite3.Connection):
+    """SQLite's own waiting backs off to 100 ms, at which a busy writer starves the others."""
+
+    lock_timeout: float
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        waits = None
+        while True:
+            try:
+                return super().execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                waits = waits or attempts(self.lock_timeout)
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or next(waits, "over") == "over":
+                    raise
 
 
 class SharedConnection:
@@ -32,7 +51,7 @@ class SharedConnection:
 
     def __enter__(self) -> sqlite3.Connection:
         if not self._lock.acquire(timeout=self._timeout):
-            raise StoreError("store-busy", f"{self._path} stayed locked for {self._timeout:g} s")
+            raise errors.busy(self._path, self._timeout)
         try:
             self._db = self._db or self._connect()
         except BaseException as error:
@@ -48,28 +67,19 @@ class SharedConnection:
             self._lock.release()
         if isinstance(error, sqlite3.Error):
             code = ERROR_CODES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "store-unavailable")
+            folder = self._path.parent
+            if code == "store-unavailable" and folder.exists() and not os.access(folder, os.W_OK):
+                raise StoreError("store-read-only", f"{self._path}: its folder is read-only") from None
             raise StoreError(code, f"{self._path}: {error}") from None
 
     def _connect(self) -> sqlite3.Connection:
         # mode=rw: a database that has been deleted must not come back empty.
         uri = f"{self._path.as_uri()}?mode=rw"
-        db = sqlite3.connect(uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True)
+        db = _PatientConnection(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
+        db.lock_timeout = self._timeout
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
         return db
-
-    def use_wal(self) -> None:
-        """Changing the journal mode does not wait for locks, as other statements do."""
-        deadline = time.monotonic() + self._timeout
-        with self as db:
-            while True:
-                try:
-                    db.execute("PRAGMA journal_mode = WAL").fetchall()
-                    return
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.005)
 
     def close(self) -> None:
         """The next use opens it again."""

@@ -4,7 +4,7 @@ from typing import get_args
 
 from onceward.checker.authority import fuzzing, progress, scopes, staging, wording
 from onceward.checker.authority.forked import Forked
-from onceward.checker.authority.live import on_sqlite
+from onceward.checker.authority.live import on_disk
 from onceward.checker.layer import Layer
 from onceward.model import authority as model
 from onceward.model.authority.actions import Action, Look, Upset
@@ -20,7 +20,7 @@ LAYER = Layer(
     deep_scopes=scopes.DEEP_SCOPES,
     fuzz_scopes=fuzzing.FUZZ_SCOPES,
     forkable=Forked.start,
-    live=on_sqlite,
+    live=on_disk,
     describe=wording.describe,
     contract_modules=("onceward.contracts.authority",),
     coverage=fuzzing.COVERAGE,

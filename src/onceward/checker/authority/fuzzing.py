@@ -7,6 +7,7 @@ from typing import get_args
 
 from attrs import frozen
 
+from onceward.checker.authority.disks import FILES_SCOPE
 from onceward.checker.authority.scopes import ESCALATE, STOP, each, on
 from onceward.checker.authority.translate import BAD_USAGES
 from onceward.model.authority import actions
@@ -132,6 +133,7 @@ FUZZ_SCOPES = (
     _open_scope("tight", "AB", 5, tokens=100),
     _open_scope("roomy", "ABC", 12, **_ROOMY),
     _open_scope("crowd", "ABCDEFGH", 400, **_ROOMY),
+    _open_scope(FILES_SCOPE, "AB", 12, **_ROOMY),
 )
 
 

@@ -5,16 +5,15 @@ so that only one moves at a time and a seed replays.
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 from greenlet import getcurrent, greenlet
 
-from onceward.checker.authority import errands, observe, translate
+from onceward.checker.authority import disks, errands, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.requests import Effect
@@ -25,11 +24,14 @@ from onceward.model.authority.step import Step
 from onceward.model.authority.values import Table
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
+from onceward.stores.backend import Backend
 from onceward.stores.urls import open_backend
 
 BEFORE_A_WRITE = ("before-journal", "before-state-commit")
 A_YEAR = 365 * 86_400
 OK = model.Answer()
+
+Connect = Callable[[], Backend]  # Each call opens the same store again.
 
 
 class Killed(BaseException):
@@ -37,9 +39,9 @@ class Killed(BaseException):
 
 
 class Writer:
-    def __init__(self, url: str):
+    def __init__(self, connect: Connect):
         self.permit: Permit | None = None
-        self._url = url
+        self._connect = connect
         self._run: greenlet | None = None
         self._script: dict[tuple[str, str], model.Report] = {}
         self._asked: list[tuple[str, Effect]] = []
@@ -47,7 +49,7 @@ class Writer:
         self._open()
 
     def _open(self) -> None:
-        self.store = open_store(self._url)
+        self.store = open_store(self._connect)
         host: dict[str, Any] = {"executor": partial(self._answer, "execute"), "on_checkpoint": self._pause}
         host |= {verb: partial(self._answer, verb) for verb in ("probe", "compensate")}
         self.kernel = Kernel(self.store, **host)
@@ -110,17 +112,19 @@ class Writer:
         self._open()
 
 
-def open_store(url: str) -> AuthorityStore:
+def open_store(connect: Connect) -> AuthorityStore:
     # Frequent checkpoints, so that restarts go through them.
-    return AuthorityStore(open_backend(url), checkpoint_every=8)
+    return AuthorityStore(connect(), checkpoint_every=8)
 
 
 class Live:
-    def __init__(self, scope: actions.Scope, url: str):
-        self._scope, self._url = scope, url
-        self._onlooker = open_store(url)  # Sees only what the writers have made durable.
+    def __init__(self, scope: actions.Scope, store: str | Connect, disk: disks.Disk | None = None):
+        """`store` is a URL or a way to connect. With `disk`, damage is done to real files of that kind."""
+        self._scope, self._disk = scope, disk
+        self._connect = partial(open_backend, store) if isinstance(store, str) else store
+        self._onlooker = open_store(self._connect)  # Sees only what the writers have made durable.
         translate.create(Kernel(self._onlooker), scope)
-        self._writers = {name: Writer(url) for name in scope.menus}
+        self._writers = {name: Writer(self._connect) for name in scope.menus}
         self._fences: dict[int, str] = {}
         self._firsts: dict[str, Result] = {}
         self._seen = 0, b""  # How far into the log the last comparison reached.
@@ -183,6 +187,8 @@ class Live:
             case actions.Tamper(_, how):
                 assert writer.permit is not None
                 return errands.tamper(writer.store, writer.permit, step.operation, how)
+            case actions.Misuse("lost-head") if self._disk:
+                return disks.without_head(self._disk, self._scope)
             case actions.Misuse(how):
                 return errands.misuse(writer.store, self._scope, how)
             case actions.Look():
@@ -220,7 +226,7 @@ class Live:
 
     def _restart(self) -> None:
         self.close()
-        self._onlooker = open_store(self._url)
+        self._onlooker = open_store(self._connect)
         for writer in self._writers.values():
             writer.restart()
 
@@ -242,10 +248,7 @@ class Live:
 
 
 @contextmanager
-def on_sqlite(scope: actions.Scope) -> Iterator[Live]:
-    with TemporaryDirectory(prefix="onceward-") as folder:
-        live = Live(scope, f"sqlite:///{folder}/fuzz.db")
-        try:
-            yield live
-        finally:
-            live.close()
+def on_disk(scope: actions.Scope) -> Iterator[Live]:
+    disk = disks.FILES if scope.name == disks.FILES_SCOPE else disks.SQLITE
+    with disk.temporary() as (url, _), closing(Live(scope, url, disk)) as live:
+        yield live

@@ -1,10 +1,11 @@
 """How a scenario sets the authority runtime up, and which steps it may take."""
 
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from attrs import evolve, frozen
 
 from onceward.checker.authority import translate
+from onceward.checker.authority.disks import FILES_SCOPE
 from onceward.checker.layer import Staging
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.requests import CAUSES
@@ -36,17 +37,19 @@ class Setup:
     allowed_paths: Globs | None = None
     openspec: Table[str] = EMPTY
     git_candidate: str | None = None
+    store: Literal["sqlite", "file"] = "sqlite"  # Where the public API plays it.
 
 
 def setup_of(scope: Scope) -> Setup:
-    return Setup(scope.nodes, tuple(scope.menus), scope.limits, scope.allowed_paths, *scope.canon)
+    setup = Setup(scope.nodes, tuple(scope.menus), scope.limits, scope.allowed_paths, *scope.canon)
+    return evolve(setup, store="file") if scope.name == FILES_SCOPE else setup
 
 
 def scope_of(setup: Setup) -> Scope:
     if not setup.writers or not all(setup.writers):
         raise ValueError("`writers` must name at least one writer, and each by a name")
     scope = Scope(
-        "scenario",
+        FILES_SCOPE if setup.store == "file" else "scenario",
         setup.nodes,
         Table(dict.fromkeys(setup.writers, ())),
         upsets=get_args(actions.Upset),

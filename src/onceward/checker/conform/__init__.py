@@ -1,0 +1,1 @@
+"""Holds any backend against the backend contract and against the model."""

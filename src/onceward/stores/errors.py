@@ -1,0 +1,56 @@
+"""The errors that every backend reports in the same words."""
+
+import errno
+
+from onceward.kernel.errors import StoreError
+
+_OS_CODES = {
+    errno.ENOSPC: "store-full",
+    errno.EDQUOT: "store-full",
+    errno.EFBIG: "store-full",
+    errno.EROFS: "store-read-only",
+    errno.EACCES: "store-read-only",
+    errno.EPERM: "store-read-only",
+}
+
+
+def of_os(error: OSError, doing: str) -> StoreError:
+    return StoreError(
+        _OS_CODES.get(error.errno or 0, "store-unavailable"), f"cannot {doing}: {error.strerror}"
+    )
+
+
+def busy(what: object, seconds: float) -> StoreError:
+    return StoreError("store-busy", f"{what} stayed locked for {seconds:g} s")
+
+
+def not_found(where: object) -> StoreError:
+    return StoreError("store-not-found", f"there is no store at {where}")
+
+
+def foreign(where: object) -> StoreError:
+    return StoreError("store-foreign", f"{where} holds something that is not an onceward store")
+
+
+def lost_key(where: object) -> StoreError:
+    return StoreError("store-corrupted", f"{where} has lost its permit key")
+
+
+def lost_records(log: str, where: object) -> StoreError:
+    return StoreError("authority-head-not-found", f"{log!r} has lost its last records from {where}")
+
+
+def missing_record(log: str, where: object) -> StoreError:
+    return StoreError("record-corrupted", f"a record of {log!r} is missing from {where}")
+
+
+def unknown_write(log: str, cause: object) -> StoreError:
+    return StoreError(
+        "write-unknown",
+        f"a write to {log!r} may or may not have been kept ({cause}); it is safe to run the same call again",
+    )
+
+
+def check_format(where: object, found: int, supported: int) -> None:
+    if found != supported:
+        raise StoreError("store-too-new", f"{where} has format {found}; upgrade onceward to open it")

@@ -1,0 +1,1 @@
+"""`file:///folder`: a store of plain files. `docs/stores.md` describes the layout."""

@@ -1,0 +1,1 @@
+"""`postgresql://`: a store for many workers on many hosts. Importing its modules imports psycopg."""
