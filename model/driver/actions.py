@@ -16,12 +16,15 @@ Kind = Literal[
     "load_payload",
     "evaluate_milestone",
 ]
+Plain = Literal["preempt_tasks", "persist_memory", "query_memory", "archive_page_out", "load_payload"]
 EffectId = tuple[int, int]  # The step that published it, and its place in that step.
 Graph = tuple[tuple[int, ...], ...]  # For each node, the nodes that it needs.
 
-# A host tool is named for what the gate makes of it: `hidden` is never offered, and `garbled` is a
-# call of `asked` whose arguments do not parse. The last five are syscalls.
-Tool = Literal["allowed", "asked", "garbled", "vetoed", "hidden", "plan", "recall", "read", "nest", "append"]
+# A host tool is named for what the gate makes of it: `hidden` is never offered. `garbled` is a call of
+# `asked` whose arguments do not parse, and `twin` is one that reuses the id of the reply's first call.
+HostTool = Literal["allowed", "asked", "garbled", "twin", "vetoed", "hidden"]
+Syscall = Literal["plan", "recall", "read", "nest", "append"]
+Tool = Literal[HostTool, Syscall]
 
 
 @frozen(kw_only=True)
@@ -48,7 +51,7 @@ class Start(Input):
 @frozen(kw_only=True)
 class Resolution(Input):
     effect: EffectId | None = None  # None is the pending effect of this kind.
-    echoes: bool = True  # Whether it names the calls, tasks, phase or digest that the effect named.
+    echoes: bool = True  # Whether it names only what the effect named: its calls, phase or digest.
 
 
 @frozen
@@ -89,7 +92,7 @@ class Verdict(Resolution):
 class Succeeded(Resolution):
     """The success of an effect whose result the model need not look into."""
 
-    kind: Literal["preempt_tasks", "persist_memory", "query_memory", "archive_page_out", "load_payload"]
+    kind: Plain
 
 
 @frozen
@@ -140,16 +143,24 @@ class Append:
 
 @frozen
 class Commit:
-    """`commit`, or `note_committed` after a bare `plan`. A forged one names some other step."""
+    """A forged commit names some other step."""
 
     forged: bool = False
 
 
 @frozen
 class Abort:
-    """`abort`, or `discard` after a bare `plan`."""
-
     forged: bool = False
+
+
+@frozen
+class NoteCommitted(Commit):
+    """What a commit does to the driver beneath, done directly after a bare `plan`."""
+
+
+@frozen
+class Discard(Abort):
+    """Likewise for an abort. It names no step, so it cannot be wrong."""
 
 
 @frozen
@@ -168,7 +179,7 @@ Action = Input | Append | Commit | Abort | Checkpoint | Restart
 
 RESOLUTIONS = (Reply, Overflow, Approval, ToolResults, Launched, Verdict, Succeeded, Failed)
 INPUTS = (Configure, Start, *RESOLUTIONS, ChildDone, Signal, Cancel, Compact, SetDeadline, PatchPolicy)
-ACTIONS = (*INPUTS, Append, Commit, Abort, Checkpoint, Restart)
+ACTIONS = (*INPUTS, Append, Commit, Abort, NoteCommitted, Discard, Checkpoint, Restart)
 
 _ANSWERS: dict[type, Kind] = {
     Reply: "call_provider",

@@ -1,6 +1,17 @@
 """The one place that calls the provider, and so the one place where budgets are checked."""
 
-from onceward.model.driver.actions import INPUTS, RESOLUTIONS, ChildDone, Kind, Reply, Tool, ToolResults
+from typing import get_args
+
+from onceward.model.driver.actions import (
+    INPUTS,
+    RESOLUTIONS,
+    ChildDone,
+    HostTool,
+    Kind,
+    Reply,
+    Tool,
+    ToolResults,
+)
 from onceward.model.driver.effects import publish
 from onceward.model.driver.state import BOOK, Operation, Step, Terminal
 
@@ -22,7 +33,7 @@ def call_provider(op: Operation) -> Operation:
     work = op.awaited(
         "execute_tools", "request_approval", "query_memory", "load_payload", "evaluate_milestone"
     )
-    if op.root == "workflow" or work or op.retrying:
+    if op.root == "workflow" or work or op.retrying or any(t.results < t.calls for t in op.history[-1:]):
         return op
     op = op._replace(final=op.final or exhausted(op), signal_unseen=False)
     if op.final:
@@ -72,7 +83,7 @@ def usage_is_counted(step: Step) -> bool:
     return (now.tokens, now.turns) == (was.tokens + tokens, was.turns + bool(settled))
 
 
-_HOST_TOOLS = {"allowed", "asked", "garbled", "vetoed", "hidden"}
+_HOST_TOOLS = set(get_args(HostTool))
 _BATCH: tuple[Kind, ...] = ("request_approval", "execute_tools")
 _STEPS_TO_A_REPLY = {"call_provider": 1, "request_approval": 3}  # Any other kind is two steps away.
 

@@ -8,7 +8,7 @@ from onceward.model.driver.effects import end, publish
 from onceward.model.driver.state import BOOK, Operation, Step, Terminal, Turn
 
 # A free choice: the places in the history that compaction would like to remove.
-Pick = Callable[[tuple[Turn, ...]], Collection[int]]
+Pick = Callable[[Operation], Collection[int]]
 
 
 def give_results(op: Operation, count: int, *, error: bool = False) -> Operation:
@@ -20,7 +20,7 @@ def give_results(op: Operation, count: int, *, error: bool = False) -> Operation
 
 def compact(op: Operation, pick: Pick) -> Operation:
     """Remove whole turns, never an unfinished one, and hand them to the host if it keeps archives."""
-    picked = pick(op.history)
+    picked = pick(op)
     kept = tuple(turn for n, turn in enumerate(op.history) if n not in picked or turn.results < turn.calls)
     if kept == op.history or "archive_page_out" in op.config.unsupported:
         return op._replace(history=kept)

@@ -1,18 +1,20 @@
 """The gate between what a reply asks for and what the host is told to do."""
 
-from onceward.model.driver.actions import INPUTS, Approval, Graph, Reply, Tool
+from typing import get_args
+
+from onceward.model.driver.actions import INPUTS, Approval, Graph, Reply, Syscall, Tool
 from onceward.model.driver.budgets import call_provider
 from onceward.model.driver.context import admit_signals, give_results
 from onceward.model.driver.effects import publish
 from onceward.model.driver.state import BOOK, Code, Operation, Step
 from onceward.model.driver.workflow import add_nodes, has_room, is_sound, schedule
 
-SYSCALLS = ("plan", "recall", "read", "nest", "append")
+SYSCALLS = get_args(Syscall)
 CONFIGURED_VERDICTS = {"allowed": "allow", "asked": "ask_user", "garbled": "ask_user", "vetoed": "deny"}
 
 
 def verdict(op: Operation, tool: Tool) -> str:
-    return "deny" if tool == "hidden" else op.policy or CONFIGURED_VERDICTS[tool]
+    return "deny" if tool in ("hidden", "twin") else op.policy or CONFIGURED_VERDICTS[tool]
 
 
 def admit(op: Operation, calls: tuple[Tool, ...]) -> Operation:
@@ -87,10 +89,10 @@ def repeats_blow_the_fuse(step: Step) -> bool:
     return stopped and not (passed and was.repeats + 1 >= was.config.deny_repeats)
 
 
-def unauthorised(reply: Reply, offered: tuple[Tool, ...]) -> Code | None:
+def unauthorised(op: Operation, reply: Reply, offered: tuple[Tool, ...]) -> Code | None:
     if any(tool in SYSCALLS and tool not in offered for tool in reply.calls):
         return "invalid_authority"
-    if "nest" in reply.calls and not is_sound(reply.nodes):
+    if "nest" in reply.calls and not op.nodes and has_room(op, reply.nodes) and not is_sound(reply.nodes):
         return "invalid_config"
     return None
 

@@ -76,7 +76,8 @@ def start(op: Operation, entry: Start) -> Operation | Code:
         return call_provider(op._replace(focus=Focus("agent")))
     if not entry.nodes or not workflow.is_sound(entry.nodes):
         return "invalid_config"
-    return workflow.schedule(workflow.add_nodes(op, entry.nodes))
+    op = workflow.schedule(workflow.add_nodes(op, entry.nodes))
+    return "invalid_lifecycle" if op.terminal else op  # The quota let nothing launch.
 
 
 @BOOK.rule(

@@ -21,6 +21,7 @@ from onceward.model.driver.effects import end, publish
 from onceward.model.driver.state import BOOK, Code, Effect, Operation, Step, Terminal, Turn
 
 HOST_FAILED = Terminal("failed", "host_effect_failed")
+MUST_ECHO = ("execute_tools", "evaluate_milestone", "archive_page_out", "load_payload")
 
 
 def target(op: Operation, outcome: Resolution) -> Effect | None:
@@ -34,12 +35,12 @@ def target(op: Operation, outcome: Resolution) -> Effect | None:
 
 
 def resolve(op: Operation, effect: Effect, outcome: Resolution, pick: Pick) -> Operation | Code:
-    if not outcome.echoes:
+    if not outcome.echoes and effect.kind in MUST_ECHO and not isinstance(outcome, Failed):
         return "unexpected_effect_outcome"
     op = op._replace(pending=tuple(other for other in op.pending if other != effect))
     match outcome:
         case Reply():
-            return gate.unauthorised(outcome, effect.tools) or take_reply(op, outcome)
+            return gate.unauthorised(op, outcome, effect.tools) or take_reply(op, outcome)
         case Overflow():
             return overflow(op, pick)
         case Approval():
@@ -56,7 +57,7 @@ def resolve(op: Operation, effect: Effect, outcome: Resolution, pick: Pick) -> O
         case Succeeded(kind="preempt_tasks"):
             return workflow.preempted(op, effect)
         case Succeeded(kind="load_payload"):
-            op = op._replace(external=op.external - 1)
+            op = op._replace(external=op.external - 1, just_loaded=True)
         case Succeeded(kind="archive_page_out"):
             op = op._replace(paged_out=True)
     return carry_on_without(op, effect)
@@ -96,15 +97,18 @@ def resolved_once(step: Step) -> bool:
         and step.was.awaited("load_payload") is not None
     ),
     on=RESOLUTIONS,
-    answers_for=("external",),
+    answers_for=("external", "just_loaded"),
 )
 def results_echo_their_request(step: Step) -> bool:
-    """RESOLVE-2: A result names the calls, tasks, phase or digest that its effect named.
+    """RESOLVE-2: Tool results, verdicts, receipts and payloads name the call, phase or digest asked for.
 
     Otherwise a verdict on one phase could pass another, or any text stand in for a stored payload.
+    An approval or launch report may name a stranger, who gains nothing by it.
     """
     assert isinstance(step.action, Resolution)
-    return step.action.echoes or not step.committed
+    receipt = isinstance(step.action, Succeeded) and step.action.kind in ("archive_page_out", "load_payload")
+    matched = receipt or isinstance(step.action, ToolResults | Verdict)
+    return step.action.echoes or not (matched and step.committed)
 
 
 def carry_on_without(op: Operation, effect: Effect) -> Operation:
@@ -118,7 +122,7 @@ def carry_on_without(op: Operation, effect: Effect) -> Operation:
             return gate.release(op, effect.tools, approved=())
         case "spawn_tasks":
             return workflow.launched(op, failed=effect.nodes)
-        case "query_memory" | "load_payload":
+        case "query_memory" | "load_payload" if not op.awaited("call_provider"):
             return call_provider(op)
         case "archive_page_out" if op.retrying:
             return call_provider(op._replace(retrying=False))
@@ -145,9 +149,10 @@ def a_failure_buys_one_decision(step: Step) -> bool:
 
 
 def take_reply(op: Operation, reply: Reply) -> Operation:
-    op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0))
+    op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0, just_loaded=False))
     op = op._replace(
-        history=(*op.history, Turn(len(reply.calls))), truncations=op.truncations * reply.truncated
+        history=(*op.history, Turn(0 if op.final else len(reply.calls))),
+        truncations=op.truncations * reply.truncated,
     )
     if op.final:
         return end(op, Terminal("agent", op.final))

@@ -12,6 +12,7 @@ from onceward.model.driver.actions import (
     Commit,
     Configure,
     Input,
+    NoteCommitted,
     Resolution,
     Restart,
     Start,
@@ -31,6 +32,11 @@ class Scope:
     anytime: tuple[Action, ...] = ()  # Done in every state, sensible or not.
     remembers: int = 0  # How many of the latest inputs may be sent again, as they were or changed.
     follows_restarts: bool = False
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the driver is used by itself, with no transaction and no journal."""
+        return self.inputs[0].via == "plan"
 
     @property
     def bounds(self) -> str:
@@ -69,12 +75,16 @@ def is_possible(state: State, action: Action) -> bool:
     match action:
         case Append():
             return state.staged is not None and not appended
+        case NoteCommitted():
+            return True
         case Commit(forged=False):
             return appended or state.staged is None
         case Abort(forged=False):
             return not appended
         case Restart(source="inputs"):
             return len(state.stored.journal) == state.stored.operation.steps
+        case Input(via="plan"):
+            return state.staged is not None or state.poisoned  # Otherwise it would bypass the journal.
         case Input(flaw="foreign"):
             return state.live.operation.phase != "created"  # Until then, any id is its own.
     return True

@@ -36,7 +36,7 @@ class Config(NamedTuple):
     max_live: int = NO_LIMIT
     max_launches: int = NO_LIMIT
     max_nodes: int = NO_LIMIT
-    max_tail: int = 2048
+    max_tail: int = NO_LIMIT
     unsupported: tuple[Kind, ...] = ()
     prefer: tuple[int, ...] = ()  # A free choice: the nodes that go first when slots are short.
 
@@ -100,6 +100,7 @@ class Operation(NamedTuple):
     history: tuple[Turn, ...] = ()
     retrying: bool = False  # An overflowed call is to be made again after the page-out.
     external: int = 0  # Results whose bodies the host holds.
+    just_loaded: bool = False  # One of them has come back since the last reply.
     paged_out: bool = False
     signal_queued: bool = False
     signal_unseen: bool = False
@@ -133,7 +134,7 @@ class Record(NamedTuple):
 class Head(NamedTuple):
     operation: Operation
     journal: tuple[Record, ...] = ()  # The latest records: as many as the scope remembers.
-    tail: int = 0  # Records since the last checkpoint.
+    tail: int = 0  # Records since the last checkpoint, counted only where they are bounded.
 
 
 class State(NamedTuple):

@@ -11,7 +11,9 @@ from onceward.model.driver.actions import (
     Checkpoint,
     Commit,
     Configure,
+    Discard,
     Input,
+    NoteCommitted,
     Resolution,
     Restart,
     kind_answered,
@@ -19,7 +21,7 @@ from onceward.model.driver.actions import (
 from onceward.model.driver.operation import is_legal, plan, planned_step
 from onceward.model.driver.resolution import target
 from onceward.model.driver.scope import Scope
-from onceward.model.driver.state import BOOK, Answer, Code, Head, Operation, Record, State, Step
+from onceward.model.driver.state import BOOK, NO_LIMIT, Answer, Code, Head, Operation, Record, State, Step
 
 DONE = Answer("done")
 CONFLICT = Answer("rejected", "transaction_conflict")
@@ -49,12 +51,23 @@ def act(scope: Scope, state: State, action: Action) -> tuple[Answer, State]:
             return commit(state, state.staged)
         case Commit():
             return CONFLICT, poison(state)
-        case Abort(forged=False) if state.staged:
+        case Abort(forged=False) if state.staged or isinstance(action, Discard):
             return DONE, state._replace(staged=None)
-        case Checkpoint() if not state.staged:
-            head = state.live._replace(tail=0)
-            return DONE, state._replace(live=head, stored=head)
+        case Checkpoint():
+            return checkpoint(state)
     return CONFLICT, state
+
+
+def checkpoint(state: State) -> tuple[Answer, State]:
+    """It covers what is committed. A staged record will be the first of the new tail."""
+
+    def trimmed(head: Head) -> Head:
+        return head._replace(tail=head.tail - state.live.tail)
+
+    if state.live.operation.phase == "created":
+        return Answer("rejected", "invalid_lifecycle"), state
+    staged = state.staged and trimmed(state.staged)
+    return DONE, state._replace(live=trimmed(state.live), stored=trimmed(state.stored), staged=staged)
 
 
 def commit(state: State, head: Head) -> tuple[Answer, State]:
@@ -123,7 +136,7 @@ def prepare(scope: Scope, head: Head, sent: Input) -> Head | Record | Code:
     journal = (
         (*head.journal, Record(sent, planned_step(after)))[-scope.remembers :] if scope.remembers else ()
     )
-    return Head(after, journal, head.tail + 1)
+    return Head(after, journal, head.tail + (op.config.max_tail < NO_LIMIT))
 
 
 def feed_again(scope: Scope, stored: Head) -> Head:
@@ -158,8 +171,8 @@ def focus_moves_only_on_commit(step: Step) -> bool:
 @BOOK.rule(
     "an input is refused after it has been planned",
     lambda step: step.answer.code in ("unsupported_effect", "resource_limit_exceeded"),
-    on=(*INPUTS, Abort),
-    answers_for=("malformed_envelope", "operation_mismatch", "staged"),
+    on=(*INPUTS, Abort, Discard),
+    answers_for=("malformed_envelope", "operation_mismatch", "staged", "refused"),
 )
 def a_refusal_changes_nothing(step: Step) -> bool:
     """STEP-1: A refusal, a replay or an abort changes nothing, and a prepare only fills the staging slot.
@@ -176,7 +189,7 @@ def a_refusal_changes_nothing(step: Step) -> bool:
 @BOOK.rule(
     "a step is committed after a restart",
     lambda step: step.committed and step.before.restarted,
-    on=(*INPUTS, Commit),
+    on=(*INPUTS, Commit, NoteCommitted),
     answers_for=("steps", "number"),
 )
 def steps_count_commits(step: Step) -> bool:
@@ -232,6 +245,7 @@ def a_resend_gets_its_first_answer(step: Step) -> bool:
     "a finished operation's inputs are fed to a new one",
     lambda step: step.action == Restart("inputs") and step.now.terminal,
     on=(Restart,),
+    answers_for=("fed-again",),
 )
 def inputs_decide_everything(step: Step) -> bool:
     """STEP-5: Equal sequences of inputs give equal steps, whatever was refused or aborted in between.
@@ -244,7 +258,7 @@ def inputs_decide_everything(step: Step) -> bool:
 @BOOK.rule(
     "a second plan is made while the first is staged",
     lambda step: isinstance(step.action, Input) and step.before.staged and step.after.poisoned,
-    on=(*INPUTS, Commit, Abort),
+    on=(*INPUTS, Commit, Abort, NoteCommitted, Discard),
     answers_for=("poisoned", "transaction_conflict"),
 )
 def misuse_poisons(step: Step) -> bool:
@@ -276,6 +290,13 @@ def poison_fails_closed(step: Step) -> bool:
     "the process dies between the append and the commit",
     lambda step: step.before.stored != step.before.live,
     on=(Restart,),
+    answers_for=(
+        "rebuilt",
+        "checkpoint-unsaved",
+        "record_corrupted",
+        "checkpoint_corrupted",
+        "checkpoint_incompatible",
+    ),
 )
 def rebuilt_equals_live(step: Step) -> bool:
     """REBUILD-1: A driver rebuilt from the journal, or a checkpoint and its tail, equals the live one.

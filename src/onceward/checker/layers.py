@@ -1,5 +1,5 @@
 """The layers that `onceward check` covers."""
 
-from onceward.checker import authority
+from onceward.checker import authority, driver
 
-LAYERS = {layer.name: layer for layer in (authority.LAYER,)}
+LAYERS = {layer.name: layer for layer in (authority.LAYER, driver.LAYER)}

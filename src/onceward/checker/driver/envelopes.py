@@ -1,0 +1,290 @@
+"""The model's inputs as the JSON that a host would send."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+from immutables import Map
+
+from onceward.kernel.driver.wire.steps import PublishedEffect
+from onceward.model.driver import actions as a
+from onceward.model.driver.state import NO_LIMIT, Config, Operation
+
+Json = dict[str, Any]
+
+OPERATION = "op"
+TOOL_NAMES: dict[a.Tool, str] = {
+    "allowed": "search",
+    "asked": "pay_refund",
+    "garbled": "pay_refund",
+    "twin": "pay_refund",
+    "vetoed": "wipe",
+    "hidden": "secret",
+    "plan": "update_plan",
+    "recall": "memory",
+    "nest": "start_workflow",
+    "append": "submit_workflow_nodes",
+    "read": "read_result",
+}
+_CATALOG = ("search", "pay_refund", "wipe", "start_workflow", "submit_workflow_nodes")
+_BODY = "a result too large to keep inline " * 4
+_STRANGER = "stranger"
+
+
+def _digest(text: str) -> str:
+    return f"sha256:{sha256(text.encode()).hexdigest()}"
+
+
+class Notes(NamedTuple):
+    """What a host remembers in order to answer, and to send the same thing twice."""
+
+    effects: Map[str, Any] = Map()  # The body of each effect, by id.
+    external: tuple[str, ...] = ()  # The calls whose results stayed with the host. They are read in order.
+    reads: Map[a.EffectId | None, str] = Map()  # The one that each committed reply would have read.
+
+    def after(self, op: Operation, sent: a.Input | None, effects: Sequence[PublishedEffect]) -> "Notes":
+        external, reads = self.external, self.reads
+        if isinstance(sent, a.ToolResults) and sent.external and sent.effect:
+            external += (self.effects[effect_id(sent.effect)].calls[0].call_id,)
+        if isinstance(sent, a.Reply):
+            reads = reads.set(sent.effect, self.unread(op, sent))
+        return Notes(self.effects.update({it.effect_id: it.effect for it in effects}), external, reads)
+
+    def unread(self, op: Operation, sent: a.Resolution) -> str:
+        return self.reads.get(sent.effect, self.external[-op.external] if op.external else _STRANGER)
+
+
+def effect_id(effect: a.EffectId) -> str:
+    return f"{OPERATION}:step:{effect[0]}:effect:{effect[1]}"
+
+
+def envelope(op: Operation, sent: a.Input, notes: Notes) -> bytes:
+    payload = _payload(op, sent, notes)
+    fields = {
+        "operation_id": _STRANGER if sent.flaw == "foreign" else OPERATION,
+        "input_id": f"input-{sent.id}",
+        "observed_at_ms": str(sent.at),
+        "input": {**payload, _STRANGER: 1} if sent.flaw == "malformed" else payload,
+    }
+    return msgspec.json.encode(fields)
+
+
+def _payload(op: Operation, sent: a.Input, notes: Notes) -> Json:
+    config = op.config
+    match sent:
+        case a.Configure():
+            chosen = config if sent.valid else config._replace(max_turns=0)
+            return {"kind": "configure_operation", "config": _config(chosen)}
+        case a.Start():
+            return {"kind": "start_operation", "entry": _entry(config, sent), "initial_context": {}}
+        case a.Resolution(effect=(_, _) as effect):
+            outcome = _outcome(sent, notes.effects.get(effect_id(effect)), notes.unread(op, sent))
+            return {"kind": "resolve_effect", "effect_id": effect_id(effect), "outcome": outcome}
+        case a.ChildDone():
+            return {"kind": "deliver_external_event", "event": _child_completed(sent)}
+        case a.Signal():
+            signal = {"signal_id": "signal", "urgency": sent.urgency}
+            event = {"kind": "deliver_signal", "delivery_id": "delivery", "attempt": 1, "signal": signal}
+            return {"kind": "deliver_external_event", "event": event}
+    return {"kind": "host_control", "command": _command(sent)}
+
+
+def _config(config: Config) -> Json:
+    quota = {
+        "max_concurrent_subagents": config.max_live,
+        "max_total_subagents": config.max_launches,
+        "max_workflow_nodes": config.max_nodes,
+    }
+    phases = [{"phase_id": f"phase-{number}"} for number in range(config.milestones)]
+    return {
+        "host_effect_support": {"supported": [k for k in get_args(a.Kind) if k not in config.unsupported]},
+        "execution_policy": {
+            "max_turns": config.max_turns,
+            "max_total_tokens": str(config.max_tokens),
+            "max_wall_ms": None if config.max_wall is None else str(config.max_wall),
+            "repeat_fuse": {"deny_after": config.deny_repeats, "terminate_after": config.stop_repeats},
+        },
+        "governance_policy": {
+            "rules": [
+                {"tool_pattern": "pay_*", "action": "ask_user"},
+                {"tool_pattern": "*", "action": "allow"},
+            ],
+            "default_action": "deny",
+            "vetoed_tools": ["wipe"],
+        },
+        "resource_quota": {name: limit for name, limit in quota.items() if limit != NO_LIMIT},
+        "recovery_policy": {
+            "provider_recovery_attempts": config.overflow_retries,
+            "output_recovery_attempts": config.truncation_retries,
+            "tail_bounds": {
+                "soft_records": str(min(config.max_tail, 4)),
+                "hard_records": str(config.max_tail),
+            },
+        },
+        "payload_policy": {"inline_threshold_bytes": 64, "preview_bytes": 16},
+        "feature_policy": {
+            "memory_enabled": True,
+            "plan_tool_enabled": True,
+            "stable_core_tool_ids": _CATALOG,
+        },
+        "memory_access": {"binding_id": "memory", "capabilities": {"read": True, "write": True}},
+        "tool_catalog": [{"name": name} for name in (*_CATALOG, "secret")],
+        "verification_contracts": [{"contract_id": "contract", "phases": phases}] if phases else [],
+    }
+
+
+def _nodes(graph: a.Graph, batch: str) -> list[Json]:
+    return [
+        {"node_id": f"{batch}.{n}", "task": {"goal": "work"}, "depends_on": [f"{batch}.{m}" for m in needs]}
+        for n, needs in enumerate(graph)
+    ]
+
+
+def _entry(config: Config, start: a.Start) -> Json:
+    if start.root == "workflow":
+        return {"kind": "workflow", "spec": {"nodes": _nodes(start.nodes, "root")}}
+    return {
+        "kind": "agent",
+        "task": {"goal": "work", "criteria": ["it works"] if config.criteria else []},
+        "run_spec": {"goal": "work", "verification_contract_id": "contract" if config.milestones else None},
+    }
+
+
+def _outcome(sent: a.Resolution, body: Any, unread: str) -> Json:
+    if isinstance(sent, a.Failed):
+        return {"status": "failed", "failure": {"kind": "transport_exhausted", "retryable": sent.retryable}}
+    return {"status": "succeeded", "result": _result(sent, body, unread)}
+
+
+def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
+    """`body` is missing or of another kind when the result is aimed at the wrong effect."""
+
+    def named(items: str, field: str) -> list[str]:
+        names = [getattr(item, field) for item in getattr(body, items, ())]
+        return names if sent.echoes else [*names, _STRANGER]
+
+    match sent:
+        case a.Reply():
+            return {"kind": "provider", "outcome": _reply(sent, unread)}
+        case a.Overflow():
+            return {"kind": "provider", "outcome": {"kind": "context_overflow"}}
+        case a.Approval():
+            asked = named("requests", "call_id")
+            approved = [call for call in asked if call.endswith((_STRANGER, *sent.approved))]
+            return {"kind": "approval", "approved_call_ids": approved}
+        case a.ToolResults():
+            calls = enumerate(named("calls", "call_id"))
+            return {"kind": "tools", "results": [_tool_result(sent, call, n == 0) for n, call in calls]}
+        case a.Launched():
+            return {
+                "kind": "tasks_spawned",
+                "attempts": [_launch(sent, t) for t in named("tasks", "task_id")],
+            }
+        case a.Verdict():
+            phase = body.request.phase_id if sent.echoes and hasattr(body, "request") else _STRANGER
+            return {"kind": "milestone_evaluated", "result": {"phase_id": phase, "passed": sent.passed}}
+        case a.Succeeded(kind="preempt_tasks"):
+            stopped = [
+                {**_attempt(t), "outcome": {"status": "preempted"}} for t in named("attempts", "task_id")
+            ]
+            return {"kind": "tasks_preempted", "attempts": stopped}
+    return _storage_result(sent, body)
+
+
+def _storage_result(sent: a.Resolution, body: Any) -> Json:
+    handle = getattr(body, "handle_id", _STRANGER)
+    match a.kind_answered(sent):
+        case "query_memory":
+            return {"kind": "memory_queried", "recalls": []}
+        case "persist_memory":
+            receipt = {"binding_id": "memory", "record_ref": "record", "digest": _digest("note")}
+            return {"kind": "memory_persisted", "receipt": receipt}
+        case "load_payload":
+            content = _BODY if sent.echoes else _BODY.upper()  # It claims the right digest all the same.
+            loaded = {"content": content, "digest": _digest(_BODY), "original_size": str(len(_BODY))}
+            return {"kind": "payload_loaded", "handle_id": handle, "payload": loaded}
+    archive = getattr(body, "payload", None)
+    digest = archive.digest if archive and sent.echoes else _digest(_STRANGER)
+    size = archive.original_size if archive else "0"
+    receipt = {"handle_id": handle, "payload_ref": "archive", "digest": digest, "original_size": size}
+    return {"kind": "page_out_archived", "receipt": receipt}
+
+
+def _reply(reply: a.Reply, unread: str) -> Json:
+    """A call's id ends in the model's name for its tool, which is how it is read back."""
+    turn = str(reply.effect and reply.effect[0])
+    arguments: dict[a.Tool, object] = {
+        "garbled": '{"cents": 9',
+        "plan": {"progress": "some"},
+        "recall": {"query": "facts"},
+        "read": {"call_id": unread},
+        "nest": {"nodes": _nodes(reply.nodes, f"nest-{turn}")},
+        "append": {"nodes": _nodes(reply.nodes, f"append-{turn}")},
+    }
+    calls = [
+        {
+            "call_id": f"{turn}:{reply.calls[0] if tool == 'twin' else tool}",
+            "name": TOOL_NAMES[tool],
+            "arguments": arguments.get(tool, {}),
+        }
+        for tool in reply.calls
+    ]
+    message = {"role": "assistant", "content": "reply", "tokens": reply.tokens, "tool_calls": calls}
+    return {"kind": "completed", "message": message, "stop_reason": "max_tokens" if reply.truncated else None}
+
+
+def _tool_result(sent: a.ToolResults, call: str, first: bool) -> Json:
+    if sent.external and first:
+        body = {"payload_ref": "blob", "digest": _digest(_BODY), "original_size": str(len(_BODY))}
+        return {
+            "kind": "external",
+            "call_id": call,
+            "preview": "a result",
+            "disposition": "recoverable",
+            **body,
+        }
+    result = {"output": "result", "disposition": "recoverable", "tokens": sent.tokens if first else 0}
+    return {"kind": "inline", "call_id": call, "result": result}
+
+
+def _attempt(task: str) -> Json:
+    return {"task_id": task, "attempt_id": f"{task}:attempt:1"}
+
+
+def _launch(sent: a.Launched, task: str) -> Json:
+    failed = task in (f"wf-node{number}" for number in sent.failed)
+    outcome = {"status": "failed", "failure": {"kind": "unknown"}} if failed else {"status": "started"}
+    return {**_attempt(task), "outcome": outcome}
+
+
+def _child_completed(child: a.ChildDone) -> Json:
+    requests = {
+        "append": {"kind": "append_workflow_nodes", "nodes": _nodes(((),), f"child-{child.node}")},
+        "recall": {"kind": "request_memory_query", "query": {}},
+        "remember": {
+            "kind": "request_memory_write",
+            "proposal": {"name": "note", "kind": "project", "content": "note"},
+        },
+    }
+    return {
+        "kind": "child_completed",
+        **_attempt(f"wf-node{child.node}"),
+        "result": {"status": child.status},
+        "parent_requests": [requests[child.request]] if child.request else [],
+    }
+
+
+def _command(sent: a.Input) -> Json:
+    match sent:
+        case a.Cancel():
+            return {"kind": "cancel", "reason": sent.reason}
+        case a.SetDeadline():
+            return {
+                "kind": "update_deadline",
+                "deadline_ms": None if sent.deadline is None else str(sent.deadline),
+            }
+        case a.PatchPolicy():
+            patch = {"kind": "replace_governance_policy", "policy": {"default_action": sent.verdict}}
+            return {"kind": "apply_policy_patch", "expected_revision": str(sent.revision), "patch": patch}
+    return {"kind": "force_compact"}
