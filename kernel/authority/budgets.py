@@ -30,17 +30,22 @@ def fit(wanted: int, peers_hold: int, limit: int) -> Literal["budget-exhausted",
 
 
 def redispatch_is_wasted(unanswered: int) -> bool:
+    """BUDGET-4, LIFE-4."""
     return unanswered > 1
 
 
 def is_zero_delta(operation: str, *, all_pure: bool, changed: bool, advanced: bool) -> bool:
+    """BUDGET-4."""
     return not changed and (
         operation == "repair" or (operation == "perform" and not all_pure and not advanced)
     )
 
 
 def settle(node: Node, ledger: Ledger) -> tuple[Node, Ledger]:
-    """What a commit does with a node's carry-over: charge it, and apply the failure that came with it."""
+    """What a commit does with a node's carry-over: charge it, and apply the failure that came with it.
+
+    CARRY-1, EFFECT-3.
+    """
     phase, causes = node.phase, node.causes
     if ledger.failure:
         phase, causes = phase if phase in FINISHED else "failed", ranked(causes + ledger.causes)
@@ -63,7 +68,7 @@ def path_refusal(detail: str) -> Refusal:
 
 
 def exhaustion(draft: Draft, node: str, *, settling: bool = False) -> Refusal | None:
-    """A node that is only settling finished work may be at its limit, but not past it."""
+    """A node that is only settling finished work may be at its limit, but not past it (BUDGET-1)."""
     if draft.ledger(node).breached:
         return path_refusal(f"an effect on node {node!r} modified a path outside its allowed_paths")
     is_out = is_overdrawn if settling else is_exhausted
@@ -87,6 +92,7 @@ def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal 
 
 
 def _hold_refusal(draft: Draft, node: str, more: Amounts) -> Refusal | None:
+    """BUDGET-5."""
     retryable = None
     for name, used, limit in _meters(draft, node):
         shared = DIMENSIONS[name].whose == "subject"

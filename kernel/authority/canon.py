@@ -1,4 +1,4 @@
-"""Checks graphs and adapters' claims against the subject's canon (CANON-1 to 3)."""
+"""Checks graphs and adapters' claims against the subject's canon."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,7 @@ SOURCES = ("openspec", "git", "openspec/git")
 
 
 def refusal(canon: Canon, request: Request) -> Refusal | None:
+    """CANON-2, CANON-3."""
     if request.graph is not None and (refused := _graph_refusal(canon, request.graph)):
         return refused
     for claim in request.claims:
@@ -25,6 +26,7 @@ def refusal(canon: Canon, request: Request) -> Refusal | None:
 
 
 def _graph_refusal(canon: Canon, graph: Mapping[str, Any]) -> Refusal | None:
+    """CANON-1."""
     if all(canon.openspec.get(field) is None for field in AUTHORITY_FIELDS):
         return Refusal(
             "missing-openspec-authority", "the subject has no OpenSpec fields to check a graph against"

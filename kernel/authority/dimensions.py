@@ -15,6 +15,7 @@ class Dimension(NamedTuple):
     scale: int = 1  # Stored units to one of the caller's.
 
 
+# What BUDGET-1 limits.
 DIMENSIONS = {
     "turns": Dimension("node", 10),
     "patches": Dimension("node", 10),

@@ -66,7 +66,10 @@ class Draft:
         return entry
 
     def charge(self, node: str, amounts: Amounts) -> None:
-        """Every charge starts as carry-over, even one that this same write goes on to commit."""
+        """Every charge starts as carry-over, even one that this same write goes on to commit.
+
+        CARRY-1, CARRY-2, BUDGET-2.
+        """
         if amounts:
             ledger = self.ledger(node)
             self.ledgers[node] = replace(ledger, carry=add(ledger.carry, amounts))

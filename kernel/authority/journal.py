@@ -15,11 +15,15 @@ from onceward.kernel.authority.state import NULL, EffectClass, Entry, EntryStatu
 
 
 def merge_status(current: EntryStatus, incoming: EntryStatus) -> EntryStatus:
+    """JOURNAL-1."""
     return current if current == "completed" else incoming
 
 
 def status_in_doubt(effect_class: EffectClass) -> EntryStatus:
-    """An effect that is left `started` may be repeated or probed. An `unknown` one waits for `decide`."""
+    """An effect that is left `started` may be repeated or probed. An `unknown` one waits for `decide`.
+
+    EFFECT-1.
+    """
     return "started" if effect_class in ("pure", "idempotent-keyed", "probeable") else "unknown"
 
 
@@ -137,6 +141,7 @@ def _record_probe(draft: Draft, entry: Entry, report: Report) -> Refusal | None:
 
 
 def _record_result(draft: Draft, entry: Entry, report: Report, *, awaited: bool, late: bool) -> Entry:
+    """JOURNAL-1, EFFECT-2, EFFECT-3, BUDGET-5."""
     done, node = report.kind == "done", entry.node
     if awaited or (done and entry.status == "planned"):
         entry = replace(entry, fence=None, hold={}, unanswered=0)

@@ -8,6 +8,7 @@ from onceward.kernel.authority.records import FINISHED
 from onceward.kernel.authority.requests import Request, ranked
 from onceward.kernel.authority.state import Cause, Node, Phase, Refusal
 
+# From each phase, where each operation leads (LIFE-5).
 TRANSITIONS: dict[Phase, dict[str, Phase]] = {
     "pending": {"start": "started", "invalidate-node": "invalidated"},
     "started": {
@@ -34,7 +35,7 @@ def next_phase(phase: Phase, operation: str) -> Phase | None:
 
 
 def may_recover(operation: str, causes: Sequence[Cause]) -> bool:
-    """`causes` are in rank order, so the first is the primary one."""
+    """`causes` are in rank order, so the first is the primary one (LIFE-2)."""
     if not causes:
         return True
     if "ambiguous_effect" in causes:
@@ -43,7 +44,10 @@ def may_recover(operation: str, causes: Sequence[Cause]) -> bool:
 
 
 def commit(draft: Draft, request: Request) -> Refusal | None:
-    """Apply the operation. Returns the failure that took its place, if one was waiting."""
+    """Apply the operation. Returns the failure that took its place, if one was waiting.
+
+    CARRY-1, CARRY-2, EFFECT-3.
+    """
     name, node = request.name, request.node
     failure = None
     if name == "add-nodes":

@@ -8,6 +8,7 @@ _LEAVES_THE_TREE = re.compile(r"^[/\\]|^.:|(?:^|[/\\])\.\.(?:[/\\]|\Z)", re.DOTA
 
 
 def first_outside(paths: Iterable[str], globs: Sequence[str] | None) -> str | None:
+    """BUDGET-1."""
     if globs is not None:
         for path in paths:
             if _LEAVES_THE_TREE.search(path) or not any(_matches(path, glob) for glob in globs):

@@ -86,6 +86,7 @@ def _signature(key: bytes, fields: tuple[object, ...]) -> str:
 
 
 def is_authentic(key: bytes, permit: Permit) -> bool:
+    """PERMIT-2."""
     try:
         return hmac.compare_digest(_signature(key, astuple(permit)[:-1]), permit.signature)
     except (TypeError, ValueError):  # A Struct's fields are not checked when it is made.
@@ -93,6 +94,7 @@ def is_authentic(key: bytes, permit: Permit) -> bool:
 
 
 def is_bound(permit: Permit, subject: Subject, operation: Operation) -> bool:
+    """PERMIT-3."""
     granted = permit.operation, permit.arguments_digest, permit.scope_digest, permit.policy_digest
     return granted == (
         operation.name,
@@ -113,6 +115,7 @@ Admission = Literal["admit", "replay", "permit-mismatch", "stale-revision"]
 
 
 def admission(*, bound: bool, consumed: bool, current: bool) -> Admission:
+    """PERMIT-1, PERMIT-3, PERMIT-4."""
     if not bound:
         return "permit-mismatch"
     if consumed:

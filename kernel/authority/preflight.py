@@ -8,6 +8,7 @@ from onceward.kernel.authority.state import Refusal
 
 
 def refusal(draft: Draft, request: Request) -> Refusal | None:
+    """Nothing but the end of the subject stands in the way of ending it (PERMIT-5, LIFE-3)."""
     if refused := _subject_refusal(draft, request) or canon.refusal(draft.subject.charter.canon, request):
         return refused
     if request.name in lifecycle.ON_THE_SUBJECT:
@@ -19,6 +20,7 @@ def refusal(draft: Draft, request: Request) -> Refusal | None:
 
 
 def _subject_refusal(draft: Draft, request: Request) -> Refusal | None:
+    """LIFE-1."""
     subject = draft.subject
     if draft.ended and request.name != "status":
         return Refusal("subject-ended", f"subject {subject.charter.id!r} has ended ({draft.ended})")
@@ -33,6 +35,7 @@ def _subject_refusal(draft: Draft, request: Request) -> Refusal | None:
 
 
 def node_refusal(draft: Draft, request: Request) -> Refusal | None:
+    """JOURNAL-3, JOURNAL-4, EFFECT-1, LIFE-5."""
     name, node = request.name, request.node
     if draft.fence(node) is not None and name != "invalidate-node":
         return Refusal("effect-in-flight", f"another run is working on node {node!r}")
@@ -62,6 +65,7 @@ def node_refusal(draft: Draft, request: Request) -> Refusal | None:
 
 
 def work_refusal(draft: Draft, request: Request) -> Refusal | None:
+    """New work needs budget. Settling finished work does not (BUDGET-1, LIFE-4)."""
     name, node = request.name, request.node
     if name == "complete":
         if in_doubt := draft.open_entries(node):

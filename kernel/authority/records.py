@@ -97,7 +97,7 @@ class Snapshot(NamedTuple):
 
 
 def next_head(head: Head, change: Change) -> Head:
-    """Each digest extends the one before, so its cost is that of the change, not of the subject."""
+    """Each digest extends the one before, so its cost is that of the change, not of the subject (CAS-2)."""
     state_digest = digest(
         head.state_digest, change.charter, change.plans, change.nodes, change.used, change.ended
     )
@@ -113,6 +113,7 @@ def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
 
 
 def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
+    """The time and the owner stay outside the digest (TELEMETRY-1)."""
     encoded = canonical(body)
     record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
     return record, canonical(record)
@@ -182,6 +183,7 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
 def _merge_open(
     subject: Subject, entries: dict[str, Entry]
 ) -> tuple[Map[str, Entry], Map[str, Map[str, None]]]:
+    """JOURNAL-3."""
     by_id, by_node = subject.open, subject.open_on
     for effect_id, entry in entries.items():
         if entry.is_open:

@@ -64,7 +64,7 @@ class Report(Stored, frozen=True):
 
 
 def report_of(call: Call, returned: object) -> Report:
-    """Never raises: by now the effect has run, and whatever came back has to be journalled."""
+    """Never raises: by now the effect has run, and whatever came back has to be journalled (BUDGET-3)."""
     verb, effect_id = call.verb, call.effect.id
     if verb == "probe":
         return _probe_report(effect_id, returned)

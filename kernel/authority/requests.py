@@ -17,7 +17,7 @@ DEFAULT_SUBJECT = "lifecycle:default"
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 EFFECT_CLASSES = get_args(EffectClass)
 
-# For each operation, the arguments that it needs and those that it may take. All take the canon's three.
+# Each operation (LIFE-5): the arguments that it needs, and those that it may take beside the canon's.
 ARGUMENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "status": ((), ("node",)),
     "start": (("node",), ("effects",)),

@@ -42,7 +42,7 @@ def blocked(why: Refusal, revision: str | None, permit: Permit | None) -> Result
 
 
 def committed(subject_id: str, commit: Commit, revision: str, entries: Mapping[str, Entry]) -> Result:
-    """Made from what the log holds, so that a replay gives an equal result."""
+    """Made from what the log holds, so that a replay gives an equal result (PERMIT-4)."""
     values = {effect_id: value_of(entries[effect_id]) for effect_id in commit.completed}
     receipt, why = permits.receipt(subject_id, commit, revision), commit.failure
     reasons = (why.code, why.detail, why.dimension, why.budget_code) if why else ()

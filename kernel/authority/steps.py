@@ -63,6 +63,7 @@ def look_ups(flight: Flight, subject: Subject) -> tuple[Sequence[str], str | Non
 def swap_refusal(
     expected: str, current: str, *, holds_ticket: bool = True
 ) -> Literal["cas-conflict", "ticket-lost"] | None:
+    """A run goes on only on the revision that it was permitted for (CAS-1, JOURNAL-4, EFFECT-2)."""
     if expected != current:
         return "cas-conflict"
     return None if holds_ticket else "ticket-lost"
@@ -104,6 +105,7 @@ def _begin(flight: Flight, snapshot: Snapshot) -> Step:
 
 
 def _resume(flight: Flight, snapshot: Snapshot, fence: int) -> Step:
+    """Reports are journalled first, whatever becomes of the run (CARRY-1, EFFECT-2)."""
     draft, request = journal.open_draft(snapshot), flight.operation.request
     node, holds_ticket = request.node, draft.fence(request.node) == fence
     doubts = [journal.record(draft, request, fence, it) for it in flight.reports]
@@ -152,6 +154,7 @@ def _adopt(flight: Flight, draft: Draft, doubt: Refusal | None = None) -> Flight
 
 
 def _penalise_zero_delta(flight: Flight, draft: Draft) -> None:
+    """BUDGET-4."""
     request, entries = flight.operation.request, flight.finished.values()
     if budgets.is_zero_delta(
         request.name,
@@ -176,6 +179,7 @@ def _to_compensate(flight: Flight, draft: Draft) -> list[Call]:
 
 
 def _dispatch(flight: Flight, draft: Draft) -> Step:
+    """The calls come with the write that must precede them (JOURNAL-2, EFFECT-1)."""
     node, batch = flight.operation.request.node, _next_batch(flight)
     probes = [
         Call("probe", effect)
@@ -197,6 +201,7 @@ def _call(flight: Flight, draft: Draft, calls: list[Call]) -> Step:
 
 
 def _commit(flight: Flight, draft: Draft) -> Step:
+    """One record holds the state, the results, the charges and the spent permit (CAS-3)."""
     subject, request = draft.subject, flight.operation.request
     failure = lifecycle.commit(draft, request)
     outcome: Outcome = "blocked" if failure else "terminal" if draft.ended else "advanced"

@@ -1,5 +1,7 @@
 """Plans a journal's inputs again, to check that its decisions follow from the rules."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from onceward.kernel.digests import canonical
@@ -17,15 +19,21 @@ class Audit(Struct, frozen=True):
 
 
 def audit(journal: Journal) -> Audit:
-    """Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision."""
-    before, other_rules = GENESIS, []
+    verdicts = list(replan(journal))
+    return Audit(sum(verdicts), tuple(step for step, current in enumerate(verdicts) if not current))
+
+
+def replan(journal: Journal) -> Iterator[bool]:
+    """For each record, whether today's rules made it.
+
+    Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision.
+    """
+    before = GENESIS
     for record, _, after in follow(journal, GENESIS):
-        if record.rules != RULES_VERSION:
-            other_rules.append(int(record.step_seq))
-        elif _replanned(journal, before, record) != canonical(record):
+        if record.rules == RULES_VERSION and _replanned(journal, before, record) != canonical(record):
             raise Rejection("record_corrupted", f"step {record.step_seq} is not what the rules decide")
+        yield record.rules == RULES_VERSION
         before = after
-    return Audit(before.state.head.next_step - len(other_rules), tuple(other_rules))
 
 
 def _replanned(journal: Journal, before: Position, record: Record) -> bytes | None:

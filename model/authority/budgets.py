@@ -197,7 +197,7 @@ def penalise_zero_delta(subject: Subject, operation: Operation) -> Subject:
         and step.new.journal[step.operation.effects[-1].id].zero_delta
     ),
     on=WRITES,
-    answers_for=("zero_delta", "unanswered", "changed", "advanced"),
+    answers_for=("zero_delta", "unanswered", "changed"),
 )
 def waste_is_charged(step: Step) -> bool:
     """BUDGET-4: A zero-delta costs one turn and one attempt, journalled with the result. A failure, a

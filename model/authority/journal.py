@@ -49,7 +49,7 @@ def start(subject: Subject, writer: str, effect: Effect) -> Subject:
     "a later effect is started in the write that records an earlier one",
     lambda step: step.started and step.results("done"),
     on=WRITES,
-    answers_for=("runner",),
+    answers_for=("runner", "calling"),
 )
 def started_before_it_runs(step: Step) -> bool:
     """JOURNAL-2: An effect's `started` entry is durable before the executor is called.

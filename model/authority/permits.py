@@ -130,7 +130,7 @@ def issue(world: World, name: str, operation: Operation) -> tuple[World, Answer]
     "a permit is refused for want of budget",
     lambda step: step.answer.code == "budget-exhausted",
     on=(Issue, Look),
-    answers_for=("offers",),
+    answers_for=("offers", "view", "permitted"),
 )
 def offers_are_honest(step: Step) -> bool:
     """PERMIT-5: Every offer can be permitted, and issuing checks all that running checks.

@@ -66,7 +66,7 @@ class Operation:
 
 @frozen(cache_hash=True)
 class Report:
-    """What came back from one call. Only a probe says the last three, and only a compensation the one before."""
+    """What came back from one call. The last three kinds are a probe's, and the one before a compensation's."""
 
     kind: Literal[
         "done", "failed", "raised", "no-usage", "nothing-to-undo", "happened", "not-happened", "cannot-tell"

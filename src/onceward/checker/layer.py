@@ -1,6 +1,6 @@
 """What the checker needs to know about one layer: its model, its scopes and its kernel."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -30,6 +30,8 @@ class Scope(Protocol):
     @property
     def bounds(self) -> str:
         """The bounds in one line, for the report."""
+
+    def __hash__(self) -> int: ...
 
 
 class Side(Protocol):
@@ -103,3 +105,8 @@ class Layer:
         return sorted(
             self.book.rules.values(), key=lambda rule: (rule.id.rstrip("0123456789"), len(rule.id), rule.id)
         )
+
+    def rules_for(self, words: Iterable[object]) -> list[str]:
+        """The rules that answer for these codes or field names."""
+        rules = self.book.rules.values()
+        return list(dict.fromkeys(rule.id for word in words for rule in rules if word in rule.answers_for))

@@ -60,7 +60,7 @@ class Judge:
             side, taken = side.take(step)
         except Exception as error:
             words = [getattr(error, "code", None), getattr(step.answer, "code", None)]
-            raise Fault("kernel", self._answerable(words), step, error=explain(error)) from None
+            raise Fault("kernel", self._layer.rules_for(words), step, error=explain(error)) from None
         if taken is not step and (taken.answer != step.answer or taken.after != step.after):
             raise self._disagreement(rules, step, taken)
         return step, side
@@ -68,22 +68,29 @@ class Judge:
     def _disagreement(self, rules: list[Rule[Any]], step: Step, taken: Step) -> Fault:
         found = [*differences(step.answer, taken.answer, "answer"), *differences(step.after, taken.after)]
         # Where the answers part, the rule behind the model's comes first: it is the one that was skipped.
-        skipped = self._answerable([it.left for it in found if it.path.startswith("answer")])
-        if broken := _broken(rules, taken):
+        skipped = self._layer.rules_for([it.left for it in found if it.path.startswith("answer")])
+        # A kernel that was set up differently has broken nothing, though its first step would seem to.
+        stored, initial = self._layer.stored, self._layer.initial(self._scope)
+        from_the_start = (
+            step.before == initial and stored(step.after) == stored(initial) and taken.answer == step.answer
+        )
+        if not from_the_start and (broken := _broken(rules, taken)):
             return Fault("kernel", list(dict.fromkeys(skipped + broken)), step, taken, found)
         # No invariant forbids what the kernel did, so name the rules that speak of what differs.
-        invoked = self._answerable([it.right for it in found if it.path in ("answer.code", "answer.fault")])
+        invoked = self._layer.rules_for(
+            [it.right for it in found if it.path in ("answer.code", "answer.fault")]
+        )
         names = [next(filter(self._is_spoken_of, reversed(it.path.split("."))), None) for it in found]
         return Fault(
-            "either", list(dict.fromkeys(skipped + invoked)) or self._answerable(names), step, taken, found
+            "either",
+            list(dict.fromkeys(skipped + invoked)) or self._layer.rules_for(names),
+            step,
+            taken,
+            found,
         )
 
     def _is_spoken_of(self, word: str) -> bool:
-        return bool(self._answerable([word]))
-
-    def _answerable(self, words: list[Any]) -> list[str]:
-        rules = self._layer.book.rules.values()
-        return list(dict.fromkeys(rule.id for word in words for rule in rules if word in rule.answers_for))
+        return bool(self._layer.rules_for([word]))
 
 
 def _broken(rules: list[Rule[Any]], step: Step) -> list[str]:

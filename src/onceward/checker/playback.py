@@ -1,12 +1,14 @@
 """Plays a scenario on the model, on the kernel's pure steps, and through its public API."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import Factory, define
 
-from onceward.checker.layer import Step
+from onceward.checker.layer import Layer, Step
 from onceward.checker.lockstep import Fault
 from onceward.checker.outcomes import Row, Violation, row_of, violation_of
+from onceward.checker.plain import to_plain
 from onceward.checker.replay import Against, Failure, Trial
 from onceward.checker.scenario import Scenario, ScenarioError, unmet
 
@@ -19,6 +21,11 @@ class Playback:
     violation: Violation | None = None
     surprise: str | None = None  # An expectation that was not met.
     cut_short: str | None = None
+    faulty_step: Step | None = None
+
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*self.steps, self.faulty_step] if self.faulty_step else self.steps
 
     @property
     def rows(self) -> list[Row]:
@@ -58,11 +65,12 @@ def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
                 step, side = judge.take(state, side, action)
                 state = step.after
                 playback.steps.append(step)
-                playback.rules.append(_behind(scenario, step.answer, judge.witnessed - earlier))
+                playback.rules.append(_behind(layer, step.answer, judge.witnessed - earlier))
                 if not lenient and (problem := unmet(expect, step.answer)):
                     playback.surprise = f"{place}: {problem}"
                     return playback
     except Fault as fault:
+        playback.faulty_step = fault.step
         playback.violation = violation_of(trial, Failure(playback.steps, action, fault))
         return playback
     if scenario.rule and not judge.witnessed[scenario.rule]:
@@ -71,9 +79,13 @@ def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
     return playback
 
 
-def _behind(scenario: Scenario, answer: Any, witnessed: Any) -> list[str]:
-    rules, refusal = (
-        scenario.layer.ordered_rules,
-        getattr(answer, "code", None) or getattr(answer, "fault", None),
+def _behind(layer: Layer, answer: Any, witnessed: Iterable[str]) -> list[str]:
+    """The rule that answers for a refusal, or for what an answer holds, and any whose hard case this is."""
+    fields = to_plain(answer)
+    refusals = [fields[name] for name in ("code", "fault") if name in fields]
+    words = refusals or [
+        word for name, value in fields.items() for word in (name, value) if isinstance(word, str)
+    ]
+    return list(
+        dict.fromkeys([*(rule for word in words for rule in layer.rules_for([word])[:1]), *witnessed])
     )
-    return [rule.id for rule in rules if refusal in rule.answers_for or rule.id in witnessed]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from onceward.cli import checking, mutants, playing
+from onceward.cli import audit, checking, conform, diff, feed, mutants, playing
 
 app = typer.Typer(
     help="A kernel for operations that must not happen twice, checked against its specification.",
@@ -22,6 +22,10 @@ for command in (
     playing.scenario,
     playing.replay,
     mutants.mutants,
+    conform.conform,
+    diff.diff,
+    audit.audit,
+    feed.feed,
 ):
     app.command(epilog=app.info.epilog)(command)
 

@@ -1,10 +1,11 @@
 """`scenario` and `replay`: run written or saved steps on the model and the kernel."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from onceward.cli.checking import ModelOnly
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
@@ -32,12 +33,37 @@ def scenario(
 
 def replay(
     trace: Annotated[Path, Argument(help="A trace that a check saved.")],
+    itf: Annotated[Path | None, Option(metavar="FILE", help="Also write it as ITF, to a *.itf.json.")] = None,
+    mermaid: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a Mermaid sequence diagram.")
+    ] = None,
     model_only: ModelOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a saved counterexample again. It passes once the fault is fixed."""
-    tree = enter_tree()
-    _finish(tree, {trace: _play(trace, model_only, lenient=True)}, as_json)
+    tree, playback = enter_tree(), _play(trace, model_only, lenient=True)
+    from onceward.checker.exports import as_itf, as_mermaid
+
+    title, layer, scope, *_ = playback.scenario
+    if itf:
+        _write(itf, json.dumps(as_itf(title, layer, scope, playback.all_steps), indent=1), trace)
+    if mermaid:
+        broken = f"broken: {', '.join(playback.violation.rules)}" if playback.violation else ""
+        _write(
+            mermaid,
+            as_mermaid(playback.violation.rows if playback.violation else playback.rows, broken),
+            trace,
+        )
+    _finish(tree, {trace: playback}, as_json)
+
+
+def _write(path: Path, text: str, source: Path) -> None:
+    try:
+        if path.exists() and path.samefile(source):
+            fail(f"{path} is the trace itself; give the export another name")
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        fail(f"cannot write {path}: {error.strerror}")
 
 
 def _play(path: Path, model_only: bool, *, lenient: bool = False) -> "Playback":

@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import mkdtemp
 
+from onceward.checker.counterparts import in_model, in_product
 from onceward.checker.differences import ABSENT
 from onceward.checker.layers import LAYERS
 from onceward.checker.outcomes import Row, Violation
@@ -84,7 +85,11 @@ def show_violation(violation: Violation) -> None:
         layer.book.rules[it] for it in violation.rules for layer in LAYERS.values() if it in layer.book.rules
     ):
         say(f"{rule.id}: {rule.text}", "bold")
-        say(f"  {rule.reason}\n")
+        say(f"  {rule.reason}")
+        say(f"  model:  {in_model(rule)}")
+        for place in in_product(rule.id) if violation.culprit != "model" else ():
+            say(f"  kernel: {place}")
+        say()
     if violation.differences:
         show_table(
             ["what differs", "model", "kernel"],

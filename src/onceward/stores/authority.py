@@ -101,7 +101,10 @@ class AuthorityStore:
     def compare_and_swap(
         self, snapshot: Snapshot | None, permit: Permit | None, change: Change, owner: str
     ) -> bool:
-        """Commit on the permit's revision. False if the log has moved since the snapshot: decide again."""
+        """Commit on the permit's revision. False if the log has moved since the snapshot: decide again.
+
+        CAS-1, CAS-3, CAS-4.
+        """
         subject = _subject_of(snapshot, change)
         if not (permit and change.commit and change.head and change.commit.permit_id == permit.permit_id):
             raise Refused(
@@ -146,6 +149,7 @@ class AuthorityStore:
         )
 
     def _open(self, subject_id: str) -> Subject:
+        """A subject whose head is missing is refused, never started afresh (CAS-4)."""
         if subject := self._restore(subject_id):
             where = f"record {subject.position - 1} of subject {subject_id!r}"
             last = self.backend.read(PREFIX + subject_id, subject.position - 1, 1)

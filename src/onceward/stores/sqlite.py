@@ -34,12 +34,12 @@ _SURELY_NOT_COMMITTED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLIT
 
 
 class SqliteBackend(FileOwners):
-    def __init__(self, path: Path, *, create: bool, lock_timeout: float):
+    def __init__(self, path: Path, *, create: bool, lock_timeout: float, read_only: bool = False):
         # Resolved, so that every name for one database leads to one folder of owners.
         self._path = path = path.resolve()
         super().__init__(path.parent / f"{path.name}-owners")
         _ensure_file(path, create=create)
-        self._shared = SharedConnection(path, lock_timeout)
+        self._shared = SharedConnection(path, lock_timeout, read_only=read_only)
         try:
             self.permit_key = self._open(create=create)
         except BaseException:

@@ -41,7 +41,8 @@ class _PatientConnection(sqlite3.Connection):
 class SharedConnection:
     """`with shared as db:` gives the connection, and rolls back whatever an exception interrupts."""
 
-    def __init__(self, path: Path, lock_timeout: float):
+    def __init__(self, path: Path, lock_timeout: float, *, read_only: bool = False):
+        self._read_only = read_only
         self._path = path
         self._timeout = lock_timeout
         self._lock = threading.RLock()
@@ -74,7 +75,9 @@ class SharedConnection:
 
     def _connect(self) -> sqlite3.Connection:
         # mode=rw: a database that has been deleted must not come back empty.
-        uri = f"{self._path.as_uri()}?mode=rw"
+        # A reader leaves things as they were: `rw` would fold a WAL in on closing, and `ro` leave one behind.
+        mode = "ro" if self._read_only and Path(f"{self._path}-wal").exists() else "rw"
+        uri = f"{self._path.as_uri()}?mode={mode}"
         db = _PatientConnection(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
         db.lock_timeout = self._timeout
         db.execute("PRAGMA synchronous = FULL")

@@ -27,6 +27,13 @@ def open_backend(url: str, create: bool = True, lock_timeout: float = LOCK_TIMEO
     return opener(url, create=create, lock_timeout=lock_timeout)
 
 
+def open_for_reading(url: str) -> Backend:
+    """For a caller that will not write, and wants the store's files left byte for byte as they are."""
+    if url.startswith("sqlite://"):
+        return _sqlite(url, create=False, lock_timeout=LOCK_TIMEOUT, read_only=True)
+    return open_backend(url, create=False)
+
+
 def _invalid(found: str) -> StoreError:
     return StoreError("invalid-store-url", f"use {_FORMS}; {found}")
 
@@ -52,10 +59,12 @@ def _memory(url: str, *, create: bool, lock_timeout: float) -> Backend:
     return MemoryBackend()
 
 
-def _sqlite(url: str, *, create: bool, lock_timeout: float) -> Backend:
+def _sqlite(url: str, *, create: bool, lock_timeout: float, read_only: bool = False) -> Backend:
     from onceward.stores.sqlite import SqliteBackend
 
-    return SqliteBackend(Path(_path_in(url)).expanduser(), create=create, lock_timeout=lock_timeout)
+    return SqliteBackend(
+        Path(_path_in(url)).expanduser(), create=create, lock_timeout=lock_timeout, read_only=read_only
+    )
 
 
 def _file(url: str, *, create: bool, lock_timeout: float) -> Backend:

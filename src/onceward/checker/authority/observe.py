@@ -24,12 +24,12 @@ from onceward.stores.authority import PREFIX, AuthorityStore
 Fences = Mapping[int, str]  # The writer behind each ticket whose run has not ended.
 
 # A completed entry keeps only a digest of its payload. This leads back from it.
-_work: dict[bytes, tuple[str, str]] = {}
+_payloads: dict[bytes, str] = {}
 
 
 def expect(operation: model.Operation) -> None:
     for effect in operation.effects:
-        _work[translate.effect(effect).work.fingerprint] = effect.kind, effect.payload
+        _payloads[translate.effect(effect).work.fingerprint] = effect.payload
 
 
 def subject(store: AuthorityStore, effect_ids: Iterable[str], fences: Fences) -> model.Subject:
@@ -37,20 +37,20 @@ def subject(store: AuthorityStore, effect_ids: Iterable[str], fences: Fences) ->
     draft, charter = journal.open_draft(snapshot), snapshot.subject.charter
     entries = {**snapshot.entries, **dict(snapshot.subject.open.items()), **draft.entries}
     return model.Subject(
-        Table({name: _node(draft, name, fences) for name in draft.subject.nodes}),
-        _limits(charter.limits, "subject"),
+        Table({name: node(draft, name, fences) for name in draft.subject.nodes}),
+        limits(charter.limits, "subject"),
         model.Canon(Table(charter.canon.openspec), charter.canon.git_candidate),
-        Table({effect_id: _entry(entry, fences) for effect_id, entry in entries.items()}),
+        Table({effect_id: _scripted_entry(it, fences) for effect_id, it in entries.items()}),
         draft.ended is not None,
     )
 
 
-def _limits(limits: Amounts, whose: str) -> model.Limits:
-    return Table({name: limits.get(name) for name, it in DIMENSIONS.items() if it.whose == whose})
+def limits(stored: Amounts, whose: str) -> model.Limits:
+    return Table({name: stored.get(name) for name, it in DIMENSIONS.items() if it.whose == whose})
 
 
-def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
-    plan, node, ledger, fence = (
+def node(draft: Draft, name: str, fences: Fences) -> model.Node:
+    plan, state, ledger, fence = (
         draft.subject.plans[name],
         draft.node(name),
         draft.ledger(name),
@@ -58,11 +58,11 @@ def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
     )
     why = ledger.failure
     return model.Node(
-        _limits(plan.limits, "node"),
+        limits(plan.limits, "node"),
         plan.allowed_paths,
-        node.phase,
-        frozenset(node.causes),
-        values.Amounts(node.charged),
+        state.phase,
+        frozenset(state.causes),
+        values.Amounts(state.charged),
         None if fence is None else fences.get(fence, "a run that has ended"),
         ledger.breached,
         values.Amounts(ledger.carry),
@@ -71,25 +71,31 @@ def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
     )
 
 
-def _entry(entry: Entry, fences: Fences) -> model.Entry:
-    completed = entry.status == "completed"
-    work = _work.get(entry.fingerprint, ("unheard of", ""))
+def _scripted_entry(it: Entry, fences: Fences) -> model.Entry:
+    payload = (
+        msgspec.json.decode(it.payload) if it.unresolved else _payloads.get(it.fingerprint, "unheard of")
+    )
+    return entry(it, fences, payload, msgspec.json.decode(it.value))
+
+
+def entry(it: Entry, fences: Fences, payload: str, value: str | None) -> model.Entry:
+    """The model has only text for payloads and values, so the caller says what stands for them."""
     return model.Entry(
-        entry.node,
-        entry.effect_class,
-        (entry.kind, msgspec.json.decode(entry.payload) if entry.unresolved else work[1]),
-        entry.status,
-        None if entry.fence is None else fences.get(entry.fence),
-        values.Amounts(entry.hold),
-        min(entry.unanswered, 2),
-        msgspec.json.decode(entry.value),
-        entry.paths,
-        entry.changed,
-        completed and entry.advanced,
-        entry.event is not None,
-        frozenset(entry.decided),
-        entry.flagged,
-        entry.compensation,
+        it.node,
+        it.effect_class,
+        (it.kind, payload),
+        it.status,
+        None if it.fence is None else fences.get(it.fence),
+        values.Amounts(it.hold),
+        min(it.unanswered, 2),
+        value,
+        it.paths,
+        it.changed,
+        it.status == "completed" and it.advanced,
+        it.event is not None,
+        frozenset(it.decided),
+        it.flagged,
+        it.compensation,
     )
 
 

@@ -9,9 +9,9 @@ from onceward.model.authority.step import Step
 TAMPERINGS = {
     "none": "with no permit",
     "forged": "with a forged permit",
-    "other-operation": "'s permit for another operation",
-    "other-arguments": "with other arguments than were permitted",
-    "other-scope": "on another node than was permitted",
+    "other-operation": "but presents the permit for another operation",
+    "other-arguments": "but changes the arguments",
+    "other-scope": "but changes the node",
 }
 
 
@@ -45,7 +45,7 @@ def _deed(step: Step) -> str:
         case actions.Issue():
             return f"asks for a permit to {operation}"
         case actions.Run():
-            return f"runs {operation}" + (
+            return f"tries to {operation}" + (
                 "" if step.standing == "fresh" else f" with a {step.standing} permit"
             )
         case actions.Execute(writer, reports):
@@ -58,7 +58,7 @@ def _deed(step: Step) -> str:
         case actions.Share(_, peer):
             return f"takes a copy of {peer}'s permit"
         case actions.Tamper(_, how):
-            return f"tries {operation} {TAMPERINGS[how]}".replace(" 's", "'s")
+            return f"tries to {operation} {TAMPERINGS[how]}"
         case actions.Misuse(how):
             return f"the store is misused: {how}"
     return {
@@ -76,7 +76,7 @@ def _amounts(amounts: Mapping[str, object]) -> str:
 
 def _operation(operation: Operation) -> str:
     details = [
-        " ".join([effect.id, f"({effect.effect_class})", *effect.paths])
+        " ".join([effect.effect_class, "effect", effect.id, *effect.paths])
         + (f" reserving {_amounts(effect.reserve)}" if effect.reserve else "")
         + (f" with payload {effect.payload!r}" if effect.payload else "")
         for effect in operation.effects
@@ -96,7 +96,9 @@ def _operation(operation: Operation) -> str:
     details += [f"claiming {_amounts(claim)}" for claim in operation.claims]
     details += [new.name for new in operation.nodes]
     details += [f"requiring {field}" for field in operation.requires]
-    return f"{operation.name} {operation.node}".strip() + (f" [{', '.join(details)}]" if details else "")
+    return f"{operation.name}{f' node {operation.node}' * bool(operation.node)}" + (
+        f" [{', '.join(details)}]" if details else ""
+    )
 
 
 def _report(call: Call, report: Report) -> str:

@@ -1,0 +1,5 @@
+title: "What if the permit is marked spent in a second write?"
+steps:
+  - {do: Issue, writer: B, operation: {name: start, node: b}, expect: permitted}
+  # Here a kernel with that fault parts from the model, against CAS-3.
+  - {do: Run, writer: B, expect: advanced}

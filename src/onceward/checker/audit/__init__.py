@@ -1,0 +1,1 @@
+"""Reads a real store back, and holds each of its records against the rules."""

@@ -1,0 +1,1 @@
+"""What a change to the model does, found by exploring it beside the model at a git revision."""

@@ -1,0 +1,94 @@
+"""`audit`: does a real history keep the rules?"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument
+
+from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say, show_table
+from onceward.cli.tree import enter_tree
+
+if TYPE_CHECKING:
+    from onceward.checker.audit.store import Audit
+    from onceward.stores.backend import Backend
+
+
+def audit(
+    url: Annotated[str, Argument(help="A store, such as sqlite:///orders.db.")], as_json: AsJson = False
+) -> None:
+    """Verify a store's digest chains, and replay its records through the rules. It never writes."""
+    tree = enter_tree()
+    from attrs import asdict
+
+    from onceward.checker.audit import store
+    from onceward.kernel.errors import StoreError
+    from onceward.stores.urls import open_for_reading
+
+    try:
+        with closing(open_for_reading(url)) as backend, _progress(backend) as on_record:
+            found = store.audit(backend, on_record)
+    except StoreError as error:
+        fail(error)
+    verdict = "violation" if found.disagreement else "incomplete" if found.skipped else "pass"
+    if as_json:
+        print_json({"verdict": verdict, **asdict(found), "tree": str(tree)})
+    else:
+        _show(found)
+        say(f"tree {tree}")
+        say(verdict.upper(), "bold green" if verdict == "pass" else "bold red")
+    raise typer.Exit(EXIT_STATUS[verdict])
+
+
+@contextmanager
+def _progress(backend: "Backend") -> Iterator[Callable[[], object]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from onceward.checker.audit.store import length
+    from onceward.cli.progress import LOG_EVERY_SECONDS
+
+    total, logged = sum(length(backend, log) for log in backend.logs()), time.monotonic()
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("records", total=total)
+
+        def on_record() -> None:
+            nonlocal logged
+            bar.advance(task)
+            if bar.disable and time.monotonic() > logged + LOG_EVERY_SECONDS:
+                logged = time.monotonic()
+                print(f"{bar.tasks[0].completed:,} of {total:,} records", file=sys.stderr, flush=True)
+
+        yield on_record
+
+
+def _show(found: "Audit") -> None:
+    from onceward.checker.layers import LAYERS
+
+    if it := found.disagreement:
+        say(f"Record {it.record} of {it.log!r} disagrees: {it.reason}\n", "bold red")
+        for rule in (
+            rule for layer in LAYERS.values() for rule in layer.ordered_rules if rule.id in it.rules
+        ):
+            say(f"{rule.id}: {rule.text}\n")
+        if it.differences:
+            show_table(
+                ["what differs", "model", "record"],
+                [[each.path, each.left, each.right] for each in it.differences],
+            )
+    say(
+        f"{found.records:,} records in {found.logs:,} logs hold"
+        + " before that one" * bool(found.disagreement)
+    )
+    if found.under_other_rules:
+        say(
+            f"{found.under_other_rules:,} were made under other rules: their chain holds, but they were not decided again"
+        )
+    for log in found.skipped[:10]:
+        say(f"not audited, being of an unknown kind: {log!r}")

@@ -1,0 +1,54 @@
+"""Every listed fault is caught, by the rule that it breaks."""
+
+import pytest
+
+from onceward.checker.layers import LAYERS
+from onceward.checker.mutants.catalogue import Edit, Mutant, listed
+from onceward.checker.mutants.trial import try_mutant
+
+
+@pytest.mark.parametrize("fault", listed(in_model=False), ids=lambda it: f"{it.number} {it.title}")
+def test_a_fault_in_the_product_is_caught(fault):
+    finding = try_mutant(fault, ["--jobs=1"])
+    assert (finding.status, finding.note) == ("caught", "")
+    assert fault.rule in finding.rules
+
+
+@pytest.mark.parametrize("fault", listed(in_model=True), ids=lambda it: f"{it.rule} {it.title}")
+def test_a_weakened_rule_breaks_its_own_invariant(fault):
+    finding = try_mutant(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
+    assert (finding.status, finding.rules, finding.note) == ("caught", [fault.rule], "")
+
+
+def test_every_invariant_has_such_a_weakening():
+    rules = {rule for layer in LAYERS.values() for rule in layer.book.rules}
+    assert {fault.rule for fault in listed(in_model=True)} == rules
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("not in the file", "", "no longer applies"),
+        ("TURN: Amounts =", "TURN: Amounts = 1 / 0 or", "crashes on import"),
+    ],
+)
+def test_a_fault_that_tests_nothing_is_an_error(old, new, note):
+    finding = try_mutant(Mutant("", (Edit("kernel/authority/budgets.py", old, new),)), [])
+    assert finding.status == "error"
+    assert note in finding.note
+
+
+def test_a_check_that_is_red_anyway_catches_nothing(onceward):
+    ran = onceward.with_fault(18)("mutants", "35", "--json")
+    assert (ran.status, ran.json["caught"]) == (2, 0)
+    assert "without the fault too" in ran.json["faults"][0]["note"]
+
+
+@pytest.mark.parametrize(
+    "where", [("--under=authority/lifecycle.py",), ("--model", "--under=authority/canon.py")], ids=str
+)
+def test_mechanical_mutants_are_sampled_and_tried(onceward, where):
+    report = onceward("mutants", "--generated=3", "--seed=1", "--seconds=20", "--json", *where).json
+    assert (report["planted"], report["errors"]) == (3, 0)
+    assert report["caught"] >= 1
+    assert all(" => " in fault["title"] for fault in report["faults"])
