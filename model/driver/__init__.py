@@ -25,7 +25,7 @@ matching is not modelled.
 
 Left out. Text, digests and sizes; the checks on a configuration; compaction by estimated pressure; skills,
 knowledge and the task's plan, which only change the prompt; the targets, deduplication and queue bound of
-signals; a syscall's id used twice; patches to anything but governance; damaged records.
+signals; patches to anything but governance; damaged records.
 """
 
 from onceward.model.driver.actions import ACTIONS

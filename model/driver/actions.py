@@ -17,13 +17,22 @@ Kind = Literal[
     "evaluate_milestone",
 ]
 Plain = Literal["preempt_tasks", "persist_memory", "query_memory", "archive_page_out", "load_payload"]
+Cause = Literal[
+    "transport_exhausted",
+    "protocol_error",
+    "storage_unavailable",
+    "permission_denied",
+    "resource_exhausted",
+    "unknown",
+]
 EffectId = tuple[int, int]  # The step that published it, and its place in that step.
 Graph = tuple[tuple[int, ...], ...]  # For each node, the nodes that it needs.
 
 # A host tool is named for what the gate makes of it: `hidden` is never offered. `garbled` is a call of
 # `asked` whose arguments do not parse, and `twin` is one that reuses the id of the reply's first call.
 HostTool = Literal["allowed", "asked", "garbled", "twin", "vetoed", "hidden"]
-Syscall = Literal["plan", "recall", "read", "nest", "append"]
+# `once` is `plan` with the same call id in every reply.
+Syscall = Literal["plan", "once", "recall", "read", "nest", "append"]
 Tool = Literal[HostTool, Syscall]
 
 
@@ -70,6 +79,7 @@ class Overflow(Resolution):
 @frozen
 class Approval(Resolution):
     approved: tuple[Tool, ...] = ()
+    denied: tuple[Tool, ...] = ()
 
 
 @frozen
@@ -98,6 +108,7 @@ class Succeeded(Resolution):
 @frozen
 class Failed(Resolution):
     kind: Kind
+    cause: Cause = "unknown"
     retryable: bool = False
 
 
@@ -106,6 +117,7 @@ class ChildDone(Input):
     node: int = 0
     status: Literal["completed", "failed"] = "completed"
     request: Literal["append", "recall", "remember"] | None = None
+    attempt: int = 1  # A node has only one.
 
 
 @frozen
@@ -143,9 +155,7 @@ class Append:
 
 @frozen
 class Commit:
-    """A forged commit names some other step."""
-
-    forged: bool = False
+    forged: Literal["token", "digest"] | None = None  # Which part names some other step.
 
 
 @frozen

@@ -15,7 +15,7 @@ from onceward.model.driver.actions import (
 from onceward.model.driver.effects import publish
 from onceward.model.driver.state import BOOK, Operation, Step, Terminal
 
-OFFERED: tuple[Tool, ...] = ("allowed", "asked", "vetoed", "plan", "recall", "nest", "append")
+OFFERED: tuple[Tool, ...] = ("allowed", "asked", "vetoed", "plan", "once", "recall", "nest", "append")
 
 
 def exhausted(op: Operation) -> str | None:

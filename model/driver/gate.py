@@ -65,8 +65,8 @@ def the_gate_fails_closed(step: Step) -> bool:
         free = {None: {"allowed"}, "allow": {"allowed", "asked", "garbled", "vetoed"}}.get(was.policy, set())
         return set(batch.tools) <= free & set(action.calls)
     request = was.awaited("request_approval")
-    approved = action.approved if isinstance(action, Approval) else ()
-    return request is not None and set(batch.tools) <= set(was.held) - (set(request.tools) - set(approved))
+    approved = set(action.approved) - set(action.denied) if isinstance(action, Approval) else set()
+    return request is not None and set(batch.tools) <= set(was.held) - (set(request.tools) - approved)
 
 
 @BOOK.rule(
@@ -92,6 +92,8 @@ def repeats_blow_the_fuse(step: Step) -> bool:
 def unauthorised(op: Operation, reply: Reply, offered: tuple[Tool, ...]) -> Code | None:
     if any(tool in SYSCALLS and tool not in offered for tool in reply.calls):
         return "invalid_authority"
+    if "once" in reply.calls and op.once_used:
+        return "invalid_authority"
     if "nest" in reply.calls and not op.nodes and has_room(op, reply.nodes) and not is_sound(reply.nodes):
         return "invalid_config"
     return None
@@ -99,8 +101,8 @@ def unauthorised(op: Operation, reply: Reply, offered: tuple[Tool, ...]) -> Code
 
 def syscall(op: Operation, tool: Tool, graph: Graph) -> Operation:
     """A request that cannot be met is no fault: the model gets an error result."""
-    if tool == "plan":
-        return give_results(op, 1)
+    if tool in ("plan", "once"):
+        return give_results(op._replace(once_used=op.once_used or tool == "once"), 1)
     if tool == "recall":
         return publish(give_results(op, 1), "query_memory")
     if tool == "read" and op.external:
@@ -117,11 +119,12 @@ def syscall(op: Operation, tool: Tool, graph: Graph) -> Operation:
     answers_for=("invalid_authority",),
 )
 def syscalls_need_an_offer(step: Step) -> bool:
-    """GATE-3: A reply that makes a syscall which its provider call did not offer is refused whole.
+    """GATE-3: A reply is refused whole if a syscall in it was not offered, or has a call id already used.
 
-    Syscalls skip the fuse and governance, so the offer is their only authority.
+    Syscalls skip the fuse and governance, so the offer is their only authority, and it is good for one use.
     """
     assert isinstance(step.action, Reply)
     call = step.was.awaited("call_provider")
     offered = call.tools if call else ()
-    return not step.committed or all(tool in offered for tool in step.action.calls if tool in SYSCALLS)
+    allowed = set(offered) - {"once"} if step.was.once_used else set(offered)
+    return not step.committed or all(tool in allowed for tool in step.action.calls if tool in SYSCALLS)

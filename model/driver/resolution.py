@@ -44,7 +44,8 @@ def resolve(op: Operation, effect: Effect, outcome: Resolution, pick: Pick) -> O
         case Overflow():
             return overflow(op, pick)
         case Approval():
-            return gate.release(op, effect.tools, outcome.approved)
+            approved = tuple(tool for tool in outcome.approved if tool not in outcome.denied)
+            return gate.release(op, effect.tools, approved)
         case ToolResults():
             op = op._replace(tokens=op.tokens + outcome.tokens, external=op.external + outcome.external)
             return gate.settle(give_results(op, len(effect.tools)))

@@ -77,7 +77,7 @@ def is_possible(state: State, action: Action) -> bool:
             return state.staged is not None and not appended
         case NoteCommitted():
             return True
-        case Commit(forged=False):
+        case Commit(forged=None):
             return appended or state.staged is None
         case Abort(forged=False):
             return not appended

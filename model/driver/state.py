@@ -96,6 +96,7 @@ class Operation(NamedTuple):
     batch: tuple[Tool, ...] = ()  # The latest host calls, and how often in a row they were made.
     repeats: int = 0
     held: tuple[Tool, ...] = ()  # Calls that wait for an approval, their own or a neighbour's.
+    once_used: bool = False
     # The context.
     history: tuple[Turn, ...] = ()
     retrying: bool = False  # An overflowed call is to be made again after the page-out.

@@ -47,7 +47,7 @@ def act(scope: Scope, state: State, action: Action) -> tuple[Answer, State]:
             return DONE, state._replace(stored=state.staged or state.stored)
         case _ if state.poisoned:
             return CONFLICT, state
-        case Commit(forged=False) if state.staged:
+        case Commit(forged=None) if state.staged:
             return commit(state, state.staged)
         case Commit():
             return CONFLICT, poison(state)
@@ -268,7 +268,7 @@ def misuse_poisons(step: Step) -> bool:
     """
     action, staged = step.action, step.before.staged
     replanned = isinstance(action, Input) and action.via == "plan" and staged is not None
-    unstaged = isinstance(action, Commit) and (action.forged or staged is None)
+    unstaged = isinstance(action, Commit) and (action.forged is not None or staged is None)
     return step.after.poisoned == (step.before.poisoned or replanned or unstaged)
 
 

@@ -106,7 +106,7 @@ def preempted(op: Operation, effect: Effect) -> Operation:
 
 
 def child_done(op: Operation, child: ChildDone) -> Operation | Code:
-    if child.node not in op.nodes_that_are("live"):
+    if child.node not in op.nodes_that_are("live") or child.attempt != 1:
         return "invalid_authority"
     op = mark(op, (child.node,), child.status)
     if child.request == "append" and has_room(op, ((),)):
@@ -133,9 +133,8 @@ def only_live_children_report(step: Step) -> bool:
     """
     assert isinstance(step.action, ChildDone)
     node = step.action.node
-    return not step.committed or (
-        node in step.was.nodes_that_are("live") and node not in step.now.nodes_that_are("live", "waiting")
-    )
+    was_live = node in step.was.nodes_that_are("live") and step.action.attempt == 1
+    return not step.committed or (was_live and node not in step.now.nodes_that_are("live", "waiting"))
 
 
 @BOOK.rule(

@@ -22,6 +22,7 @@ TOOL_NAMES: dict[a.Tool, str] = {
     "vetoed": "wipe",
     "hidden": "secret",
     "plan": "update_plan",
+    "once": "update_plan",
     "recall": "memory",
     "nest": "start_workflow",
     "append": "submit_workflow_nodes",
@@ -153,7 +154,7 @@ def _entry(config: Config, start: a.Start) -> Json:
 
 def _outcome(sent: a.Resolution, body: Any, unread: str) -> Json:
     if isinstance(sent, a.Failed):
-        return {"status": "failed", "failure": {"kind": "transport_exhausted", "retryable": sent.retryable}}
+        return {"status": "failed", "failure": {"kind": sent.cause, "retryable": sent.retryable}}
     return {"status": "succeeded", "result": _result(sent, body, unread)}
 
 
@@ -172,7 +173,8 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
         case a.Approval():
             asked = named("requests", "call_id")
             approved = [call for call in asked if call.endswith((_STRANGER, *sent.approved))]
-            return {"kind": "approval", "approved_call_ids": approved}
+            denied = [call for call in asked if call.endswith(sent.denied)]
+            return {"kind": "approval", "approved_call_ids": approved, "denied_call_ids": denied}
         case a.ToolResults():
             calls = enumerate(named("calls", "call_id"))
             return {"kind": "tools", "results": [_tool_result(sent, call, n == 0) for n, call in calls]}
@@ -217,14 +219,16 @@ def _reply(reply: a.Reply, unread: str) -> Json:
     arguments: dict[a.Tool, object] = {
         "garbled": '{"cents": 9',
         "plan": {"progress": "some"},
+        "once": {"progress": "some"},
         "recall": {"query": "facts"},
         "read": {"call_id": unread},
         "nest": {"nodes": _nodes(reply.nodes, f"nest-{turn}")},
         "append": {"nodes": _nodes(reply.nodes, f"append-{turn}")},
     }
+    ids = {"twin": f"{turn}:{reply.calls[0]}", "once": "0:once"} if reply.calls else {}
     calls = [
         {
-            "call_id": f"{turn}:{reply.calls[0] if tool == 'twin' else tool}",
+            "call_id": ids.get(tool, f"{turn}:{tool}"),
             "name": TOOL_NAMES[tool],
             "arguments": arguments.get(tool, {}),
         }
@@ -248,8 +252,8 @@ def _tool_result(sent: a.ToolResults, call: str, first: bool) -> Json:
     return {"kind": "inline", "call_id": call, "result": result}
 
 
-def _attempt(task: str) -> Json:
-    return {"task_id": task, "attempt_id": f"{task}:attempt:1"}
+def _attempt(task: str, number: int = 1) -> Json:
+    return {"task_id": task, "attempt_id": f"{task}:attempt:{number}"}
 
 
 def _launch(sent: a.Launched, task: str) -> Json:
@@ -269,7 +273,7 @@ def _child_completed(child: a.ChildDone) -> Json:
     }
     return {
         "kind": "child_completed",
-        **_attempt(f"wf-node{child.node}"),
+        **_attempt(f"wf-node{child.node}", child.attempt),
         "result": {"status": child.status},
         "parent_requests": [requests[child.request]] if child.request else [],
     }

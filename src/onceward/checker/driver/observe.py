@@ -13,7 +13,7 @@ from onceward.model.driver.actions import EffectId, Tool
 
 
 def operation(state: OperationState, like: model.Operation) -> model.Operation:
-    """`like` supplies the two things that the kernel holds only in another form: `config` and `batch`."""
+    """`like` supplies what the kernel holds only in another form: `config`, `batch` and `once_used`."""
     head, progress = state.head, state.progress
     archives = sum(":page-out:" in handle for handle in state.handles)
     phase: Any = "ended" if head.terminal else head.lifecycle
@@ -39,6 +39,7 @@ def operation(state: OperationState, like: model.Operation) -> model.Operation:
         batch=like.batch,
         repeats=progress.streak,
         held=_tools(state.held),
+        once_used=like.once_used,
         history=_turns(state.history),
         retrying=progress.awaiting_archive,
         external=len(state.handles) - archives,

@@ -11,6 +11,7 @@ from onceward.model.driver.actions import (
     Append,
     Approval,
     Cancel,
+    Cause,
     Checkpoint,
     ChildDone,
     Commit,
@@ -57,8 +58,22 @@ def children(count: int, **fields: Any) -> tuple[Input, ...]:
 
 
 FAILURES = tuple(Failed(kind, retryable=True) for kind in get_args(Kind))
+EVERY_FAILURE = tuple(
+    Failed(kind, cause, retryable)
+    for kind in get_args(Kind)
+    for cause in get_args(Cause)
+    for retryable in (False, True)
+)
 THERE_AND_BACK = (Start(), Reply(("nest",)), ChildDone(0), Launched(), Reply(), Cancel())
-TWO_PHASE = (Append(), Commit(), Commit(forged=True), Abort(), Abort(forged=True), Cancel(via="plan"))
+TWO_PHASE = (
+    Append(),
+    Commit(),
+    Commit("token"),
+    Commit("digest"),
+    Abort(),
+    Abort(forged=True),
+    Cancel(via="plan"),
+)
 REBUILDS: tuple[Action, ...] = (Checkpoint(), Restart("journal"))
 MISTAKES = (
     Configure(),
@@ -85,7 +100,7 @@ SCOPES = (
         Config(),
         6,
         *sent_by("plan", *THERE_AND_BACK, Start("workflow", ((),))),
-        anytime=(NoteCommitted(), NoteCommitted(forged=True), Discard(), Cancel(via="plan")),
+        anytime=(NoteCommitted(), NoteCommitted("digest"), Discard(), Cancel(via="plan")),
     ),
     scope(
         "a host that cannot spawn or archive",
@@ -117,6 +132,29 @@ SCOPES = (
         *(Start(at=1), Reply(("allowed",)), ToolResults(), Failed("execute_tools"), Reply()),
         anytime=(*MISTAKES, Checkpoint(), Restart("inputs")),
         remembers=6,
+    ),
+    scope(
+        "a syscall's id, used again",
+        Config(max_tail=2),
+        5,
+        *(Start(), Reply(("once",)), Reply(("plan",))),
+        anytime=(*REBUILDS, Restart()),
+        follows_restarts=True,
+    ),
+    scope(
+        "every failure of a call or a child",
+        Config(milestones=1, max_tokens=1),
+        5,
+        *(Start(), Reply(), Reply(("asked",)), Reply(("nest",)), Approval(("asked",)), Signal("critical")),
+        *(ChildDone(0, request="remember"), ChildDone(0, request="recall"), *EVERY_FAILURE),
+    ),
+    scope(
+        "every failure of storage, and a deadline that passes meanwhile",
+        Config(max_wall=5, max_turns=2),
+        7,
+        *(Start(), Reply(("allowed",)), ToolResults(external=True), Reply(("read",)), Reply(("plan",))),
+        *(Overflow(), Succeeded("archive_page_out", at=5), Succeeded("load_payload", at=5)),
+        *(it for it in EVERY_FAILURE if it.kind in ("archive_page_out", "load_payload")),
     ),
     scope(
         "the repeat fuse",
@@ -160,7 +198,12 @@ SCOPES = (
             Reply(("vetoed", "hidden")),
             Reply(("garbled", "twin")),
         ),
-        *(Reply(("plan", "allowed")), Approval(), Approval(("asked",)), Approval(("garbled",), echoes=False)),
+        *(
+            Reply(("plan", "allowed")),
+            Approval(),
+            Approval(("asked",)),
+            Approval(("asked", "garbled"), denied=("asked",), echoes=False),
+        ),
         *(ToolResults(), ToolResults(echoes=False), *FAILURES, PatchPolicy("allow"), Cancel()),
         anytime=(Checkpoint(),),
     ),
@@ -171,7 +214,7 @@ SCOPES = (
         *(Start("workflow", ((), (), (), (0, 1))), Start("workflow", ((), (2,), (0,)))),
         *(Launched(), Launched((0,)), *children(4), ChildDone(0, "failed"), ChildDone(1, request="append")),
         *(ChildDone(2, request="remember"), Succeeded("persist_memory"), *RECALL, *PREEMPTION, *FAILURES),
-        anytime=(ChildDone(0), Checkpoint()),
+        anytime=(ChildDone(0), ChildDone(1, attempt=2), Checkpoint()),
     ),
     scope(
         "nested workflows",

@@ -160,8 +160,8 @@ class Transacting(Host):
                 self._append(step.was)
             case actions.Commit(forged):
                 return self._answer(self._commit(forged))
-            case actions.Abort(forged):
-                token = self._prepared[0].token if self._prepared and not forged else "forged"
+            case actions.Abort() as abort:
+                token = self._prepared[0].token if self._prepared and not abort.forged else "forged"
                 return refusal(self.transaction.abort(token))
             case actions.Checkpoint():
                 return self._take_checkpoint()
@@ -176,7 +176,7 @@ class Transacting(Host):
             self._prepared = answer, sealed(step.was, action), envelope
             if action.via == "submit":
                 self._append(step.was)
-                return self._answer(self._commit(forged=False))
+                return self._answer(self._commit(forged=None))
         return self._answer(answer)
 
     def _append(self, op: Operation) -> None:
@@ -191,12 +191,14 @@ class Transacting(Host):
         self._durable = self._durable.set(accepted.step_seq, (accepted, envelope))
         self._notes = self._notes.after(op, sent, accepted.step.effects)
 
-    def _commit(self, forged: bool) -> Committed | Rejected:
-        """A forged commit has the right token, which the host saw, and the digest of another record."""
+    def _commit(self, forged: str | None) -> Committed | Rejected:
         if self._prepared is None:
             return self.transaction.commit("none", "none")
         prepared = self._prepared[0]
-        return self.transaction.commit(prepared.token, "forged" if forged else prepared.record.record_digest)
+        token = "forged" if forged == "token" else prepared.token
+        return self.transaction.commit(
+            token, "forged" if forged == "digest" else prepared.record.record_digest
+        )
 
     def _answer(self, answer: Accepted | Rejected) -> Answer:
         if isinstance(answer, Rejected):
