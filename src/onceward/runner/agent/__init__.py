@@ -1,0 +1,1 @@
+"""Agents: the operation driver hosted on the authority runtime."""

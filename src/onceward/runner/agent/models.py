@@ -1,0 +1,91 @@
+"""What an agent sends to a model and gets back, whoever provides it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from onceward.kernel.authority import inputs
+
+
+@frozen
+class ToolCall:
+    """`arguments` is an object, or the model's own text of one, which need not parse."""
+
+    id: str
+    name: str
+    arguments: Any = field(factory=dict)
+
+
+@frozen
+class Message:
+    """An `assistant` message may hold calls. Each is answered by one `tool` message, which names it."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: Sequence[ToolCall] = ()
+    tool_call_id: str | None = None
+    is_error: bool = False
+
+
+@frozen
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # JSON Schema
+
+
+@frozen
+class Request:
+    """`messages` is built as it is read. A call that is repeated after a crash has the same key."""
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    idempotency_key: str | None = None
+
+
+@frozen
+class Reply:
+    """`tokens` is all that the call cost, input and output. None means unknown, and is flagged as such."""
+
+    text: str = ""
+    tool_calls: Sequence[ToolCall] = ()
+    tokens: int | None = None
+    # The size of the reply alone, which is what it adds to the context.
+    output_tokens: int | None = field(default=None, kw_only=True)
+    # The model ran out of room in the middle of its reply.
+    truncated: bool = field(default=False, kw_only=True)
+    # An earlier attempt at this call may have been billed, and `tokens` leaves it out.
+    usage_unknown: bool = field(default=False, kw_only=True)
+
+
+class ModelError(Exception):
+    """The call gave no reply. `tokens` is 0 if it is known to have been free, and None if unknown."""
+
+    def __init__(self, message: str = "", *, tokens: int | None = None):
+        super().__init__(message)
+        self.tokens = tokens
+
+
+class ContextOverflow(ModelError):
+    """The request does not fit the model's window. The agent compacts its history and asks again."""
+
+    def __init__(self, message: str = "the request does not fit the context", *, tokens: int | None = 0):
+        super().__init__(message, tokens=tokens)
+
+
+Model = Callable[[Request], Reply | Awaitable[Reply]]
+
+_PROVIDERS = {"openai": "OpenAIModel", "anthropic": "AnthropicModel"}
+
+
+def resolve_model(model: str | Model) -> Model:
+    """A callable stands for itself. Whether it is async shows in what it returns."""
+    if callable(model):
+        return model
+    provider, _, name = model.partition(":") if isinstance(model, str) else ("", "", "")
+    if provider not in _PROVIDERS or not name:
+        inputs.reject("model", '"openai:MODEL", "anthropic:MODEL" or a function from Request to Reply', model)
+    resolved: Model = getattr(import_module("onceward.providers"), _PROVIDERS[provider])(name)
+    return resolved
