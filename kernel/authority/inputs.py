@@ -20,6 +20,7 @@ _PLAIN = frozenset({str, int, bool, type(None)})
 
 
 def reject(where: str, wanted: str, found: object, code: str = "invalid-argument") -> NoReturn:
+    """INPUT-1."""
     shown = "a huge integer" if isinstance(found, int) and found.bit_length() > 256 else brief(found)
     raise InvalidInput(code, f"{where} must be {wanted}, not {shown}")
 
@@ -79,7 +80,7 @@ def mapping(where: str, value: object, keys: Collection[str] | None = None) -> M
 
 
 def encode_json(where: str, value: object) -> bytes:
-    """Canonical JSON. The encoder alone would quietly turn NaN into null, and a set into a list."""
+    """Canonical JSON. The encoder alone would quietly turn NaN into null, and a set into a list (INPUT-1)."""
     if problem := _first_problem(value, MAX_JSON_DEPTH):
         raise InvalidInput("not-json", f"{where}{problem}")
     try:

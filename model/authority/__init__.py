@@ -17,6 +17,7 @@ Read in this order:
     budgets.py    BUDGET-1 to 5               what may be spent
     lifecycle.py  LIFE-1 to 5                 phases and recovery
     canon.py      CANON-1 to 3                who may say what a change is
+    inputs.py     INPUT-1                     what is not an operation at all
 
 Assumed: a write to the store is atomic and durable; an executor reports truthfully or not at all; a lock
 is released when its owner dies; whoever rules that an effect did not happen has seen its executor stop.

@@ -87,12 +87,22 @@ class Misuse:
     how: Literal[
         "unknown-subject",
         "lost-head",
+        "damaged-record",
         "other-plan",
         "no-swap",
         "no-snapshot",
         "no-permit",
         "old-revision",
         "by-journal",
+    ]
+
+
+@frozen
+class Mistake:
+    """Pass in something malformed."""
+
+    how: Literal[
+        "wrong-type", "unknown-dimension", "not-json", "past-a-limit", "one-id-twice", "just-within-limits"
     ]
 
 
@@ -107,7 +117,7 @@ class Wait:
 
 
 Move = Issue | Run | Execute | Record | Look
-Upset = Read | Share | Crash | Disconnect | Restart | Tamper | Misuse | Wait
+Upset = Read | Share | Crash | Disconnect | Restart | Tamper | Misuse | Mistake | Wait
 Action = Move | Upset
 WRITES = (Run, Record)
 CHANGES = (*WRITES, Crash, Disconnect, Restart)

@@ -114,6 +114,7 @@ def refuse_misuse(how: str) -> Refusal:
         {
             "unknown-subject": "subject-not-found",
             "lost-head": "authority-head-not-found",
+            "damaged-record": "record-corrupted",
             "no-snapshot": "authoritative-snapshot-required",
             "no-permit": "authority-commit-incomplete",
             "by-journal": "authority-commit-incomplete",

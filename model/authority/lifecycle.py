@@ -2,7 +2,17 @@
 
 from onceward.model.authority import budgets
 from onceward.model.authority.actions import CHANGES, WRITES, Issue, Look
-from onceward.model.authority.state import Effect, Node, Operation, Phase, Refusal, RepairScope, Subject, View
+from onceward.model.authority.state import (
+    Effect,
+    Entry,
+    Node,
+    Operation,
+    Phase,
+    Refusal,
+    RepairScope,
+    Subject,
+    View,
+)
 from onceward.model.authority.step import Step, rule
 from onceward.model.authority.values import Table
 
@@ -140,7 +150,20 @@ def view(subject: Subject) -> View:
         held=Table({"": subject.held(), **{name: subject.held(name) for name in subject.nodes}}),
         carry=Table({name: node.carry for name, node in nodes}),
         statuses=Table({effect_id: entry.status for effect_id, entry in subject.journal.items()}),
+        nodes=Table({name: _node_details(subject, name) for name in subject.nodes}),
+        effects=Table({effect_id: _effect_details(entry) for effect_id, entry in subject.journal.items()}),
     )
+
+
+def _node_details(subject: Subject, name: str) -> tuple[object, ...]:
+    node, refusal = subject.nodes[name], budgets.exhausted(subject, name)
+    return node.causes, refusal and refusal.dimension, bool(node.ticket)
+
+
+def _effect_details(it: Entry) -> tuple[object, ...]:
+    kind, payload = it.work
+    in_doubt = payload if it.status in ("started", "unknown") else None
+    return it.node, kind, it.effect_class, in_doubt, it.value, it.zero_delta, it.flagged, it.compensation
 
 
 def plainest(name: str, node: str, effect_id: str) -> Operation:

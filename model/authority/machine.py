@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import product
 from typing import get_args
 
-from onceward.model.authority import budgets, commits, effects, journal, lifecycle, permits
+from onceward.model.authority import budgets, commits, effects, inputs, journal, lifecycle, permits
 from onceward.model.authority.actions import (
     Action,
     Crash,
@@ -13,6 +13,7 @@ from onceward.model.authority.actions import (
     Execute,
     Issue,
     Look,
+    Mistake,
     Misuse,
     Read,
     Record,
@@ -43,6 +44,7 @@ from onceward.model.authority.values import Table
 PROBE_REPORTS = (Report("happened", value="found"), Report("not-happened"), Report("cannot-tell"))
 NOTHING_TO_UNDO = Report("nothing-to-undo")
 TAMPERINGS = get_args(Tamper.__annotations__["how"])
+MISTAKES = get_args(Mistake.__annotations__["how"])
 MISUSES = get_args(Misuse.__annotations__["how"])
 
 
@@ -66,6 +68,7 @@ def enabled(scope: Scope, world: World) -> list[Action]:
     if not world.readers and not any(writer.flight for writer in writers):
         actions += [Restart()] if Restart in scope.upsets else []
         actions += map(Misuse, MISUSES) if Misuse in scope.upsets else []
+        actions += map(Mistake, MISTAKES) if Mistake in scope.upsets else []
     return actions
 
 
@@ -129,6 +132,8 @@ def take(scope: Scope, world: World, action: Action) -> Step:
             answer = blocked(permits.refuse_tampering(how))
         case Misuse(how):
             answer = blocked(commits.refuse_misuse(how))
+        case Mistake(how) if refusal := inputs.refuse_mistake(how):
+            answer = blocked(refusal)
         case Look():
             answer = Answer(view=lifecycle.view(world.subject))
     return Step.of(world, action, answer, after)

@@ -66,7 +66,7 @@ class Operation:
 
 @frozen(cache_hash=True)
 class Report:
-    """What came back from one call. The last three kinds are a probe's, and the one before a compensation's."""
+    """The reply to one call. The last three kinds are a probe's, and the one before a compensation's."""
 
     kind: Literal[
         "done", "failed", "raised", "no-usage", "nothing-to-undo", "happened", "not-happened", "cannot-tell"
@@ -191,6 +191,10 @@ class View(NamedTuple):
     held: Table[Amounts]
     carry: Table[Amounts]
     statuses: Table[str]
+    nodes: Table[tuple[object, ...]]  # Causes, the dimension that has run out, and whether it is claimed.
+    effects: Table[
+        tuple[object, ...]
+    ]  # Node, kind, class, payload, value, zero-delta, flag and compensation.
 
 
 class Answer(NamedTuple):

@@ -95,7 +95,7 @@ def test_a_faulty_kernels_first_wrong_record_is_named(onceward, fault, record, r
     ("statement", "record", "reason"),
     [
         ("DELETE FROM records WHERE id % 1024 = 4", 4, "is missing"),
-        ("DELETE FROM records WHERE id % 1024 > 200", 192, "lost its last records"),
+        ("DELETE FROM records WHERE id % 1024 > 200", 201, "lost its last records"),
         (
             "UPDATE records SET record = CAST(replace(CAST(record AS TEXT), '1.5', '2.5') AS BLOB)",
             2,

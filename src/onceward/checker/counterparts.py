@@ -1,4 +1,4 @@
-"""Where a rule lives: its lines in the model, and the product's code that names it in a docstring or comment."""
+"""Where a rule lives: its invariant, and the product's code whose docstring or comment names it."""
 
 import ast
 import inspect

@@ -63,9 +63,8 @@ def as_mermaid(rows: Sequence[Row], verdict: str = "") -> str:
                 f"    K-->>{actors[row.who]}: {_text(row.answer)}",
             ]
         else:
-            lines.append(
-                f"    Note over {actors.get(row.who, 'K')}: {_text(': '.join(filter(None, (row.did, row.answer))))}"
-            )
+            note = ": ".join(filter(None, (row.did, row.answer)))
+            lines.append(f"    Note over {actors.get(row.who, 'K')}: {_text(note)}")
     if verdict:
         lines.append(f"    Note over K: {_text(verdict)}")
     return "\n".join(lines) + "\n"

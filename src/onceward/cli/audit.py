@@ -87,8 +87,6 @@ def _show(found: "Audit") -> None:
         + " before that one" * bool(found.disagreement)
     )
     if found.under_other_rules:
-        say(
-            f"{found.under_other_rules:,} were made under other rules: their chain holds, but they were not decided again"
-        )
+        say(f"{found.under_other_rules:,} were made under other rules, so only their chain was checked")
     for log in found.skipped[:10]:
         say(f"not audited, being of an unknown kind: {log!r}")

@@ -80,12 +80,12 @@ def _conclusions(changes: "Changes") -> Iterator[str]:
         f"{count} kind{'s' * (count != 1)} of difference" if count else "no difference"
     ) + f" within these bounds{bounds}"
     if changes.violation:
-        yield f"The invariants no longer hold: {', '.join(changes.violation.rules) or changes.violation.error}."
+        yield f"The invariants no longer hold: {', '.join(changes.violation.rules) or 'see above'}."
     elif changes.comparisons:
         yield from changes.gaps or ["The invariants still hold."]
     rules = dict.fromkeys(rule for it in changes.behaviours for rule in it.rules)
     if places := dict.fromkeys(place for rule in rules for place in in_product(rule)):
-        yield f"Next, bring the kernel into line and run `onceward check`. These answer for {', '.join(rules)}:"
+        yield f"Next, match the kernel and run `onceward check`. These answer for {', '.join(rules)}:"
         yield from (f"  {place}" for place in places)
 
 

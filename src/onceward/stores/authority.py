@@ -115,11 +115,11 @@ class AuthorityStore:
         return self._append(subject, change, owner)
 
     def history(
-        self, subject_id: str, position: int = 0, digest: bytes = b""
+        self, subject_id: str, position: int = 0, digest: bytes = b"", page_size: int = PAGE
     ) -> Iterator[tuple[Record, Change]]:
         """Each record from `position` on, checked against the digest of the one before."""
         while True:
-            page = self.backend.read(PREFIX + subject_id, position, PAGE)
+            page = self.backend.read(PREFIX + subject_id, position, page_size)
             if page is None:
                 raise Refused("subject-not-found", f"there is no subject {subject_id!r} in this store")
             for data in page:
@@ -130,7 +130,7 @@ class AuthorityStore:
                     raise StoreError(code, f"{where} is missing, or does not follow the one before")
                 yield record, change
                 position, digest = position + 1, record.digest
-            if len(page) < PAGE:
+            if len(page) < page_size:
                 return
 
     def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:

@@ -69,7 +69,7 @@ def _audit_subject(backend: Backend, log: str, found: Audit, on_record: Callable
 
 
 def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
-    """The driver's model has no text or sizes to decide from, so these records are planned again by the kernel."""
+    """The driver's model has no text or sizes to decide from, so the kernel plans these again."""
     _count(replan(StoredJournal(backend, log.removeprefix(OPERATIONS))), log, found, on_record)
 
 

@@ -48,10 +48,11 @@ class Replay:
         self._has_met_other_rules = False
 
     def __iter__(self) -> Iterator[bool]:
-        """For each record that holds, whether it was made under today's rules. Raises at one that does not."""
+        """For each record that holds, whether it was made under today's rules. Raises at any other."""
         subject, saved = None, self._store.backend.load_checkpoint(PREFIX + self._id)
         checkpoint = records.restore(saved, "the checkpoint") if saved else None
-        for record, change in self._store.history(self._id):
+        # One at a time, so that a store that finds damage does so at the very record.
+        for record, change in self._store.history(self._id, page_size=1):
             if subject is None:
                 subject = records.blank(change, "the first record")
                 if change != records.genesis(subject.charter, change.plans) and change.rules == records.RULES:

@@ -25,9 +25,11 @@ PERMITTED = model.Answer("permitted")
 def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
     observe.expect(operation)
     try:
-        return PERMITTED, kernel.issue_permit(SUBJECT, translate.operation(operation))
+        permit = kernel.issue_permit(SUBJECT, translate.operation(operation))
     except Refused as refused:
         return observe.refusal(refused), None
+    observe.check_permit(permit, operation)
+    return PERMITTED, permit
 
 
 def look(kernel: Kernel) -> model.Answer:
@@ -71,6 +73,11 @@ class _Emptied(MemoryBackend):
         return []
 
 
+class _Garbled(MemoryBackend):
+    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+        return super().append(log, position, record.replace(b'"turns"', b'"turnz"'), keys)
+
+
 def misuse(store: AuthorityStore, scope: Scope, how: str) -> model.Answer:
     try:
         _misuse(store, scope, how)
@@ -85,6 +92,9 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
         kernel.issue_permit("no such subject", stop)
     elif how == "lost-head":
         translate.create(Kernel(AuthorityStore(_Emptied())), scope)
+    elif how == "damaged-record":
+        translate.create(Kernel(AuthorityStore(backend := _Garbled())), scope)
+        Kernel(AuthorityStore(backend)).status(SUBJECT)
     elif how == "other-plan":
         translate.create(kernel, scope)  # The same again is harmless, and must change nothing.
         translate.create(kernel, scope, another={})

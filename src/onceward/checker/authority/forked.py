@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any, NamedTuple
 
-from onceward.checker.authority import errands, observe, translate
+from onceward.checker.authority import errands, mistakes, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import records
 from onceward.kernel.authority.permits import Permit
@@ -121,6 +121,8 @@ class Forked(NamedTuple):
                 answer = errands.tamper(store, hand.permit, step.operation, how)
             case actions.Misuse(how):
                 answer = errands.misuse(store, self.scope, how)
+            case actions.Mistake(how):
+                answer = mistakes.make(Kernel(store), how)
             case actions.Look():
                 answer = errands.look(Kernel(store))
             case _:

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from greenlet import getcurrent, greenlet
 
-from onceward.checker.authority import disks, errands, observe, translate
+from onceward.checker.authority import disks, errands, mistakes, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.requests import Effect
@@ -191,6 +191,8 @@ class Live:
                 return disks.without_head(self._disk, self._scope)
             case actions.Misuse(how):
                 return errands.misuse(writer.store, self._scope, how)
+            case actions.Mistake(how):
+                return mistakes.make(writer.kernel, how)
             case actions.Look():
                 return errands.look(writer.kernel)
             case actions.Wait():

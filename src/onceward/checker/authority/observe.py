@@ -11,8 +11,9 @@ from onceward.kernel.authority import journal, records
 from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.permits import Permit
-from onceward.kernel.authority.results import Result
+from onceward.kernel.authority.results import NotStored, Result, value_of
 from onceward.kernel.authority.state import Entry, Subject
+from onceward.kernel.authority.views import EffectStatus
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority import values
@@ -75,7 +76,7 @@ def _scripted_entry(it: Entry, fences: Fences) -> model.Entry:
     payload = (
         msgspec.json.decode(it.payload) if it.unresolved else _payloads.get(it.fingerprint, "unheard of")
     )
-    return entry(it, fences, payload, msgspec.json.decode(it.value))
+    return entry(it, fences, payload, _value(value_of(it)))
 
 
 def entry(it: Entry, fences: Fences, payload: str, value: str | None) -> model.Entry:
@@ -106,6 +107,7 @@ def standing(store: AuthorityStore, held: Subject, permit: Permit) -> Any:
 
 
 def refusal(error: Refused | StoreError) -> model.Answer:
+    _check_explained(error.code, error.detail)
     return model.Answer(
         "blocked", error.code, getattr(error, "dimension", None), getattr(error, "budget_code", None)
     )
@@ -123,6 +125,10 @@ def result(
         said = receipt.permit_id, receipt.subject_id, receipt.operation, receipt.revision, receipt.outcome
         true = permit.permit_id, SUBJECT, permit.operation, after.head.revision, it.outcome
         whole = (after.position, after.head.commits) == (before.position + 1, before.head.commits + 1)
+        whole &= (receipt.schema_version, receipt.kind) == (
+            1,
+            "operation-receipt/v1",
+        ) and permit.permit_id in receipt.receipt_id
         kind = "new" if committed and said == true and whole else "wrong"
     if (
         permit
@@ -130,11 +136,29 @@ def result(
         and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id)
     ):
         kind = "wrong"
-    return model.Answer(it.outcome, it.code, it.dimension, it.budget_code, committed, kind, Table(it.values))
+    _check_explained(it.code, it.detail)
+    values = Table({effect_id: _value(value) for effect_id, value in it.values.items()})
+    return model.Answer(it.outcome, it.code, it.dimension, it.budget_code, committed, kind, values)
+
+
+def _check_explained(code: str | None, detail: str | None) -> None:
+    """The wording is free, but there must be some, and it must keep what the executor said."""
+    said = {"irreversible-ambiguous": translate.REASON, "execution-usage-required": "usage"}.get(
+        code or "", " "
+    )
+    if code and not (isinstance(detail, str) and said in detail):
+        raise AssertionError(f"{code} is explained by {detail!r}")
+
+
+def check_permit(it: Permit, operation: model.Operation) -> None:
+    said = it.schema_version, it.kind, it.domain, it.operation, it.subject_id, it.budget_ref, it.single_use
+    true = 1, "operation-permit/v1", "lifecycle", operation.name, SUBJECT, f"{SUBJECT}:{operation.node}", True
+    if said != true or Permit.from_json(msgspec.to_builtins(it)) != it:
+        raise AssertionError(f"the permit is malformed: {it}")
 
 
 def view(status: Status) -> model.View:
-    nodes = dict(status.nodes)
+    nodes, effects = dict(status.nodes), dict(status.effects)
     return model.View(
         tuple((it.operation, it.node or "", it.effect_id or "") for it in status.offers),
         Table({name: node.phase for name, node in nodes.items()}),
@@ -147,8 +171,31 @@ def view(status: Status) -> model.View:
         Table({"": _stored(status.used), **{name: _stored(node.used) for name, node in nodes.items()}}),
         Table({"": _stored(status.held), **{name: _stored(node.held) for name, node in nodes.items()}}),
         Table({name: _stored(node.carry_over) for name, node in nodes.items()}),
-        Table({effect_id: effect.status for effect_id, effect in status.effects.items()}),
+        Table({effect_id: effect.status for effect_id, effect in effects.items()}),
+        Table({name: (frozenset(it.causes), it.exhausted, it.in_flight) for name, it in nodes.items()}),
+        Table({effect_id: _effect_details(it) for effect_id, it in effects.items()}),
     )
+
+
+def _effect_details(it: EffectStatus) -> tuple[object, ...]:
+    in_doubt = it.payload if it.status in ("started", "unknown") else None
+    if it.status == "failed" and it.error != translate.REASON:
+        raise AssertionError(f"a failed effect shows {it.error!r}, and not its reason")
+    zero_delta = it.event == "zero-delta-attempt"
+    return (
+        it.node,
+        it.kind,
+        it.effect_class,
+        in_doubt,
+        _value(it.value),
+        zero_delta,
+        it.flagged,
+        it.compensation,
+    )
+
+
+def _value(value: Any) -> Any:
+    return translate.UNSTORABLE if isinstance(value, NotStored) and "value is nan" in value.reason else value
 
 
 def _stored(shown: Mapping[str, float]) -> values.Amounts:

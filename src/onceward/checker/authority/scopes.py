@@ -4,8 +4,18 @@ from typing import Any
 
 from attrs import evolve
 
-from onceward.checker.authority.translate import BAD_USAGES
-from onceward.model.authority.actions import Crash, Disconnect, Misuse, Restart, Scope, Share, Tamper, Wait
+from onceward.checker.authority.translate import BAD_USAGES, UNSTORABLE
+from onceward.model.authority.actions import (
+    Crash,
+    Disconnect,
+    Mistake,
+    Misuse,
+    Restart,
+    Scope,
+    Share,
+    Tamper,
+    Wait,
+)
 from onceward.model.authority.budgets import DIMENSIONS
 from onceward.model.authority.lifecycle import MOVES, plainest
 from onceward.model.authority.state import (
@@ -57,7 +67,7 @@ PERMITS = Scope(
     keeps_permits=True,
 )
 
-MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse,))
+MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse, Mistake))
 
 IDS = Scope(
     "ids",
@@ -271,6 +281,7 @@ DEFAULTS = Scope(
     (
         *(Report("done", Amounts({name: usual or 1})) for name, (_, usual) in DIMENSIONS.items()),
         *(Report("no-usage", value=way) for way in BAD_USAGES),
+        Report("done", value=UNSTORABLE),
     ),
 )
 

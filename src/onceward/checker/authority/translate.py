@@ -12,6 +12,8 @@ from onceward.model.authority.actions import Scope
 from onceward.runner.kernel import Kernel
 
 SUBJECT = "the subject"
+REASON = "what the host said"
+UNSTORABLE = "(not stored)"  # A report with this value returns one that JSON cannot hold.
 PROBE_ANSWERS = {"happened": True, "not-happened": False, "cannot-tell": None}
 
 
@@ -67,20 +69,19 @@ def operation(it: model.Operation) -> Operation:
 
 def perform(report: model.Report) -> Any:
     """Do what a host would do to give this report."""
+    value = float("nan") if report.value == UNSTORABLE else report.value
     match report.kind:
         case "done":
-            return Done(
-                report.value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced
-            )
+            return Done(value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced)
         case "failed":
             cause: Any = report.cause
-            return Failed("it failed", amounts(report.usage), cause, modified_paths=report.paths)
+            return Failed(REASON, amounts(report.usage), cause, modified_paths=report.paths)
         case "no-usage":
             return Done(report.value, BAD_USAGES[report.value or "missing"])
         case "raised":
-            raise ExecutorRaisedError
+            raise ExecutorRaisedError(REASON)
         case "happened" if report.value is not None:
-            return Happened(report.value)
+            return Happened(value)
     return PROBE_ANSWERS.get(report.kind)
 
 

@@ -59,6 +59,8 @@ def _deed(step: Step) -> str:
             return f"takes a copy of {peer}'s permit"
         case actions.Tamper(_, how):
             return f"tries to {operation} {TAMPERINGS[how]}"
+        case actions.Mistake(how):
+            return f"a caller's input is {how}"
         case actions.Misuse(how):
             return f"the store is misused: {how}"
     return {
