@@ -16,6 +16,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
+	$(BIN)/pip install --quiet --group bench
 	for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
 
 .venv/installed: pyproject.toml

@@ -1,7 +1,6 @@
 """What an agent sends to a model and gets back, whoever provides it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from importlib import import_module
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -77,15 +76,14 @@ class ContextOverflow(ModelError):
 
 Model = Callable[[Request], Reply | Awaitable[Reply]]
 
-_PROVIDERS = {"openai": "OpenAIModel", "anthropic": "AnthropicModel"}
-
 
 def resolve_model(model: str | Model) -> Model:
     """A callable stands for itself. Whether it is async shows in what it returns."""
     if callable(model):
         return model
+    from onceward.runner.agent.providers import PROVIDERS
+
     provider, _, name = model.partition(":") if isinstance(model, str) else ("", "", "")
-    if provider not in _PROVIDERS or not name:
+    if provider not in PROVIDERS or not name:
         inputs.reject("model", '"openai:MODEL", "anthropic:MODEL" or a function from Request to Reply', model)
-    resolved: Model = getattr(import_module("onceward.providers"), _PROVIDERS[provider])(name)
-    return resolved
+    return PROVIDERS[provider](name)

@@ -69,6 +69,13 @@ class Signature:
             raise ValueError(f"{type(error).__name__}: {error}") from None
         return {name: getattr(parsed, key) for key, name in self._names.items()}
 
+    def require_same(self, other: Callable[..., Any], role: str) -> None:
+        names = [*self._names.values(), *self.injected]
+        try:
+            inspect.signature(other).bind(**dict.fromkeys(names))
+        except TypeError:
+            _refuse(self._model.__name__, f"{role} must take the same parameters ({', '.join(names)})")
+
     def _explain(self, error: ValidationError) -> str:
         problems = [
             f"{_place(it['loc'])}: {_PROBLEMS.get(it['type'], it['msg'])}"

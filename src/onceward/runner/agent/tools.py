@@ -74,6 +74,8 @@ class Tool(Generic[P, R]):
         parse_amounts("reserve", self.reserve)
         self.probe = options.get("probe")
         self.effect_class = _checked_class(options.get("effect_class"), self.probe)
+        if self.probe is not None:
+            self._signature.require_same(self.probe, "its probe")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
