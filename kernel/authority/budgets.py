@@ -1,6 +1,6 @@
 """Budget decisions: exhaustion, holds, penalties and carry-over."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, shown
@@ -12,6 +12,7 @@ from onceward.kernel.authority.state import Ledger, Node, Refusal
 TURN: Amounts = {"turns": 1}
 ATTEMPT: Amounts = {"effect_attempts": 1}
 ZERO_DELTA: Amounts = TURN | ATTEMPT
+_RANKS = {name: rank for rank, name in enumerate(DIMENSIONS)}
 
 
 def is_exhausted(used: int, limit: int) -> bool:
@@ -52,15 +53,16 @@ def settle(node: Node, ledger: Ledger) -> tuple[Node, Ledger]:
     return Node(phase, causes, add(node.charged, ledger.carry)), Ledger(ledger.held, ledger.breached)
 
 
-def _meters(draft: Draft, node: str) -> Iterator[tuple[str, int, int]]:
-    """Each limit that binds the node, in the table's order, with how much of it is used."""
-    node_limits, subject_limits = draft.subject.plans[node].limits, draft.subject.charter.limits
-    charged, carry = draft.node(node).charged, draft.ledger(node).carry
-    for name in DIMENSIONS:
-        if name in node_limits:
-            yield name, charged.get(name, 0) + carry.get(name, 0), node_limits[name]
-        elif name in subject_limits:
-            yield name, draft.used.get(name, 0), subject_limits[name]
+def _meters(draft: Draft, node: str) -> list[tuple[str, int, int]]:
+    """Each limit that binds the node: its dimension, how much is used, and the limit."""
+    charged, carry, used = draft.node(node).charged, draft.ledger(node).carry, draft.used
+    on_node, on_subject = draft.subject.plans[node].limits.items(), draft.subject.charter.limits.items()
+    meters = [(name, charged.get(name, 0) + carry.get(name, 0), limit) for name, limit in on_node]
+    return meters + [(name, used.get(name, 0), limit) for name, limit in on_subject]
+
+
+def _table_order(meter: tuple[str, int, int]) -> int:
+    return _RANKS[meter[0]]
 
 
 def path_refusal(detail: str) -> Refusal:
@@ -72,12 +74,15 @@ def exhaustion(draft: Draft, node: str, *, settling: bool = False) -> Refusal | 
     if draft.ledger(node).breached:
         return path_refusal(f"an effect on node {node!r} modified a path outside its allowed_paths")
     is_out = is_overdrawn if settling else is_exhausted
-    for name, used, limit in _meters(draft, node):
-        if is_out(used, limit):
-            whose = f"node {node!r}" if DIMENSIONS[name].whose == "node" else "the subject"
-            detail = f"{whose} has used {shown(name, used)} of its {shown(name, limit)} {name}"
-            return Refusal("budget-exhausted", detail, name)
-    return None
+    # Nothing used of a limit above zero is the usual case, and needs no call.
+    spent = [it for it in _meters(draft, node) if (it[1] or not it[2]) and is_out(it[1], it[2])]
+    if not spent:
+        return None
+    name, used, limit = min(spent, key=_table_order)
+    whose = f"node {node!r}" if DIMENSIONS[name].whose == "node" else "the subject"
+    return Refusal(
+        "budget-exhausted", f"{whose} has used {shown(name, used)} of its {shown(name, limit)} {name}", name
+    )
 
 
 def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal | None:
@@ -94,7 +99,7 @@ def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal 
 def _hold_refusal(draft: Draft, node: str, more: Amounts) -> Refusal | None:
     """BUDGET-5."""
     retryable = None
-    for name, used, limit in _meters(draft, node):
+    for name, used, limit in sorted(_meters(draft, node), key=_table_order):
         shared = DIMENSIONS[name].whose == "subject"
         wanted = used + (draft.held if shared else draft.ledger(node).held).get(name, 0) + more.get(name, 0)
         # Peers' holds are added up only for a claim that does not fit.

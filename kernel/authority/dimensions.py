@@ -72,7 +72,7 @@ def _dimension(where: str, name: object) -> Dimension:
 
 def _parse_amount(where: str, name: object, amount: object) -> int:
     scale = _dimension(where, name).scale
-    if isinstance(amount, bool) or not isinstance(amount, int | float) or not 0 <= amount <= MAX_AMOUNT:
+    if isinstance(amount, bool) or not isinstance(amount, (int, float)) or not 0 <= amount <= MAX_AMOUNT:
         inputs.reject(f"{where}[{name!r}]", "a number from 0 to 2**63 - 1", amount)
     if scale == 1 and amount % 1:
         inputs.reject(f"{where}[{name!r}]", "a whole number", amount)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from math import isfinite
 from reprlib import repr as brief
+from types import NoneType
 from typing import Any, NoReturn
 
 from onceward.kernel.digests import canonical
@@ -16,7 +17,7 @@ MAX_NODES = 200_000
 MAX_EFFECTS = 10_000
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_PLAIN = frozenset({str, int, bool, type(None)})
+_PLAIN = frozenset({str, int, bool, NoneType})
 
 
 def reject(where: str, wanted: str, found: object, code: str = "invalid-argument") -> NoReturn:
@@ -31,6 +32,8 @@ def at_most(where: str, size: int, limit: int, unit: str) -> None:
 
 
 def identifier(where: str, value: object) -> str:
+    if type(value) is str and 0 < len(value) <= MAX_ID_LENGTH and value.isprintable():
+        return value  # Nearly every id is this, and nothing below would refuse it.
     if not isinstance(value, str) or not value:
         reject(where, "a non-empty string", value)
     at_most(where, len(value), MAX_ID_LENGTH, "characters")
@@ -53,12 +56,14 @@ def flag(where: str, value: object) -> bool:
 
 def items(where: str, value: object) -> tuple[Any, ...]:
     # A string is a sequence too, and would be taken letter by letter.
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, (list, tuple)):
         reject(where, "a list", value)
     return tuple(value)
 
 
 def texts(where: str, value: object) -> tuple[str, ...]:
+    if value == ():
+        return ()
     found = items(where, value)
     for text in found:
         if not isinstance(text, str):
@@ -72,7 +77,7 @@ def storable_text(text: str) -> str:
 
 
 def mapping(where: str, value: object, keys: Collection[str] | None = None) -> Mapping[Any, Any]:
-    if not isinstance(value, dict | Mapping):
+    if not isinstance(value, (dict, Mapping)):
         reject(where, "a mapping", value)
     for key in value if keys is not None else ():
         one_of(f"each key of {where}", key, keys or ())
@@ -92,7 +97,7 @@ def encode_json(where: str, value: object) -> bytes:
 
 
 def _first_problem(value: object, depth: int) -> str | None:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, (dict, list, tuple)):
         if not depth:
             return f" is nested more than {MAX_JSON_DEPTH} deep, or contains itself"
         is_dict = isinstance(value, dict)
@@ -103,6 +108,6 @@ def _first_problem(value: object, depth: int) -> str | None:
                 return problem if problem.startswith(" is nested") else f"[{brief(key)}]{problem}"
     elif isinstance(value, float):
         return None if isfinite(value) else f" is {value}, which JSON cannot hold"
-    elif not isinstance(value, str | int | None):
+    elif not isinstance(value, (str, int, NoneType)):
         return f" has type {type(value).__name__}, which JSON cannot hold"
     return None

@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, Self
 
 import msgspec
@@ -82,7 +83,15 @@ def mint(key: bytes, subject: Subject, operation: Operation, nonce: str) -> Perm
 
 
 def _signature(key: bytes, fields: tuple[object, ...]) -> str:
-    return hmac.digest(key, canonical(fields), "sha256").hex()
+    signer = _signer(key).copy()
+    signer.update(canonical(fields))
+    return signer.hexdigest()
+
+
+@lru_cache(16)
+def _signer(key: bytes) -> hmac.HMAC:
+    """Setting a key up costs more than signing with it."""
+    return hmac.new(key, digestmod="sha256")
 
 
 def is_authentic(key: bytes, permit: Permit) -> bool:

@@ -71,7 +71,7 @@ def report_of(call: Call, returned: object) -> Report:
     if verb == "compensate" and returned is None:
         return Report(effect_id, "nothing-to-undo", verb)
     try:
-        if not isinstance(returned, Done | Failed):
+        if not isinstance(returned, (Done, Failed)):
             inputs.reject("what an executor returns", "Done or Failed", returned)
         usage = parse_amounts("usage", returned.usage)
         paths = inputs.texts("modified_paths", returned.modified_paths)

@@ -1,6 +1,7 @@
 """What callers ask for: `Effect` and `Operation`, checked and encoded once, when they are made."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
@@ -140,15 +141,14 @@ class Operation:
     def __init__(self, name: str, **arguments: Any):
         name = inputs.one_of("an operation's name", name, ARGUMENTS)
         given = {key: value for key, value in arguments.items() if value is not None}
-        _check_argument_names(name, given)
+        _check_argument_names(name, tuple(given))
         effects = _parse_effects(name, given.pop("effects", ()))
         parsed = {key: _PARSERS[key](key, value) for key, value in given.items()}
         request = Request(name, effects=tuple([effect.work for effect in effects]), **parsed)
         if "value" in given and not request.happened:
             raise InvalidInput("invalid-argument", "an effect that did not happen has no value")
-        self.__attrs_init__(
-            name, effects, request, digest(request).hex(), digest(request.node, request.scope).hex()
-        )
+        scope_digest = _scope_digest(request.node, request.scope)
+        self.__attrs_init__(name, effects, request, digest(request).hex(), scope_digest)
 
     @property
     def node(self) -> str | None:
@@ -163,7 +163,13 @@ class Operation:
         return f"Operation({self.name!r}{node}{effects})"
 
 
-def _check_argument_names(name: str, given: Mapping[str, object]) -> None:
+@lru_cache(1024)
+def _scope_digest(node: str, scope: RepairScope | None) -> str:
+    return digest(node, scope).hex()
+
+
+@lru_cache(256)
+def _check_argument_names(name: str, given: tuple[str, ...]) -> None:
     required, optional = ARGUMENTS[name]
     known = (*required, *optional, "graph", "claims", "requires")
     for key in given:
@@ -183,9 +189,9 @@ def _parse_effects(name: str, value: object) -> tuple[Effect, ...]:
     for effect in effects:
         if not isinstance(effect, Effect):
             inputs.reject("each of effects", "an Effect", effect)
-        if effect.id in seen:
+        if effect.work.id in seen:
             raise InvalidInput("effect-id-conflict", f"effects names {effect.id!r} twice")
-        seen.add(effect.id)
+        seen.add(effect.work.id)
     return effects
 
 

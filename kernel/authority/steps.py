@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from immutables import Map
+from msgspec import Struct
 from msgspec.structs import replace
 
 from onceward.kernel.authority import budgets, journal, lifecycle, permits, preflight, records, results
@@ -27,7 +28,7 @@ DETAILS = {
 }
 
 
-class Flight(NamedTuple):
+class Flight(Struct, frozen=True):
     """An operation in flight."""
 
     operation: Operation
@@ -40,7 +41,7 @@ class Flight(NamedTuple):
     doubt: Refusal | None = None
 
     def hearing(self, reports: Sequence[Report]) -> "Flight":
-        return self._replace(reports=tuple(reports))
+        return replace(self, reports=tuple(reports))
 
 
 class Step(NamedTuple):
@@ -74,12 +75,7 @@ def advance(flight: Flight, snapshot: Snapshot) -> Step:
 
 
 def _begin(flight: Flight, snapshot: Snapshot) -> Step:
-    subject, permit, request, consumed = (
-        snapshot.subject,
-        flight.permit,
-        flight.operation.request,
-        snapshot.consumed,
-    )
+    subject, permit, consumed = snapshot.subject, flight.permit, snapshot.consumed
     admission = permits.admission(
         bound=permits.is_bound(permit, subject, flight.operation),
         consumed=consumed is not None,
@@ -87,11 +83,11 @@ def _begin(flight: Flight, snapshot: Snapshot) -> Step:
     )
     if admission == "replay":
         assert consumed and consumed.commit and consumed.head
-        return Step(
-            None,
-            results.committed(subject.charter.id, consumed.commit, consumed.head.revision, snapshot.entries),
+        first = results.committed(
+            subject.charter.id, consumed.commit, consumed.head.revision, snapshot.entries
         )
-    draft = journal.open_draft(snapshot)
+        return Step(None, first)
+    draft, request = journal.open_draft(snapshot), flight.operation.request
     refusal = (
         preflight.refusal(draft, request) if admission == "admit" else Refusal(admission, DETAILS[admission])
     )
@@ -108,15 +104,19 @@ def _resume(flight: Flight, snapshot: Snapshot, fence: int) -> Step:
     """Reports are journalled first, whatever becomes of the run (CARRY-1, EFFECT-2)."""
     draft, request = journal.open_draft(snapshot), flight.operation.request
     node, holds_ticket = request.node, draft.fence(request.node) == fence
-    doubts = [journal.record(draft, request, fence, it) for it in flight.reports]
-    flight = _adopt(flight, draft, next(filter(None, doubts), None))
-    if not flight.todo and any(
-        report.kind == "done" and report.verb == "execute" for report in flight.reports
-    ):
+    doubt, finished_one, failed = flight.doubt, False, []
+    for report in flight.reports:
+        left_in_doubt = journal.record(draft, request, fence, report)
+        doubt = doubt or left_in_doubt
+        finished_one |= report.kind == "done" and report.verb == "execute"
+        if report.kind == "failed" and report.verb == "execute":
+            failed.append(report.effect_id)
+    flight = _adopt(flight, draft, doubt)
+    if finished_one and not flight.todo:
         _penalise_zero_delta(flight, draft)
     lifecycle.end_if_finished(draft)
 
-    if holds_ticket and (to_undo := _to_compensate(flight, draft)):
+    if failed and holds_ticket and (to_undo := _to_compensate(flight, draft, failed)):
         return _call(flight, draft, to_undo)
     lost = swap_refusal(
         flight.permit.expected_revision, draft.subject.head.revision, holds_ticket=holds_ticket
@@ -150,32 +150,25 @@ def _adopt(flight: Flight, draft: Draft, doubt: Refusal | None = None) -> Flight
         else:
             left.append(effect)
     todo = (*left, *flight.todo[len(candidates) :])
-    return flight._replace(todo=todo, finished=finished, doubt=flight.doubt or doubt)
+    return replace(flight, todo=todo, finished=finished, doubt=doubt)
 
 
 def _penalise_zero_delta(flight: Flight, draft: Draft) -> None:
     """BUDGET-4."""
-    request, entries = flight.operation.request, flight.finished.values()
-    if budgets.is_zero_delta(
-        request.name,
-        all_pure=all(entry.effect_class == "pure" for entry in entries),
-        changed=any(entry.changed for entry in entries),
-        advanced=any(entry.advanced for entry in entries),
-    ):
+    request, all_pure, changed, advanced = flight.operation.request, True, False, False
+    for entry in flight.finished.values():
+        all_pure &= entry.effect_class == "pure"
+        changed |= entry.changed
+        advanced |= entry.advanced
+    if budgets.is_zero_delta(request.name, all_pure=all_pure, changed=changed, advanced=advanced):
         draft.charge(request.node, budgets.ZERO_DELTA)
         last = request.effects[-1].id
         draft.entries[last] = replace(draft.entry(last) or flight.finished[last], event="zero-delta-attempt")
 
 
-def _to_compensate(flight: Flight, draft: Draft) -> list[Call]:
-    failed = {
-        report.effect_id for report in flight.reports if report.kind == "failed" and report.verb == "execute"
-    }
-    return [
-        Call("compensate", effect)
-        for effect in (_next_batch(flight) if failed else ())
-        if effect.id in failed and draft.entries[effect.id].compensation == "started"
-    ]
+def _to_compensate(flight: Flight, draft: Draft, failed: list[str]) -> list[Call]:
+    due = {effect_id for effect_id in failed if draft.entries[effect_id].compensation == "started"}
+    return [Call("compensate", effect) for effect in _next_batch(flight) if effect.id in due]
 
 
 def _dispatch(flight: Flight, draft: Draft) -> Step:
@@ -196,7 +189,7 @@ def _dispatch(flight: Flight, draft: Draft) -> Step:
 
 def _call(flight: Flight, draft: Draft, calls: list[Call]) -> Step:
     fence = draft.fence(flight.operation.request.node)
-    after = flight._replace(fence=fence, position=draft.subject.position + 1, reports=())
+    after = replace(flight, fence=fence, position=draft.subject.position + 1, reports=())
     return Step(_change(flight, draft), None, tuple(calls), after)
 
 

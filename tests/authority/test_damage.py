@@ -29,7 +29,7 @@ def with_history(bench, operations):
         ("DELETE FROM records WHERE id % 1024 = 0", "authority-head-not-found"),
         ("DELETE FROM records WHERE id % 1024 = 3", "record-corrupted: record 3"),
         (
-            "UPDATE records SET record = CAST(replace(CAST(record AS TEXT), 'e1', 'e9') AS BLOB)",
+            "UPDATE records SET record = CAST(replace(CAST(record AS TEXT), '\"e1\"', '\"e9\"') AS BLOB)",
             "record-corrupted: record 4",
         ),
         ("UPDATE records SET record = x'ff00' WHERE id % 1024 = 2", "record-corrupted: record 2"),

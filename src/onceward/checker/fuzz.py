@@ -9,18 +9,20 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from onceward.checker.outcomes import Outcome, Pulse, violation_of
 from onceward.checker.replay import Trial, shrink
-from onceward.checker.walk import Walk, WalkFailedError, take_walks
+from onceward.checker.walk import TimeIsUp, Walk, WalkFailedError, take_walks
 
 STEPS_PER_EXAMPLE = 80
 
 
-def state_machine(trial: Trial, outcome: Outcome) -> type[RuleBasedStateMachine]:
+def state_machine(
+    trial: Trial, outcome: Outcome, pulse: Pulse = lambda _: True
+) -> type[RuleBasedStateMachine]:
     """One rule that draws from the enabled actions: Hypothesis does badly with a rule for each."""
 
     class LockStep(RuleBasedStateMachine):
         def __init__(self) -> None:
             super().__init__()
-            self.walk = Walk(trial, outcome)
+            self.walk = Walk(trial, outcome, pulse)
 
         @initialize(data=st.data())
         def vary(self, data: st.DataObject) -> None:
@@ -57,11 +59,13 @@ def fuzz(
     """`examples` Hypothesis runs, then `walk_steps` steps of seeded walks, each at most `depth` deep."""
     outcome = Outcome("fuzz", trial.layer.name, trial.scope.name, trial.scope.bounds)
     try:
-        if examples and pulse(outcome):
-            machine = hypothesis.seed(seed)(state_machine(trial, outcome))
+        if examples:
+            machine = hypothesis.seed(seed)(state_machine(trial, outcome, pulse))
             run_state_machine_as_test(machine, settings=settings(examples))
         take_walks(trial, outcome, Random(seed), outcome.steps + walk_steps, depth, pulse)
         outcome.complete = True
+    except TimeIsUp:
+        outcome.note = "time ran out"
     except WalkFailedError as failed:
         outcome.violation = violation_of(trial, shrink(trial, failed.failure))
     return outcome

@@ -10,7 +10,7 @@ from random import Random
 from onceward.checker.explore import explore
 from onceward.checker.outcomes import Outcome, Pulse, violation_of
 from onceward.checker.replay import Trial, shrink
-from onceward.checker.walk import WalkFailedError, take_walks
+from onceward.checker.walk import TimeIsUp, WalkFailedError, take_walks
 
 STEPS_PER_SCOPE = 300
 DEPTH = 40
@@ -21,6 +21,8 @@ def scout(trials: Sequence[Trial], pulse: Pulse) -> Outcome:
     for trial in trials:
         try:
             take_walks(trial, walked, Random(trial.scope.name), walked.steps + STEPS_PER_SCOPE, DEPTH, pulse)
+        except TimeIsUp:
+            break
         except WalkFailedError as failed:
             outcome = explore(trial, pulse)  # For the shortest trace.
             outcome.violation = outcome.violation or violation_of(trial, shrink(trial, failed.failure))

@@ -22,10 +22,15 @@ class WalkFailedError(AssertionError):
         self.failure = failure
 
 
+class TimeIsUp(BaseException):
+    """Not an `Exception`, so that Hypothesis lets it through."""
+
+
 class Walk:
     """One history. `Live` sides change in place, so a walk never branches."""
 
-    def __init__(self, trial: Trial, outcome: Outcome):
+    def __init__(self, trial: Trial, outcome: Outcome, pulse: Pulse):
+        self._pulse = pulse
         self._trial, self._outcome, self._judge = trial, outcome, trial.judge()
         self._judge.witnessed = outcome.witnessed
         self._stack = ExitStack()
@@ -47,6 +52,8 @@ class Walk:
         self._shunned = {kind for kind in self._trial.layer.optional_actions if pick(2)}
 
     def advance(self, pick: Pick) -> None:
+        if self._outcome.steps % 32 == 0 and not self._pulse(self._outcome):
+            raise TimeIsUp
         if self.is_over or (action := self._choose(pick)) is None:
             self._idle = IDLE_STEPS_TO_END
             return
@@ -97,11 +104,9 @@ class Walk:
 def take_walks(trial: Trial, outcome: Outcome, random: Random, until: int, depth: int, pulse: Pulse) -> None:
     """Seeded walks, each at most `depth` deep, until the outcome has `until` steps."""
     while (begun := outcome.steps) < until:
-        with closing(Walk(trial, outcome)) as walk:
+        with closing(Walk(trial, outcome, pulse)) as walk:
             walk.vary(random.randrange)
             while not walk.is_over and outcome.steps < min(until, begun + depth):
-                if outcome.steps % 32 == 0 and not pulse(outcome):
-                    return
                 walk.advance(random.randrange)
         if outcome.steps == begun:
             return

@@ -20,6 +20,7 @@ from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
 
+HOOKS = ("executor", "probe", "compensate", "on_checkpoint")
 PermitLike = Permit | Mapping[str, object] | str | bytes | None
 
 
@@ -139,9 +140,8 @@ class Kernel:
             raise
         else:
             if owner:
-                self._idle_owners.append(
-                    (os.getpid(), owner)
-                )  # It has no ticket left, so it can serve again.
+                # It has no ticket left, so it can serve again.
+                self._idle_owners.append((os.getpid(), owner))
             return result
         finally:
             if self._closed:
@@ -195,8 +195,6 @@ def _checked(operation: Operation) -> Operation:
 
 
 def _check_hooks(**hooks: object) -> None:
-    for name, hook in inputs.mapping(
-        "the hooks", hooks, ("executor", "probe", "compensate", "on_checkpoint")
-    ).items():
+    for name, hook in inputs.mapping("the hooks", hooks, HOOKS).items():
         if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
             inputs.reject(name, "a plain function", hook)

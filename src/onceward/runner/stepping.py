@@ -1,17 +1,16 @@
 """The kernel's pure steps, joined to a store. `Kernel` and the checker both go through here."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from onceward.kernel.authority import journal, permits, preflight, steps
 from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.records import Snapshot
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Flight, Step
 from onceward.kernel.errors import StoreError
 from onceward.stores.authority import PREFIX, AuthorityStore
-
-_OPTIMISTICALLY: AbstractContextManager[object] = nullcontext()
 
 
 def issue(store: AuthorityStore, subject_id: str, operation: Operation, nonce: str) -> Permit:
@@ -30,24 +29,34 @@ def check_credentials(store: AuthorityStore, permit: Permit | None) -> Refusal |
 def take_step(
     store: AuthorityStore, flight: Flight, owner: str, before_write: Callable[[Step], None] | None = None
 ) -> Step:
-    """Decide and write. A writer that loses its place in the log decides again, holding the others off."""
-    subject_id, turn, lost_at = flight.permit.subject_id, _OPTIMISTICALLY, None
-    while True:
-        with turn:
-            snapshot = store.snapshot(subject_id, lambda subject: steps.look_ups(flight, subject))
+    """Decide and write.
+
+    The first try is from the state last seen, which for a lone writer is the present one. A writer that
+    loses its place in the log decides again, holding the others off.
+    """
+    subject_id, look_ups = flight.permit.subject_id, partial(steps.look_ups, flight)
+    snapshot = store.snapshot(subject_id, look_ups, fresh=False)
+    step = steps.advance(flight, snapshot)
+    if step.change is None:
+        step = steps.advance(flight, snapshot := store.snapshot(subject_id, look_ups))
+    if step.change and before_write:
+        before_write(step)
+    written = _write(store, snapshot, flight, step, owner)
+    while not written:
+        with store.backend.turn(PREFIX + subject_id):
+            lost_at, snapshot = snapshot.subject.position, store.snapshot(subject_id, look_ups)
             if snapshot.subject.position == lost_at:
                 raise StoreError(
                     "authority-head-not-found", f"subject {subject_id!r} has lost its last records"
                 )
             step = steps.advance(flight, snapshot)
-            if step.change is None:
-                return step
-            if before_write and lost_at is None:
-                before_write(step)
-            if step.change.commit:
-                written = store.compare_and_swap(snapshot, flight.permit, step.change, owner)
-            else:
-                written = store.commit_journal(snapshot, step.change, owner)
-            if written:
-                return step
-        turn, lost_at = store.backend.turn(PREFIX + subject_id), snapshot.subject.position
+            written = _write(store, snapshot, flight, step, owner)
+    return step
+
+
+def _write(store: AuthorityStore, snapshot: Snapshot, flight: Flight, step: Step, owner: str) -> bool:
+    if step.change is None:
+        return True
+    if step.change.commit:
+        return store.compare_and_swap(snapshot, flight.permit, step.change, owner)
+    return store.commit_journal(snapshot, step.change, owner)

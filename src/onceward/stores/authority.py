@@ -20,6 +20,7 @@ CACHED_SUBJECTS = 1024
 CHECKPOINT_EVERY = 256
 LARGE_RECORD = 64 * 1024
 PAGE = 64
+_NOBODY: frozenset[str] = frozenset()
 
 # Given the subject: the ids of the effects, and of the permit, to look up.
 LookUps = Callable[[Subject], tuple[Sequence[str], str | None]]
@@ -39,6 +40,7 @@ class AuthorityStore:
         # Each is some past state of its subject. `load` always reads on from there.
         self._recent: dict[str, Subject] = {}
         self._recent_lock = threading.Lock()
+        self._last_look_up: tuple[object, dict[str, Entry]] = None, {}
 
     def over(self, backend: Backend) -> "AuthorityStore":
         """This store, on a copy of its backend."""
@@ -70,18 +72,24 @@ class AuthorityStore:
             self._remember(subject)
         return subject
 
-    def snapshot(self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None) -> Snapshot:
-        """A coherent view to decide from: the subject, its dead owners, and the past that was asked for."""
-        subject, dead = self.load(subject_id), frozenset[str]()
-        while (
-            gone := {it.owner for it in subject.tickets.values() if not self.backend.is_alive(it.owner)}
-            - dead
-        ):
+    def snapshot(
+        self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None, *, fresh: bool = True
+    ) -> Snapshot:
+        """A coherent view to decide from: the subject, its dead owners, and the past that was asked for.
+
+        Unless `fresh`, it may be of an earlier moment. That is enough for a write, which the log's position
+        checks, but not for an answer.
+        """
+        subject, dead = (not fresh and self._recent.get(subject_id)) or self.load(subject_id), _NOBODY
+        while subject.tickets and (gone := self._dead_owners(subject) - dead):
             # An owner may have finished and left between the two reads. Only a later read tells.
             subject, dead = self.load(subject_id), dead | gone
         effect_ids, permit_id = look_ups(subject) if look_ups else ((), None)
         consumed = self._find(subject, records.permit_key(permit_id)) if permit_id else None
         return Snapshot(subject, self.find_entries(subject, effect_ids) if effect_ids else {}, consumed, dead)
+
+    def _dead_owners(self, subject: Subject) -> set[str]:
+        return {it.owner for it in subject.tickets.values() if not self.backend.is_alive(it.owner)}
 
     def get_budgets(self, subject_id: str = DEFAULT_SUBJECT, node: str | None = None) -> views.Budget:
         draft = journal.open_draft(self.snapshot(subject_id))
@@ -134,12 +142,16 @@ class AuthorityStore:
                 return
 
     def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:
+        asked, found = self._last_look_up
+        if asked == (subject.digest, effect_ids):  # A run asks what the issue of its permit has just asked.
+            return found
         found = {}
         for effect_id in effect_ids:
             if entry := subject.open.get(effect_id):
                 found[effect_id] = entry
             elif change := self._find(subject, records.effect_key(effect_id)):
                 found[effect_id] = change.entries[effect_id]
+        self._last_look_up = (subject.digest, effect_ids), found
         return found
 
     def _find(self, subject: Subject, key: str) -> Change | None:

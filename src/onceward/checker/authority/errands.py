@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from onceward.checker.authority import observe, translate
+from onceward.checker.authority import bindings, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import steps
 from onceward.kernel.authority.permits import Permit
@@ -96,6 +96,7 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
         translate.create(Kernel(AuthorityStore(backend := _Garbled())), scope)
         Kernel(AuthorityStore(backend)).status(SUBJECT)
     elif how == "other-plan":
+        bindings.check_permit_digests()
         translate.create(kernel, scope)  # The same again is harmless, and must change nothing.
         translate.create(kernel, scope, another={})
     elif how == "no-swap":

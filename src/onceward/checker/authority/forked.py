@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any, NamedTuple
 
-from onceward.checker.authority import errands, mistakes, observe, translate
+from onceward.checker.authority import bindings, errands, mistakes, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import records
 from onceward.kernel.authority.permits import Permit
@@ -143,6 +143,8 @@ class Forked(NamedTuple):
         if taken.result:
             answer = observe.result(taken.result, permit, disk.held, held, firsts.get(permit.permit_id))
             hand = self._at_rest(hand)
+            if answer.committed and taken.change and actions.Tamper in self.scope.upsets:
+                bindings.check_revision(disk.held.head, taken.change)
             if answer.committed:
                 firsts = {**firsts, permit.permit_id: taken.result}
         else:

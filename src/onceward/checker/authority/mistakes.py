@@ -141,7 +141,8 @@ def _answer(kernel: Kernel, words: str, attempt: Callable[[Any], object]) -> Ans
     try:
         attempt(kernel)
     except Refused as refused:
-        if words not in str(refused):
+        # Each part of a message is put in by some argument, and none of them may be missing.
+        if words not in str(refused) or ("None" in str(refused) and "None" not in words):
             return Answer("blocked", "unnamed", f"{refused} lacks {words!r}")
         return Answer("blocked", refused.code)
     return Answer("advanced") if "new" in kernel.subjects() else Answer()

@@ -36,9 +36,9 @@ def create(kernel: Kernel, scope: Scope, subject_id: str = SUBJECT, **more_nodes
 
 @lru_cache(4096)
 def effect(it: model.Effect) -> Effect:
-    return Effect(
-        it.id, it.kind, it.payload, effect_class=it.effect_class, paths=it.paths, reserve=amounts(it.reserve)
-    )
+    options: dict[str, Any] = {"paths": it.paths, "reserve": amounts(it.reserve)}
+    options["effect_class"] = it.effect_class if it.effect_class != "irreversible" else None
+    return Effect(it.id, it.kind, it.payload, **{name: given for name, given in options.items() if given})
 
 
 def arguments(it: model.Operation) -> dict[str, Any]:
@@ -70,12 +70,16 @@ def operation(it: model.Operation) -> Operation:
 def perform(report: model.Report) -> Any:
     """Do what a host would do to give this report."""
     value = float("nan") if report.value == UNSTORABLE else report.value
+    # Defaults are left to the kernel, so that they are checked too.
+    paths: Any = {"modified_paths": report.paths} if report.paths else {}
     match report.kind:
         case "done":
-            return Done(value, amounts(report.usage), modified_paths=report.paths, advanced=report.advanced)
+            return Done(
+                value, amounts(report.usage), **paths, **({} if report.advanced else {"advanced": False})
+            )
         case "failed":
-            cause: Any = report.cause
-            return Failed(REASON, amounts(report.usage), cause, modified_paths=report.paths)
+            cause: Any = [report.cause] if report.cause else []
+            return Failed(REASON, amounts(report.usage), *cause, **paths)
         case "no-usage":
             return Done(report.value, BAD_USAGES[report.value or "missing"])
         case "raised":

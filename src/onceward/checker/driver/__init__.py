@@ -1,6 +1,6 @@
 """The operation driver's model and kernel, paired."""
 
-from onceward.checker.driver import fuzzing, scopes, sides, staging, wording
+from onceward.checker.driver import fuzzing, lifecycles, progress, scopes, sides, staging, wording
 from onceward.checker.driver.live import on_sqlite
 from onceward.checker.layer import Layer
 from onceward.model import driver as model
@@ -20,7 +20,9 @@ LAYER = Layer(
     describe=wording.describe,
     contract_modules=("onceward.contracts.driver",),
     coverage=fuzzing.COVERAGE,
+    progress=progress.PROGRESS,
     staging=staging.STAGING,
     stored=wording.stored,
+    lifecycles=lifecycles.LIFECYCLES,
     optional_actions=fuzzing.UPSETS,
 )
