@@ -68,6 +68,16 @@ class Progress:
 
 
 @frozen
+class Lifecycle:
+    """Things whose states the rule book follows through the explored graph, to draw a diagram."""
+
+    title: str
+    about: str
+    states: Callable[[Any], Mapping[str, str]]  # state -> each thing that exists, and the state it is in
+    cause: Callable[[Any, str], str]  # step, thing -> what moved it
+
+
+@frozen
 class Layer:
     name: str
     book: RuleBook[Any]
@@ -91,6 +101,7 @@ class Layer:
         type, ...
     ] = ()  # Kinds that `fuzz` picks less often, and leaves out of some runs.
     progress: Progress | None = None
+    lifecycles: Sequence[Lifecycle] = ()
 
     def scope(self, name: str) -> Scope:
         return {scope.name: scope for scope in (*self.scopes, *self.deep_scopes, *self.fuzz_scopes)}[name]

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from onceward.checker.authority import fuzzing, progress, scopes, staging, wording
+from onceward.checker.authority import fuzzing, lifecycles, progress, scopes, staging, wording
 from onceward.checker.authority.forked import Forked
 from onceward.checker.authority.live import on_disk
 from onceward.checker.layer import Layer
@@ -28,4 +28,5 @@ LAYER = Layer(
     staging=staging.STAGING,
     optional_actions=(*get_args(Upset), Look),
     stored=wording.stored,
+    lifecycles=lifecycles.LIFECYCLES,
 )
