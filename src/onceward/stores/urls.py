@@ -1,5 +1,6 @@
 """From a store's URL to its backend. Each is imported only when its URL is opened."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +11,8 @@ DEFAULT_URL = "sqlite:///onceward.db"
 LOCK_TIMEOUT = 10.0
 ENTRY_POINTS = "onceward.backends"
 _FORMS = "memory://, sqlite:///relative.db, sqlite:////absolute.db, file:///absolute/folder or postgresql://host/db"
+
+Connect = Callable[[], Backend]  # Each call opens the same store again.
 
 
 class Opener(Protocol):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from attrs import Factory, define, frozen
 
 from onceward.checker.audit.subjects import DisagreementError, Replay
+from onceward.checker.conform import scratch
 from onceward.checker.differences import Difference
 from onceward.kernel.driver.audit import replan
 from onceward.kernel.errors import Refused, StoreError
@@ -57,7 +58,7 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
             _audit_subject(backend, log, found, on_record)
         elif log.startswith(OPERATIONS):
             _audit_operation(backend, log, found, on_record)
-        else:
+        elif not log.startswith(scratch.PREFIX):
             found.skipped.append(log)
         if found.disagreement:
             break

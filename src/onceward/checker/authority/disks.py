@@ -40,8 +40,13 @@ SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_row)
 FILES = Disk(Path.as_uri, _delete_head_files)
 
 
-def without_head(disk: Disk, scope: Scope) -> Answer:
-    """What a scratch store answers once its subject has lost its head."""
+def without_head(scope: Scope) -> Answer:
+    """What scratch stores answer once their subject has lost its head. If they differ, the odd answer."""
+    answers = [_without_head(disk, scope) for disk in (SQLITE, FILES)]
+    return min(answers, key=lambda answer: answer.code == "authority-head-not-found")
+
+
+def _without_head(disk: Disk, scope: Scope) -> Answer:
     with disk.temporary() as (url, path):
         with Kernel.open(url) as kernel:
             translate.create(kernel, scope)

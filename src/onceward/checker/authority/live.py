@@ -5,7 +5,7 @@ so that only one moves at a time and a seed replays.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -24,14 +24,11 @@ from onceward.model.authority.step import Step
 from onceward.model.authority.values import Table
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
-from onceward.stores.backend import Backend
-from onceward.stores.urls import open_backend
+from onceward.stores.urls import Connect, open_backend
 
 BEFORE_A_WRITE = ("before-journal", "before-state-commit")
 A_YEAR = 365 * 86_400
 OK = model.Answer()
-
-Connect = Callable[[], Backend]  # Each call opens the same store again.
 
 
 class Killed(BaseException):
@@ -118,9 +115,9 @@ def open_store(connect: Connect) -> AuthorityStore:
 
 
 class Live:
-    def __init__(self, scope: actions.Scope, store: str | Connect, disk: disks.Disk | None = None):
-        """`store` is a URL or a way to connect. With `disk`, damage is done to real files of that kind."""
-        self._scope, self._disk = scope, disk
+    def __init__(self, scope: actions.Scope, store: str | Connect):
+        """`store` is a URL, or a way to connect."""
+        self._scope = scope
         self._connect = partial(open_backend, store) if isinstance(store, str) else store
         self._onlooker = open_store(self._connect)  # Sees only what the writers have made durable.
         translate.create(Kernel(self._onlooker), scope)
@@ -187,8 +184,8 @@ class Live:
             case actions.Tamper(_, how):
                 assert writer.permit is not None
                 return errands.tamper(writer.store, writer.permit, step.operation, how)
-            case actions.Misuse("lost-head") if self._disk:
-                return disks.without_head(self._disk, self._scope)
+            case actions.Misuse("lost-head"):
+                return disks.without_head(self._scope)
             case actions.Misuse(how):
                 return errands.misuse(writer.store, self._scope, how)
             case actions.Mistake(how):
@@ -252,5 +249,5 @@ class Live:
 @contextmanager
 def on_disk(scope: actions.Scope) -> Iterator[Live]:
     disk = disks.FILES if scope.name == disks.FILES_SCOPE else disks.SQLITE
-    with disk.temporary() as (url, _), closing(Live(scope, url, disk)) as live:
+    with disk.temporary() as (url, _), closing(Live(scope, url)) as live:
         yield live

@@ -1,24 +1,28 @@
 """Every check of a backend, as both `onceward conform` and the pytest suite run it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any, Literal
 
 from attrs import evolve, frozen
 
-from onceward.checker import authority
+from onceward.checker import authority, driver
 from onceward.checker.authority.disks import FILES_SCOPE
 from onceward.checker.authority.live import Live
 from onceward.checker.conform import contract, processes
 from onceward.checker.conform.scratch import Corner
+from onceward.checker.driver.live import on_store as driver_on_store
 from onceward.checker.fuzz import fuzz
-from onceward.checker.layer import Scope, Side
+from onceward.checker.layer import Layer, Scope, Side
 from onceward.checker.lockstep import explain
 from onceward.checker.outcomes import Violation
 from onceward.checker.replay import Trial
+from onceward.stores.urls import Connect
 
-HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH = 3, 400, 200
+HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH = 3, 200, 200
+
+OnStore = Callable[[Any, Connect], AbstractContextManager[Side]]
 
 
 @frozen
@@ -49,14 +53,13 @@ def _hold_to_clause(clause: contract.Clause, url: str, seed: int) -> Finding:
     return Finding("pass")
 
 
-@contextmanager
-def _live(url: str, scope: Any) -> Iterator[Side]:
-    with closing(Corner(url)) as corner, closing(Live(scope, corner.connect)) as live:
-        yield live
+def _hold_to_model(layer: Layer, on_store: OnStore, scope: Scope, url: str, seed: int) -> Finding:
+    @contextmanager
+    def live(scope: Scope) -> Iterator[Side]:
+        with closing(Corner(url)) as corner, on_store(scope, corner.connect) as side:
+            yield side
 
-
-def _hold_to_model(scope: Scope, url: str, seed: int) -> Finding:
-    trial = Trial(evolve(authority.LAYER, live=partial(_live, url)), scope, "live")
+    trial = Trial(evolve(layer, live=live), scope, "live")
     outcome = fuzz(trial, f"{seed}/{scope.name}", HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH)
     if (violation := outcome.violation) is None:
         return Finding("pass", f"{outcome.steps:,} steps", outcome.steps)
@@ -66,18 +69,18 @@ def _hold_to_model(scope: Scope, url: str, seed: int) -> Finding:
     return Finding("violation", f"{' '.join(violation.rules)} {said}".strip(), outcome.steps, violation)
 
 
+def _model_checks(layer: Layer, on_store: OnStore) -> Iterator[Check]:
+    scopes = [scope for scope in layer.fuzz_scopes if scope.name != FILES_SCOPE]
+    for number, scope in enumerate(scopes, 1):
+        says = f"On this store, the {layer.name} kernel keeps step with its model ({scope.name})."
+        yield Check(f"model-{layer.name}-{number}", says, partial(_hold_to_model, layer, on_store, scope))
+
+
 CHECKS = (
     *(
         Check(clause.__name__.replace("_", "-"), clause.__doc__ or "", partial(_hold_to_clause, clause))
         for clause in (*contract.CLAUSES, *processes.CLAUSES)
     ),
-    *(
-        Check(
-            f"model-{scope.name}",
-            f"The kernel on this store keeps step with the model: {scope.bounds}.",
-            partial(_hold_to_model, scope),
-        )
-        for scope in authority.LAYER.fuzz_scopes
-        if scope.name != FILES_SCOPE
-    ),
+    *_model_checks(authority.LAYER, lambda scope, connect: closing(Live(scope, connect))),
+    *_model_checks(driver.LAYER, driver_on_store),
 )

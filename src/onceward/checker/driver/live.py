@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import cycle
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -16,19 +17,19 @@ from onceward.model.driver import Scope, actions
 from onceward.model.driver.state import NO_LIMIT, Answer, Operation, Step
 from onceward.model.driver.transaction import sealed
 from onceward.stores import operations
-from onceward.stores.urls import open_backend
+from onceward.stores.urls import Connect, open_backend
 
 
 class Live(Transacting):
     """Whole inputs go through `StoredOperation.submit`. The steps of a commit go to its transaction."""
 
-    def __init__(self, scope: Scope, url: str):
-        self._url, self._outages = url, cycle((True, False))
+    def __init__(self, scope: Scope, connect: Connect):
+        self._connect, self._outages = connect, cycle((True, False))
         self._open()
         super().__init__(scope, self._stored.journal)
 
     def _open(self) -> None:
-        self._backend = open_backend(self._url)
+        self._backend = self._connect()
         self._stored = operations.StoredOperation(self._backend, OPERATION)
 
     def close(self) -> None:
@@ -87,13 +88,21 @@ class Live(Transacting):
 
 
 @contextmanager
-def on_sqlite(scope: Scope) -> Iterator[Host]:
+def on_store(scope: Scope, connect: Connect) -> Iterator[Host]:
     if scope.is_bare:
         yield Bare(scope)  # It has no journal to store.
         return
     with (
-        TemporaryDirectory(prefix="onceward-") as folder,
         patch.object(logging.getLogger(operations.__name__), "disabled", True),  # It warns of each outage.
-        closing(Live(scope, f"sqlite:///{folder}/fuzz.db")) as live,
+        closing(Live(scope, connect)) as live,
+    ):
+        yield live
+
+
+@contextmanager
+def on_sqlite(scope: Scope) -> Iterator[Host]:
+    with (
+        TemporaryDirectory(prefix="onceward-") as folder,
+        on_store(scope, partial(open_backend, f"sqlite:///{folder}/fuzz.db")) as live,
     ):
         yield live

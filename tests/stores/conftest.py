@@ -1,0 +1,43 @@
+import pytest
+
+from stores.postgres_server import Postgres, programs
+from stores.support import PATIENCE, PROCESSES, need
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    need(programs(), "PostgreSQL's server programs (Debian: apt-get install postgresql)")
+    with Postgres() as server:
+        yield server
+
+
+def _new_store(request, tmp_path):
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").empty_database()
+    return f"sqlite:///{tmp_path}/store" if request.param == "sqlite" else (tmp_path / "store").as_uri()
+
+
+@pytest.fixture(params=["sqlite", "file", "postgresql"])
+def durable_url(request, tmp_path):
+    return _new_store(request, tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "file"])
+def local_url(request, tmp_path):
+    return _new_store(request, tmp_path)
+
+
+@pytest.fixture
+def spawn():
+    """Starts a function in a process of its own, which is killed when the test ends."""
+    children = []
+
+    def start(function, *arguments):
+        children.append(PROCESSES.Process(target=function, args=arguments, daemon=True))
+        children[-1].start()
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.kill()
+        child.join(PATIENCE)

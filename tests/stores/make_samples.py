@@ -1,0 +1,57 @@
+"""Writes the sample stores that `test_formats` opens. From tests/: python -m stores.make_samples
+
+Once a format has been released, its samples stay as they are: they stand for the stores that users have.
+"""
+
+import json
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from onceward import Effect, Kernel
+from onceward.stores.authority import AuthorityStore
+from onceward.stores.files import log
+from onceward.stores.urls import open_backend
+from stores.postgres_server import Postgres, programs
+from stores.support import NO_LIMITS, do, echo, work
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def execute(effect):
+    if effect.id == "in doubt":
+        raise KeyboardInterrupt
+    return echo(effect)
+
+
+def fill(url, kind):
+    with Kernel(AuthorityStore(open_backend(url), checkpoint_every=4), executor=execute) as kernel:
+        kernel.create("s", nodes={"a": NO_LIMITS, "b": {}})
+        do(kernel, "start", node="a")
+        for operation in (work("first"), work("second")):
+            result = kernel.run(operation, permit := kernel.issue_permit("s", operation))
+        with suppress(KeyboardInterrupt):
+            do(kernel, "start", node="b", effects=[Effect("in doubt", "work", {"cents": 900})])
+    facts = {"permit": permit.to_json(), "revision": result.revision}
+    (SAMPLES / f"{kind}.json").write_text(json.dumps(facts) + "\n")
+
+
+def main():
+    shutil.rmtree(SAMPLES, ignore_errors=True)
+    SAMPLES.mkdir()
+    log.TAIL_RECORDS = 4  # So that even this short log has an index.
+    fill(f"sqlite:///{SAMPLES}/sqlite", "sqlite")
+    fill(f"file://{SAMPLES.resolve()}/file", "file")
+    for owners in (SAMPLES / "sqlite-owners", SAMPLES / "file/owners"):
+        owners.rmdir()
+    with Postgres() as server:
+        fill(url := server.empty_database(), "postgresql")
+        command = [programs() / "pg_dump", "--no-owner", "--inserts", url]
+        dump = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    statements = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
+    (SAMPLES / "postgresql.sql").write_text("\n".join(statements) + "\n")
+
+
+if __name__ == "__main__":
+    main()

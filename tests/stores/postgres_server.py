@@ -1,0 +1,92 @@
+"""A PostgreSQL server of our own, on a loopback port, for tests, benchmarks and campaigns."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+PASSWORD = "hunter2-Secret"
+
+
+def programs():
+    """The folder of the server's programs, or None. Debian keeps them off the PATH."""
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+def free_port():
+    """Below the range of outgoing connections, one of which could take the port during a restart."""
+    while True:
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port := 15_000 + secrets.randbelow(15_000)))
+            except OSError:
+                continue
+            return port
+
+
+class Postgres:
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="onceward-postgres-"))
+        self.port = free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
+
+    def __enter__(self):
+        (self.folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "--no-sync", "-U", "tester", "-A", "password", "--pwfile=password", "-E", "UTF8")
+        with (self.folder / "data/postgresql.conf").open("a") as settings:
+            settings.write(
+                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
+            )
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        if (self.folder / "data/postmaster.pid").exists():
+            self.stop("immediate")
+        shutil.rmtree(self.folder)
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, "-D", "data", *arguments]
+        done = subprocess.run(command, cwd=self.folder, user=self._user, capture_output=True, text=True)
+        log = self.folder / "log"
+        assert done.returncode == 0, done.stderr + (log.read_text()[-2000:] if log.exists() else "")
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log=log")
+
+    def stop(self, mode):
+        """`immediate` is a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
+
+    def restart(self, mode="immediate"):
+        self.stop(mode)
+        self.start()
+
+    def url(self, database="postgres"):
+        return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def empty_database(self):
+        """Always the same one: each further database would lengthen every restart."""
+        cut_connections(self.url())
+        execute(self.url(), "DROP SCHEMA IF EXISTS onceward CASCADE; ALTER DATABASE postgres RESET ALL")
+        return self.url()
+
+
+def execute(url, statement, parameters=None):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else None
+
+
+def cut_connections(url):
+    """End every session that onceward has with this database. Returns how many there were."""
+    sessions = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'onceward'"
+    return len(execute(url, f"SELECT pg_terminate_backend(pid, 30000) {sessions}"))

@@ -1,0 +1,122 @@
+"""`conform` passes on each store and on the manual's backend, and fails on backends that are wrong."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from onceward import Kernel
+from onceward.checker.conform.checks import CHECKS
+from onceward.checker.mutants.catalogue import Edit, Mutant
+from onceward.checker.mutants.trial import plant
+from onceward.testing import BackendSuite
+from stores.postgres_server import PASSWORD
+from stores.support import PATIENCE, perform, started
+
+HERE = Path(__file__).parent
+FAULTS = tomllib.loads((HERE / "conform_faults.toml").read_text())["fault"]
+ONE_CHECK = """
+import sys
+from onceward.checker.conform import processes
+from onceward.checker.conform.checks import CHECKS
+processes.SECONDS_TO_NOTICE = 1
+print(*[check.run(sys.argv[1], 0).verdict for check in CHECKS if check.name == sys.argv[2]])"""
+
+
+class TestBuiltInStores(BackendSuite):
+    """SQLite goes through the command, below."""
+
+    @pytest.fixture(scope="class", params=["file", "postgresql"])
+    @staticmethod
+    def store_url(request, tmp_path_factory):
+        if request.param == "file":
+            return tmp_path_factory.mktemp("store").as_uri()
+        return request.getfixturevalue("postgres").empty_database()
+
+
+def test_the_memory_store_passes_all_that_one_process_can_check():
+    findings = {check.name: check.run("memory://", 0) for check in CHECKS}
+    others = {name: finding.verdict for name, finding in findings.items() if finding.verdict != "pass"}
+    assert others == dict.fromkeys(("suspended-then-killed", "forked"), "not-applicable")
+
+
+def python(folder, *arguments):
+    """With `folder` first on the path."""
+    environment = os.environ | {"PYTHONPATH": str(folder)}
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=5 * PATIENCE
+    )
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["title"])
+def test_a_planted_fault_is_caught(fault, request, tmp_path):
+    plant(Mutant(fault["title"], (Edit(fault["file"], fault["old"], fault["new"]),)), tmp_path)
+    url = request.getfixturevalue("postgres").empty_database() if "postgres" in fault["file"] else "memory://"
+    done = python(tmp_path, "-c", ONE_CHECK, url, fault["caught_by"])
+    assert done.stdout == "violation\n", done.stderr
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    """The manual's backend and its tests, laid out as an installed package."""
+    manual = (HERE.parent.parent / "docs/writing-a-backend.md").read_text()
+    backend, tests = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    ((group, entries),) = tomllib.loads(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[0])["project"][
+        "entry-points"
+    ].items()
+    (tmp_path / "shelf.py").write_text(backend)
+    (tmp_path / "test_shelf.py").write_text(tests)
+    (info := tmp_path / "shelf-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: shelf\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\nshelf = {entries['shelf']}\n")
+    return tmp_path
+
+
+def test_the_manuals_backend_is_short_and_passes_the_manuals_tests(shelf):
+    assert len((shelf / "shelf.py").read_text().splitlines()) < 100
+    done = python(shelf, "-m", "pytest", "-q", "test_shelf.py", f"--basetemp={shelf}/temporary")
+    assert re.search(r"\n\d\d passed in ", done.stdout), done.stdout
+
+
+def test_the_command_names_what_a_third_partys_backend_breaks(shelf):
+    source = shelf / "shelf.py"
+    source.write_text(source.read_text().replace("[:before][::-1]", "[::-1]"))
+    done = python(shelf, "-m", "onceward", "conform", f"shelf://{shelf}/store")
+    assert done.returncode == 1
+    assert re.findall(r"BROKEN +(\S+)", done.stdout) == ["long-history"]
+    assert "find('long', " in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "named"), [("import not_installed", "does not load"), ("Shelf = int", "cannot be used")]
+)
+def test_a_backend_that_cannot_be_opened_is_bad_input(shelf, source, named):
+    (shelf / "shelf.py").write_text(source)
+    done = python(shelf, "-m", "onceward", "conform", "shelf://me:secret@store")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert named in done.stderr and "secret" not in done.stderr
+
+
+def test_the_command_leaves_a_store_in_use_as_it_was(tmp_path):
+    with started(url := f"sqlite:///{tmp_path}/store") as kernel:
+        perform(kernel, "x")
+        before = kernel.status("s")
+    done = python(tmp_path, "-m", "onceward", "conform", url, "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"]) == (0, "pass")
+    assert report["steps"] > 1000 and {it["verdict"] for it in report["checks"].values()} == {"pass"}
+    with Kernel.open(url) as kernel:
+        assert (kernel.subjects(), kernel.status("s")) == (["s"], before)
+    assert python(tmp_path, "-m", "onceward", "audit", url).returncode == 0
+
+
+def test_the_command_does_not_repeat_a_password(postgres, tmp_path):
+    done = python(tmp_path, "-m", "onceward", "conform", postgres.url("missing"))
+    assert done.returncode == 2 and 'database "missing" does not exist' in done.stderr
+    assert PASSWORD not in done.stdout + done.stderr
