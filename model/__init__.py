@@ -1,1 +1,1 @@
-"""The rules, stated plainly. Nothing here is shared with the kernel."""
+"""The rules, stated plainly. Nothing here is shared with the kernel. Start at README.md."""

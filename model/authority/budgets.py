@@ -63,6 +63,7 @@ def is_overdrawn(used: int, limit: int) -> bool:
 
 
 def exhausted(subject: Subject, node: str, *, only_if_overdrawn: bool = False) -> Refusal | None:
+    """Why this node may start nothing more, if it may not (BUDGET-1)."""
     if subject.nodes[node].breached:
         return BAD_PATH
     test = is_overdrawn if only_if_overdrawn else is_exhausted
@@ -73,7 +74,7 @@ def exhausted(subject: Subject, node: str, *, only_if_overdrawn: bool = False) -
 
 
 def check(subject: Subject, operation: Operation) -> Refusal | None:
-    """New work needs budget. Settling work that is already done does not."""
+    """New work needs budget. Settling work that is already done does not (BUDGET-1, LIFE-3)."""
     name, node, to_run = operation.name, subject.nodes[operation.node], subject.unfinished(operation)
     declared = [path for effect in to_run for path in effect.paths]
     if name == "repair":
@@ -166,17 +167,22 @@ def only_reports_are_accounting(step: Step) -> bool:
 
 
 def is_zero_delta(name: str, *, impure: bool, changed: bool, advanced: bool) -> bool:
+    """Whether an operation's effects all succeeded and yet got nowhere (BUDGET-4)."""
     if name == "perform":
         return impure and not changed and not advanced
     return name == "repair" and not changed
 
 
 def is_wasted_redispatch(unanswered: int) -> bool:
-    """The first redispatch is free, so that one crash with many effects in flight exhausts nothing."""
+    """The first redispatch is free, so that one crash with many effects in flight exhausts nothing.
+
+    Enforces BUDGET-4.
+    """
     return unanswered >= 2
 
 
 def penalise_zero_delta(subject: Subject, operation: Operation) -> Subject:
+    """Called once, when the operation's last effect is done (BUDGET-4)."""
     entries = [subject.journal[effect.id] for effect in operation.effects]
     if is_zero_delta(
         operation.name,
@@ -231,7 +237,10 @@ def waste_is_charged(step: Step) -> bool:
 
 
 def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: int) -> str | None:
-    """A live peer's hold may yet be released, so a claim that fails only on that is worth retrying."""
+    """A live peer's hold may yet be released, so a claim that fails only on that is worth retrying.
+
+    Enforces BUDGET-5.
+    """
     if used + standing_holds + reserve > limit:
         return "budget-exhausted"
     if used + standing_holds + live_holds + reserve > limit:
@@ -240,7 +249,10 @@ def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: in
 
 
 def afford(subject: Subject, node: str, to_run: list[Effect]) -> Refusal | None:
-    """Each effect id has one hold, so an effect's new reserve replaces whatever it held before."""
+    """Each effect id has one hold, so an effect's new reserve replaces whatever it held before.
+
+    Enforces BUDGET-1, BUDGET-5.
+    """
     if refusal := exhausted(subject, node):
         return refusal
     reserve = sum((effect.reserve for effect in to_run), NOTHING)

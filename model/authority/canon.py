@@ -8,6 +8,7 @@ FIELDS = ("status", "change", "owner", "candidate_id")
 
 
 def check(canon: Canon, operation: Operation) -> Refusal | None:
+    """Hold all that comes with an operation against the canon (CANON-2, CANON-3)."""
     if operation.graph and (refusal := _check_graph(canon, operation.graph)):
         return refusal
     for field, claimed in _claimed(operation):
@@ -24,6 +25,7 @@ def _claimed(operation: Operation) -> list[tuple[str, str]]:
 
 
 def _check_graph(canon: Canon, graph: Graph) -> Refusal | None:
+    """A graph must repeat OpenSpec's fields, and come from its candidate (CANON-1)."""
     if not any(field in canon.openspec for field in FIELDS):
         return Refusal("missing-openspec-authority")
     if any(graph.fields.get(field) != canon.openspec.get(field) for field in FIELDS):

@@ -7,16 +7,21 @@ from onceward.model.authority.values import NOTHING, Amounts
 
 
 def charge(subject: Subject, node: str, amounts: Amounts) -> Subject:
+    """Every charge begins as carry-over, on the node that caused it (CARRY-1, CARRY-2, BUDGET-2)."""
     return subject.with_node(node, carry=subject.nodes[node].carry + amounts) if amounts else subject
 
 
 def fail(subject: Subject, node: str, why: Refusal, cause: str | None = None) -> Subject:
-    """The first failure gives the code. Causes add up."""
+    """The first failure gives the code. Causes add up (EFFECT-3)."""
     first = subject.nodes[node].failure or Failure(why)
     return subject.with_node(node, failure=Failure(first.why, first.causes | ({cause} if cause else set())))
 
 
 def settled(node: Node) -> Node:
+    """The node after a commit on it: its failure applied, its carry-over charged.
+
+    Enforces CARRY-1, EFFECT-3, BUDGET-2.
+    """
     if node.failure:
         phase = node.phase if node.phase in ("completed", "invalidated") else "failed"
         node = node._replace(phase=phase, causes=node.causes | node.failure.causes, failure=None)
@@ -24,6 +29,7 @@ def settled(node: Node) -> Node:
 
 
 def settle(subject: Subject, names: list[str]) -> Subject:
+    """Only the named nodes are settled (CARRY-2)."""
     for name in names:
         if name in subject.nodes:
             subject = subject._replace(nodes=subject.nodes.put(name, settled(subject.nodes[name])))

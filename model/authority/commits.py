@@ -8,7 +8,7 @@ from onceward.model.authority.values import Amounts, Table
 
 
 def compare(permit: Permit, *, holds_ticket: bool) -> Refusal | None:
-    """Whether a run that has claimed its node may go on."""
+    """Whether a run that has claimed its node may go on (CAS-1, JOURNAL-4)."""
     if permit.standing != "fresh":
         return Refusal("cas-conflict")
     if not holds_ticket:
@@ -34,7 +34,10 @@ def single_winner(step: Step) -> bool:
 
 
 def move_revision(world: World, used: Permit, answer: Answer) -> World:
-    """The permit is spent, in whoever's hands it is. Every other fresh permit is now stale."""
+    """The permit is spent, in whoever's hands it is. Every other fresh permit is now stale.
+
+    Enforces CAS-1, CAS-2, PERMIT-1.
+    """
     writers = world.writers
     for name, (permit, flight) in writers.items():
         if permit and permit.serial == used.serial:
@@ -68,6 +71,10 @@ def revisions_never_return(step: Step) -> bool:
 
 
 def commit(subject: Subject, operation: Operation) -> tuple[Subject, Answer]:
+    """Move the node, settle what waits on it and give the receipt, all in one step.
+
+    Enforces CAS-3, CARRY-1, EFFECT-3, LIFE-4.
+    """
     failure = effects.overriding_failure(subject, operation)
     if operation.name == "start":
         subject = carry.charge(subject, operation.node, Amounts(turns=1))
@@ -110,6 +117,7 @@ def commits_are_whole(step: Step) -> bool:
 
 
 def refuse_misuse(how: str) -> Refusal:
+    """Every way round the front door has its refusal (CAS-4)."""
     return Refusal(
         {
             "unknown-subject": "subject-not-found",

@@ -11,6 +11,7 @@ DOUBT_CODES = {"irreversible": "irreversible-ambiguous", "compensatable": "recon
 
 
 def check_doubt(subject: Subject, operation: Operation) -> Refusal | None:
+    """Only an effect in doubt can be ruled on, and an unknown one holds its node until then (EFFECT-1)."""
     if operation.name == "decide":
         in_doubt = operation.effect_id in subject.entries(operation.node, "started", "unknown")
         return None if in_doubt else Refusal("invalid-transition")
@@ -20,12 +21,14 @@ def check_doubt(subject: Subject, operation: Operation) -> Refusal | None:
 
 
 def check_complete(subject: Subject, operation: Operation) -> Refusal | None:
+    """A node cannot complete over an effect in doubt (LIFE-5)."""
     if operation.name == "complete" and subject.entries(operation.node, "started"):
         return Refusal("effect-in-doubt")
     return None
 
 
 def needs_probe(subject: Subject, effect: Effect) -> bool:
+    """A probeable effect in doubt is asked about before it runs again (EFFECT-1)."""
     return effect.effect_class == "probeable" and subject.status(effect.id) == "started"
 
 
@@ -78,7 +81,10 @@ def never_twice(step: Step) -> bool:
 def hear(
     subject: Subject, writer: str, operation: Operation, flight: Flight
 ) -> tuple[Subject, str | None, list[Effect]]:
-    """Journal a flight's reports. Also returns why it is left in doubt, and what must be compensated."""
+    """Journal a flight's reports. Also returns why it is left in doubt, and what must be compensated.
+
+    Enforces BUDGET-3, CARRY-1.
+    """
     holds_ticket = subject.nodes[operation.node].ticket == writer
     doubt, to_undo, finished_one = flight.doubt, [], False
     for (verb, effect), report in zip(flight.calls, flight.reports, strict=True):
@@ -110,6 +116,7 @@ def hear(
 def _record_result(
     subject: Subject, writer: str, operation: Operation, effect: Effect, report: Report
 ) -> Subject:
+    """Journal one result, however late it comes (JOURNAL-1, EFFECT-2, EFFECT-3, BUDGET-4)."""
     entry, done = subject.journal[effect.id], report.kind == "done"
     late = subject.nodes[entry.node].ticket != writer
     awaited = entry.runner == writer  # If not, it was ruled not to have happened, or a peer has taken over.
@@ -160,7 +167,10 @@ def nothing_starts_after_the_end(step: Step) -> bool:
 
 
 def overriding_failure(subject: Subject, operation: Operation) -> Failure | None:
-    """A waiting failure takes the place of any operation that would carry on as if it had not happened."""
+    """A waiting failure takes the place of any operation that would carry on as if it had not happened.
+
+    Enforces EFFECT-3.
+    """
     if operation.name in ("start", "perform", "complete", "recover", "repair", "replan"):
         return subject.nodes[operation.node].failure
     return None

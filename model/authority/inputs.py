@@ -14,6 +14,7 @@ CODES = {
 
 
 def refuse_mistake(how: str) -> Refusal | None:
+    """Each kind of mistake has a code of its own (INPUT-1)."""
     return Refusal(CODES[how]) if how in CODES else None
 
 

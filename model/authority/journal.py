@@ -10,6 +10,7 @@ NEEDS_A_PERSON = ("irreversible", "compensatable")
 
 
 def merge(status: Status, incoming: Status) -> Status:
+    """Nothing overwrites `completed` (JOURNAL-1)."""
     return "completed" if status == "completed" else incoming
 
 
@@ -32,6 +33,7 @@ def completed_is_absorbing(step: Step) -> bool:
 
 
 def start(subject: Subject, writer: str, effect: Effect) -> Subject:
+    """Mark an effect `started`, in the write that comes before its call (JOURNAL-2, BUDGET-4)."""
     entry = subject.journal[effect.id]
     if budgets.is_wasted_redispatch(entry.unanswered):
         subject = carry.charge(subject, entry.node, Amounts(effect_attempts=1))
@@ -71,6 +73,7 @@ def _identity(entry: Entry) -> object:
 
 
 def check_ids(subject: Subject, operation: Operation) -> Refusal | None:
+    """An id that is in the journal must name the same work (JOURNAL-3)."""
     for effect in operation.effects:
         entry = subject.journal.get(effect.id)
         if entry and _identity(entry) != _identity(_new_entry(operation.node, effect)):
@@ -79,7 +82,10 @@ def check_ids(subject: Subject, operation: Operation) -> Refusal | None:
 
 
 def claim(subject: Subject, writer: str, operation: Operation) -> Subject:
-    """Take the node's ticket and a hold for each effect. One in doubt keeps the entry that it has."""
+    """Take the node's ticket and a hold for each effect. One in doubt keeps the entry that it has.
+
+    Enforces JOURNAL-3, JOURNAL-4, BUDGET-5.
+    """
     for effect in subject.unfinished(operation):
         entry = subject.journal.get(effect.id, _new_entry(operation.node, effect))
         if entry.status != "started":
@@ -125,13 +131,17 @@ def writes_merge(step: Step) -> bool:
 
 
 def check_ticket(subject: Subject, operation: Operation) -> Refusal | None:
+    """While a writer holds a node, others may only invalidate it (JOURNAL-4)."""
     if subject.nodes[operation.node].ticket and operation.name != "invalidate-node":
         return Refusal("effect-in-flight")
     return None
 
 
 def end_ticket(subject: Subject, writer: str) -> Subject:
-    """What the writer had only planned is dropped. What it had started is now in doubt."""
+    """What the writer had only planned is dropped. What it had started is now in doubt.
+
+    Enforces EFFECT-1, BUDGET-5.
+    """
     for name in [name for name, node in subject.nodes.items() if node.ticket == writer]:
         subject = subject.with_node(name, ticket=None)
         for effect_id in subject.entries(name, "planned", "started", "failed", "completed"):

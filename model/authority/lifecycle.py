@@ -52,6 +52,7 @@ FINISHED = ("completed", "invalidated")
 
 
 def check_subject(subject: Subject, operation: Operation) -> Refusal | None:
+    """What is refused whatever the node's phase (LIFE-1)."""
     if operation.name not in (*MOVES, "decide", "add-nodes", "escalate", "stop"):
         return Refusal("invalid-argument")
     if subject.ended:
@@ -64,6 +65,7 @@ def check_subject(subject: Subject, operation: Operation) -> Refusal | None:
 
 
 def end_if_finished(subject: Subject) -> Subject:
+    """The subject ends by itself once nothing is left to do or in doubt (LIFE-5)."""
     finished = all(node.phase in FINISHED for node in subject.nodes.values())
     if finished and not any(entry.status in ("started", "unknown") for entry in subject.journal.values()):
         return subject._replace(ended=True)
@@ -86,12 +88,14 @@ def the_end_is_final(step: Step) -> bool:
 
 
 def recoveries(causes: frozenset[str]) -> tuple[str, ...]:
+    """The highest-ranked cause decides, but an ambiguous effect forbids them all (LIFE-2)."""
     if "ambiguous_effect" in causes:
         return ()
     return next((allowed for cause, allowed in ALLOWLIST.items() if cause in causes), RECOVERIES)
 
 
 def check_move(node: Node, name: str) -> Refusal | None:
+    """The node's phase and its causes must both allow the operation (LIFE-2, LIFE-5)."""
     if name in MOVES and node.phase not in MOVES[name][0]:
         return Refusal("invalid-transition")
     if name in RECOVERIES and name not in recoveries(node.causes):
@@ -119,6 +123,7 @@ def recovery_follows_the_allowlist(step: Step) -> bool:
 
 
 def _ways_on(subject: Subject, name: str) -> list[tuple[str, str, str]]:
+    """What is offered for one node (LIFE-3, PERMIT-5)."""
     node = subject.nodes[name]
     if node.ticket:
         return []
@@ -236,6 +241,7 @@ def every_loop_ends(step: Step) -> bool:
 
 
 def move(subject: Subject, operation: Operation) -> Subject:
+    """Apply an operation that has been checked (LIFE-5)."""
     if operation.name in ("stop", "escalate"):
         return subject._replace(ended=True)
     if operation.name == "add-nodes":

@@ -111,6 +111,7 @@ def _upsets(kinds: tuple[type, ...], world: World, name: str, writer: Writer) ->
 
 
 def take(scope: Scope, world: World, action: Action) -> Step:
+    """One atomic step. It reads no clock, so `Wait` changes nothing, and nor does `Restart` (TELEMETRY-1)."""
     after, answer = world, Answer()
     match action:
         case Issue(name, operation):
@@ -169,7 +170,10 @@ def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight
 
 @lru_cache(4096)
 def _resume(subject: Subject, name: str, permit: Permit, flight: Flight) -> tuple[Subject, Flight | Answer]:
-    """What was reported is journalled whatever else happens. Only then does the run go on, if it may."""
+    """What was reported is journalled whatever else happens. Only then does the run go on, if it may.
+
+    Enforces EFFECT-2.
+    """
     operation = permit.operation
     subject, doubt, to_undo = effects.hear(subject, name, operation, flight)
     subject = lifecycle.end_if_finished(subject)
@@ -192,6 +196,10 @@ def _next_batch(subject: Subject, operation: Operation) -> list[Effect]:
 
 
 def _call_next(subject: Subject, name: str, operation: Operation) -> tuple[Subject, Flight]:
+    """Probe what must be probed. Otherwise start the next effects, and only then call for them.
+
+    Enforces JOURNAL-2, EFFECT-1.
+    """
     batch = _next_batch(subject, operation)
     if to_probe := [effect for effect in batch if effects.needs_probe(subject, effect)]:
         return subject, Flight(tuple(Call("probe", effect) for effect in to_probe))

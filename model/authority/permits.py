@@ -9,7 +9,10 @@ from onceward.model.authority.step import Step, rule
 
 
 def admit(permit: Permit) -> Answer | None:
-    """The answer to a permit that is no longer good, or None if the run may go ahead."""
+    """The answer to a permit that is no longer good, or None if the run may go ahead.
+
+    Enforces CAS-1, PERMIT-1, PERMIT-3, PERMIT-4.
+    """
     if permit.standing == "spent" and permit.first:
         return permit.first._replace(committed=False, receipt="first")
     if permit.standing == "stale":
@@ -45,6 +48,7 @@ def single_use(step: Step) -> bool:
 
 
 def refuse_tampering(how: str) -> Refusal:
+    """A permit that is missing, altered or meant for something else is no permit (PERMIT-2, PERMIT-3)."""
     if how == "none":
         return Refusal("auto-mint-disabled")
     if how == "forged":
@@ -101,7 +105,10 @@ def replay_repeats_the_answer(step: Step) -> bool:
 
 @lru_cache(4096)
 def preflight(subject: Subject, operation: Operation) -> Refusal | None:
-    """Everything that is checked before an operation goes ahead. The first refusal is the answer."""
+    """Everything that is checked before an operation goes ahead. The first refusal is the answer.
+
+    Enforces PERMIT-5.
+    """
     if refusal := lifecycle.check_subject(subject, operation) or canon.check(subject.canon, operation):
         return refusal
     if operation.name in ("stop", "escalate", "add-nodes"):
@@ -119,6 +126,7 @@ def preflight(subject: Subject, operation: Operation) -> Refusal | None:
 
 
 def issue(world: World, name: str, operation: Operation) -> tuple[World, Answer]:
+    """The only place where a permit is made (PERMIT-2, PERMIT-5)."""
     if refusal := preflight(world.subject, operation):
         return world, budgets.blocked(refusal)
     taken = {permit.serial for peer, (permit, _) in world.writers.items() if permit and peer != name}

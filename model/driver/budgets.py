@@ -19,6 +19,7 @@ OFFERED: tuple[Tool, ...] = ("allowed", "asked", "vetoed", "plan", "once", "reca
 
 
 def exhausted(op: Operation) -> str | None:
+    """The first budget that has run out, if any has (SPEND-1)."""
     if op.turns >= op.config.max_turns:
         return "max_turns"
     if op.tokens >= op.config.max_tokens:
@@ -29,7 +30,10 @@ def exhausted(op: Operation) -> str | None:
 
 
 def call_provider(op: Operation) -> Operation:
-    """Ask for the next reply, unless there is no agent or the last reply's work is still out."""
+    """Ask for the next reply, unless there is no agent or the last reply's work is still out.
+
+    Enforces SPEND-1, ROOT-3, CONTEXT-1.
+    """
     work = op.awaited(
         "execute_tools", "request_approval", "query_memory", "load_payload", "evaluate_milestone"
     )

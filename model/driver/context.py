@@ -12,6 +12,7 @@ Pick = Callable[[Operation], Collection[int]]
 
 
 def give_results(op: Operation, count: int, *, error: bool = False) -> Operation:
+    """Answer this many calls of the latest reply (CONTEXT-1)."""
     if not count:
         return op
     *earlier, turn = op.history
@@ -19,7 +20,10 @@ def give_results(op: Operation, count: int, *, error: bool = False) -> Operation
 
 
 def compact(op: Operation, pick: Pick) -> Operation:
-    """Remove whole turns, never an unfinished one, and hand them to the host if it keeps archives."""
+    """Remove whole turns, never an unfinished one, and hand them to the host if it keeps archives.
+
+    Enforces CONTEXT-1.
+    """
     picked = pick(op)
     kept = tuple(turn for n, turn in enumerate(op.history) if n not in picked or turn.results < turn.calls)
     if kept == op.history or "archive_page_out" in op.config.unsupported:
@@ -47,6 +51,7 @@ def calls_and_results_stay_paired(step: Step) -> bool:
 
 
 def overflow(op: Operation, pick: Pick) -> Operation:
+    """Retry with less context, or give up if there is no less or no retry (CONTEXT-2, SPEND-3)."""
     smaller = compact(op, pick)
     if op.overflows >= op.config.overflow_retries or smaller.history == op.history:
         return end(op, Terminal("agent", "context_overflow"))
@@ -73,6 +78,7 @@ def the_ladder_ends(step: Step) -> bool:
 
 
 def signal(op: Operation, arrival: Signal) -> Operation:
+    """A signal only leaves a mark, unless it is critical and there are children to preempt (CONTEXT-3)."""
     if arrival.urgency == "normal":
         return op._replace(signal_queued=True)
     op, live = op._replace(signal_unseen=True), op.nodes_that_are("live")

@@ -7,12 +7,13 @@ from onceward.model.driver.state import BOOK, Code, Effect, Operation, Step, Ter
 def publish(
     op: Operation, kind: Kind, tools: tuple[Tool, ...] = (), nodes: tuple[int, ...] = ()
 ) -> Operation:
+    """An effect's id is its step and its place in that step (PENDING-1)."""
     place = sum(effect.id[0] == op.steps for effect in op.pending)
     return op._replace(pending=(*op.pending, Effect((op.steps, place), kind, tools, nodes)))
 
 
 def unpublishable(op: Operation) -> Code | None:
-    """Why a finished plan must be refused after all."""
+    """Why a finished plan must be refused after all (PENDING-1, PENDING-2)."""
     kinds = [effect.kind for effect in op.pending]
     if any(kind in op.config.unsupported for kind in kinds):
         return "unsupported_effect"
@@ -74,7 +75,7 @@ def always_waiting(step: Step) -> object:
 
 
 def end(op: Operation, terminal: Terminal) -> Operation:
-    """Nothing stays pending, and each call still open gets an error for its result."""
+    """Nothing stays pending, and each call still open gets an error for its result (END-1, CONTEXT-1)."""
     history = tuple(t if t.results == t.calls else Turn(t.calls, t.calls, True) for t in op.history)
     return op._replace(phase="ended", terminal=terminal, pending=(), held=(), history=history)
 

@@ -14,11 +14,12 @@ CONFIGURED_VERDICTS = {"allowed": "allow", "asked": "ask_user", "garbled": "ask_
 
 
 def verdict(op: Operation, tool: Tool) -> str:
+    """A call that was not offered, or shares an id, is denied whatever the policy (GATE-1)."""
     return "deny" if tool in ("hidden", "twin") else op.policy or CONFIGURED_VERDICTS[tool]
 
 
 def admit(op: Operation, calls: tuple[Tool, ...]) -> Operation:
-    """Put host calls through the repeat fuse, then exposure and governance."""
+    """Put host calls through the repeat fuse, then exposure and governance (GATE-1, GATE-2)."""
     op = op._replace(batch=calls, repeats=op.repeats + 1 if calls == op.batch else 1)
     if op.repeats >= op.config.stop_repeats:
         op = op._replace(final="no_progress")
@@ -30,6 +31,7 @@ def admit(op: Operation, calls: tuple[Tool, ...]) -> Operation:
 
 
 def release(op: Operation, asked: tuple[Tool, ...], approved: tuple[Tool, ...]) -> Operation:
+    """Of the calls that were asked about, only those approved go on (GATE-1)."""
     survivors = tuple(tool for tool in op.held if tool in approved or tool not in asked)
     return run(give_results(op._replace(held=()), len(op.held) - len(survivors), error=True), survivors)
 
@@ -39,6 +41,7 @@ def run(op: Operation, survivors: tuple[Tool, ...]) -> Operation:
 
 
 def settle(op: Operation) -> Operation:
+    """A batch is over: count its turn, and go back to the provider (SPEND-2)."""
     return call_provider(admit_signals(op._replace(turns=op.turns + 1)))
 
 
@@ -90,6 +93,7 @@ def repeats_blow_the_fuse(step: Step) -> bool:
 
 
 def unauthorised(op: Operation, reply: Reply, offered: tuple[Tool, ...]) -> Code | None:
+    """Why a reply must be refused whole, if it must (GATE-3)."""
     if any(tool in SYSCALLS and tool not in offered for tool in reply.calls):
         return "invalid_authority"
     if "once" in reply.calls and op.once_used:

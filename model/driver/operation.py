@@ -21,6 +21,7 @@ from onceward.model.driver.state import BOOK, Code, Focus, Operation, Planned, S
 
 
 def is_legal(op: Operation, sent: Input) -> bool:
+    """An operation starts once, and takes nothing once it has ended (ROOT-1, END-2)."""
     match sent:
         case Configure():
             return op.phase == "created"
@@ -32,6 +33,7 @@ def is_legal(op: Operation, sent: Input) -> bool:
 
 
 def plan(op: Operation, sent: Input, pick: context.Pick) -> Operation | Code:
+    """The operation after one more step, or why there is no such step (STEP-2, STEP-5)."""
     op = op._replace(clock=sent.at or 0)
     if op.steps == 1 and op.config.max_wall is not None:
         op = op._replace(deadline=op.clock + op.config.max_wall)
@@ -72,6 +74,7 @@ def reduce(op: Operation, sent: Input, pick: context.Pick) -> Operation | Code:
 
 
 def start(op: Operation, entry: Start) -> Operation | Code:
+    """Enter the root and publish its first effect, or refuse (ROOT-2)."""
     if entry.root == "agent":
         return call_provider(op._replace(focus=Focus("agent")))
     if not entry.nodes or not workflow.is_sound(entry.nodes):

@@ -25,7 +25,7 @@ MUST_ECHO = ("execute_tools", "evaluate_milestone", "archive_page_out", "load_pa
 
 
 def target(op: Operation, outcome: Resolution) -> Effect | None:
-    """The pending effect that this outcome answers. A failure fits any kind."""
+    """The pending effect that this outcome answers. A failure fits any kind (RESOLVE-1)."""
     for effect in op.pending:
         if effect.id == outcome.effect and (
             isinstance(outcome, Failed) or effect.kind == kind_answered(outcome)
@@ -35,6 +35,10 @@ def target(op: Operation, outcome: Resolution) -> Effect | None:
 
 
 def resolve(op: Operation, effect: Effect, outcome: Resolution, pick: Pick) -> Operation | Code:
+    """Take the effect off the pending list, and do what its outcome leads to.
+
+    Enforces RESOLVE-1, RESOLVE-2, SPEND-2.
+    """
     if not outcome.echoes and effect.kind in MUST_ECHO and not isinstance(outcome, Failed):
         return "unexpected_effect_outcome"
     op = op._replace(pending=tuple(other for other in op.pending if other != effect))
@@ -113,7 +117,10 @@ def results_echo_their_request(step: Step) -> bool:
 
 
 def carry_on_without(op: Operation, effect: Effect) -> Operation:
-    """The one decision that a failure buys. Where a result only adds context, a success leads here too."""
+    """The one decision that a failure buys. Where a result only adds context, a success leads here too.
+
+    Enforces RESOLVE-3, PENDING-3.
+    """
     match effect.kind:
         case "call_provider" | "evaluate_milestone":
             return end(op, HOST_FAILED)
@@ -150,6 +157,10 @@ def a_failure_buys_one_decision(step: Step) -> bool:
 
 
 def take_reply(op: Operation, reply: Reply) -> Operation:
+    """Every reply is paid for. Unless it is the last, its calls go to the gate.
+
+    Enforces SPEND-1, SPEND-2, SPEND-3.
+    """
     op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0, just_loaded=False))
     op = op._replace(
         history=(*op.history, Turn(0 if op.final else len(reply.calls))),
@@ -169,7 +180,7 @@ def take_reply(op: Operation, reply: Reply) -> Operation:
 
 
 def try_to_finish(op: Operation, reply: Reply) -> Operation:
-    """A reply without calls ends the run, unless something sends the agent round again."""
+    """A reply without calls ends the run, unless something sends the agent round again (END-3, CONTEXT-3)."""
     if reply.truncated and op.truncations < op.config.truncation_retries:
         return call_provider(op._replace(truncations=op.truncations + 1))
     if op.milestones_passed < op.config.milestones:

@@ -37,6 +37,10 @@ def step(scope: Scope, state: State, action: Action) -> Step:
 
 
 def act(scope: Scope, state: State, action: Action) -> tuple[Answer, State]:
+    """A restart keeps only what is stored, and is the only way out of poison.
+
+    Enforces POISON-1, POISON-2, REBUILD-1.
+    """
     match action:
         case Restart():
             head = feed_again(scope, state.stored) if action.source == "inputs" else state.stored
@@ -59,7 +63,7 @@ def act(scope: Scope, state: State, action: Action) -> tuple[Answer, State]:
 
 
 def checkpoint(state: State) -> tuple[Answer, State]:
-    """It covers what is committed. A staged record will be the first of the new tail."""
+    """It covers what is committed. A staged record will be the first of the new tail (REBUILD-2)."""
 
     def trimmed(head: Head) -> Head:
         return head._replace(tail=head.tail - state.live.tail)
@@ -71,6 +75,7 @@ def checkpoint(state: State) -> tuple[Answer, State]:
 
 
 def commit(state: State, head: Head) -> tuple[Answer, State]:
+    """Apart from a rebuild, nothing else changes the live operation (FOCUS-1)."""
     answer = Answer("committed", planned=planned_step(head.operation))
     return answer, state._replace(live=head, stored=head, staged=None)
 
@@ -80,6 +85,10 @@ def poison(state: State) -> State:
 
 
 def send(scope: Scope, state: State, action: Input) -> tuple[Answer, State]:
+    """A plan is committed or staged. Every other answer leaves the live operation alone.
+
+    Enforces FOCUS-1, STEP-1, POISON-1, POISON-2.
+    """
     if action.flaw == "malformed":
         return Answer("rejected", "malformed_envelope"), state
     if state.poisoned or state.staged:
@@ -110,7 +119,10 @@ def sealed(op: Operation, action: Input) -> Input:
 
 
 def prepare(scope: Scope, head: Head, sent: Input) -> Head | Record | Code:
-    """The next head, or the record that already answers this input, or a refusal. Order matters."""
+    """The next head, or the record that already answers this input, or a refusal. Order matters.
+
+    Enforces STEP-3, STEP-4, RESOLVE-1, REBUILD-2.
+    """
     op = head.operation
     if sent.flaw == "foreign":
         return "operation_mismatch"
@@ -140,6 +152,7 @@ def prepare(scope: Scope, head: Head, sent: Input) -> Head | Record | Code:
 
 
 def feed_again(scope: Scope, stored: Head) -> Head:
+    """Build the operation afresh from its committed inputs alone (STEP-5)."""
     head = Head(Operation(scope.config))
     for record in stored.journal:
         again = prepare(scope, head._replace(tail=0), record.input)

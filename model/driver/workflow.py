@@ -20,7 +20,7 @@ def has_room(op: Operation, graph: Graph) -> bool:
 
 
 def add_nodes(op: Operation, graph: Graph) -> Operation:
-    """Extend the live workflow, or open one and move the focus to it."""
+    """Extend the live workflow, or open one and move the focus to it (FOCUS-2)."""
     if not op.nodes:
         op = op._replace(focus=Focus("workflow", op.steps, nested=op.root == "agent"))
     offset = op.first_node + len(op.nodes)
@@ -37,7 +37,7 @@ def mark(op: Operation, numbers: tuple[int, ...], status: Status) -> Operation:
 
 
 def schedule(op: Operation) -> Operation:
-    """Launch what is ready and fits. With no child left live, the workflow is over."""
+    """Launch what is ready and fits. With no child left live, the workflow is over (TASK-1, PENDING-3)."""
     config, done = op.config, set(op.nodes_that_are("completed"))
     ready = [n for n in op.nodes_that_are("waiting") if done >= set(op.nodes[n - op.first_node].needs)]
     launched: list[int] = []
@@ -57,6 +57,7 @@ def schedule(op: Operation) -> Operation:
 
 
 def close(op: Operation, status: str) -> Operation:
+    """A root workflow ends the operation. A nested one hands the focus back (FOCUS-2)."""
     op = op._replace(nodes=(), first_node=op.first_node + len(op.nodes))
     if op.root == "workflow":
         return end(op, Terminal("workflow", status))
@@ -106,6 +107,7 @@ def preempted(op: Operation, effect: Effect) -> Operation:
 
 
 def child_done(op: Operation, child: ChildDone) -> Operation | Code:
+    """Take a live child's report and its request, then launch what that made ready (TASK-2)."""
     if child.node not in op.nodes_that_are("live") or child.attempt != 1:
         return "invalid_authority"
     op = mark(op, (child.node,), child.status)
