@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from onceward.cli import audit, checking, conform, diff, feed, mutants, playing
+from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing
 
 app = typer.Typer(
     help="A kernel for operations that must not happen twice, checked against its specification.",
@@ -25,6 +25,7 @@ for command in (
     conform.conform,
     diff.diff,
     audit.audit,
+    book.book,
     feed.feed,
 ):
     app.command(epilog=app.info.epilog)(command)

@@ -13,6 +13,7 @@ from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json
 from onceward.cli.tree import enter_tree
 
 if TYPE_CHECKING:
+    from onceward.checker.jobs import Plan
     from onceward.checker.outcomes import Stage
 
 Seed = Annotated[int | None, Option(help="Seed for fuzzing: the same seed, the same run. `fuzz` picks one.")]
@@ -110,19 +111,9 @@ def _run(
         fail(f"cannot write {junit}: its folder is missing or read-only")
     tree = enter_tree()
     from onceward.checker import pool
-    from onceward.checker.jobs import Plan
-    from onceward.checker.layers import LAYERS
     from onceward.cli import progress, report
 
-    plan = Plan(
-        stages,
-        secrets.randbelow(10**9) if seed is None else seed,
-        deep=len(stages) == 1,
-        shard=share,
-        rules=_chosen("rule", rules, [rule.id for layer in LAYERS.values() for rule in layer.ordered_rules]),
-        layer_names=_chosen("layer", layers, list(LAYERS)),
-        **options,
-    )
+    plan = plan_of(stages, seed, rules, layers, shard=share, **options)
     with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * ("fuzz" in stages)) as on_progress:
         summary = pool.run(plan, jobs or cores(), on_progress)
     saved = report.save_trace(summary.violation[1]) if summary.violation else None
@@ -135,6 +126,26 @@ def _run(
     else:
         report.show_summary(summary, tree, saved)
     raise typer.Exit(EXIT_STATUS[summary.verdict])
+
+
+def plan_of(
+    stages: "tuple[Stage, ...]",
+    seed: int | None,
+    rules: list[str] | None,
+    layers: list[str] | None,
+    **options: Any,
+) -> "Plan":
+    from onceward.checker.jobs import Plan
+    from onceward.checker.layers import LAYERS
+
+    return Plan(
+        stages,
+        secrets.randbelow(10**9) if seed is None else seed,
+        deep=len(stages) == 1,
+        rules=_chosen("rule", rules, [rule.id for layer in LAYERS.values() for rule in layer.ordered_rules]),
+        layer_names=_chosen("layer", layers, list(LAYERS)),
+        **options,
+    )
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

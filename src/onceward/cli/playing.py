@@ -37,6 +37,9 @@ def replay(
     mermaid: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a Mermaid sequence diagram.")
     ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a page that steps through it.")
+    ] = None,
     model_only: ModelOnly = False,
     as_json: AsJson = False,
 ) -> None:
@@ -54,6 +57,11 @@ def replay(
             as_mermaid(playback.violation.rows if playback.violation else playback.rows, broken),
             trace,
         )
+    if html:
+        from onceward.checker.book.pages import as_viewer
+        from onceward.checker.book.traces import Trace
+
+        _write(html, as_viewer(Trace(playback, model_only)), trace)
     _finish(tree, {trace: playback}, as_json)
 
 

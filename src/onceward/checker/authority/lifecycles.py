@@ -6,8 +6,10 @@ from onceward.model.authority.step import Step
 
 
 def _what_moved_the_node(step: Step, node: str) -> str:
-    failed = step.answer.code or step.operation.node != node
-    return "a commit that applies a failure" if failed else step.operation.name
+    by_fail = (step.operation.name, step.operation.node) == ("fail", node)
+    if step.new.nodes[node].phase == "failed" and not by_fail:
+        return "a commit that applies a journalled failure"
+    return step.operation.name
 
 
 def _what_moved_the_entry(step: Step, effect_id: str) -> str:
@@ -17,9 +19,9 @@ def _what_moved_the_entry(step: Step, effect_id: str) -> str:
         if call.effect.id == effect_id:
             source = "probe" if call.verb == "probe" else "executor"
             late = step.old.nodes[step.operation.node].ticket != step.writer
-            return f"{'late ' * late}{source}: {report.kind}"
+            return f"{'a late' if late else 'the'} {source} ({report.kind})"
     if step.operation.name == "decide":
-        return f"decide: {'happened' if step.operation.happened else 'did not happen'}"
+        return f"decide ({'happened' if step.operation.happened else 'did not happen'})"
     return "the effect before it reports" if step.heard else "a claim"
 
 

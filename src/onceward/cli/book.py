@@ -1,0 +1,166 @@
+"""`book`: the rules with their evidence, as a site or as Markdown."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from onceward.cli.checking import Jobs, Layers, Rules, Seconds, cores, plan_of
+from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printable, say
+from onceward.cli.tree import enter_tree
+
+if TYPE_CHECKING:
+    from onceward.checker.book.contents import Book
+
+MOST_PROBLEMS = 12
+
+
+def book(
+    folder: Annotated[
+        Path | None, Argument(metavar="DIR", help="A new or empty folder, or an earlier book.")
+    ] = None,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead, write it as Markdown, with no check.")
+    ] = None,
+    faults: Annotated[
+        bool, Option("--faults", help="Also plant each listed fault, and check again. Takes minutes.")
+    ] = False,
+    seconds: Seconds = None,
+    seed: Annotated[int, Option(help="Seed for fuzzing: the same seed, the same run.")] = 0,
+    jobs: Jobs = None,
+    rules: Rules = None,
+    layers: Layers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the check, and write the rule book: a static site that needs no network."""
+    target = folder or markdown
+    if target is None or (folder and markdown):
+        fail("give a folder for the site, or --markdown FILE, but not both")
+    if markdown and (faults or rules or layers or seconds is not None):
+        fail("--markdown runs no check, so it takes no --faults, --rule, --layer or --seconds")
+    tree = enter_tree()
+    from onceward.checker.book.contents import outline
+
+    _refuse_to_overwrite(target, is_site=not markdown)
+    try:
+        contents = outline(plan_of(("explore", "fuzz", "prove"), seed, rules, layers, seconds=seconds))
+    except ValueError as error:
+        fail(error)
+    try:
+        if folder:
+            _gather(contents, tree, jobs or cores(), faults)
+        written = _write_site(contents, target) if folder else _write_markdown(contents, target)
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        raise typer.Exit(EXIT_STATUS["incomplete"]) from None
+    _finish(contents, tree, written, as_json)
+
+
+def _refuse_to_overwrite(target: Path, *, is_site: bool) -> None:
+    """Before the check, so that nobody waits a minute to hear it."""
+    from onceward.checker.book import saving
+
+    try:
+        objection = saving.objection_to_folder(target) if is_site else saving.objection_to_file(target)
+        nearest = next(it for it in (target, *target.absolute().parents) if it.exists())
+    except OSError as error:
+        fail(f"cannot write {target}: {error.strerror}")
+    if objection:
+        fail(f"will not write to {target}: {objection}")
+    if not os.access(nearest, os.W_OK) or not (nearest == target or nearest.is_dir()):
+        fail(f"cannot write {target}: {nearest} is read-only, or is not a folder")
+
+
+def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
+    from onceward.checker import pool
+    from onceward.checker.book.contents import find_witnesses, play_counterexample, play_scenarios
+    from onceward.cli import progress, report
+
+    try:
+        play_scenarios(contents)
+    except ValueError as error:
+        fail(error)
+    with progress.showing(f"Checking {tree} with seed {contents.plan.seed}") as on_progress:
+        contents.summary = summary = pool.run(contents.plan, workers, on_progress)
+    if summary.stopped:
+        raise KeyboardInterrupt
+    if summary.violation and (saved := report.save_trace(summary.violation[1])):
+        play_counterexample(contents, saved)
+    print("Finding witnesses, and drawing the states", file=sys.stderr, flush=True)
+    find_witnesses(contents, whole=summary.verdict == "pass")
+    if faults and summary.verdict == "pass":  # A check that is red anyway would catch everything.
+        _plant_faults(contents, workers)
+
+
+def _plant_faults(contents: "Book", workers: int) -> None:
+    from onceward.checker.mutants.trial import try_mutant
+
+    for chapter in contents.chapters.values():
+        for fault in (*chapter.kernel_faults, *chapter.model_faults):
+            alone = ["--model-only"] * (fault in chapter.model_faults)
+            finding = try_mutant(fault, [f"--rule={fault.rule}", f"--jobs={workers}", *alone])
+            contents.findings[fault] = finding
+            print(printable(f"{finding.status:8} {fault.title}"), file=sys.stderr, flush=True)
+
+
+def _write_site(contents: "Book", folder: Path) -> Path:
+    from onceward.checker.book import pages, saving
+
+    try:
+        saving.save_site(pages.as_site(contents), folder)
+    except OSError as error:
+        fail(f"cannot write {error.filename or folder}: {error.strerror}")
+    return folder / "index.html"
+
+
+def _write_markdown(contents: "Book", file: Path) -> Path | None:
+    """It has no place for a verdict, so it is written only when nothing is wrong or missing."""
+    from onceward.checker.book import pages, saving
+    from onceward.checker.book.contents import find_witnesses
+
+    find_witnesses(contents, whole=False)
+    if contents.verdict != "pass":
+        return None
+    try:
+        saving.save_file(pages.as_markdown(contents), file)
+    except OSError as error:
+        fail(f"cannot write {file}: {error.strerror}")
+    return file
+
+
+def _finish(contents: "Book", tree: Path, written: Path | None, as_json: bool) -> NoReturn:
+    verdict, problems = contents.verdict, [*contents.failures, *contents.gaps]
+    caught = sum(finding.status == "caught" for finding in contents.findings.values())
+    if as_json:
+        print_json(
+            {
+                "verdict": verdict,
+                "written": written and str(written),
+                "tree": str(tree),
+                "rules": len(contents.chapters),
+                "witnesses": len(contents.witnesses),
+                "faults": {
+                    "listed": len(contents.faults),
+                    "planted": len(contents.findings),
+                    "caught": caught,
+                },
+                "problems": problems,
+                "check": contents.summary and contents.summary.as_json(),
+            }
+        )
+        raise typer.Exit(EXIT_STATUS[verdict])
+    say(f"tree {tree}")
+    for problem in problems[:MOST_PROBLEMS]:
+        say(f"  {problem}")
+    if len(problems) > MOST_PROBLEMS:
+        say(f"  and {len(problems) - MOST_PROBLEMS} more")
+    witnessed = f"{len(contents.witnesses)} of {len(contents.chapters)} rules have a witness"
+    outcome = f"wrote {written}" if written else "nothing was written"
+    say(
+        f"{verdict.upper()}: {witnessed}; {outcome}",
+        {"pass": "bold green", "violation": "bold red", "incomplete": "bold yellow"}[verdict],
+    )
+    raise typer.Exit(EXIT_STATUS[verdict])
