@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec.structs import asdict, replace
 
@@ -21,10 +22,7 @@ MAX_RECOVERY_ATTEMPTS = 16
 
 
 def first_breach(config: Config) -> str | None:
-    for check in (_positive_limits, _ordered_limits, _names, _references, _support):
-        for breach in check(config):
-            return breach
-    return None
+    return next(chain(_incoherence(config), _support(config)), None)
 
 
 def patched(config: Config, patch: PolicyPatch) -> Config:
@@ -42,13 +40,18 @@ def patched(config: Config, patch: PolicyPatch) -> Config:
                 if quota_widens(getattr(config.resource_quota, name), limit):
                     raise Rejection("invalid_config", f"the patch would widen resource_quota.{name}")
             config = replace(config, resource_quota=replace(config.resource_quota, **stated(patch)))
-    if breach := first_breach(config):
+    # Support is not checked again: a policy that the host cannot serve is refused where it first matters.
+    if breach := next(_incoherence(config), None):
         raise Rejection("invalid_config", breach)
     return config
 
 
 def stated(patch: Shape) -> dict[str, object]:
     return {name: value for name, value in asdict(patch).items() if value is not None}
+
+
+def _incoherence(config: Config) -> Iterator[str]:
+    return chain(_positive_limits(config), _ordered_limits(config), _names(config), _references(config))
 
 
 def _positive_limits(config: Config) -> Iterator[str]:

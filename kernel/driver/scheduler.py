@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from onceward.kernel.driver.decisions import launch_verdict, node_score
 from onceward.kernel.driver.draft import Draft
-from onceward.kernel.driver.graph import InvalidGraph, build_nodes
+from onceward.kernel.driver.graph import InvalidGraph, Node, build_nodes
 from onceward.kernel.driver.task_table import Row, attempt_of
 from onceward.kernel.driver.wire.steps import (
     ChildSpec,
@@ -19,15 +19,19 @@ from onceward.kernel.driver.wire.steps import (
 from onceward.kernel.driver.wire.work import NodeSpec, RunSpec
 
 
-def add_nodes(draft: Draft, specs: Sequence[NodeSpec]) -> None:
-    """Start a workflow, or add to the live one. Numbers run on, so no task id ever names two nodes."""
-    progress = draft.progress
-    nodes = build_nodes(specs, progress.next_node)
+def number_nodes(draft: Draft, specs: Sequence[NodeSpec]) -> dict[int, Node]:
+    """Check a batch. Numbers run on from one workflow to the next, so no task id ever names two nodes."""
     for spec in specs:
         if spec.node_id in draft.tasks.node_ids:
             raise InvalidGraph(f"the workflow already has a node {spec.node_id!r}")
+    return build_nodes(specs, draft.progress.next_node)
+
+
+def add_nodes(draft: Draft, nodes: dict[int, Node]) -> None:
+    """Start a workflow, or add to the live one."""
+    progress = draft.progress
     workflow_id = progress.workflow_id or f"{draft.operation_id}:workflow:{draft.step_seq}"
-    draft.progress = replace(progress, workflow_id=workflow_id, next_node=progress.next_node + len(specs))
+    draft.progress = replace(progress, workflow_id=workflow_id, next_node=progress.next_node + len(nodes))
     draft.add_nodes(nodes)
     for number, node in nodes.items():
         _wait_for(draft, number, len(node.needs))

@@ -11,6 +11,7 @@ from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.wire.scalars import sha256_text
 from onceward.kernel.driver.wire.steps import ArchivedPayload, ArchivePageOut
+from onceward.kernel.driver.wire.work import Role
 
 Unit = list[Entry]
 
@@ -59,15 +60,15 @@ def page_out(draft: Draft, rung: Rung = "auto") -> bool:
 
 
 def _units(draft: Draft) -> list[Unit]:
-    """A unit is a user message with the first reply and its results, or a later reply with its results."""
+    """A unit is a reply, the user message before it, its results, and a plain answer to those."""
     units: list[Unit] = []
-    awaits_reply = False
+    previous: Role | None = None
     for entry in draft.history.entries():
         role = None if entry.aside else entry.turn.role
-        if not units or role == "user" or (role == "assistant" and not awaits_reply):
+        continues = previous == "user" or (previous == "tool" and not entry.turn.tool_calls)
+        if not units or role == "user" or (role == "assistant" and not continues):
             units.append([])
-        if role in ("user", "assistant"):
-            awaits_reply = role == "user"
+        previous = role or previous
         units[-1].append(entry)
     return units
 

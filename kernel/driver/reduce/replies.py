@@ -38,7 +38,8 @@ def take_reply(draft: Draft, reply: Completed) -> None:
     truncated = reply.stop_reason == "max_tokens"
     draft.progress = replace(
         progress,
-        tokens=progress.tokens + memory.tokens_of(message),
+        # A free reply would let a loop that counts no turns run for ever.
+        tokens=progress.tokens + max(1, memory.tokens_of(message)),
         overflows=0,
         continuations=progress.continuations if truncated else 0,
     )

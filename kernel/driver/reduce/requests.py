@@ -65,5 +65,6 @@ def grant(draft: Draft, request: Request) -> None:
 def _add_nodes(draft: Draft, specs: Sequence[NodeSpec]) -> None:
     if not specs:
         raise Declined("there are no nodes")
-    gate.check_node_quota(draft, len(specs))
-    scheduler.add_nodes(draft, specs)
+    nodes = scheduler.number_nodes(draft, specs)
+    gate.check_node_quota(draft, len(nodes))
+    scheduler.add_nodes(draft, nodes)

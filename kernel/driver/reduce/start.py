@@ -45,7 +45,7 @@ def _start_workflow(draft: Draft, spec: WorkflowSpec) -> None:
         raise Rejection("invalid_config", "a workflow root needs at least one node")
     draft.root_kind = "workflow"
     try:
-        scheduler.add_nodes(draft, spec.nodes)
+        scheduler.add_nodes(draft, scheduler.number_nodes(draft, spec.nodes))
     except InvalidGraph as error:
         raise Rejection("invalid_config", str(error)) from None
     scheduler.run_pass(draft)

@@ -20,7 +20,7 @@ MAX_ENTRIES = 65_536
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
 _decode_json = msgspec.json.Decoder().decode
-_TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)"(\s*:)?|[\[\]{}]')
+_TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|[\[\]{}]')
 _PATTERN_MEANINGS = {
     f"`str` matching regex {ID_PATTERN!r}": "an id that is not empty and has no control characters",
     f"`str` matching regex {U64_PATTERN!r}": "a decimal string below 2^64 without leading zeros",
@@ -48,6 +48,8 @@ def normalize(raw: RawInput) -> NormalizedInput | Fault:
 
 
 def explain(error: Exception) -> str:
+    if isinstance(error, UnicodeError):
+        return "The envelope is not valid UTF-8"
     message = str(error)
     for pattern, meaning in _PATTERN_MEANINGS.items():
         message = message.replace(pattern, meaning)

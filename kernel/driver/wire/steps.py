@@ -1,6 +1,6 @@
 """A planned step: the effects it publishes or the terminal it commits, and where the focus then is."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from onceward.kernel.driver.wire.config import MemoryAccess, Tool
 from onceward.kernel.driver.wire.scalars import U64, CancelReason, RootKind, Shape, Termination, Variant
@@ -40,7 +40,7 @@ class ApprovalRequest(Shape, frozen=True):
     call_id: str
     tool_name: str
     reason: str
-    arguments: object = None
+    arguments: Any = None
 
 
 class RequestApproval(Variant, frozen=True, tag="request_approval"):
