@@ -54,6 +54,12 @@ def flag(where: str, value: object) -> bool:
     return value
 
 
+def seconds(where: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 86_400:
+        reject(where, "a number of seconds, up to a day", value)
+    return value
+
+
 def items(where: str, value: object) -> tuple[Any, ...]:
     # A string is a sequence too, and would be taken letter by letter.
     if not isinstance(value, (list, tuple)):

@@ -54,12 +54,7 @@ class Kernel:
         """`hooks` are `executor`, `probe`, `compensate` and `on_checkpoint`."""
         if not isinstance(url, str):
             inputs.reject("a store's URL", "a string such as 'sqlite:///orders.db'", url)
-        if (
-            isinstance(lock_timeout, bool)
-            or not isinstance(lock_timeout, int | float)
-            or not 0 <= lock_timeout <= 86_400
-        ):
-            inputs.reject("lock_timeout", "a number of seconds, up to a day", lock_timeout)
+        inputs.seconds("lock_timeout", lock_timeout)
         _check_hooks(**hooks)
         return cls(AuthorityStore(open_backend(url, create, lock_timeout)), **hooks)
 

@@ -3,15 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from onceward.checker.audit.subjects import DisagreementError, Replay
 from onceward.checker.conform import scratch
 from onceward.checker.differences import Difference
 from onceward.kernel.driver.audit import replan
 from onceward.kernel.errors import Refused, StoreError
+from onceward.runner.agent import memories
+from onceward.runner.agent.memories import MEMORY_PREFIX
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
+from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
 from onceward.stores.operations import StoredJournal
 
 DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
@@ -58,6 +61,10 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
             _audit_subject(backend, log, found, on_record)
         elif log.startswith(OPERATIONS):
             _audit_operation(backend, log, found, on_record)
+        elif log.startswith(RUN_PREFIX):
+            _audit_run(backend, log, found, on_record)
+        elif log.startswith(MEMORY_PREFIX):
+            _count((True for _ in memories.stored(backend, log)), log, found, on_record)
         elif not log.startswith(scratch.PREFIX):
             found.skipped.append(log)
         if found.disagreement:
@@ -72,6 +79,23 @@ def _audit_subject(backend: Backend, log: str, found: Audit, on_record: Callable
 def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
     """The driver's model has no text or sizes to decide from, so the kernel plans these again."""
     _count(replan(StoredJournal(backend, log.removeprefix(OPERATIONS))), log, found, on_record)
+
+
+def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
+    """First the chain of a run's writes, then the subject and the operations that those hold."""
+    _count((True for _ in read_bundles(backend, log)), log, found, on_record)
+    if found.disagreement:
+        return
+    inner = Audit()
+    try:
+        inner = audit(BundledLogs(backend, log))
+    except StoreError as error:
+        if error.code not in DAMAGE:
+            raise
+        found.disagreement = Disagreement(log, length(backend, log), str(error))
+    found.under_other_rules += inner.under_other_rules
+    if inner.disagreement:
+        found.disagreement = evolve(inner.disagreement, log=f"{log}, {inner.disagreement.log}")
 
 
 def _count(verdicts: Iterable[bool], log: str, found: Audit, on_record: Callable[[], object]) -> None:

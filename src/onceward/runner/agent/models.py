@@ -60,11 +60,15 @@ class Reply:
 
 
 class ModelError(Exception):
-    """The call gave no reply. `tokens` is 0 if it is known to have been free, and None if unknown."""
+    """The call gave no reply. `tokens` is 0 if it is known to have been free, and None if unknown.
 
-    def __init__(self, message: str = "", *, tokens: int | None = None):
+    The run is then blocked, and tries again when it is resumed. If the error is `final`, the run fails.
+    """
+
+    def __init__(self, message: str = "", *, tokens: int | None = None, final: bool = False):
         super().__init__(message)
         self.tokens = tokens
+        self.final = final
 
 
 class ContextOverflow(ModelError):

@@ -1,0 +1,135 @@
+"""Takes each piece of a run's work through the authority: permit, preflight, claim, report and commit.
+
+Work is done on lanes, which are the subject's nodes. A lane has one ticket, so it runs one effect at a time.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from onceward.kernel.authority.reports import Call, Done, Report, report_of
+from onceward.kernel.authority.requests import Effect, Operation
+from onceward.kernel.authority.state import Entry, Refusal
+from onceward.kernel.authority.steps import Flight, Step
+from onceward.kernel.errors import Refused
+from onceward.runner import stepping
+from onceward.runner.agent.books import ROOT, Books
+from onceward.runner.agent.notes import UNMETERED, Unmetered
+
+MODEL_CALL = "call_provider"
+_LOST = ("cas-conflict", "ticket-lost")
+_WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
+
+# Finishes what a user's function returned, if that has to be awaited.
+Wait = Callable[[Any], Any]
+Act = Callable[[Call, Wait], Report]
+
+
+class Job(NamedTuple):
+    effect: Effect
+    act: Act
+    local: bool = False  # It touches only the run's own log, so it is done within the write that claims it.
+
+
+class Launch(NamedTuple):
+    """A call that may be made once the write that claims it is durable."""
+
+    flight: Flight
+    call: Call
+    act: Act
+
+
+Heard = tuple[Launch, Report]
+
+
+def local_job(effect_id: str, kind: str, value: object = None) -> Job:
+    effect = Effect(effect_id, kind, effect_class="pure")
+    return Job(effect, lambda call, wait: report_of(call, Done(value, {})), local=True)
+
+
+class Claims:
+    """One write's worth of claims and reports."""
+
+    def __init__(
+        self,
+        books: Books,
+        owner: str,
+        lane_limits: Mapping[str, float | None],
+        flying: set[str],
+        given_up: dict[str, Refusal],
+    ):
+        self.books = books
+        self.launches: list[Launch] = []
+        self.refusals: list[Refusal] = []
+        self.flying = flying
+        self.given_up = given_up  # Effects that are not tried again until the run is resumed.
+        self._owner, self._lane_limits = owner, lane_limits
+        # A node's budget binds the whole run only if the whole run is on that node.
+        self._has_one_lane = any(limit is not None for limit in lane_limits.values())
+
+    def hear(self, launch: Launch, report: Report) -> None:
+        effect, operation = launch.call.effect, launch.flight.operation
+        self.flying.discard(effect.id)
+        step = stepping.take_step(self.books.authority, launch.flight.hearing([report]), self._owner)
+        if effect.kind == MODEL_CALL and report.kind == "failed":
+            self.given_up[effect.id] = Refusal("model-error", f"{report.error}; run it again to retry")
+        if step.result is None or step.result.code not in _LOST:
+            self._follow(step, Job(effect, launch.act))
+        elif (entry := self.books.entry(effect.id)) and entry.status == "completed":
+            with suppress(Refused):  # Then the run has ended, or the lane's next commit takes the result up.
+                self.books.begin(operation)
+
+    def settle(self, effect_id: str, lane: str, job: Callable[[Entry | None], Job]) -> Entry | None:
+        """The effect's entry, once it has a result. Until then, this starts it if it may be started."""
+        if effect_id in self.flying:
+            return None
+        entry = self.books.entry(effect_id)
+        if entry and (entry.status == "completed" or (entry.status == "failed" and entry.kind != MODEL_CALL)):
+            self.books.settled[effect_id] = entry
+            return entry
+        if effect_id in self.given_up:
+            self.refusals.append(self.given_up[effect_id])
+            return None
+        lane = entry.node if entry else ROOT if self._has_one_lane else lane
+        try:
+            self._claim(lane, job(entry), entry)
+        except Refused as refused:
+            self.refusals.append(Refusal(refused.code, refused.detail, refused.dimension))
+        return self.books.settled.get(effect_id)
+
+    def _claim(self, lane: str, job: Job, entry: Entry | None) -> None:
+        self._prepare(lane)
+        step = self.books.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
+        if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":
+            self.books.note(Unmetered(job.effect.id, "an attempt never reported its usage"), log=UNMETERED)
+        self._follow(step, job)
+
+    def _prepare(self, lane: str) -> None:
+        """Bring a lane to `started`, from nothing or from a failure. Raises `Refused`."""
+        if lane not in self.books.subject.nodes:
+            self.books.begin(Operation("add-nodes", nodes={lane: self._lane_limits}))
+        while True:
+            subject = self.books.subject
+            phase, ledger = subject.nodes[lane].phase, subject.ledgers.get(lane)
+            if phase == "started" and not (ledger and ledger.failure):
+                return
+            self.books.begin(Operation(_WAY_ON[phase], node=lane))
+
+    def _follow(self, step: Step, job: Job) -> None:
+        effect_id = job.effect.id
+        if step.flight is not None:
+            launch = Launch(step.flight, step.calls[0], job.act)
+            if launch.call.verb == "compensate":  # A tool that fails for certain has changed nothing.
+                self.hear(launch, report_of(launch.call, None))
+            elif job.local:
+                self.hear(launch, job.act(launch.call, lambda value: value))
+            else:
+                self.flying.add(effect_id)
+                self.launches.append(launch)
+            return
+        assert step.result is not None
+        entry = step.change.entries.get(effect_id) if step.change else None
+        if entry and entry.status == "completed":
+            self.books.settled[effect_id] = entry
+        elif step.result.code and not step.result.operation_receipt:
+            self.given_up[effect_id] = Refusal(step.result.code, step.result.detail or "")

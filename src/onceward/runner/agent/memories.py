@@ -1,0 +1,108 @@
+"""Long-term memory: one log for each name, in the run's own store, shared by every run that uses the name."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from onceward.kernel.authority.records import seal, unseal
+from onceward.kernel.authority.reports import Call, Done, Report, report_of
+from onceward.kernel.authority.requests import Effect
+from onceward.kernel.authority.state import Entry, Stored
+from onceward.kernel.driver.wire import outcomes
+from onceward.kernel.driver.wire.scalars import MemoryKind, sha256_text
+from onceward.kernel.driver.wire.steps import PersistMemory, QueryMemory
+from onceward.runner.agent.books import insist
+from onceward.runner.agent.claims import Job, Wait
+from onceward.runner.agent.hosting import Pending
+from onceward.runner.agent.tools import Tool
+from onceward.stores.backend import Backend
+
+MEMORY_PREFIX = "memory/"
+MAX_RECALL = 50_000  # Characters.
+_PAGE = 256
+
+
+class Memory(Stored, frozen=True):
+    name: str
+    kind: MemoryKind
+    content: str
+
+
+def remember(name: str, content: str, kind: MemoryKind = "project") -> Memory:
+    """Save something to long-term memory, for later runs. It replaces what was saved under that name."""
+    return Memory(name, kind, content)
+
+
+@cache
+def remember_tool() -> Tool[..., Any]:
+    return Tool(remember, effect_class="idempotent-keyed")
+
+
+def stored(backend: Backend, log: str) -> Iterator[Memory]:
+    position = 0
+    while page := backend.read(log, position, _PAGE):
+        for data in page:
+            yield unseal(data, Memory, f"record {position} of {log!r}")[1]
+            position += 1
+
+
+def keep(pending: Pending, effect_id: str, memory: Memory) -> str:
+    """Appends it, unless an earlier attempt at this effect has."""
+    backend, key = pending.books.backend, pending.idempotency_key(effect_id)
+    log = f"{MEMORY_PREFIX}{pending.definition.memory}"
+    while True:
+        length = sum(1 for _ in stored(backend, log))
+        if backend.find(log, key, length) or backend.append(log, length, seal(memory)[1], [key]):
+            return "Saved."
+
+
+def host_write(pending: Pending) -> None:
+    effect = pending.published.effect
+    assert isinstance(effect, PersistMemory)
+    memory = Memory(effect.memory.name, effect.memory.kind, effect.memory.content)
+    if _settle(pending, lambda effect_id: keep(pending, effect_id, memory)):
+        digest = sha256_text(memory.content.encode())
+        receipt = outcomes.MemoryReceipt(effect.binding.binding_id, pending.effect_id(effect.kind), digest)
+        insist(pending.resolve(outcomes.MemoryPersisted(receipt)))
+
+
+def host_query(pending: Pending) -> None:
+    effect = pending.published.effect
+    assert isinstance(effect, QueryMemory)
+    if entry := _settle(pending, lambda _: msgspec.to_builtins(_search(pending.books.backend, effect))):
+        recalls = msgspec.json.decode(entry.value, type=tuple[outcomes.Recall, ...])
+        insist(pending.resolve(outcomes.MemoryQueried(recalls)))
+
+
+def _settle(pending: Pending, work: Callable[[str], object]) -> Entry | None:
+    def act(call: Call, wait: Wait) -> Report:
+        return report_of(call, Done(work(call.effect.id), {}))
+
+    kind = pending.published.effect.kind
+    effect = Effect(pending.effect_id(kind), kind, effect_class="idempotent-keyed")
+    return pending.claims.settle(effect.id, pending.operation_id, lambda _: Job(effect, act))
+
+
+def _search(backend: Backend, effect: QueryMemory) -> list[outcomes.Recall]:
+    """Those that share the most words with the query, and among equals the newest."""
+    latest = {
+        it.name: (at, it) for at, it in enumerate(stored(backend, MEMORY_PREFIX + effect.binding.binding_id))
+    }
+    wanted, kinds = _words(effect.query.text), effect.query.kinds
+    ranked = [
+        (shared, at, it)
+        for at, it in latest.values()
+        if (it.kind in kinds or not kinds)
+        and ((shared := len(wanted & _words(f"{it.name} {it.content}"))) or not wanted)
+    ]
+    return [
+        outcomes.Recall(str(at), it.name[:MAX_RECALL], it.kind, it.content[:MAX_RECALL])
+        for _, at, it in sorted(ranked, reverse=True)[: effect.requested_k]
+    ]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))

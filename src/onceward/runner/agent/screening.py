@@ -1,0 +1,103 @@
+"""Puts a model's calls in the driver's terms. One that cannot be run becomes one that gets an error."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from onceward.kernel.driver.wire.work import Task, ToolCall
+from onceward.runner.agent.definition import INVALID_CALL, START_WORKFLOW, node_spec, own_name, wire_name
+from onceward.runner.agent.hosting import Pending
+from onceward.runner.agent.tools import ToolError
+
+_USABLE_ID = re.compile(r"[!-~]{1,200}")
+
+
+class Asked(msgspec.Struct, frozen=True):
+    """A call as it is stored: whatever the model sent, but sure to be JSON."""
+
+    id: str
+    name: str
+    arguments: Any
+
+
+class _Node(msgspec.Struct):
+    node_id: str
+    task: Task
+    agent: str | None = None
+    depends_on: tuple[str, ...] = ()
+
+
+class _Graph(msgspec.Struct):
+    nodes: list[_Node]
+
+
+def screen(pending: Pending, asked: Sequence[Asked]) -> tuple[ToolCall, ...]:
+    calls: dict[str, ToolCall] = {}
+    for call in asked:
+        call_id = _own_id(pending, call, calls)
+        try:
+            calls[call_id] = _accepted(pending, call_id, call, is_alone=len(asked) == 1)
+        except ToolError as error:
+            calls[call_id] = refused(call_id, call.name, call.arguments, str(error))
+    return tuple(calls.values())
+
+
+def refused(call_id: str, name: str, arguments: object, problem: str) -> ToolCall:
+    return ToolCall(call_id, INVALID_CALL, {"name": name, "arguments": arguments, "problem": problem})
+
+
+def _own_id(pending: Pending, call: Asked, taken: dict[str, ToolCall]) -> str:
+    """One approval or result must never stand for two calls, and a syscall's id serves only once."""
+    stem = call_id = call.id if _USABLE_ID.fullmatch(call.id) else "call"
+    is_syscall, suffix = call.name not in pending.definition.tools, len(taken)
+    while call_id in taken or (
+        is_syscall and pending.books.has_used(pending.operation_id, f"call:{call_id}")
+    ):
+        call_id, suffix = f"{stem}_{pending.state.head.next_step}_{suffix}", suffix + 1
+    return call_id
+
+
+def _accepted(pending: Pending, call_id: str, call: Asked, *, is_alone: bool) -> ToolCall:
+    tool, offered = pending.definition.tools.get(call.name), pending.state.offered
+    name = wire_name(call.name) if tool else call.name
+    if name not in offered or call.name != own_name(call.name):
+        names = ", ".join(own_name(it) for it in offered if it != INVALID_CALL) or "none"
+        raise ToolError(f"Unknown tool {call.name!r}. The tools are: {names}.")
+    arguments = _as_object(call)
+    if tool:
+        tool.check(arguments)
+    elif not is_alone:
+        # The driver could have to wait for two things of a kind, or go on while a workflow runs.
+        raise ToolError(f"{name} must be the only call of its reply. Call it again, alone.")
+    elif name == START_WORKFLOW:
+        arguments = _graph(pending, arguments)
+    return ToolCall(call_id, name, arguments)
+
+
+def _as_object(call: Asked) -> dict[str, Any]:
+    arguments = call.arguments
+    try:
+        if isinstance(arguments, str):
+            arguments = msgspec.json.decode(arguments.strip() or "{}")
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ToolError(f"Invalid arguments for {call.name}: {error}. Send one JSON object.") from None
+    if call.arguments is not None and not isinstance(arguments, dict):
+        raise ToolError(f"Invalid arguments for {call.name}: they must be one JSON object.")
+    return arguments or {}
+
+
+def _graph(pending: Pending, arguments: dict[str, Any]) -> dict[str, Any]:
+    agents = list(pending.definition.agents)
+    try:
+        nodes = msgspec.convert(arguments, _Graph).nodes
+    except msgspec.ValidationError as error:
+        raise ToolError(f"Invalid arguments for {START_WORKFLOW}: {error}") from None
+    specs = []
+    for node in nodes:
+        agent = agents[0] if node.agent is None and len(agents) == 1 else node.agent
+        if agent is None or agent not in agents:
+            raise ToolError(f"The agent of node {node.node_id!r} must be one of: {', '.join(agents)}.")
+        specs.append(node_spec(node.node_id, node.task.goal, node.depends_on, agent))
+    return {"nodes": msgspec.to_builtins(specs)}

@@ -1,0 +1,238 @@
+"""Several logs kept in one log of any backend, so that one append writes to all of them or to none."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from msgspec import Raw
+
+from onceward.kernel.authority.records import seal, unseal
+from onceward.kernel.authority.state import Stored
+from onceward.kernel.errors import StoreError
+from onceward.stores.authority import now_ms
+from onceward.stores.backend import Backend
+
+logger = logging.getLogger(__name__)
+
+RUN_PREFIX = "run/"
+FORMAT = 1
+CHECKPOINT_EVERY = 512
+PAGE = 64
+STRIDE = 64  # Every so many records of an inner log, one can be found by its position.
+
+
+class Part(Stored, frozen=True, array_like=True):
+    """One record of an inner log. Those are all JSON."""
+
+    log: str
+    position: int
+    keys: Sequence[str]
+    record: Raw
+
+
+class Format(Stored, frozen=True, forbid_unknown_fields=False):
+    format: int
+
+
+class Bundle(Stored, frozen=True):
+    format: int
+    position: int
+    previous: bytes
+    parts: Sequence[Part]
+
+
+class Checkpoint(Stored, frozen=True):
+    position: int
+    digest: bytes
+    lengths: dict[str, int]
+    checkpoints: dict[str, Raw]
+
+
+class BundledLogs:
+    """A backend for one thread, fixed at one point of the outer log. Appends are staged until `commit`."""
+
+    def __init__(self, outer: Backend, log: str):
+        self.outer, self.log = outer, log
+        self.permit_key = outer.permit_key
+        self.position, self._digest = 0, b""
+        self._lengths: dict[str, int] = {}
+        self._checkpoints: dict[str, Raw] = {}
+        # Most look-ups are for what is not there. Having seen every bundle, this knows without asking.
+        self._every_key: set[str] | None = set()
+        self._staged: list[Part] = []
+        self._staged_lengths: dict[str, int] = {}
+        self._staged_keys: dict[str, list[Part]] = {}
+        self._staged_checkpoints: dict[str, Raw] = {}
+        self._restore()
+        self.catch_up()
+        if not self.position and outer.read(log, 0, 1) == []:
+            raise StoreError("authority-head-not-found", f"{log!r} has lost its records")
+
+    def catch_up(self) -> bool:
+        """Drop what is staged, and take in what others have written. Says whether there was any."""
+        self._unstage()
+        before = self.position
+        for bundle, digest, _ in read_bundles(self.outer, self.log, self.position, self._digest):
+            self._take(bundle.parts, digest)
+        return self.position != before
+
+    def commit(self) -> bool:
+        """One durable append. If another writer got there first, catches up and returns False."""
+        if not self._staged:
+            return not self.catch_up()
+        record, data = seal(Bundle(FORMAT, self.position, self._digest, self._staged), now_ms())
+        if not self.outer.append(self.log, self.position, data, list(self._staged_keys)):
+            if not self.catch_up():
+                raise StoreError("authority-head-not-found", f"{self.log!r} has lost its last records")
+            return False
+        self._checkpoints |= self._staged_checkpoints
+        self._take(self._staged, record.digest)
+        self._unstage()
+        if self.position % CHECKPOINT_EVERY == 0:
+            self._save()
+        return True
+
+    def length(self, log: str) -> int:
+        return self._staged_lengths.get(log) or self._lengths.get(log, 0)
+
+    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+        if position != self.length(log):
+            return False
+        part = Part(log, position, keys, Raw(record))
+        self._staged.append(part)
+        self._staged_lengths[log] = position + 1
+        for key in _outer_keys(part):
+            self._staged_keys.setdefault(key, []).append(part)
+        return True
+
+    def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
+        length = self.length(log)
+        if position >= length or not limit:
+            return [] if length else None
+        wanted = range(position, min(position + limit, length))
+        durable = range(position, min(wanted.stop, self._lengths.get(log, 0)))
+        parts = self._read_durable(log, durable) if durable else []
+        parts += [part for part in self._staged if part.log == log and part.position in wanted]
+        return [bytes(part.record) for part in parts]
+
+    def find(self, log: str, key: str, before: int) -> bytes | None:
+        outer_key, outer_before = f"{log} {key}", self.position
+        parts: Sequence[Part] = self._staged_keys.get(outer_key, ())
+        while True:
+            for part in reversed(parts):
+                if part.position < before and part.log == log and key in part.keys:
+                    return bytes(part.record)
+            if (bundle := self._find_bundle(outer_key, outer_before)) is None:
+                return None
+            parts, outer_before = bundle.parts, bundle.position
+
+    def logs(self) -> Sequence[str]:
+        return sorted(self._lengths | self._staged_lengths)
+
+    def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
+        self._staged_checkpoints[log] = Raw(checkpoint)
+
+    def load_checkpoint(self, log: str) -> bytes | None:
+        saved = self._staged_checkpoints.get(log) or self._checkpoints.get(log)
+        return None if saved is None else bytes(saved)
+
+    def turn(self, log: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def acquire_owner(self) -> str:
+        return self.outer.acquire_owner()
+
+    def release_owner(self, owner: str) -> None:
+        self.outer.release_owner(owner)
+
+    def is_alive(self, owner: str) -> bool:
+        return self.outer.is_alive(owner)
+
+    def close(self) -> None:
+        """The outer backend belongs to whoever opened it."""
+
+    def _unstage(self) -> None:
+        self._staged, self._staged_lengths, self._staged_keys, self._staged_checkpoints = [], {}, {}, {}
+
+    def _take(self, parts: Sequence[Part], digest: bytes) -> None:
+        for part in parts:
+            self._lengths[part.log] = part.position + 1
+            if self._every_key is not None:
+                self._every_key.update(_outer_keys(part))
+        self.position, self._digest = self.position + 1, digest
+
+    def _find_bundle(self, key: str, before: int) -> Bundle | None:
+        if self._every_key is not None and key not in self._every_key:
+            return None
+        data = self.outer.find(self.log, key, before)
+        if data is None and self._every_key is not None and before == self.position:
+            raise StoreError("record-corrupted", f"the index of {self.log!r} has lost {key!r}")
+        return None if data is None else _read_bundle(data, f"a record of {self.log!r}")[0]
+
+    def _read_durable(self, log: str, wanted: range) -> list[Part]:
+        first = self._find_bundle(f"{log}@{wanted.start - wanted.start % STRIDE}", self.position)
+        parts: list[Part] = []
+        for bundle, _, _ in read_bundles(self.outer, self.log, first.position, None) if first else ():
+            parts += [part for part in bundle.parts if part.log == log and part.position in wanted]
+            if len(parts) == len(wanted):
+                return parts
+        raise StoreError(
+            "record-corrupted", f"{self.log!r} has lost records of {log!r} from {wanted.start} on"
+        )
+
+    def _save(self) -> None:
+        _, data = seal(Checkpoint(self.position, self._digest, self._lengths, self._checkpoints))
+        try:
+            self.outer.save_checkpoint(self.log, data)
+        except StoreError as error:  # The write itself is durable, and must be reported as such.
+            logger.warning("no checkpoint was saved for %r: %s", self.log, error)
+
+    def _restore(self) -> None:
+        if (data := self.outer.load_checkpoint(self.log)) is None:
+            return
+        try:
+            saved = unseal(data, Checkpoint, f"the checkpoint of {self.log!r}")[1]
+        except StoreError as error:
+            logger.warning("%s; reading the whole log instead", error.detail)
+            return
+        last = next(read_bundles(self.outer, self.log, saved.position - 1, None), None)
+        if last is None or last[1] != saved.digest:
+            where = f"record {saved.position - 1} of {self.log!r}"
+            raise StoreError(
+                "authority-head-not-found", f"{where} is missing, or is not what was checkpointed"
+            )
+        self.position, self._digest, self._every_key = saved.position, saved.digest, None
+        self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
+
+
+def read_bundles(
+    outer: Backend, log: str, position: int = 0, digest: bytes | None = b""
+) -> Iterator[tuple[Bundle, bytes, int]]:
+    """Each from `position` on, with its digest and its time, checked against the one before."""
+    while page := outer.read(log, position, PAGE):
+        for data in page:
+            where = f"record {position} of {log!r}"
+            bundle, own_digest, at_ms = _read_bundle(data, where)
+            if bundle.position != position or digest not in (None, bundle.previous):
+                raise StoreError("record-corrupted", f"{where} is missing, or does not follow the one before")
+            yield bundle, own_digest, at_ms
+            position, digest = position + 1, own_digest
+        if len(page) < PAGE:
+            return
+
+
+def _outer_keys(part: Part) -> list[str]:
+    keys = [f"{part.log} {key}" for key in part.keys]
+    return keys if part.position % STRIDE else [*keys, f"{part.log}@{part.position}"]
+
+
+def _read_bundle(data: bytes, where: str) -> tuple[Bundle, bytes, int]:
+    try:
+        record, bundle = unseal(data, Bundle, where)
+        found = bundle.format
+    except StoreError:
+        if (found := unseal(data, Format, where)[1].format) == FORMAT:
+            raise
+    if found != FORMAT:
+        raise StoreError("store-too-new", f"{where} has format {found}; upgrade onceward to open it")
+    return bundle, record.digest, record.at_ms
