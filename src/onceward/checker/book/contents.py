@@ -49,7 +49,7 @@ class Book:
         failures = [f"the {it.layer.name} model failed: {it.error}" for it in self.surveys if it.error]
         if self.summary and self.summary.violation:
             rules = ", ".join(self.summary.violation[1].rules)
-            failures.append("the check found a violation" + f" of {rules}" * bool(rules))
+            failures.append(f"there is a counterexample to {rules}" if rules else "there is a counterexample")
         traces = [*self.witnesses.values(), *self.scenarios]
         failures += [f"this trace does not hold: {it.title}" for it in traces if not it.playback.holds]
         survivors = [it.mutant.title for it in self.findings.values() if it.status == "survived"]

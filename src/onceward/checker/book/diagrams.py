@@ -1,17 +1,19 @@
 """Lays a state diagram out: the states round an ellipse, and a numbered curve for each arrow."""
 
 from collections.abc import Sequence
+from itertools import islice, permutations
 from math import cos, pi, sin
 
 from attrs import frozen
 
 # A point is a complex number, with y downwards.
-SIZE = complex(440, 380)
-RADII = complex(160, 155)
+SIZE = complex(460, 420)
+RADII = complex(170, 190)
 BOX = complex(116, 34)
 BEND = 26  # To the traveller's left, which keeps an arrow apart from its reverse.
 GAP = 4  # Between a box and an arrow's end.
 SAMPLES = 100
+MOST_ORDERS = 5040  # All of them, for up to eight states.
 
 
 @frozen
@@ -36,7 +38,7 @@ class Diagram:
 
 
 def lay_out(arrows: Sequence[tuple[str, str]]) -> Diagram:
-    names = list(dict.fromkeys(name for ends in arrows for name in ends))
+    names = _round_the_ring(arrows)
     turns = {name: 2 * pi * number / len(names) for number, name in enumerate(names)}
     centres = {
         it: SIZE / 2 + complex(RADII.real * sin(to), -RADII.imag * cos(to)) for it, to in turns.items()
@@ -47,6 +49,18 @@ def lay_out(arrows: Sequence[tuple[str, str]]) -> Diagram:
         [Box(name, centres[name], name not in sources) for name in names],
         [Curve(path, _clearest(path, [it for it in paths if it is not path])) for path in paths],
     )
+
+
+def _round_the_ring(arrows: Sequence[tuple[str, str]]) -> list[str]:
+    """The order in which the arrows are shortest, starting from a state that none leads to."""
+    targets = {target for _, target in arrows}
+    names = sorted(dict.fromkeys(name for ends in arrows for name in ends), key=lambda it: it in targets)
+
+    def length(order: list[str]) -> int:
+        apart = (abs(order.index(source) - order.index(target)) for source, target in arrows)
+        return sum(min(it, len(order) - it) ** 2 for it in apart)
+
+    return min(([*names[:1], *rest] for rest in islice(permutations(names[1:]), MOST_ORDERS)), key=length)
 
 
 def _path(start: complex, end: complex) -> list[complex]:
