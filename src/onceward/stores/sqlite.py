@@ -6,7 +6,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
+from onceward.kernel.errors import StoreError
 from onceward.stores import errors, rows
 from onceward.stores.owners import FileOwners
 from onceward.stores.sqlite_connection import SharedConnection
@@ -33,11 +35,22 @@ _FIND = """
 _SURELY_NOT_COMMITTED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY)
 
 
+Fate = Literal["written", "turned down", "undone", "unknown"]
+
+
+class _Append:
+    def __init__(self, log: str, position: int, record: bytes, keys: Sequence[str]):
+        self.log, self.position, self.record, self.keys = log, position, record, keys
+        self.process = os.getpid()
+        self.fate: Fate = "unknown"
+
+
 class SqliteBackend(FileOwners):
     def __init__(self, path: Path, *, create: bool, lock_timeout: float, read_only: bool = False):
         # Resolved, so that every name for one database leads to one folder of owners.
         self._path = path = path.resolve()
         super().__init__(path.parent / f"{path.name}-owners")
+        self._waiting: dict[_Append, bool] = {}
         _ensure_file(path, create=create)
         self._shared = SharedConnection(path, lock_timeout, read_only=read_only)
         try:
@@ -77,28 +90,48 @@ class SqliteBackend(FileOwners):
         return False
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        with self._shared as db:
+        """The thread that gets the connection writes for all that wait, so that they share one sync."""
+        mine = _Append(log, position, record, keys)
+        self._waiting[mine] = True
+        try:
+            with self._shared as db:
+                if self._withdraw(mine):
+                    self._write_group(db, mine)
+        except StoreError as error:
+            if self._withdraw(mine):
+                raise
+            if mine.fate == "unknown":
+                raise errors.unknown_write(log, error.detail) from None
+        finally:
+            self._waiting.pop(mine, None)
+        if mine.fate == "unknown":
+            raise errors.unknown_write(log, f"{self._path}: the commit that carried it failed")
+        return mine.fate == "written"
+
+    def _withdraw(self, append: _Append) -> bool:
+        """Whether it is certain that no other thread has written it, or will."""
+        return self._waiting.pop(append, False) or append.fate == "undone"
+
+    def _write_group(self, db: sqlite3.Connection, mine: _Append) -> None:
+        group, fates, mine.fate = [mine], None, "unknown"
+        try:
             if not db.in_transaction:
                 db.execute("BEGIN IMMEDIATE")
-            log_id, length = _id_and_length(db, log)
-            if position != length:
-                db.execute("ROLLBACK")
-                return False
-            if log_id is None:
-                log_id = db.execute("INSERT INTO logs VALUES (NULL, ?, 1)", (log,)).lastrowid
-            else:
-                db.execute("UPDATE logs SET length = length + 1 WHERE id = ?", (log_id,))
-            db.execute("INSERT INTO records VALUES ((? << 32) + ?, ?)", (log_id, length, record))
-            db.executemany(
-                "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [(log_id, it, length) for it in keys]
-            )
-            try:
-                db.execute("COMMIT")
-            except sqlite3.Error as error:
-                if error.sqlite_errorcode & 0xFF in _SURELY_NOT_COMMITTED:
-                    raise
-                raise errors.unknown_write(log, f"{self._path}: {error}") from None
-            return True
+            # A forked child inherits the list, but not the threads that wait on it.
+            group += [
+                it
+                for it in list(self._waiting)
+                if self._waiting.pop(it, False) and it.process == mine.process
+            ]
+            fates = [_insert(db, it) for it in group]
+            db.execute("COMMIT")
+        except BaseException as error:
+            if fates is None or getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURELY_NOT_COMMITTED:
+                for it in group:
+                    it.fate = "undone"
+            raise
+        for it, fate in zip(group, fates, strict=True):
+            it.fate = fate
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         with self._shared as db:
@@ -141,6 +174,22 @@ class SqliteBackend(FileOwners):
 
     def close(self) -> None:
         self._shared.close()
+
+
+def _insert(db: sqlite3.Connection, it: _Append) -> Fate:
+    log_id, length = _id_and_length(db, it.log)
+    if it.position != length:
+        return "turned down"
+    if log_id is None:
+        log_id = db.execute("INSERT INTO logs VALUES (NULL, ?, 1)", (it.log,)).lastrowid
+    else:
+        db.execute("UPDATE logs SET length = length + 1 WHERE id = ?", (log_id,))
+    db.execute("INSERT INTO records VALUES ((? << 32) + ?, ?)", (log_id, length, it.record))
+    if it.keys:
+        db.executemany(
+            "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [(log_id, key, length) for key in it.keys]
+        )
+    return "written"
 
 
 def _id_and_length(db: sqlite3.Connection, log: str) -> tuple[int | None, int]:
