@@ -149,7 +149,7 @@ def _adopt(flight: Flight, draft: Draft, doubt: Refusal | None = None) -> Flight
             finished = finished.set(effect.work.id, entry)
         else:
             left.append(effect)
-    todo = (*left, *flight.todo[len(candidates) :])
+    todo = tuple(left) + flight.todo[len(candidates) :]
     return replace(flight, todo=todo, finished=finished, doubt=doubt)
 
 

@@ -44,7 +44,7 @@ def test_waiting_appends_land_with_the_first_and_only_one_takes_a_position(backe
 def test_those_that_a_failed_write_carried_are_written_again(backend, tmp_path):
     with closing(sqlite3.connect(tmp_path / "s.db")) as db:
         db.execute(
-            "CREATE TRIGGER no BEFORE INSERT ON logs WHEN new.name = 'bad' BEGIN SELECT RAISE(ABORT, 'no'); END"
+            "CREATE TRIGGER t BEFORE INSERT ON logs WHEN new.name = 'bad' BEGIN SELECT RAISE(ABORT, ''); END"
         )
     (first, *others), landed = append_together(
         backend, [("bad", 0, b"x", []), ("a", 0, b"y", []), ("b", 0, b"z", [])]

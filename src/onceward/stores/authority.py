@@ -188,10 +188,10 @@ class AuthorityStore:
         if not self.backend.append(log, subject.position, data, records.keys(change)):
             return False
         self._remember(after)
-        # A checkpoint costs as much as there are nodes, so large subjects take them less often.
-        nodes = len(after.nodes)
-        interval = self._checkpoint_every << (nodes // 2048).bit_length()
-        if after.position % interval == 0 or (change.commit and len(data) > LARGE_RECORD + 200 * nodes):
+        # A checkpoint costs as much as there is live state, so large subjects take them less often.
+        size = len(after.nodes) + len(after.open)
+        interval = self._checkpoint_every << (size // 2048).bit_length()
+        if after.position % interval == 0 or (change.commit and len(data) > LARGE_RECORD + 200 * size):
             try:
                 self.backend.save_checkpoint(log, records.checkpoint(after))
             except StoreError as error:  # The write itself is durable, and must be reported as such.
