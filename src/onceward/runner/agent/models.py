@@ -81,6 +81,11 @@ class ContextOverflow(ModelError):
 Model = Callable[[Request], Reply | Awaitable[Reply]]
 
 
+def name_of(model: Model) -> str:
+    """For logs and spans. Not its repr, which could hold a key."""
+    return str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
+
+
 def resolve_model(model: str | Model) -> Model:
     """A callable stands for itself. Whether it is async shows in what it returns."""
     if callable(model):

@@ -22,7 +22,7 @@ from onceward.runner.agent import prompts, screening
 from onceward.runner.agent.books import insist
 from onceward.runner.agent.claims import MODEL_CALL, Job, Wait
 from onceward.runner.agent.hosting import Pending
-from onceward.runner.agent.models import ContextOverflow, ModelError, Reply
+from onceward.runner.agent.models import ContextOverflow, ModelError, Reply, name_of
 from onceward.runner.agent.notes import UNMETERED, Aside, Unmetered
 from onceward.runner.agent.screening import Asked
 from onceward.runner.agent.spans import logger, span
@@ -85,7 +85,9 @@ def _ask(pending: Pending, call: Call, wait: Wait) -> Report:
     assert model is not None
     request = prompts.request(pending.definition, pending.state, pending.idempotency_key(effect_id))
     try:
-        with span("model", run_id=pending.books.run_id, effect_id=effect_id, model=model) as attributes:
+        with span(
+            "model", run_id=pending.books.run_id, effect_id=effect_id, model=name_of(model)
+        ) as attributes:
             answered, tokens = _answered(wait(model(request)), pending.state.progress.context_tokens)
             attributes["tokens"] = tokens
     except ModelError as error:

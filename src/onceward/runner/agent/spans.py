@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Literal
+
+from onceward.runner.agent import tracing
 
 logger = logging.getLogger("onceward.agent")
 
@@ -12,5 +14,6 @@ logger = logging.getLogger("onceward.agent")
 def span(kind: Literal["run", "model", "tool"], **attributes: object) -> Iterator[dict[str, object]]:
     """The body adds to the attributes what it learns."""
     logger.debug("%s begins: %s", kind, attributes)
-    yield attributes
+    with tracing.traced(kind, attributes) if tracing.is_in_use() else nullcontext():
+        yield attributes
     logger.log(logging.INFO if kind == "run" else logging.DEBUG, "%s ends: %s", kind, attributes)
