@@ -12,6 +12,7 @@ from onceward.runner.agent.models import (
 )
 from onceward.runner.agent.notes import Answer
 from onceward.runner.agent.outcomes import CallStatus, Outcome
+from onceward.runner.agent.providers import AnthropicModel, OpenAIModel
 from onceward.runner.agent.runs import Runs
 from onceward.runner.agent.story import Event
 from onceward.runner.agent.tools import Tool, ToolContext, ToolError, tool
@@ -19,12 +20,14 @@ from onceward.runner.agent.tools import Tool, ToolContext, ToolError, tool
 __all__ = [
     "Agent",
     "Answer",
+    "AnthropicModel",
     "CallStatus",
     "ContextOverflow",
     "Event",
     "Message",
     "ModelError",
     "Node",
+    "OpenAIModel",
     "Outcome",
     "Reply",
     "Request",
