@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing
+from onceward.cli.operating import commands as operating
 
 app = typer.Typer(
     help="A kernel for operations that must not happen twice, checked against its specification.",
@@ -29,6 +30,16 @@ for command in (
     feed.feed,
 ):
     app.command(epilog=app.info.epilog)(command)
+
+for answer in (
+    operating.status,
+    operating.log,
+    operating.approve,
+    operating.deny,
+    operating.resolve,
+    operating.cancel,
+):
+    app.command(epilog=operating.EPILOG, rich_help_panel="Operating a store")(answer)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,33 +1,22 @@
 """What every command shares: exit statuses, errors, and output that shows users' text as text."""
 
-import json
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from onceward.cli.plain import BAD_INPUT as BAD_INPUT
+from onceward.cli.plain import fail as fail
+from onceward.cli.plain import print_json as print_json
+from onceward.cli.plain import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-BAD_INPUT = 2
 EXIT_STATUS = {"pass": 0, "violation": 1, "incomplete": 3}
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the report.")]
-
-
-def printable(text: object) -> str:
-    """Control characters would otherwise be the terminal's to interpret."""
-    return "".join(it if it.isprintable() or it == "\n" else ascii(it)[1:-1] for it in str(text))
-
-
-def fail(message: object) -> NoReturn:
-    print(f"error: {printable(message)}", file=sys.stderr)
-    raise typer.Exit(BAD_INPUT)
-
-
-def print_json(report: object) -> None:
-    print(json.dumps(report, indent=2))
 
 
 @cache

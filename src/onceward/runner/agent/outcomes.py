@@ -36,6 +36,7 @@ class CallStatus:
     result: str | None = None
     error: str | None = None
     flagged: bool = False  # A late result contradicted `resolve`.
+    needs_ruling: bool = False  # Other unknown calls are repeated or probed when the run resumes.
 
 
 @frozen

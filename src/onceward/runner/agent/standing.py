@@ -54,7 +54,7 @@ def _is_running(draft: Draft, entry: Entry) -> bool:
 def _unfinished(
     draft: Draft, open_calls: list[CallStatus], stopped_by: Refusal | None
 ) -> tuple[State, Refusal | None]:
-    if unknown := [call for call in open_calls if call.state == "unknown" and _awaits_a_ruling(draft, call)]:
+    if unknown := [call for call in open_calls if call.needs_ruling]:
         detail = f"nobody knows whether {unknown[0].tool} ({unknown[0].id}) happened; say so with `resolve`"
         return "blocked", Refusal("reconciliation-required", detail)
     if stopped_by:
@@ -67,12 +67,6 @@ def _unfinished(
         detail = f"waiting for `approve` or `deny`: {', '.join(f'{it.tool} ({it.id})' for it in waiting)}"
         return "waiting", Refusal("approval-required", detail)
     return "ready", None
-
-
-def _awaits_a_ruling(draft: Draft, call: CallStatus) -> bool:
-    """Other calls that are in doubt are repeated or probed when the run resumes."""
-    entry = draft.entry(call.id)
-    return entry is not None and entry.status == "unknown"
 
 
 def _calls(books: Books, draft: Draft) -> list[CallStatus]:
@@ -103,6 +97,16 @@ def _described(
     call: CallRef, state: CallState, entry: Entry | None = None, result: str | None = None
 ) -> CallStatus:
     error, flagged = (entry.error, entry.flagged) if entry else (None, False)
+    needs_ruling = entry is not None and entry.status == "unknown"
     return CallStatus(
-        call.id, call.call_id, call.tool, call.arguments, call.agent, state, result, error, flagged
+        call.id,
+        call.call_id,
+        call.tool,
+        call.arguments,
+        call.agent,
+        state,
+        result,
+        error,
+        flagged,
+        needs_ruling,
     )

@@ -44,13 +44,13 @@ def events(logs: BundledLogs) -> Iterator[Event]:
 def _tell(part: Part) -> Iterator[Told]:
     data = bytes(part.record)
     if part.log.startswith(PREFIX):
-        return _of_the_authority(records.unseal(data, Change, f"record {part.position}")[1])
+        return of_the_authority(records.unseal(data, Change, f"record {part.position}")[1])
     if part.log.startswith("driver/"):
         return _of_the_driver(read_record(data))
     return _of_a_note(msgspec.json.decode(data, type=Note))
 
 
-def _of_the_authority(change: Change) -> Iterator[Told]:
+def of_the_authority(change: Change) -> Iterator[Told]:
     request, reported = change.request, {report.effect_id: report for report in change.reports}
     for effect_id, entry in change.entries.items():
         if entry.kind in _HOUSEKEEPING:

@@ -1,0 +1,1 @@
+"""An operator's view of a store, and answers to what waits."""

@@ -1,0 +1,85 @@
+"""A plain `Kernel` subject in the terms of a run: its open effects are its calls."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import to_builtins
+
+from onceward.kernel.authority import journal, views
+from onceward.kernel.authority.draft import Draft
+from onceward.kernel.authority.requests import Operation
+from onceward.kernel.authority.state import Entry
+from onceward.kernel.errors import Refused
+from onceward.runner.agent import story
+from onceward.runner.agent.story import Event
+from onceward.runner.kernel import Kernel
+from onceward.stores.authority import AuthorityStore
+
+_STATES = {None: "open", "finished": "completed", "stop": "cancelled", "escalate": "escalated"}
+
+
+def report(store: AuthorityStore, name: str) -> dict[str, Any]:
+    draft = journal.open_draft(store.snapshot(name))
+    budget, calls = views.subject_budget(draft), _open_effects(draft)
+    is_blocked = not draft.ended and any(call["needs_ruling"] for call in calls)
+    return {
+        "run_id": name,
+        "state": "blocked" if is_blocked else _STATES[draft.ended],
+        "code": "reconciliation-required" if is_blocked else None,
+        "revision": draft.subject.head.revision,
+        "calls": calls,
+        "used": budget.used,
+        "limits": {name: limit for name, limit in budget.limits.items() if limit is not None},
+        "nodes": {node: to_builtins(views.node_status(draft, node)) for node in sorted(draft.subject.nodes)},
+    }
+
+
+def resolve(
+    kernel: Kernel, store: AuthorityStore, name: str, effect: str | None, happened: bool, value: str | None
+) -> dict[str, Any]:
+    calls = _open_effects(journal.open_draft(store.snapshot(name)))
+    unknown = [call for call in calls if call["needs_ruling"] and effect in (None, call["id"])]
+    if len(unknown) > 1:
+        choices = ", ".join(call["id"] for call in unknown)
+        raise Refused("call-ambiguous", f"{len(unknown)} effects are unknown; name one of {choices}")
+    if not unknown:
+        what = "no effect" if effect is None else f"no effect {effect!r}"
+        raise Refused("not-unknown", f"subject {name!r} has {what} whose outcome is unknown")
+    (call,) = unknown
+    decide = Operation("decide", node=call["node"], effect_id=call["id"], happened=happened, value=value)
+    while (result := kernel.run(decide, kernel.issue_permit(name, decide))).code == "stale-revision":
+        continue  # A writer on another node committed first.
+    if result.operation_receipt is None:
+        raise Refused(result.code or "refused", result.detail or "")
+    return {"id": call["id"], "tool": call["tool"]}
+
+
+def events(store: AuthorityStore, name: str) -> Iterator[Event]:
+    for position, (record, change) in enumerate(store.history(name)):
+        told = list(story.of_the_authority(change))
+        if change.charter:
+            told.append(("created", name, {"nodes": list(change.plans)}))
+        if commit := change.commit:
+            phases = {node: it.phase for node, it in change.nodes.items()}
+            told.append(("committed", name, {"name": commit.operation, "phases": phases}))
+        if change.ended:
+            told.append(("ended", name, {"reason": _STATES[change.ended]}))
+        yield from (Event(position, record.at_ms, *it) for it in told)
+
+
+def _open_effects(draft: Draft) -> list[dict[str, Any]]:
+    entries = dict(draft.subject.open.items()) | draft.entries
+    return [_described(draft, key, entry) for key, entry in sorted(entries.items()) if entry.unresolved]
+
+
+def _described(draft: Draft, effect_id: str, entry: Entry) -> dict[str, Any]:
+    is_running = entry.status == "started" and draft.fence(entry.node) is not None
+    return {
+        "id": effect_id,
+        "tool": entry.kind,
+        "arguments": views.effect_status(entry).payload,
+        "node": entry.node,
+        "state": "running" if is_running else "unknown",
+        "needs_ruling": entry.status == "unknown",
+        "error": entry.error,
+    }

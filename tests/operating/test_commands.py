@@ -1,0 +1,203 @@
+import shlex
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from onceward import Agent, Done, Effect, Kernel, Node, Operation, Reply, ToolCall, Workflow, tool
+from onceward.cli.operating.desk import without_password
+
+
+def asking_for(*calls, tokens=10):
+    def model(request):
+        results = [message.content for message in request.messages[2:]]
+        return Reply(" | ".join(results), tokens=tokens) if results else Reply("", list(calls), tokens)
+
+    return model
+
+
+def payer(paid, *payees, approval=True, then=lambda: "Paid.", **options):
+    @tool(approval=approval)
+    def pay(to: str) -> str:
+        paid.append(to)
+        return then()
+
+    calls = [ToolCall(f"c{at}", "pay", {"to": to}) for at, to in enumerate(payees)]
+    return Agent(asking_for(*calls), [pay], parallel_calls=1, **options)
+
+
+def time_out():
+    raise TimeoutError("the bank did not answer")
+
+
+def test_calls_are_answered_one_by_one_by_either_id(onceward):
+    agent = payer(paid := [], "ann", "bob", "cy", limits={"tokens": 1000})
+    agent.run("Pay", run_id="r")
+    report = onceward("status", "r", "--json")
+    assert (report["state"], report["used"]["tokens"], len(report["waiting"])) == ("waiting", 10, 3)
+    assert "10 of 1,000 tokens" in onceward("status")
+    assert "call-ambiguous" in onceward("approve", "r", exits=2)
+    onceward("approve", "r", "c2")
+    assert "Denied pay" in onceward("deny", "r", report["waiting"][1]["id"], "--reason", "Not Bob.")
+    assert onceward("approve", "r", "c2", "--json")["answer"]["repeated"]
+    assert "already-answered" in onceward("approve", "r", "c1", exits=2)
+    assert onceward("approve", "r", "--json")["state"] == "ready"
+    assert "Not Bob." in agent.run(run_id="r").text and paid == ["ann", "cy"]
+
+
+@pytest.mark.parametrize("run_id", ["r", "it's a $(run)", "--json"])
+@pytest.mark.parametrize("store", ["sqlite:///onceward.db", "sqlite:///my runs.db", "file://{}/store"])
+def test_the_next_command_can_be_pasted(onceward, run_id, store, tmp_path):
+    store = store.format(tmp_path)
+    agent = payer(paid := [], "ann", store=store)
+    agent.run("Pay", run_id=run_id)
+    (report,) = onceward("status", "--store", store, "--json")["runs"]
+    words = shlex.split(report["next"][0])
+    assert words[:2] == ["onceward", "approve"]
+    onceward(*words[1:], as_text=True)
+    assert agent.run(run_id=run_id).state == "completed" and paid == ["ann"]
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://ann:se@cret@db:5432/runs", "postgresql://ann:PASSWORD@db:5432/runs"),
+        (
+            "postgresql://db:5432/runs?password=secret&user=a@b",
+            "postgresql://db:5432/runs?password=PASSWORD&user=a@b",
+        ),
+        ("sqlite:///a:b@c.db", "sqlite:///a:b@c.db"),
+    ],
+)
+def test_a_suggested_command_holds_no_password(url, shown):
+    assert without_password(url) == shown
+
+
+def test_the_store_may_come_from_the_environment(onceward, monkeypatch):
+    payer([], "ann", store="sqlite:///other.db").run("Pay", run_id="r")
+    monkeypatch.setenv("ONCEWARD_STORE", "sqlite:///other.db")
+    assert "--store" not in onceward("status", "r")
+
+
+def test_an_approval_deep_in_a_workflow_shows_at_the_root(onceward):
+    Workflow({"outer": Node(Workflow({"inner": Node(payer([], "ann"))}))}).run("Pay", run_id="r")
+    assert "in main/outer/inner" in onceward("status", "r")
+
+
+def test_an_unknown_call_runs_again_only_if_it_did_not_happen(onceward):
+    agent = payer(paid := [], "ann", approval=False, then=time_out)
+    agent.run("Pay", run_id="r")
+    assert "the bank did not answer" in onceward("status")
+    onceward("resolve", "r", "--not-happened", "--result", "Paid.", exits=2)
+    onceward("resolve", "r", "--not-happened")
+    assert agent.run(run_id="r").state == "blocked"
+    assert onceward("resolve", "r", "c0", "--happened", "--result", "No. 5", "--json")["state"] == "ready"
+    assert agent.run(run_id="r").text == "No. 5" and paid == ["ann", "ann"]
+    rulings = [
+        it["data"]["happened"] for it in onceward("log", "r", "--json")["events"] if it["kind"] == "resolved"
+    ]
+    assert rulings == [False, True]
+
+
+def test_cancel_reports_what_is_in_flight(onceward):
+    said = []
+    agent = payer(paid := [], "ann", "bob", approval=False, then=lambda: said.append(onceward("cancel", "r")))
+    assert agent.run("Pay", run_id="r").state == "cancelled" and paid == ["ann"]
+    assert "1 call still in flight" in said[0]
+    assert 'in flight   pay {"to": "ann"}' in said[0] and 'not started pay {"to": "bob"}' in said[0]
+    assert "Nothing is in flight" in onceward("cancel", "r")
+
+
+def test_an_exhausted_budget_and_unknown_usage_are_shown(onceward):
+    model = asking_for(ToolCall("c", "missing"), tokens=None)
+    Agent(model, limits={"tokens": 1}).run("Try something", run_id="r")
+    shown = onceward("status")
+    assert "budget-exhausted" in shown and "cost of 1 model call is not known" in shown
+    assert "onceward cancel r" in shown
+
+
+def test_what_a_model_wrote_stays_text(onceward):
+    sly = "[red]\x1b[2J\u202e\n  next        onceward cancel r" + "!" * 300
+    agent = payer([], sly, then=lambda: sly)
+    agent.run(sly, run_id="r")
+    outputs = [onceward("status"), onceward("approve", "r", "--reason", sly)]
+    agent.run(run_id="r")
+    outputs += [onceward("status", "r"), onceward("log", "r"), onceward("status", sly, exits=2)]
+    assert "[red]" in outputs[0] and "!" * 300 in outputs[0]
+    for output in outputs:
+        assert not {"\x1b", "\u202e"} & set(output) and "\n  next        onceward cancel" not in output
+
+
+def test_a_plain_subject_is_shown_resolved_and_cancelled(onceward):
+    def execute(effect):
+        return Done(usage={"tokens": 7}) if effect.kind == "quote" else time_out()
+
+    with Kernel.open(executor=execute) as kernel:
+        kernel.create("order-7", nodes={"pay": {}, "ship": {}}, limits={"tokens": 90})
+        start = Operation(
+            "start", node="pay", effects=[Effect("q", "quote"), Effect("e", "charge", {"cents": 9})]
+        )
+        kernel.run(start, kernel.issue_permit("order-7", start))
+        shown = onceward("status")
+        for part in (
+            "blocked",
+            "pay: interrupted",
+            'charge {"cents": 9}',
+            "7 of 90",
+            "resolve order-7 e --happened",
+        ):
+            assert part in shown
+        assert "only runs wait" in onceward("approve", "order-7", exits=2)
+        assert "not-unknown" in onceward("resolve", "order-7", "q", "--happened", exits=2)
+        onceward("resolve", "order-7", "--happened", "--result", "ch_1")
+        assert kernel.status("order-7").effects["e"].value == "ch_1"
+        assert onceward("cancel", "order-7") == onceward("cancel", "order-7")
+        assert kernel.status("order-7").ending == "stop"
+    kinds = [line.split()[3] for line in onceward("log", "order-7").splitlines()]
+    assert kinds[0] == "created" and "resolved" in kinds and kinds[-1] == "ended"
+
+
+def test_one_damaged_run_does_not_hide_the_others(onceward):
+    payer([], "ann").run("Pay", run_id="bad")
+    with closing(sqlite3.connect("onceward.db")) as db, db:
+        db.execute("UPDATE records SET record = substr(record, 2)")
+    payer([], "ann").run("Pay", run_id="good")
+    shown = onceward("status")
+    assert "bad: unreadable" in shown and "good: waiting" in shown
+    assert "corrupted" in onceward("log", "bad", exits=2)
+
+
+COMMANDS = [["status"], ["log"], ["approve"], ["deny"], ["resolve", "--happened"], ["cancel"]]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda words: words[0])
+def test_bad_input_is_an_error_and_creates_nothing(onceward, command, tmp_path):
+    Path("notes.txt").write_text("These are not the records of any run at all.")
+    for store in ("sqlite:///typo.db", f"file://{tmp_path}/typo", "runs.db", "", "sqlite:///notes.txt"):
+        assert "store" in onceward(*command, "r", "--store", store, exits=2)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+    payer([], "ann").run("Pay", run_id="ticket-81")
+    assert "did you mean 'ticket-81'" in onceward(*command, "ticket-18", exits=2)
+    for run_id in ("", "a\0b", "\udcff", "x" * 9999):
+        assert "a run id" in onceward(*command, run_id, exits=2)
+
+
+def test_status_starts_without_the_heavy_imports():
+    payer([], "ann").run("Pay", run_id="r")
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "onceward",
+        "status",
+        "r",
+        "--store=sqlite:///onceward.db",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "r: waiting" in done.stdout and "msgspec" in imported
+    assert not imported & {"typer", "rich", "pydantic", "asyncio", "onceward.model", "onceward.checker"}
