@@ -5,9 +5,6 @@ from copy import copy
 from functools import partial
 from itertools import islice
 
-from immutables import Map
-from msgspec import Struct
-
 from onceward.kernel.driver.admission import admit
 from onceward.kernel.driver.answers import CheckpointCandidate, Committed, Prepared, Rejected, Replayed
 from onceward.kernel.driver.context.rendering import render_effect
@@ -24,38 +21,11 @@ from onceward.kernel.driver.records import (
     read_record,
 )
 from onceward.kernel.driver.state import OperationState
+from onceward.kernel.driver.tail import Tail
 from onceward.kernel.driver.wire.normalize import NormalizedInput, RawInput, normalize
 from onceward.kernel.driver.wire.steps import CallProvider, PublishedEffect
 
 _EMPTY_JOURNAL = MemoryJournal()
-
-
-class Link(Struct, frozen=True):
-    record: Record
-    data: bytes
-    after: Position
-
-
-class Tail(Struct, frozen=True):
-    """The records since the last acknowledged checkpoint, which is `base`."""
-
-    base: Position = GENESIS
-    links: Map[int, Link] = Map()
-    by_key: Map[str, Record] = Map()
-    size: int = 0
-
-    def plus(self, link: Link) -> "Tail":
-        by_key = self.by_key
-        for key in link.record.keys:
-            by_key = by_key.set(key, link.record)
-        links = self.links.set(int(link.record.step_seq), link)
-        return Tail(self.base, links, by_key, self.size + len(link.data))
-
-    def position(self, step_seq: int) -> Position | None:
-        if step_seq == self.base.state.head.next_step - 1:
-            return self.base
-        link = self.links.get(step_seq)
-        return None if link is None else link.after
 
 
 class KernelTransaction:
@@ -65,7 +35,7 @@ class KernelTransaction:
         self.driver = CanonicalOperationDriver(base.state)
         self.head_digest = base.digest
         self.candidate: Prepared | None = None
-        self.tail = Tail(base)
+        self.tail = Tail(base.state.head.next_step, base.digest, base.state)
         self._journal = journal
         self._revisited = GENESIS
 
@@ -84,7 +54,7 @@ class KernelTransaction:
         for record, data, position in follow(journal, base):
             if operation_id not in (None, record.operation_id):
                 raise Rejection("record_corrupted", f"the journal is that of {record.operation_id!r}")
-            transaction.tail = transaction.tail.plus(Link(record, data, position))
+            transaction.tail = transaction.tail.plus(record, data, position.state)
             base = position
         transaction.driver, transaction.head_digest = CanonicalOperationDriver(base.state), base.digest
         return transaction
@@ -145,8 +115,7 @@ class KernelTransaction:
         if (poison := self.driver.note_committed(candidate.step)) is not None:
             return Rejected(poison)
         self.head_digest = record_digest
-        link = Link(candidate.record, candidate.record_bytes, Position(self.state, record_digest))
-        self.tail = self.tail.plus(link)
+        self.tail = self.tail.plus(candidate.record, candidate.record_bytes, self.state)
         return Committed(candidate.record, candidate.state_after, self.checkpoint_advised)
 
     def abort(self, token: str) -> Rejected | None:
@@ -170,17 +139,10 @@ class KernelTransaction:
         """Call it once the checkpoint is stored. The tail then starts after that step."""
         if self.driver.poison is not None:
             return Rejected(self.driver.poison)
-        base = self.tail.position(through_step_seq)
-        if base is None or base.digest != covered_head:
+        if self.tail.digest_after(through_step_seq) != covered_head:
             return Rejected(fault("checkpoint_incompatible", "the checkpoint covers no step of this tail"))
-        tail = Tail(base)
-        for step_seq in sorted(self.tail.links):
-            link = self.tail.links[step_seq]
-            if step_seq > through_step_seq:
-                tail = tail.plus(link)
-            else:
-                self._journal = self._journal.including(step_seq, link.data, link.record.keys)
-        self.tail = tail
+        self._journal = self.tail.added_to(self._journal, through_step_seq)
+        self.tail = self.tail.after(through_step_seq)
         return None
 
     def pending_effects(self) -> tuple[PublishedEffect, ...]:
@@ -201,19 +163,20 @@ class KernelTransaction:
         return self.driver.poison
 
     def _find(self, key: str) -> Record | None:
-        record, before = self.tail.by_key.get(key), self.tail.base.state.head.next_step
+        record, before = self.tail.by_key.get(key), self.tail.start
         if record is None and before and (data := self._journal.find(key, before)) is not None:
             return read_record(data)
         return record
 
     def _state_after(self, step_seq: int) -> OperationState:
-        """Behind the checkpoint this reads the journal, going on from the last such visit if it can."""
-        if (position := self.tail.position(step_seq)) is not None:
-            return position.state
+        """If the tail lacks it, this reads the journal, going on from the last such visit if it can."""
+        if (state := self.tail.state_after(step_seq)) is not None:
+            return state
         if self._revisited.state.head.next_step > step_seq + 1:
             self._revisited = GENESIS
         missing = step_seq + 1 - self._revisited.state.head.next_step
-        for _, _, position in islice(follow(self._journal, self._revisited), missing):
+        journal = self.tail.added_to(self._journal, step_seq)
+        for _, _, position in islice(follow(journal, self._revisited), missing):
             self._revisited = position
         if self._revisited.state.head.next_step != step_seq + 1:
             raise Rejection("record_corrupted", f"the journal ends before step {step_seq}")

@@ -46,8 +46,11 @@ Termination = Literal["completed", "max_turns", "token_budget", "deadline", "con
 Urgency = Literal["low", "normal", "high", "critical"]
 
 
-class Shape(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Immutable, closed to unknown fields, and written without the fields that hold their default."""
+class Shape(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """Immutable, closed to unknown fields, and written without the fields that hold their default.
+
+    A shape is a tree, so the cycle collector is spared it: scanning a long history would slow every input.
+    """
 
 
 class Variant(Shape, frozen=True, tag_field="kind"):

@@ -2,7 +2,11 @@
 
 import json
 import sys
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 import msgspec
 
@@ -15,6 +19,27 @@ from onceward.kernel.driver.wire.answers import AnswerLine
 
 FOLDER = (Path(onceward.__file__).parent / "specs" / "schemas").resolve()
 
+
+@cache
+def _without_raw(shape: Any) -> Any:
+    """The same shape with `Any` for `Raw`, whose default msgspec cannot put in a schema."""
+    if (origin := get_origin(shape)) in (tuple, dict, UnionType):
+        members = tuple(map(_without_raw, get_args(shape)))
+        return reduce(or_, members) if origin is UnionType else origin[members]
+    if not (isinstance(shape, type) and issubclass(shape, msgspec.Struct)):
+        return shape
+    fields: list[Any] = []
+    for field in msgspec.structs.fields(shape):
+        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        if field.type is msgspec.Raw:
+            fields.append((field.encode_name, Any, default if field.required else json.loads(bytes(default))))
+        else:
+            fields.append((field.encode_name, _without_raw(field.type), default))
+    options = ("frozen", "array_like", "forbid_unknown_fields", "tag", "tag_field")
+    config = {option: getattr(shape.__struct_config__, option) for option in options}
+    return msgspec.defstruct(shape.__name__, fields, **config)
+
+
 # To change a shape, raise its version. The file of each earlier version stays as it is.
 SHAPES: dict[str, tuple[int, object]] = {
     "envelope": (1, Envelope),
@@ -25,7 +50,7 @@ SHAPES: dict[str, tuple[int, object]] = {
     "permit": (1, permits.Permit),
     "receipt": (1, permits.Receipt),
     "authority-record": (1, authority.Record),
-    "authority-change": (1, authority.Change),  # The body of an authority record.
+    "authority-change": (1, _without_raw(authority.Change)),  # The body of an authority record.
 }
 
 

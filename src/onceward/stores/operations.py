@@ -80,13 +80,17 @@ class StoredOperation:
                 )
             return None
         committed = self.transaction.commit(prepared.token, prepared.record.record_digest)
-        if isinstance(committed, Committed) and committed.checkpoint_advised:
+        if isinstance(committed, Committed) and committed.checkpoint_advised and self._checkpoint_pays():
             try:
                 self.checkpoint()
             except StoreError as error:
                 # The commit is durable, and must be reported as such.
                 logger.warning("%s: could not save a checkpoint: %s", self.journal.log, error)
         return committed
+
+    def _checkpoint_pays(self) -> bool:
+        """It costs as much as the workflow is large, so a large one waits, at most until the tail is full."""
+        return len(self.transaction.tail.links) >= len(self.transaction.state.tasks.nodes)
 
     def _open(self) -> KernelTransaction:
         checkpoint = self.journal.backend.load_checkpoint(self.journal.log)
