@@ -1,0 +1,57 @@
+"""The code and the terminal session in docs/agents.md run as printed."""
+
+import asyncio
+import re
+import runpy
+import shlex
+import time
+from pathlib import Path
+
+import pytest
+
+from onceward import ToolContext
+
+PAGE = (Path(__file__).parents[2] / "docs" / "agents.md").read_text(encoding="utf-8")
+BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+
+
+def press_ctrl_c(seconds):
+    raise KeyboardInterrupt
+
+
+def test_the_first_session_prints_what_it_shows(onceward, capsys, monkeypatch):
+    assert len(BLOCKS[0].splitlines()) <= 30
+    Path("refund.py").write_text(BLOCKS[0])
+    monkeypatch.setattr(time, "sleep", press_ctrl_c)
+
+    def type_in(program, *arguments):
+        if program != "python":
+            return onceward(*arguments) if program == "onceward" else Path(*arguments).read_text()
+        try:
+            runpy.run_path(*arguments)
+        except KeyboardInterrupt:
+            print("^C")
+        return capsys.readouterr().out
+
+    (session,) = re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == session.count("$ ")
+    for command, shown in steps:
+        printed = type_in(*shlex.split(command))
+        assert printed.startswith(shown.removesuffix("...\n")) if "...\n" in shown else printed == shown
+
+
+@pytest.fixture
+def defined():
+    """Each block makes its own assertions."""
+    names = {}
+    for block in BLOCKS:
+        exec(block, names)
+    return names
+
+
+def test_every_block_runs_and_the_probe_sees_its_tool(defined):
+    email, context = defined["email"], ToolContext("key")
+    checked = email.check({"to": "a@b", "text": "Hi"})
+    assert email.invoke_probe(checked, context) is False
+    assert asyncio.run(email.invoke(checked, context)) == email.invoke_probe(checked, context).value
