@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -18,7 +19,7 @@ from onceward.stores.memory import MemoryBackend
 def exporter(monkeypatch):
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    monkeypatch.setattr(tracing, "_tracer", lambda: provider.get_tracer("test"))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)  # Setting it would be for good.
     return exporter
 
 
@@ -32,7 +33,7 @@ def pay(card: str) -> str:
 
 
 async def ship() -> str:
-    with tracing._tracer().start_as_current_span("the tool's own"):
+    with trace.get_tracer("test").start_as_current_span("the tool's own"):
         return "Shipped."
 
 

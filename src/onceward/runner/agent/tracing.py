@@ -6,11 +6,6 @@ They carry ids, counts and the types of errors. Prompts, arguments and results s
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from opentelemetry.trace import Tracer
 
 _OPERATIONS = {"run": "invoke_agent", "model": "chat", "tool": "execute_tool"}
 _CONVENTIONAL = {
@@ -22,18 +17,22 @@ _CONVENTIONAL = {
 
 
 def is_in_use() -> bool:
-    """A program that has not imported OpenTelemetry has set up no tracing, and need not pay for any."""
-    return "opentelemetry.trace" in sys.modules
+    """A program that has set up no tracing pays for none, not even for an import."""
+    if "opentelemetry.trace" not in sys.modules:
+        return False
+    from opentelemetry import trace
+
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
 
 
 @contextmanager
 def traced(kind: str, attributes: Mapping[str, object]) -> Iterator[None]:
     """`attributes` are read when the body ends, so it may add to them."""
-    from opentelemetry.trace import StatusCode
+    from opentelemetry import trace
 
     operation = _OPERATIONS[kind]
     name = f"{operation} {attributes[kind]}" if kind in attributes else operation
-    with _tracer().start_as_current_span(
+    with trace.get_tracer("onceward").start_as_current_span(
         name,
         attributes={"gen_ai.operation.name": operation},
         record_exception=False,
@@ -43,16 +42,9 @@ def traced(kind: str, attributes: Mapping[str, object]) -> Iterator[None]:
             yield
         except BaseException as error:
             span.set_attribute("error.type", type(error).__qualname__)
-            span.set_status(StatusCode.ERROR)
+            span.set_status(trace.StatusCode.ERROR)
             raise
         finally:
             for key, value in attributes.items():
                 if isinstance(value, str | int | float):
                     span.set_attribute(_CONVENTIONAL.get(key, f"onceward.{key}"), value)
-
-
-@cache
-def _tracer() -> "Tracer":
-    from opentelemetry import trace
-
-    return trace.get_tracer("onceward")
