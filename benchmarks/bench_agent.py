@@ -1,7 +1,8 @@
 """The same scripted agent on onceward and on LangGraph, both on SQLite and durable at every step.
 
-A turn is one model call and one call of an irreversible tool. The two take turns in one process, so that a slow moment on the
-machine falls on both. LangGraph is given its leanest form: plain nodes, plain dicts and its delta channel.
+A turn is one model call and one call of an irreversible tool. The two alternate in one process, so that a
+slow moment on the machine falls on both. LangGraph is given its leanest form: plain nodes, plain dicts and
+its delta channel. Arguments, if any, are the numbers of turns.
 """
 
 import os

@@ -111,6 +111,12 @@ def test_cancel_reports_what_is_in_flight(onceward):
     assert "Nothing is in flight" in onceward("cancel", "r")
 
 
+def test_cancel_does_not_hide_an_unknown_call(onceward):
+    payer([], "ann", approval=False, then=time_out).run("Pay", run_id="r")
+    assert "Nobody knows whether 1 call happened" in onceward("cancel", "r")
+    assert 'unknown     pay {"to": "ann"}' in onceward("status")
+
+
 def test_an_exhausted_budget_and_unknown_usage_are_shown(onceward):
     model = asking_for(ToolCall("c", "missing"), tokens=None)
     Agent(model, limits={"tokens": 1}).run("Try something", run_id="r")

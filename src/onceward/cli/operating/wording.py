@@ -19,8 +19,9 @@ _CALL_LABELS = {"running": "in flight", "not-started": "not started"}
 
 
 def show(lines: Iterable[str]) -> None:
+    encoding = sys.stdout.encoding
     for line in lines:
-        print(printable(line).replace("\n", "\\n"))
+        print(printable(line).replace("\n", "\\n").encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()
 
 
@@ -125,11 +126,12 @@ def ruling(given: "Report") -> str:
 
 
 def cancellation(report: "Report") -> str:
+    said = "Cancelled. Nothing is in flight."
     if running := len(report["in_flight"]):
-        return (
-            f"Cancelled, with {_amounts({'calls': running})} still in flight. What they do will be recorded."
-        )
-    return "Cancelled. Nothing is in flight."
+        said = f"Cancelled, with {_amounts({'calls': running})} still in flight. Late results are recorded."
+    if unknown := len(report["unknown"]):
+        said += f" Nobody knows whether {_amounts({'calls': unknown})} happened."
+    return said
 
 
 def event(it: "Event") -> str:
