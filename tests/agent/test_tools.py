@@ -84,6 +84,11 @@ def test_functions_methods_and_partials_stay_callable():
     assert double(4) == double.invoke(double.check({"json": 2, "_schema": 2}), ToolContext("key")) == 8
 
 
+def test_a_renamed_tool_still_needs_approval():
+    renamed = tool(ship, name="send")
+    assert (renamed.name, renamed.approval, renamed.parameters) == ("send", True, ship.parameters)
+
+
 def test_a_probe_makes_a_tool_probeable():
     paid = tool(lambda order: None, name="pay", probe=lambda order: order == "7")
     assert paid.effect_class == "probeable" and paid.invoke_probe({"order": "7"}, ToolContext("key"))

@@ -118,6 +118,12 @@ def test_a_key_that_the_server_quotes_is_in_no_error(server):
     assert failure.value.__context__ is None
 
 
+def test_a_key_that_cannot_be_sent_is_in_no_error(server):
+    with pytest.raises(ModelError) as failure:
+        server.model(api_key=f"{KEY}\nx", max_retries=0)(ASK)
+    assert KEY not in "".join(traceback.format_exception(failure.value))
+
+
 def test_any_history_is_sent_in_a_form_that_the_api_accepts(server):
     pick = random.Random(6).choice
     texts = ["", " \n", "words", "nul\0", "lone \ud800"]

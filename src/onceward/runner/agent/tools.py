@@ -58,6 +58,8 @@ class Tool(Generic[P, R]):
     def __init__(self, function: Callable[P, R], **options: Unpack[Options]):
         from onceward.runner.agent.signatures import Signature
 
+        if isinstance(function, Tool):  # Renaming a tool must not drop its need for approval.
+            function, options = function.function, function._options | options
         if not callable(function):
             inputs.reject("a tool", "a function", function)
         inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
