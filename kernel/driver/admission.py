@@ -69,6 +69,7 @@ def admit(head: Head, normalized: NormalizedInput, find: Lookup, tail_full: bool
 
 
 def _is_expected(head: Head, resolution: ResolveEffect) -> bool:
+    """Whether it answers a pending effect, in that effect's kind or with a failure (RESOLVE-1)."""
     published, outcome = head.pending_effect(resolution.effect_id), resolution.outcome
     if published is None:
         return False

@@ -42,7 +42,7 @@ def admission(
     outcome_expected: bool,
     tail_full: bool,
 ) -> Admission:
-    """The first check that applies decides."""
+    """The first check that applies decides (STEP-3, STEP-4, END-2, ROOT-1, RESOLVE-1)."""
     if not own_operation:
         return "operation_mismatch"
     if not config_valid:
@@ -63,7 +63,7 @@ def admission(
 
 
 def tail_is_full(records: int, size: int, incoming: int, hard_records: int, hard_bytes: int) -> bool:
-    """An empty tail takes any input: no checkpoint could make more room."""
+    """An empty tail takes any input: no checkpoint could make more room (REBUILD-2)."""
     return records > 0 and (records >= hard_records or size + incoming > hard_bytes)
 
 
@@ -76,7 +76,7 @@ def budget_verdict(
     now_ms: int,
     deadline_ms: int | None,
 ) -> Termination | None:
-    """Why the next provider call is the final-answer turn, if it is. The first reason sticks."""
+    """Why the next provider call is the final-answer turn, if it is. The first reason sticks (SPEND-1)."""
     if earlier is not None:
         return earlier
     if turns >= max_turns:
@@ -91,12 +91,14 @@ def budget_verdict(
 def fuse_verdict(
     enabled: bool, streak: int, deny_after: int, terminate_after: int
 ) -> Literal["pass", "deny", "terminate"]:
+    """What a streak of identical batches leads to (GATE-2)."""
     if not enabled or streak < deny_after:
         return "pass"
     return "deny" if streak < terminate_after else "terminate"
 
 
 def gate_outcome(offered: bool, vetoed: bool, first_rule: Action | None, default: Action) -> Action:
+    """No rule of policy can let through a call that is vetoed or was not offered (GATE-1)."""
     if not offered or vetoed:
         return "deny"
     return default if first_rule is None else first_rule
@@ -110,7 +112,7 @@ def after_plain_reply(
     criteria_unchecked: bool,
     signal_unseen: bool,
 ) -> Literal["continue_output", "evaluate_milestone", "check_criteria", "show_signal", "complete"]:
-    """What follows a reply without calls, outside the final-answer turn."""
+    """What follows a reply without calls, outside the final-answer turn (END-3, CONTEXT-3)."""
     if truncated and continuations < max_continuations:
         return "continue_output"
     if phase_open:
@@ -126,7 +128,10 @@ FailureDecision = Literal[
 
 
 def failure_decision(effect_kind: str) -> FailureDecision:
-    """The one thing a failed effect buys. It depends on nothing the host says, and is never a retry."""
+    """The one thing a failed effect buys. It depends on nothing the host says, and is never a retry.
+
+    Enforces RESOLVE-3.
+    """
     match effect_kind:
         case "execute_tools":
             return "fail_calls"
@@ -146,13 +151,14 @@ def failure_decision(effect_kind: str) -> FailureDecision:
 def focus_move(
     agent_root: bool, on_controller: bool, workflow_live: bool
 ) -> Literal["stay", "enter", "leave"]:
-    """Where a step takes the focus, given whether it leaves a workflow live."""
+    """Where a step takes the focus, given whether it leaves a workflow live (FOCUS-2)."""
     if workflow_live and not on_controller:
         return "enter"
     return "leave" if agent_root and on_controller and not workflow_live else "stay"
 
 
 def overflow_verdict(used: int, allowed: int, removable: bool) -> Literal["compact", "give_up"]:
+    """A retry needs an attempt left and something to remove (CONTEXT-2)."""
     return "compact" if used < allowed and removable else "give_up"
 
 
@@ -180,6 +186,7 @@ def pressure_rung(tokens: int, window: int, tokens_after_last: int) -> Rung:
 def signal_route(
     urgency: Urgency, repeated: bool, children_live: bool, queue_full: bool
 ) -> Literal["ignore", "drop", "queue", "enter", "preempt"]:
+    """No route interrupts the agent's own turn (CONTEXT-3)."""
     if repeated:
         return "ignore"
     if urgency == "normal":

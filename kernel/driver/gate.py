@@ -55,6 +55,7 @@ def expire_skills(draft: Draft) -> None:
 
 
 def authorise_syscall(draft: Draft, call: ToolCall) -> None:
+    """A syscall needs an offer, and a call id that no other has used (GATE-3)."""
     if call.name not in draft.offered:
         raise Rejection("invalid_authority", f"the provider call did not offer {call.name!r}")
     key = f"call:{call.call_id}"
@@ -77,7 +78,7 @@ def check_node_quota(draft: Draft, added: int) -> None:
 
 
 def screen(draft: Draft, calls: Sequence[ToolCall]) -> Screening:
-    """Put a batch of host calls through the repeat fuse, exposure and governance."""
+    """Put a batch of host calls through the repeat fuse, exposure and governance (GATE-1)."""
     if _fuse_trips(draft, calls):
         return Screening([], [], [(call, "the same calls keep being repeated") for call in calls])
     screening = Screening([], [], [])

@@ -30,7 +30,10 @@ class CanonicalOperationDriver:
         return self.state.head.focus
 
     def plan(self, normalized: NormalizedInput, find: Lookup = _no_record) -> PlannedStep | Fault:
-        """Stage the step for an input. `find` reaches the past, for used syscall ids and dedupe keys."""
+        """Stage the step for an input. `find` reaches the past, for used syscall ids and dedupe keys.
+
+        Enforces FOCUS-1, STEP-1, POISON-1.
+        """
         if self.staged is not None:
             return self.fail_closed("a step was planned while another was still staged")
         refusal = self.poison or admit(self.state.head, normalized, _no_record, tail_full=False)
@@ -44,7 +47,7 @@ class CanonicalOperationDriver:
         return decision.step
 
     def note_committed(self, step: PlannedStep) -> Fault | None:
-        """Install the staged step. Nothing else moves the root kind or the focus."""
+        """Install the staged step. Nothing else moves the root kind or the focus (FOCUS-1, POISON-1)."""
         if self.staged is None or self.staged[0].step != step:
             return self.fail_closed("the step noted as committed is not the staged one")
         self.state, self.staged = self.staged[1], None
@@ -56,6 +59,7 @@ class CanonicalOperationDriver:
         return self.poison
 
     def fail_closed(self, cause: str) -> Fault:
+        """Poison the driver. Only a rebuild gives one that answers again (POISON-2)."""
         self.staged = None
         if self.poison is None:
             message = f"{cause}; the driver is poisoned until it is rebuilt from the journal"

@@ -44,7 +44,7 @@ class Decision(Struct, frozen=True):
 
 
 def decide(state: OperationState, envelope: Envelope, was_used: Callable[[str], bool]) -> Decision:
-    """Raises `Rejection` if the input cannot be planned."""
+    """Raises `Rejection` if the input cannot be planned (STEP-5)."""
     draft = Draft(state, envelope, was_used)
     wall_ms = draft.config.execution_policy.max_wall_ms
     if draft.step_seq == 1 and wall_ms is not None:
@@ -76,6 +76,7 @@ def _reduce(draft: Draft, payload: Input) -> None:
 
 
 def _focus(draft: Draft) -> Focus | None:
+    """The focus that the step will have once it is committed (FOCUS-2)."""
     agent_root, workflow_id = draft.root_kind == "agent", draft.progress.workflow_id
     focus = draft.before.head.focus or (_ROOT_TURN if agent_root else None)
     move = focus_move(agent_root, isinstance(focus, WorkflowController), workflow_id is not None)
@@ -86,6 +87,7 @@ def _focus(draft: Draft) -> Focus | None:
 
 
 def _publish(draft: Draft, input_id: str) -> Publishes:
+    """Give each effect its id, or reject the whole step (PENDING-1, PENDING-2)."""
     for effect in draft.effects:
         if not draft.supports(effect.kind):
             raise Rejection("unsupported_effect", f"host_effect_support.supported lacks {effect.kind}")

@@ -38,6 +38,7 @@ def add_nodes(draft: Draft, nodes: dict[int, Node]) -> None:
 
 
 def run_pass(draft: Draft) -> None:
+    """Launch the ready nodes that the quotas allow (TASK-1)."""
     quota, launches = draft.config.resource_quota, list[Launch]()
     while (number := draft.tasks.next_ready()) is not None:
         launched = draft.progress.launched + len(launches)

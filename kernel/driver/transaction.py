@@ -48,7 +48,10 @@ class KernelTransaction:
     def restore(
         cls, journal: Journal, checkpoint: bytes | None = None, operation_id: str | None = None
     ) -> "KernelTransaction":
-        """Apply the decisions recorded after the checkpoint. Raises `Refused` if anything is damaged."""
+        """Apply the decisions recorded after the checkpoint. Raises `Refused` if anything is damaged.
+
+        Enforces REBUILD-1.
+        """
         base = GENESIS if checkpoint is None else _checked_base(journal, checkpoint, operation_id)
         transaction = cls(journal, base)
         for record, data, position in follow(journal, base):
@@ -79,6 +82,7 @@ class KernelTransaction:
         )
 
     def prepare(self, raw: RawInput | NormalizedInput) -> Prepared | Replayed | Rejected:
+        """Stage the next record, or answer without changing anything (STEP-1, STEP-2, STEP-4)."""
         normalized = raw if isinstance(raw, NormalizedInput) else normalize(raw)
         if isinstance(normalized, Fault):
             return Rejected(normalized)
@@ -106,7 +110,10 @@ class KernelTransaction:
         return self.candidate
 
     def commit(self, token: str, record_digest: str) -> Committed | Rejected:
-        """Call it once the record is durable. Any mismatch means the journal may differ from this state."""
+        """Call it once the record is durable. Any mismatch means the journal may differ from this state.
+
+        Enforces POISON-1.
+        """
         candidate, self.candidate = self.candidate, None
         if candidate is None:
             return Rejected(self.driver.fail_closed("there was a commit with nothing prepared"))
@@ -136,7 +143,7 @@ class KernelTransaction:
         return CheckpointCandidate(data, self.state.head.next_step - 1, self.head_digest)
 
     def ack_checkpoint(self, through_step_seq: int, covered_head: str) -> Rejected | None:
-        """Call it once the checkpoint is stored. The tail then starts after that step."""
+        """Call it once the checkpoint is stored. The tail then starts after that step (REBUILD-2)."""
         if self.driver.poison is not None:
             return Rejected(self.driver.poison)
         if self.tail.digest_after(through_step_seq) != covered_head:
@@ -158,6 +165,7 @@ class KernelTransaction:
         return render_effect(published, self._state_after(int(cause.step_seq)))
 
     def _conflict(self) -> Fault | None:
+        """Why no input can be taken now (POISON-2)."""
         if self.driver.poison is None and self.candidate is not None:
             return fault("transaction_conflict", "a prepared input must first be committed or aborted")
         return self.driver.poison

@@ -42,7 +42,10 @@ def can_page_out(draft: Draft) -> bool:
 
 
 def page_out(draft: Draft, rung: Rung = "auto") -> bool:
-    """Remove old units. True if that published an archive, which takes a host that supports one."""
+    """Remove old units. True if that published an archive, which takes a host that supports one.
+
+    Enforces CONTEXT-1.
+    """
     units = _units(draft)
     chosen = _choose(draft, units, rung)
     if not chosen:

@@ -54,6 +54,7 @@ def request_load(draft: Draft, handle_id: str) -> None:
 
 
 def take_loaded(draft: Draft, effect: LoadPayload, loaded: PayloadLoaded) -> None:
+    """The body must be the one whose digest is on record (RESOLVE-2)."""
     payload, body = loaded.payload, loaded.payload.content.encode()
     actual = Handle(effect.payload_ref, sha256_text(body), str(len(body)))
     claimed = Handle(effect.payload_ref, payload.digest, payload.original_size)

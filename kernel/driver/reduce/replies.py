@@ -31,6 +31,7 @@ def take_overflow(draft: Draft) -> None:
 
 
 def take_reply(draft: Draft, reply: Completed) -> None:
+    """Every reply is paid for, before its calls are looked at (SPEND-2, SPEND-3)."""
     message, progress = reply.message, draft.progress
     syscalls = [call for call in message.tool_calls if call.name in SYSCALL_TOOL_NAMES]
     for call in syscalls:
@@ -55,6 +56,7 @@ def take_reply(draft: Draft, reply: Completed) -> None:
 
 
 def take_verdict(draft: Draft, effect: EvaluateMilestone, verdict: Verdict) -> None:
+    """The verdict must be on the phase that was asked about (END-3, RESOLVE-2)."""
     phase_id = effect.request.phase_id
     if verdict.phase_id != phase_id:
         problem = f"the verdict is for phase {verdict.phase_id!r}, not {phase_id!r}"

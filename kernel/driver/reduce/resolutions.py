@@ -50,6 +50,7 @@ def _take_result(draft: Draft, effect: steps.EffectBody, result: outcomes.Effect
 
 
 def _take_failure(draft: Draft, effect: steps.EffectBody, failure: outcomes.EffectFailure) -> None:
+    """Carry out the one decision, so that the operation moves on or ends (RESOLVE-3, PENDING-3)."""
     cause = f"{effect.kind} failed ({failure.kind}){': ' if failure.message else ''}{failure.message}"
     draft.observe("effect_failed", cause)
     match failure_decision(effect.kind), effect:

@@ -13,6 +13,7 @@ from onceward.kernel.driver.wire.work import RunSpec, Turn, WorkflowSpec
 
 
 def start(draft: Draft, request: StartOperation) -> None:
+    """The only place that sets the root's kind (ROOT-1, ROOT-2)."""
     for message in request.initial_context.messages:
         memory.append(draft, Turn(message.role, message.content, message.tokens, message.tool_call_id))
     memory.add_knowledge(draft, request.initial_context.knowledge)

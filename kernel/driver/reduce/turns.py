@@ -27,6 +27,10 @@ _AWAITED = (ExecuteTools, RequestApproval, QueryMemory, LoadPayload, EvaluateMil
 
 
 def call_provider(draft: Draft) -> None:
+    """Publish the call, unless there is no agent or an awaited effect will do so.
+
+    Enforces SPEND-1, ROOT-3, PENDING-3.
+    """
     if draft.root_kind != "agent" or draft.progress.awaiting_archive:
         return
     if any(isinstance(effect, _AWAITED) for effect in draft.outstanding()):
@@ -69,6 +73,7 @@ def execute_or_settle(draft: Draft, calls: Iterable[ToolCall]) -> None:
 
 
 def settle_turn(draft: Draft, tokens: int = 0) -> None:
+    """A batch counts as a turn however it ended (SPEND-2)."""
     progress = draft.progress
     draft.progress = replace(progress, turns=progress.turns + 1, tokens=progress.tokens + tokens)
     memory.enter_queued_signals(draft)
@@ -85,7 +90,7 @@ def end_agent(draft: Draft, termination: Termination, final_message: Message | N
 
 
 def end(draft: Draft, terminal: Terminal) -> None:
-    """Commit the terminal, leaving no call in the history without a result."""
+    """Commit the terminal, leaving no call in the history without a result (END-1, CONTEXT-1)."""
     fail_calls(draft, draft.held, "Not started: the operation ended first.")
     draft.held = ()
     for published in draft.pending:
