@@ -77,7 +77,7 @@ def check(subject: Subject, operation: Operation) -> Refusal | None:
     """New work needs budget. Settling work that is already done does not (BUDGET-1, LIFE-3)."""
     name, node, to_run = operation.name, subject.nodes[operation.node], subject.unfinished(operation)
     declared = [path for effect in to_run for path in effect.paths]
-    if name == "repair":
+    if name == "repair":  # Its scope must cover the results that it adopts, too.
         adopted = [subject.journal[it.id] for it in operation.effects if it not in to_run]
         scope, touched = operation.scope, declared + [path for entry in adopted for path in entry.paths]
         if not (scope and operation.node in scope.node_ids and paths.allowed(touched, scope.allowed_paths)):
@@ -161,9 +161,7 @@ def only_reports_are_accounting(step: Step) -> bool:
     if step.results("no-usage") and step.answer.committed:
         return False
     due, used = step.old.used + step.reported, step.new.used
-    return all(
-        used[name] == due[name] for name in {**due, **used} if name not in ("turns", "effect_attempts")
-    )
+    return all(used[name] == due[name] for name in {**due, **used} if name not in carry.PENALISED)
 
 
 def is_zero_delta(name: str, *, impure: bool, changed: bool, advanced: bool) -> bool:
@@ -211,29 +209,39 @@ def waste_is_charged(step: Step) -> bool:
 
     A step that changes nothing and reports no usage would otherwise be free to repeat.
     """
-    operation, done = step.operation, step.results("done")
-    entries = [step.new.journal.get(effect.id) for effect in operation.effects] if done else []
-    barren = bool(done) and all(it and it.status == "completed" and not it.changed for it in entries)
-    if barren and operation.name != "repair":
-        idle = not any(it and it.advanced for it in entries)
-        barren = (
-            operation.name == "perform" and idle and {it.effect_class for it in operation.effects} != {"pure"}
-        )
+    got_nowhere = _got_nowhere(step)
+    is_start = step.answer.committed and step.operation.name == "start"
     strays = [
-        report
-        for _, report in done + step.results("failed")
-        if operation.scope
-        and not paths.allowed(report.paths, operation.scope.allowed_paths)
-        and paths.allowed(report.paths, step.old.nodes[operation.node].allowed_paths)
+        it for _, it in step.results("done") + step.results("failed") if _left_its_scope(step, it.paths)
     ]
-    repeats = [
-        it for it in step.started if it.id in step.old.journal and step.old.journal[it.id].unanswered > 1
-    ]
+    redispatched = [step.old.journal[it.id] for it in step.started if it.id in step.old.journal]
+    wasted = len(step.results("failed")) + len(strays) + sum(it.unanswered > 1 for it in redispatched)
+
     due, used = step.old.used + step.reported, step.new.used
-    return (used["turns"] - due["turns"], used["effect_attempts"] - due["effect_attempts"]) == (
-        barren + (step.answer.committed and operation.name == "start"),
-        barren + len(step.results("failed")) + len(strays) + len(repeats),
+    return (
+        used["turns"] == due["turns"] + got_nowhere + is_start
+        and used["effect_attempts"] == due["effect_attempts"] + got_nowhere + wasted
     )
+
+
+def _got_nowhere(step: Step) -> bool:
+    """This step records the last result of a zero-delta."""
+    operation = step.operation
+    if not step.results("done") or step.new.unfinished(operation):
+        return False
+    entries = [step.new.journal[effect.id] for effect in operation.effects]
+    if any(entry.changed for entry in entries):
+        return False
+    idle = not any(entry.advanced for entry in entries)
+    all_pure = {effect.effect_class for effect in operation.effects} == {"pure"}
+    return operation.name == "repair" or (operation.name == "perform" and idle and not all_pure)
+
+
+def _left_its_scope(step: Step, touched: Sequence[str]) -> bool:
+    """A repair touched what its node allows but its scope does not."""
+    scope, node = step.operation.scope, step.old.nodes[step.operation.node]
+    outside = scope is not None and not paths.allowed(touched, scope.allowed_paths)
+    return outside and paths.allowed(touched, node.allowed_paths)
 
 
 def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: int) -> str | None:
@@ -256,19 +264,7 @@ def afford(subject: Subject, node: str, to_run: list[Effect]) -> Refusal | None:
     if refusal := exhausted(subject, node):
         return refusal
     reserve = sum((effect.reserve for effect in to_run), NOTHING)
-    standing, live = NOTHING, NOTHING
-    for effect_id, entry in subject.journal.items():
-        if entry.hold and all(effect.id != effect_id for effect in to_run):
-            ticket = subject.nodes[entry.node].ticket if entry.node != node else None
-            binding = Amounts(
-                {k: n for k, n in entry.hold.items() if entry.node == node or k in subject.limits}
-            )
-            if ticket and (
-                entry.status == "planned" or (entry.status == "started" and entry.runner == ticket)
-            ):
-                live += binding
-            else:
-                standing += binding
+    standing, live = _other_holds(subject, node, to_run)
     if not (reserve or standing or live):
         return None
     refusals = [
@@ -276,7 +272,26 @@ def afford(subject: Subject, node: str, to_run: list[Effect]) -> Refusal | None:
         for dimension, used, limit in meters(subject, node)
         if (code := fit(used, standing[dimension], live[dimension], reserve[dimension], limit))
     ]
+    # `budget-held` invites a retry, so it is the answer only when there is no other.
     return min(refusals, key=lambda refusal: refusal.code == "budget-held", default=None)
+
+
+def _other_holds(subject: Subject, node: str, to_run: list[Effect]) -> tuple[Amounts, Amounts]:
+    """The holds that bind this node: those that stand, and those that a live peer may yet release."""
+    standing, live = NOTHING, NOTHING
+    for effect_id, entry in subject.journal.items():
+        if not entry.hold or any(effect.id == effect_id for effect in to_run):
+            continue
+        if entry.node == node:
+            standing += entry.hold
+            continue
+        shared = Amounts({name: amount for name, amount in entry.hold.items() if name in subject.limits})
+        peer = subject.nodes[entry.node].ticket
+        if peer and (entry.status == "planned" or (entry.status == "started" and entry.runner == peer)):
+            live += shared
+        else:
+            standing += shared
+    return standing, live
 
 
 @rule(
@@ -291,20 +306,24 @@ def holds_fit_and_never_leak(step: Step) -> bool:
 
     Without holds, eight workers could each be sold the last affordable call.
     """
-    subject, name = step.new, step.operation.node
+    subject = step.new
     if step.answer.view:
         return all(held == subject.held(node or None) for node, held in step.answer.view.held.items())
-    if step.started:
-        reported, on_node, on_subject = step.reported, subject.held(name), subject.held()
-        for dimension, used, limit in meters(step.old, name) if on_subject else ():
-            held = on_subject if dimension in subject.limits else on_node
-            if used + reported[dimension] + held[dimension] > limit:
-                return False
-        if any(subject.journal[effect.id].hold != effect.reserve for effect in step.started):
-            return False
+    if step.started and not _holds_are_taken_and_fit(step):
+        return False
     for effect, _ in step.results("done") + step.results("failed"):
         if step.old.journal[effect.id].runner == step.writer and subject.journal[effect.id].hold:
             return False
     return all(
         subject.nodes[it.node].ticket for it in subject.journal.values() if it.hold and it.status == "planned"
     )
+
+
+def _holds_are_taken_and_fit(step: Step) -> bool:
+    subject, node = step.new, step.operation.node
+    reported, on_node, on_subject = step.reported, subject.held(node), subject.held()
+    for dimension, used, limit in meters(step.old, node) if on_subject else ():
+        held = on_subject if dimension in subject.limits else on_node
+        if used + reported[dimension] + held[dimension] > limit:
+            return False
+    return all(subject.journal[effect.id].hold == effect.reserve for effect in step.started)

@@ -5,6 +5,8 @@ from onceward.model.authority.state import Failure, Node, Refusal, Subject
 from onceward.model.authority.step import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
 
+PENALISED = ("turns", "effect_attempts")  # The only dimensions that the runtime itself charges.
+
 
 def charge(subject: Subject, node: str, amounts: Amounts) -> Subject:
     """Every charge begins as carry-over, on the node that caused it (CARRY-1, CARRY-2, BUDGET-2)."""
@@ -37,9 +39,13 @@ def settle(subject: Subject, names: list[str]) -> Subject:
 
 
 @rule(
-    "a commit charges what the loser of an earlier race had spent",
+    "a retry adopts an earlier run's result, and is charged for it, after a sibling has committed",
     lambda step: (
-        step.answer.committed and any(it.carry and step.settles(n) for n, it in step.old.nodes.items())
+        step.answer.receipt == "new"
+        and step.answer.values
+        and not step.heard
+        and step.old.nodes[step.operation.node].carry
+        and any(it.phase != "pending" for name, it in step.old.nodes.items() if name != step.operation.node)
     ),
     on=CHANGES,
     answers_for=("carry", "charged", "new_results"),
@@ -56,15 +62,20 @@ def charged_exactly_once(step: Step) -> bool:
         new = step.new.nodes[name]
         if new is old and not step.heard and not step.answer.committed:
             continue
+        # A commit on the node leaves no carry-over, and no other step charges it.
+        in_its_place = not new.carry if step.settles(name) else new.charged == old.charged
         due = old.used + step.reported if name == step.operation.node else old.used
-        holder, other = (new.charged, new.carry) if step.settles(name) else (new.used, NOTHING)
-        if other or not (step.settles(name) or new.charged == old.charged):
+        if not (in_its_place and _adds_up(new.used, due)):
             return False
-        for dimension in {**due, **holder}:
-            penalised = dimension in ("turns", "effect_attempts")  # BUDGET-4 counts those.
-            if holder[dimension] < due[dimension] or (holder[dimension] > due[dimension] and not penalised):
-                return False
     return True
+
+
+def _adds_up(used: Amounts, due: Amounts) -> bool:
+    """Nothing is lost, and nothing is added but the penalties, which have a rule of their own."""
+    return all(
+        used[dimension] >= due[dimension] if dimension in PENALISED else used[dimension] == due[dimension]
+        for dimension in {**due, **used}
+    )
 
 
 @rule(

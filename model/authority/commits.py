@@ -2,7 +2,7 @@
 
 from onceward.model.authority import budgets, carry, effects, lifecycle
 from onceward.model.authority.actions import CHANGES, WRITES, Execute, Issue, Look, Misuse, Read, Share, Wait
-from onceward.model.authority.state import Answer, Operation, Permit, Refusal, Subject, World, Writer
+from onceward.model.authority.state import Answer, Node, Operation, Permit, Refusal, Subject, World, Writer
 from onceward.model.authority.step import Step, rule
 from onceward.model.authority.values import Amounts, Table
 
@@ -110,10 +110,13 @@ def commits_are_whole(step: Step) -> bool:
         kept = step.after.writers[step.action.writer].permit
         return kept is None or kept.standing == "spent"
     return step.new is step.old or all(
-        (new.phase, new.causes, new.charged) == (old.phase, old.causes, old.charged)
-        for name, old in step.old.nodes.items()
-        for new in [step.new.nodes[name]]
+        _as_committed(step.new.nodes[name]) == _as_committed(old) for name, old in step.old.nodes.items()
     )
+
+
+def _as_committed(node: Node) -> object:
+    """The part of a node that only a commit may change."""
+    return node.phase, node.causes, node.charged
 
 
 def refuse_misuse(how: str) -> Refusal:

@@ -1,7 +1,9 @@
 """Effects: what a report means, and what may run again."""
 
+from collections.abc import Iterator
+
 from onceward.model.authority import budgets, carry, journal
-from onceward.model.authority.actions import CHANGES, WRITES, Record
+from onceward.model.authority.actions import CHANGES, WRITES
 from onceward.model.authority.state import Effect, Failure, Flight, Operation, Refusal, Report, Subject
 from onceward.model.authority.step import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
@@ -55,24 +57,32 @@ def never_twice(step: Step) -> bool:
     Pure and keyed effects are safe to repeat. A probeable one is asked about first. For the rest only a
     person can say, so they stay unknown until someone decides.
     """
-    cleared = {call.effect.id for call, report in step.heard if report.kind == "not-happened"}
-    for effect in step.started:
-        status, ticket = step.old.status(effect.id), step.old.nodes[step.operation.node].ticket
-        repeatable = effect.effect_class in ("pure", "idempotent-keyed") or effect.id in cleared
-        if status in ("completed", "unknown") or effect.id in [it.id for it, _ in step.results("done")]:
-            return False
-        if status == "started" and not (repeatable and ticket in (None, step.writer)):
-            return False
-    if any(verb == "compensate" and it not in dict(step.results("failed")) for verb, it in step.answer.calls):
+    undone = [effect for verb, effect in step.answer.calls if verb == "compensate"]
+    return (
+        all(_may_start(step, effect) for effect in step.started)
+        and all(effect in dict(step.results("failed")) for effect in undone)
+        and _doubt_is_lifted_only_by_an_answer(step)
+    )
+
+
+def _may_start(step: Step, effect: Effect) -> bool:
+    status = step.old.status(effect.id)
+    if status in ("completed", "unknown") or any(it.id == effect.id for it, _ in step.results("done")):
         return False
-    # Doubt is lifted only by a report or a ruling.
-    answered = {
-        call.effect.id for call, it in step.heard if it.kind not in ("raised", "no-usage", "cannot-tell")
-    }
+    cleared = any(call.effect.id == effect.id and it.kind == "not-happened" for call, it in step.heard)
+    repeatable = effect.effect_class in ("pure", "idempotent-keyed") or cleared
+    no_peer_is_on_it = step.old.nodes[step.operation.node].ticket in (None, step.writer)
+    return status != "started" or (repeatable and no_peer_is_on_it)
+
+
+def _doubt_is_lifted_only_by_an_answer(step: Step) -> bool:
+    no_answer = ("raised", "no-usage", "cannot-tell")
+    answered = [
+        step.operation.effect_id,
+        *(call.effect.id for call, it in step.heard if it.kind not in no_answer),
+    ]
     return all(
-        step.new.status(effect_id) in IN_DOUBT
-        or effect_id in answered
-        or effect_id == step.operation.effect_id
+        step.new.status(effect_id) in IN_DOUBT or effect_id in answered
         for effect_id, entry in step.old.journal.items()
         if entry.status in IN_DOUBT
     )
@@ -122,7 +132,7 @@ def _record_result(
     awaited = entry.runner == writer  # If not, it was ruled not to have happened, or a peer has taken over.
     if awaited or (done and entry.status == "planned"):
         subject = subject.with_entry(effect.id, runner=None, hold=NOTHING, unanswered=0)
-    if late and (not done) in entry.decided:
+    if late and entry.decided - {done}:  # It contradicts a ruling.
         subject = subject.with_entry(effect.id, flagged=True)
 
     if done and entry.status != "completed":
@@ -158,12 +168,13 @@ def nothing_starts_after_the_end(step: Step) -> bool:
     """
     if step.started and (step.old.ended or step.old.nodes[step.operation.node].phase == "invalidated"):
         return False
-    return all(
-        entry.status == "completed" and (entry.flagged or not (late and False in entry.decided))
-        for effect, _ in step.results("done")
-        for entry in [step.new.journal[effect.id]]
-        for late in [step.old.nodes[entry.node].ticket != step.writer]
-    )
+    for effect, _ in step.results("done"):
+        entry = step.new.journal[effect.id]
+        late = step.old.nodes[entry.node].ticket != step.writer
+        ruled_out = False in entry.decided
+        if entry.status != "completed" or (late and ruled_out and not entry.flagged):
+            return False
+    return True
 
 
 def overriding_failure(subject: Subject, operation: Operation) -> Failure | None:
@@ -177,7 +188,7 @@ def overriding_failure(subject: Subject, operation: Operation) -> Failure | None
 
 
 @rule(
-    "`complete` meets a failure that lost its race",
+    "`complete` meets a failure that was journalled but never committed",
     lambda step: step.operation.name == "complete" and step.answer.code == "effect-failed",
     on=CHANGES,
     answers_for=("effect-failed", "failure", "causes"),
@@ -189,17 +200,22 @@ def failures_are_never_lost(step: Step) -> bool:
     Otherwise a node could complete over work that is known to have failed.
     """
     for name, old in step.old.nodes.items():
-        owed = [old.failure.causes] if old.failure else []
-        for effect, report in step.results("failed") if type(step.action) is Record else []:
-            entry = step.old.journal[effect.id]
-            if entry.node == name and entry.runner == step.writer and entry.status != "completed":
-                owed.append(frozenset([report.cause] if report.cause else []))
         new = step.new.nodes[name]
-        for causes in owed:
+        for causes in _failures_owed(step, name):
             if step.settles(name):
-                over = old.phase == "completed" or new.phase in ("failed", "invalidated")
-                if not (over and causes <= new.causes):
+                applied = old.phase == "completed" or new.phase in ("failed", "invalidated")
+                if not (applied and causes <= new.causes):
                     return False
             elif not (new.failure and causes <= new.failure.causes):
                 return False
     return True
+
+
+def _failures_owed(step: Step, node: str) -> Iterator[frozenset[str]]:
+    """The causes of the failure that was waiting, and of each that is reported now and still matters."""
+    if waiting := step.old.nodes[node].failure:
+        yield waiting.causes
+    for effect, report in step.results("failed"):
+        entry = step.old.journal[effect.id]
+        if entry.node == node and entry.runner == step.writer and entry.status != "completed":
+            yield frozenset([report.cause] if report.cause else [])

@@ -106,28 +106,26 @@ def writes_merge(step: Step) -> bool:
 
     An erased entry is an effect that will run again. A reused id is one that never runs.
     """
-    operation = step.operation
-    for effect in operation.effects if step.went_ahead else ():
-        old = step.old.journal.get(effect.id)
-        if old and (old.node, old.effect_class, *old.work) != (
-            operation.node,
-            effect.effect_class,
-            effect.kind,
-            effect.payload,
-        ):
-            return False
+    if step.went_ahead and any(_reuses_an_id(step, effect) for effect in step.operation.effects):
+        return False
     if step.new is step.old:
         return True
-    mine = [operation.effect_id, *(effect.id for effect in operation.effects)]
-    for effect_id, old in step.old.journal.items():
-        new = step.new.journal.get(effect_id)
-        if new != old and not (new and effect_id in mine):
-            return False
-    return all(
+    mine = [step.operation.effect_id, *(effect.id for effect in step.operation.effects)]
+    entries_kept = all(
+        effect_id in step.new.journal and (effect_id in mine or step.new.journal[effect_id] == entry)
+        for effect_id, entry in step.old.journal.items()
+    )
+    return entries_kept and all(
         step.new.nodes[name].ticket == node.ticket
         for name, node in step.old.nodes.items()
         if node.ticket and node.ticket != step.writer
     )
+
+
+def _reuses_an_id(step: Step, effect: Effect) -> bool:
+    old = step.old.journal.get(effect.id)
+    asked = step.operation.node, effect.effect_class, effect.kind, effect.payload
+    return old is not None and (old.node, old.effect_class, *old.work) != asked
 
 
 def check_ticket(subject: Subject, operation: Operation) -> Refusal | None:
@@ -173,13 +171,13 @@ def one_ticket_for_a_node(step: Step) -> bool:
 
     The ticket keeps two writers from running the same effect. It is not a right to commit.
     """
-    if any(node.ticket and not step.new.nodes[name].ticket for name, node in step.old.nodes.items()):
-        mine = step.old.nodes.get(step.operation.node)
-        if not (mine and mine.ticket == step.writer):
-            return False
     node = step.old.nodes.get(step.operation.node)
+    is_holder = node is not None and node.ticket == step.writer
+    a_ticket_ended = any(it.ticket and not step.new.nodes[name].ticket for name, it in step.old.nodes.items())
+    if a_ticket_ended and not is_holder:
+        return False
     if not (node and step.went_ahead):
         return True
-    if step.heard:
-        return node.ticket == step.writer and (step.standing == "fresh" or not step.answer.committed)
+    if step.heard:  # A run that is under way goes on.
+        return is_holder and (step.standing == "fresh" or not step.answer.committed)
     return not node.ticket or step.operation.name in ("stop", "escalate", "invalidate-node")

@@ -143,6 +143,7 @@ def _ways_on(subject: Subject, name: str) -> list[tuple[str, str, str]]:
 def view(subject: Subject) -> View:
     offers = [("escalate", "", ""), ("stop", "", "")]
     offers += [offer for name in subject.nodes for offer in _ways_on(subject, name)]
+    # `recover` and `repair` share the first rank.
     offers.sort(key=lambda offer: (max(OFFER_ORDER.index(offer[0]), 1), *offer[1:], offer[0]))
     nodes = subject.nodes.items()
     return View(
@@ -199,25 +200,29 @@ def never_stuck(step: Step) -> bool:
         return True
     if not step.answer.view:
         return step.operation not in (Operation("stop"), Operation("escalate")) or step.went_ahead
-    offered = {(name, node) for name, node, _ in step.answer.view.offers}
-    return {("stop", ""), ("escalate", "")} <= offered and all(
-        node.ticket
-        or any(name == on for _, on in offered)
-        or (
-            not subject.entries(name, "started", "unknown")
-            and (
-                node.phase in FINISHED
-                or budgets.exhausted(subject, name)
-                or "ambiguous_effect" in node.causes
-            )
-        )
+    offers = step.answer.view.offers
+    can_end = {("stop", ""), ("escalate", "")} <= {(operation, node) for operation, node, _ in offers}
+    with_a_way_on = {node for _, node, _ in offers}
+    return can_end and all(
+        node.ticket or name in with_a_way_on or _may_rest(subject, name)
         for name, node in subject.nodes.items()
     )
 
 
+def _may_rest(subject: Subject, name: str) -> bool:
+    """It has nothing in doubt, and is finished or has a stated reason."""
+    node = subject.nodes[name]
+    has_a_reason = budgets.exhausted(subject, name) is not None or "ambiguous_effect" in node.causes
+    return not subject.entries(name, "started", "unknown") and (node.phase in FINISHED or has_a_reason)
+
+
 @rule(
     "a node that has recovered cannot start again, for want of turns",
-    lambda step: step.operation.name == "start" and step.answer.dimension == "turns",
+    lambda step: (
+        step.operation.name == "start"
+        and step.answer.dimension == "turns"
+        and step.old.nodes[step.operation.node].charged["turns"]
+    ),
     on=(*WRITES, Issue),
 )
 def every_loop_ends(step: Step) -> bool:

@@ -73,7 +73,7 @@ def only_the_runtime_issues(step: Step) -> bool:
 
 
 @rule(
-    "a fresh permit is presented with other arguments",
+    "a fresh permit is presented for something else",
     lambda step: step.answer.code == "permit-mismatch" and step.standing == "fresh",
     on=(Tamper, Run),
     answers_for=("permit-mismatch", "stale-revision"),
@@ -136,7 +136,7 @@ def issue(world: World, name: str, operation: Operation) -> tuple[World, Answer]
 
 @rule(
     "a permit is refused for want of budget",
-    lambda step: step.answer.code == "budget-exhausted",
+    lambda step: step.answer.budget_code == "BUDGET_EXHAUSTED",
     on=(Issue, Look),
     answers_for=("offers", "view", "permitted"),
 )

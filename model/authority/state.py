@@ -66,10 +66,17 @@ class Operation:
 
 @frozen(cache_hash=True)
 class Report:
-    """The reply to one call. The last three kinds are a probe's, and the one before a compensation's."""
+    """The reply to one call."""
 
     kind: Literal[
-        "done", "failed", "raised", "no-usage", "nothing-to-undo", "happened", "not-happened", "cannot-tell"
+        "done",
+        "failed",
+        "raised",
+        "no-usage",
+        "nothing-to-undo",  # Only from a compensation.
+        "happened",  # Only from a probe, like the next two.
+        "not-happened",
+        "cannot-tell",
     ]
     usage: Amounts = NOTHING
     value: str | None = None
@@ -233,7 +240,7 @@ class Writer(NamedTuple):
 class World(NamedTuple):
     subject: Subject
     writers: Table[Writer]
-    readers: frozenset[str] = frozenset()  # Those who have read ahead.
+    readers: frozenset[str] = frozenset()  # Writers that have read the store and not yet written.
 
     def with_writer(self, name: str, writer: Writer) -> "World":
         return World(self.subject, self.writers.put(name, writer), self.readers - {name})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from onceward.model.driver.actions import INPUTS, Compact, Overflow, Reply, Signal
 from onceward.model.driver.budgets import call_provider
 from onceward.model.driver.effects import end, publish
-from onceward.model.driver.state import BOOK, Operation, Step, Terminal, Turn
+from onceward.model.driver.state import BOOK, Operation, Step, Terminal
 
 # A free choice: the places in the history that compaction would like to remove.
 Pick = Callable[[Operation], Collection[int]]
@@ -16,7 +16,8 @@ def give_results(op: Operation, count: int, *, error: bool = False) -> Operation
     if not count:
         return op
     *earlier, turn = op.history
-    return op._replace(history=(*earlier, Turn(turn.calls, turn.results + count, turn.errors or error)))
+    turn = turn._replace(results=turn.results + count, errors=turn.errors or error)
+    return op._replace(history=(*earlier, turn))
 
 
 def compact(op: Operation, pick: Pick) -> Operation:

@@ -1,7 +1,7 @@
 """Publishing effects, and the end of an operation."""
 
 from onceward.model.driver.actions import INPUTS, Cancel, Kind, Resolution, Tool
-from onceward.model.driver.state import BOOK, Code, Effect, Operation, Step, Terminal, Turn
+from onceward.model.driver.state import BOOK, Code, Effect, Operation, Step, Terminal
 
 
 def publish(
@@ -64,19 +64,16 @@ def always_waiting(step: Step) -> object:
     The driver acts only on input. If the host owes it none, the run hangs and nobody is told.
     """
     now = step.now
-    idle = (
-        "persist_memory",
-        "preempt_tasks",
-        "spawn_tasks",
-        *(() if now.retrying else ("archive_page_out",)),
-    )
+    idle = {"persist_memory", "preempt_tasks", "spawn_tasks"}  # Their answers need not lead anywhere.
+    if not now.retrying:
+        idle.add("archive_page_out")
     moving = any(effect.kind not in idle for effect in now.pending)
     return now.phase != "running" or moving or now.nodes_that_are("live")
 
 
 def end(op: Operation, terminal: Terminal) -> Operation:
     """Nothing stays pending, and each call still open gets an error for its result (END-1, CONTEXT-1)."""
-    history = tuple(t if t.results == t.calls else Turn(t.calls, t.calls, True) for t in op.history)
+    history = tuple(t if t.results == t.calls else t._replace(results=t.calls, errors=True) for t in op.history)
     return op._replace(phase="ended", terminal=terminal, pending=(), held=(), history=history)
 
 

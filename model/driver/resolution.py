@@ -161,10 +161,11 @@ def take_reply(op: Operation, reply: Reply) -> Operation:
 
     Enforces SPEND-1, SPEND-2, SPEND-3.
     """
+    turn = Turn(0 if op.final else len(reply.calls), after_load=op.just_loaded)
     op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0, just_loaded=False))
     op = op._replace(
-        history=(*op.history, Turn(0 if op.final else len(reply.calls))),
-        truncations=op.truncations * reply.truncated,
+        history=(*op.history, turn),
+        truncations=op.truncations if reply.truncated else 0,
     )
     if op.final:
         return end(op, Terminal("agent", op.final))

@@ -65,6 +65,7 @@ class Turn(NamedTuple):
     calls: int = 0
     results: int = 0
     errors: bool = False
+    after_load: bool = False  # A body was loaded between the turn before and this one.
 
 
 class Node(NamedTuple):

@@ -148,7 +148,8 @@ def prepare(scope: Scope, head: Head, sent: Input) -> Head | Record | Code:
     journal = (
         (*head.journal, Record(sent, planned_step(after)))[-scope.remembers :] if scope.remembers else ()
     )
-    return Head(after, journal, head.tail + (op.config.max_tail < NO_LIMIT))
+    tail_is_bounded = op.config.max_tail < NO_LIMIT
+    return Head(after, journal, head.tail + 1 if tail_is_bounded else head.tail)
 
 
 def feed_again(scope: Scope, stored: Head) -> Head:

@@ -41,7 +41,7 @@ def schedule(op: Operation) -> Operation:
     config, done = op.config, set(op.nodes_that_are("completed"))
     ready = [n for n in op.nodes_that_are("waiting") if done >= set(op.nodes[n - op.first_node].needs)]
     launched: list[int] = []
-    for number in sorted(ready, key=lambda n: (*config.prefer, n).index(n)):
+    for number in sorted(ready, key=lambda n: (*config.prefer, n).index(n)):  # The preferred ones first.
         if len(op.nodes_that_are("live")) >= config.max_live:
             break
         if op.launches >= config.max_launches:
