@@ -73,7 +73,9 @@ def always_waiting(step: Step) -> object:
 
 def end(op: Operation, terminal: Terminal) -> Operation:
     """Nothing stays pending, and each call still open gets an error for its result (END-1, CONTEXT-1)."""
-    history = tuple(t if t.results == t.calls else t._replace(results=t.calls, errors=True) for t in op.history)
+    history = tuple(
+        t if t.results == t.calls else t._replace(results=t.calls, errors=True) for t in op.history
+    )
     return op._replace(phase="ended", terminal=terminal, pending=(), held=(), history=history)
 
 

@@ -84,10 +84,16 @@ def shrink(trial: Trial, failure: Failure) -> Failure:
             return failure
 
 
+def _still_fails(trial: Trial, failure: Failure, actions: Sequence[Any]) -> Failure | None:
+    """Only a fault against one of the same rules counts, so that shrinking cannot wander off to another."""
+    found, rules = attempt(trial, actions), set(failure.fault.rules)
+    return found if found and (not rules or rules & set(found.fault.rules)) else None
+
+
 def _delete_windows(trial: Trial, failure: Failure, width: int) -> Failure:
     start = 0
     while start + width < len(actions := failure.actions):
-        shorter = attempt(trial, actions[:start] + actions[start + width :])
+        shorter = _still_fails(trial, failure, actions[:start] + actions[start + width :])
         failure, start = (shorter, start) if shorter else (failure, start + (width if width > 4 else 1))
     return failure
 
@@ -95,6 +101,8 @@ def _delete_windows(trial: Trial, failure: Failure, width: int) -> Failure:
 def _delete_a_pair(trial: Trial, failure: Failure) -> Failure:
     actions = failure.actions
     for pair in combinations(range(len(actions) - 1), 2) if len(actions) <= 24 else ():
-        if shorter := attempt(trial, [action for at, action in enumerate(actions) if at not in pair]):
+        if shorter := _still_fails(
+            trial, failure, [action for at, action in enumerate(actions) if at not in pair]
+        ):
             return shorter
     return failure

@@ -118,17 +118,20 @@ def _turns(history: Iterable[Entry]) -> tuple[model.Turn, ...]:
     """A result that answers no open call of the reply before it shows as a turn with no calls."""
     turns: list[model.Turn] = []
     unanswered: list[str] = []
+    loaded = False
     for entry in history:
         message = entry.turn
         if message.role == "assistant":
             unanswered = [call.call_id for call in message.tool_calls]
-            turns.append(model.Turn(len(unanswered)))
+            turns.append(model.Turn(len(unanswered), after_load=loaded))
+            loaded = False
         elif message.role != "tool":
             unanswered = []  # Providers want results straight after their calls.
+            loaded |= message.content.startswith("[Full content")
         elif message.tool_call_id in unanswered:
             unanswered.remove(message.tool_call_id)
-            calls, results, errors = turns[-1]
-            turns[-1] = model.Turn(calls, results + 1, errors or message.is_error)
+            turn = turns[-1]
+            turns[-1] = turn._replace(results=turn.results + 1, errors=turn.errors or message.is_error)
         else:
             turns.append(model.Turn(0, 1, message.is_error))
     return tuple(turns)

@@ -46,6 +46,8 @@ def objection(of: Scope, state: State, action: Any) -> str | None:
         return None if planned else "a bare driver takes only `via: plan` inputs, NoteCommitted and Discard"
     if isinstance(action, BARE_ONLY) or (planned and not is_possible(state, action)):
         return "it would bypass the journal; set `bare: true` to use the driver by itself"
+    if isinstance(action, actions.Input) and (action.id or 0) > state.live.operation.steps:
+        return "an `id` is the number of a step that has been committed"
     if isinstance(action, actions.Reply) and (problem := _ill_formed(action)):
         return problem
     if is_possible(state, action):
