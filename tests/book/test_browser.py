@@ -1,0 +1,145 @@
+"""The site and the viewer, in headless Chromium."""
+
+import json
+
+import pytest
+
+from book.small import HEADLINES
+from checker.conftest import Onceward
+from onceward.checker.layers import LAYERS
+
+KINDS_OF_PAGE = [
+    "index.html",
+    "guide.html",
+    "states.html",
+    "traces.html",
+    "check.html",
+    "rules/CARRY-1.html",
+    "traces/FOCUS-1.html",
+    "model/authority/commits.py.html",
+]
+PHONE = {"width": 360, "height": 700}
+
+
+def tab_to(page, text):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if text in page.evaluate("document.activeElement.innerText"):
+            return
+    pytest.fail(f"Tab never reaches {text!r}")
+
+
+def follow(page, text):
+    tab_to(page, text)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def position(page):
+    return page.inner_text("#position")
+
+
+def changed(page):
+    rows = page.locator("#state .changed").all()
+    return {row.locator("th").inner_text(): row.locator("td").inner_text().strip() for row in rows}
+
+
+def test_the_front_page_leads_with_the_headline_rules_and_answers_a_newcomer(page, site):
+    page.goto((site / "index.html").as_uri())
+    assert page.locator(".headlines .id").all_inner_texts() == HEADLINES
+    answers = {it.inner_text(): it.locator("+ *").inner_text() for it in page.locator("h3[id]").all()}
+    assert "cas-conflict" in answers["What happens to the loser of a race?"]
+    assert "in doubt" in answers["When may an effect run twice?"]
+    assert "Only the runtime" in answers["Who can issue a permit?"]
+    assert "beyond the bounds" in answers["What does a green check not promise?"]
+
+
+def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_trace(page, site):
+    page.goto((site / "index.html").as_uri())
+    follow(page, "Single winner")
+    assert page.inner_text(".statement") == LAYERS["authority"].book.rules["CAS-1"].text
+    kernel_code = page.locator("#kernel + details pre")
+    assert not kernel_code.is_visible()
+    page.focus("#kernel + details summary")
+    page.keyboard.press("Enter")
+    assert "CAS-1" in kernel_code.inner_text()
+
+    page.goto(page.url)
+    follow(page, "Step through it")
+    assert (position(page), changed(page)) == ("The start", {})
+    page.keyboard.press("ArrowLeft")
+    assert position(page) == "The start"
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    assert position(page) == "Step 2 of 6"
+    assert changed(page) == {"a.ticket": "A", "effect x": "started"}
+    page.keyboard.press("End")
+    assert "cas-conflict" in page.inner_text("[aria-current=step]")
+    assert changed(page) == {"a.ticket": "A", "effect x": "started completed", "a.carry": "{commands: 1}"}
+    assert page.locator("#state del").all_inner_texts() == ["A", "started"]
+    tab_to(page, "Previous")
+    page.keyboard.press("Enter")
+    page.reload()
+    assert position(page) == "Step 5 of 6"
+
+
+def test_the_first_key_offers_to_skip_the_header(page, site):
+    page.goto((site / "guide.html").as_uri())
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.id") == "main"
+
+
+def test_every_kind_of_page_fits_a_phone(page, site):
+    page.set_viewport_size(PHONE)
+    widths = {}
+    for name in KINDS_OF_PAGE:
+        page.goto((site / name).as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true; })")
+        widths[name] = page.evaluate("document.documentElement.scrollWidth")
+    assert widths == dict.fromkeys(KINDS_OF_PAGE, PHONE["width"])
+
+
+def test_on_a_phone_the_panel_never_hides_the_current_step(page, site):
+    page.set_viewport_size(PHONE)
+    page.goto((site / "traces/JOURNAL-1.html").as_uri())
+    for _ in range(page.locator(".sequence li").count()):
+        page.click("#next")
+        step, panel = (page.locator(it).bounding_box() for it in ("[aria-current=step]", "#panel"))
+        assert step["y"] >= 0 and step["y"] + step["height"] <= panel["y"] + 1
+
+
+def test_the_colours_follow_the_system(page, site):
+    page.goto((site / "index.html").as_uri())
+    brightness = {}
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours = page.evaluate(
+            "[getComputedStyle(document.body)].map((it) => [it.backgroundColor, it.color])[0]"
+        )
+        brightness[scheme] = [sum(map(int, it[4:-1].split(","))) / 3 for it in colours]
+    assert brightness["light"][0] > 200 > 60 > brightness["light"][1]
+    assert brightness["dark"][0] < 60 < 200 < brightness["dark"][1]
+
+
+def test_text_from_a_trace_stays_text(page, tmp_path):
+    markup = "</script></title><img src=x><b>bold</b>&amp;{{ 7*7 }}"
+    operation = {"name": "start", "node": "<i>node", "effects": [{"id": "<u>id", "payload": markup}]}
+    steps = [
+        {"do": "Issue", "writer": "<s>writer", "operation": operation},
+        {"do": "Run", "writer": "<s>writer"},
+        {"do": "Execute", "writer": "<s>writer", "reports": [{"kind": "done", "value": markup}]},
+        {"do": "Record", "writer": "<s>writer"},
+    ]
+    setup = {"writers": ["<s>writer"], "nodes": {"<i>node": {}}}
+    (tmp_path / "odd.yaml").write_text(json.dumps({"title": markup, "setup": setup, "steps": steps}))
+    ran = Onceward(tmp_path)("replay", "odd.yaml", "--html", "odd.html")
+    assert ran.status == 0, ran.out + ran.errors
+
+    page.goto((tmp_path / "odd.html").as_uri())
+    page.keyboard.press("End")
+    assert page.inner_text("h1") == markup and page.title().startswith(markup)
+    assert page.inner_text(".sequence").count(markup) == 3  # Asked for, tried and reported.
+    assert page.locator(".lanes span").all_inner_texts() == ["<s>writer", "onceward"]
+    assert changed(page)["effect <u>id"] == "started completed"
+    assert page.locator("img, b, i, u, s").count() == 0

@@ -1,0 +1,117 @@
+"""What the site says, and where the command will write it."""
+
+import re
+import shutil
+from html import unescape
+from urllib.parse import urldefrag
+
+import pytest
+
+from book.small import HEADLINES, SmallOnceward
+from checker.conftest import Onceward
+from onceward.checker.book import saving
+from onceward.checker.mutants.catalogue import PACKAGE, listed
+
+ONE_SCOPE = {"authority": ["permits"]}
+
+
+def text_of(page):
+    body = page.read_text(encoding="utf-8").partition("<body>")[2]
+    return " ".join(unescape(re.sub(r"<[^>]+>", "", body)).split())
+
+
+def test_every_link_leads_to_a_page_of_the_book_and_nothing_else_is_asked_for(site):
+    pages = {path.resolve(): path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
+    assert len(pages) > 40
+    for path, html in pages.items():
+        assert "default-src 'none'" in html
+        assert not re.search(r"<[^>]+\ssrc=|@import|url\((?!#)", html), path
+        assert str(site.parent) not in html and str(PACKAGE) not in html, path
+        for link in set(re.findall(r'<[^>]+ href="([^"]*)"', html)) - {"data:,"}:
+            file, anchor = urldefrag(link)
+            target = pages[(path.parent / file).resolve() if file else path]
+            assert not anchor or f'id="{anchor}"' in target, (path, link)
+
+
+def test_a_rule_page_has_its_evidence_and_the_figures_of_the_run(built):
+    site, report = built
+    text, check = text_of(site / "rules/CAS-1.html"), report["check"]
+    assert (report["verdict"], report["witnesses"]) == ("pass", len(HEADLINES))
+    for part in ("def compare(", "def single_winner(", "def swap_refusal(", "blocked: cas-conflict"):
+        assert part in text
+    assert re.search(r"swap_equals_the_model \S+ confirmed", text)
+    assert f"The hard case came up {check['rules']['CAS-1']['explore']:,} times" in text
+    scope = check["explore"]["scopes"][0]
+    assert f"{scope['name']} {scope['bounds']} {scope['states']:,}" in text
+    assert "the commit does not compare revisions in the kernel not run" in text
+    assert "The check passed within its bounds, for some rules only" in text
+
+
+def test_the_diagrams_hold_the_explored_changes_and_no_others(site):
+    text = text_of(site / "states.html")
+    journal = text[text.index("Journal entries") : text.index("The driver's focus")]
+    assert "started → unknown" in journal and "unknown → completed" in journal
+    assert "completed →" not in journal
+    assert "agent → nested workflow" in text
+    assert "pending → invalidated" not in text  # The small scopes invalidate nothing.
+
+
+def test_a_broken_kernel_marks_every_page_and_replaces_a_green_book(site, tmp_path):
+    fault = next(fault for fault in listed(in_model=False) if fault.number == 1)
+    onceward = SmallOnceward(tmp_path, *fault.edit, scopes=ONE_SCOPE)
+    folder = shutil.copytree(site, tmp_path / "site")
+    (folder / "CNAME").write_text("mine")
+    ran = onceward("book", "site", "--rule=CAS-1", "--faults", "--json")
+    assert (ran.status, ran.json["verdict"], ran.json["faults"]["planted"]) == (1, "violation", 0)
+    for page in folder.rglob("*.html"):
+        assert "The check failed" in text_of(page) and "The check passed" not in text_of(page), page
+    assert "the kernel breaks CAS-1" in text_of(folder / "traces/counterexample.html")
+    assert "They agreed" not in text_of(folder / "rules/CAS-1.html")
+    assert (folder / "CNAME").read_text() == "mine"
+
+
+def test_a_check_that_is_cut_short_is_not_green(tmp_path):
+    ran = SmallOnceward(tmp_path, scopes=ONE_SCOPE)("book", "site", "--rule=JOURNAL-1", "--seconds=0")
+    assert ran.status == 3 and "INCOMPLETE" in ran.out
+    text = text_of(tmp_path / "site/rules/JOURNAL-1.html")
+    assert "The check is incomplete" in text and "every interleaving in 0 of" in text
+    assert "was not put to the test" in text
+
+
+def test_faults_are_said_to_be_caught_only_once_planted(tmp_path):
+    onceward = SmallOnceward(tmp_path, scopes=ONE_SCOPE)
+    ran = onceward("book", "site", "--rule=PERMIT-2", "--faults", "--json")
+    faults = ran.json["faults"]
+    assert ran.status == 0 and faults["caught"] == faults["planted"] == faults["listed"] > 1
+    text = text_of(tmp_path / "site/rules/PERMIT-2.html")
+    assert "in the kernel caught" in text and "in the model caught" in text and "not run" not in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["mine"], "is not a book"),
+        (["mine/notes.md"], "is not a folder"),
+        (["mine/notes.md/site"], "is not a folder"),
+        (["--markdown", "mine/notes.md"], "is not a book"),
+        ([], "give a folder"),
+        (["site", "--rule", "CAS-99"], "there is no rule"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_touched(tmp_path, arguments, complaint):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes.md").write_text("mine")
+    ran = Onceward(tmp_path)("book", *arguments)
+    assert ran.status == 2 and complaint in ran.errors
+    assert {path.name for path in tmp_path.rglob("*")} == {"mine", "notes.md"}
+    assert (tmp_path / "mine/notes.md").read_text() == "mine"
+
+
+def test_an_edited_manifest_removes_nothing_outside_the_book(tmp_path):
+    folder, outside = tmp_path / "site", tmp_path / "outside.html"
+    outside.write_text("mine")
+    saving.save_site({"old.html": "old"}, folder)
+    with (folder / saving.MANIFEST).open("a") as manifest:
+        manifest.write(f"../outside.html\n{outside}\n")
+    saving.save_site({"new.html": "new"}, folder)
+    assert outside.exists() and [path.name for path in folder.glob("*.html")] == ["new.html"]
