@@ -39,7 +39,7 @@ def call_provider(op: Operation) -> Operation:
     )
     if op.root == "workflow" or work or op.retrying or any(t.results < t.calls for t in op.history[-1:]):
         return op
-    op = op._replace(final=op.final or exhausted(op), signal_unseen=False)
+    op = op._replace(final=op.final or exhausted(op), signal_unseen=False, loaded=op.loaded and "shown")
     if op.final:
         return publish(op, "call_provider")
     return publish(op, "call_provider", (*OFFERED, "read") if op.external or op.paged_out else OFFERED)

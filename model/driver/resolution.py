@@ -62,7 +62,7 @@ def resolve(op: Operation, effect: Effect, outcome: Resolution, pick: Pick) -> O
         case Succeeded(kind="preempt_tasks"):
             return workflow.preempted(op, effect)
         case Succeeded(kind="load_payload"):
-            op = op._replace(external=op.external - 1, just_loaded=True)
+            op = op._replace(external=op.external - 1, loaded="waiting")
         case Succeeded(kind="archive_page_out"):
             op = op._replace(paged_out=True)
     return carry_on_without(op, effect)
@@ -102,7 +102,7 @@ def resolved_once(step: Step) -> bool:
         and step.was.awaited("load_payload") is not None
     ),
     on=RESOLUTIONS,
-    answers_for=("external", "just_loaded"),
+    answers_for=("external", "loaded"),
 )
 def results_echo_their_request(step: Step) -> bool:
     """RESOLVE-2: Tool results, verdicts, receipts and payloads name the call, phase or digest asked for.
@@ -161,8 +161,8 @@ def take_reply(op: Operation, reply: Reply) -> Operation:
 
     Enforces SPEND-1, SPEND-2, SPEND-3.
     """
-    turn = Turn(0 if op.final else len(reply.calls), after_load=op.just_loaded)
-    op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0, just_loaded=False))
+    turn = Turn(0 if op.final else len(reply.calls), after_load=op.loaded == "shown")
+    op = admit_signals(op._replace(tokens=op.tokens + reply.tokens, overflows=0, loaded=None))
     op = op._replace(
         history=(*op.history, turn),
         truncations=op.truncations if reply.truncated else 0,

@@ -102,7 +102,7 @@ class Operation(NamedTuple):
     history: tuple[Turn, ...] = ()
     retrying: bool = False  # An overflowed call is to be made again after the page-out.
     external: int = 0  # Results whose bodies the host holds.
-    just_loaded: bool = False  # One of them has come back since the last reply.
+    loaded: Literal["waiting", "shown"] | None = None  # One of them has come back since the last reply.
     paged_out: bool = False
     signal_queued: bool = False
     signal_unseen: bool = False

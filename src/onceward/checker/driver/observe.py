@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable
 from functools import cache
-from typing import Any
+from itertools import takewhile
+from typing import Any, Literal
 
 from onceward.checker.driver.envelopes import OPERATION, TOOL_NAMES
 from onceward.kernel.driver import ROOT_TASK_ID, OperationState, PlannedStep
@@ -43,7 +44,7 @@ def operation(state: OperationState, like: model.Operation) -> model.Operation:
         history=_turns(state.history),
         retrying=progress.awaiting_archive,
         external=len(state.handles) - archives,
-        just_loaded=_just_loaded([*state.history, *state.inbox]),
+        loaded=_loaded(state),
         paged_out=archives > 0,
         signal_queued=bool(state.queued_signals),
         signal_unseen=progress.signal_unseen,
@@ -127,7 +128,7 @@ def _turns(history: Iterable[Entry]) -> tuple[model.Turn, ...]:
             loaded = False
         elif message.role != "tool":
             unanswered = []  # Providers want results straight after their calls.
-            loaded |= message.content.startswith("[Full content")
+            loaded |= _is_a_body(entry)
         elif message.tool_call_id in unanswered:
             unanswered.remove(message.tool_call_id)
             turn = turns[-1]
@@ -137,12 +138,15 @@ def _turns(history: Iterable[Entry]) -> tuple[model.Turn, ...]:
     return tuple(turns)
 
 
-def _just_loaded(entries: list[Entry]) -> bool:
-    """Whether a message that is neither the goal nor the kernel's own follows the last reply."""
-    for place in range(len(entries) - 1, 0, -1):
-        if entries[place].turn.role != "tool" and not entries[place].aside:
-            return entries[place].turn.role == "user"
-    return False
+def _is_a_body(entry: Entry) -> bool:
+    return entry.turn.role == "user" and entry.turn.content.startswith("[Full content")
+
+
+def _loaded(state: OperationState) -> Literal["waiting", "shown"] | None:
+    if any(map(_is_a_body, state.inbox)):
+        return "waiting"
+    since_the_reply = takewhile(lambda entry: entry.turn.role != "assistant", reversed([*state.history]))
+    return "shown" if any(map(_is_a_body, since_the_reply)) else None
 
 
 def _node(state: OperationState, number: int) -> model.Node:

@@ -39,14 +39,17 @@ from onceward.model.driver.state import Operation
 
 def kernel_pick(op: Operation) -> list[int]:
     """The kernel spares errors and its last two units. A body just shown to the model is one of those."""
-    shown = op.just_loaded and not op.awaited("execute_tools", "request_approval", "query_memory")
     units: list[list[int]] = []
     for place, turn in enumerate(op.history):
         answers_results = place and op.history[place - 1].calls and not (turn.calls or turn.after_load)
         if not answers_results:
             units.append([])
         units[-1].append(place)
-    old = [unit for unit in units[: -1 if shown else -2] if not any(op.history[it].errors for it in unit)]
+    old = [
+        unit
+        for unit in units[: -1 if op.loaded == "shown" else -2]
+        if not any(op.history[it].errors for it in unit)
+    ]
     return [place for unit in old for place in unit]
 
 
