@@ -99,7 +99,8 @@ def _search(plan: Plan, job: Job, pulse: Pulse) -> Outcome:
         from onceward.checker.fuzz import fuzz
 
         seed = f"{plan.seed}/{job.layer}/{job.name}/{job.round}"
-        return fuzz(trial, seed, *((10, 3000, 3000) if plan.deep else (6, 500, 250)), pulse)
+        examples, steps, depth = (10, 3000, 3000) if plan.deep else (6, 500, 250)
+        return fuzz(trial, seed, max(examples // layer.step_cost, 1), steps // layer.step_cost, depth, pulse)
     gc.disable()  # The search keeps what it makes, so collecting would only cost time.
     try:
         return explore(trial, pulse)

@@ -102,6 +102,7 @@ class Layer:
     ] = ()  # Kinds that `fuzz` picks less often, and leaves out of some runs.
     progress: Progress | None = None
     lifecycles: Sequence[Lifecycle] = ()
+    step_cost: int = 1  # A layer whose steps cost this many times the usual gets that many times fewer walks.
 
     def scope(self, name: str) -> Scope:
         return {scope.name: scope for scope in (*self.scopes, *self.deep_scopes, *self.fuzz_scopes)}[name]

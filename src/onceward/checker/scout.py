@@ -19,8 +19,9 @@ DEPTH = 40
 def scout(trials: Sequence[Trial], pulse: Pulse) -> Outcome:
     walked = Outcome("explore", "", "", complete=True)
     for trial in trials:
+        until = walked.steps + STEPS_PER_SCOPE // trial.layer.step_cost
         try:
-            take_walks(trial, walked, Random(trial.scope.name), walked.steps + STEPS_PER_SCOPE, DEPTH, pulse)
+            take_walks(trial, walked, Random(trial.scope.name), until, DEPTH, pulse)
         except TimeIsUp:
             break
         except WalkFailedError as failed:

@@ -95,7 +95,8 @@ class Summary:
             gaps += [f"{rule} is vacuous: its witness was never reached" for rule in self.unwitnessed]
         for stage in plan.stages:
             did_nothing = not (self.stage(stage) if stage == "prove" else self.total(stage, "steps"))
-            if did_nothing and not (stage == "prove" and plan.rules and len(plan.stages) > 1):
+            may_lack_contracts = plan.rules or not any(it.contract_modules for it in plan.layers)
+            if did_nothing and not (stage == "prove" and may_lack_contracts and len(plan.stages) > 1):
                 gaps.append(f"{stage} checked nothing")
         return gaps
 

@@ -206,10 +206,10 @@ class BundledLogs:
 
 
 def read_bundles(
-    outer: Backend, log: str, position: int = 0, digest: bytes | None = b""
+    outer: Backend, log: str, position: int = 0, digest: bytes | None = b"", page_size: int = PAGE
 ) -> Iterator[tuple[Bundle, bytes, int]]:
     """Each from `position` on, with its digest and its time, checked against the one before."""
-    while page := outer.read(log, position, PAGE):
+    while page := outer.read(log, position, page_size):
         for data in page:
             where = f"record {position} of {log!r}"
             bundle, own_digest, at_ms = _read_bundle(data, where)
@@ -217,7 +217,7 @@ def read_bundles(
                 raise StoreError("record-corrupted", f"{where} is missing, or does not follow the one before")
             yield bundle, own_digest, at_ms
             position, digest = position + 1, own_digest
-        if len(page) < PAGE:
+        if len(page) < page_size:
             return
 
 

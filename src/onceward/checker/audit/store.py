@@ -83,7 +83,7 @@ def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callab
 
 def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
     """First the chain of a run's writes, then the subject and the operations that those hold."""
-    _count((True for _ in read_bundles(backend, log)), log, found, on_record)
+    _count((True for _ in read_bundles(backend, log, page_size=1)), log, found, on_record)
     if found.disagreement:
         return
     inner = Audit()

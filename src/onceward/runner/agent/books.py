@@ -53,7 +53,7 @@ class Books:
         self._forget()
 
     def transact(self, decide: Callable[[], Value]) -> Value:
-        """Decide, and write it all at once. A loser decides again on what won, holding the others off."""
+        """Decide, and write it all at once (RUN-5). A loser decides again, holding the others off."""
         value = decide()
         while not self.logs.commit():
             with self.backend.turn(self.logs.log):

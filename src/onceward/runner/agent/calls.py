@@ -60,7 +60,7 @@ def open_calls(published: PublishedEffect, agent: str) -> list[CallRef]:
 
 
 def host_approval(pending: Pending) -> None:
-    """Nothing is claimed until every answer is in."""
+    """Nothing is claimed until every answer is in (RUN-2)."""
     answers = [pending.books.noted(it.id, Answer) for it in open_calls(pending.published, "")]
     given = [answer for answer in answers if answer]
     if len(given) < len(answers) or pending.settle_locally() is None:

@@ -80,14 +80,17 @@ class Claims:
                 self.books.begin(operation)
 
     def settle(self, effect_id: str, lane: str, job: Callable[[Entry | None], Job]) -> Entry | None:
-        """The effect's entry, once it has a result. Until then, this starts it if it may be started."""
+        """The effect's entry, once it has a result. Until then, this starts it if the authority allows.
+
+        RUN-1, RUN-4.
+        """
         if effect_id in self.flying:
             return None
         entry = self.books.entry(effect_id)
         if entry and (entry.status == "completed" or (entry.status == "failed" and entry.kind != MODEL_CALL)):
             self.books.settled[effect_id] = entry
             return entry
-        if effect_id in self.given_up:
+        if effect_id in self.given_up and entry and entry.status in ("started", "failed"):
             self.refusals.append(self.given_up[effect_id])
             return None
         lane = entry.node if entry else ROOT if self._has_one_lane else lane
@@ -98,6 +101,7 @@ class Claims:
         return self.books.settled.get(effect_id)
 
     def _claim(self, lane: str, job: Job, entry: Entry | None) -> None:
+        """RUN-3."""
         self._prepare(lane)
         step = self.books.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
         if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":

@@ -1,0 +1,93 @@
+"""What the authority's rules and the driver's come to when they are joined."""
+
+from onceward.model.agent.machine import Record, Resume, due, may_start
+from onceward.model.agent.state import Step
+from onceward.model.rules import RuleBook
+
+BOOK: RuleBook[Step] = RuleBook()
+
+
+@BOOK.rule(
+    "a call that was made, and lost with its worker, is not made by the next",
+    lambda step: (
+        isinstance(step.action, Resume)
+        and any(it.status == "unknown" and it.made for it in step.after.effects.values())
+    ),
+    answers_for=("unknown", "made", "effect-in-flight"),
+)
+def once(step: Step) -> bool:
+    """RUN-1: An irreversible call is made once, and again only after a person says that it did not happen.
+
+    A worker can die between acting and recording, and only a person can know on which side it fell.
+    """
+    irreversible = {
+        name: it for name, it in step.after.effects.items() if it.kind in ("irreversible", "gated")
+    }
+    return all(
+        it.made + (step.after.flying.get(name) == "claimed") <= 1 + it.excused
+        for name, it in irreversible.items()
+    )
+
+
+@BOOK.rule(
+    "a gated call starts after its approval",
+    lambda step: any(step.after.effects[name].kind == "gated" for name in step.claimed),
+    answers_for=("waiting", "not-waiting", "already-answered"),
+)
+def approved_first(step: Step) -> bool:
+    """RUN-2: A gated call starts only after its own approval, and an answer once given stands.
+
+    An approval that could be overtaken, shared or overwritten would not be the person's decision.
+    """
+    before, after = step.before.effects, step.after.effects
+    stands = all(it.approved in (None, after[name].approved) for name, it in before.items())
+    return stands and all(after[name].approved for name in step.claimed if after[name].kind == "gated")
+
+
+@BOOK.rule(
+    "a model call is repeated after its usage was lost",
+    lambda step: any(it.kind == "model" and it.made > 1 for it in step.after.effects.values()),
+    answers_for=("tokens", "unmetered"),
+)
+def accounted(step: Step) -> bool:
+    """RUN-3: Each model call that was made is charged once, or flagged as unmetered.
+
+    A bill that silently leaves a call out, or counts it twice, cannot be held against a limit.
+    """
+    run = step.after
+    models = {name: it for name, it in run.effects.items() if it.kind == "model"}
+    over = sum(it.made - (run.flying.get(name, "claimed") != "claimed") for name, it in models.items())
+    return run.tokens <= over <= run.tokens + run.unmetered
+
+
+@BOOK.rule(
+    "the last token is spent with work still to do",
+    lambda step: step.after.tokens == step.scope.tokens and due(step.scope, step.after),
+    answers_for=("cancelled",),
+)
+def within_bounds(step: Step) -> bool:
+    """RUN-4: No call starts once the run is cancelled or its budget is spent, not even for a final answer.
+
+    All the agents of a run draw on one budget, so it has to bind each of them at each call.
+    """
+    run, limit = step.after, step.scope.tokens
+    is_over = run.cancelled or (limit is not None and run.tokens >= limit)
+    return not (step.claimed and is_over) and (limit is None or run.tokens <= limit)
+
+
+@BOOK.rule(
+    "one write holds a result and the next claim",
+    lambda step: step.claimed,
+    on=(Record, Resume),
+    answers_for=("one_write", "flying", "status"),
+)
+def written_together(step: Step) -> bool:
+    """RUN-5: A result, the driver's step on it and the claims that follow are one durable write.
+
+    No crash can then leave one layer ahead of the other, and each effect costs one sync.
+    """
+    tried = {*step.before.flying, *step.before.given_up}
+    left = [
+        it for it in due(step.scope, step.after) if it not in tried and may_start(step.scope, step.after, it)
+    ]
+    return step.answer.one_write and (not left or step.answer.code == "effect-in-flight")

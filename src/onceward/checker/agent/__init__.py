@@ -1,0 +1,72 @@
+"""The agent runner, held against the model of a run. The logs that it leaves are audited too."""
+
+from typing import Any
+
+from onceward.checker.agent.sides import forkable, on_sqlite
+from onceward.checker.layer import Layer
+from onceward.model import agent as model
+from onceward.model.agent import Scope
+from onceward.model.agent.machine import Cancel, Crash, Make, Record, Resume
+from onceward.model.agent.state import Result, Step
+
+_EVERY_RESULT: tuple[Result, ...] = ("done", "failed", "raised")
+
+SCOPES = (
+    Scope("approval", ("gated",)),
+    Scope("errors", ("irreversible",), results=_EVERY_RESULT, peers=True),
+    Scope("cancel", ("irreversible",), cancels=True),
+    Scope("shared-budget", ("idempotent-keyed",), agents=2, tokens=2, upsets=0),
+    Scope("repeats", ("idempotent-keyed",), tokens=2),
+)
+DEEP_SCOPES = (
+    Scope("parallel-calls", ("gated", "idempotent-keyed"), results=_EVERY_RESULT, cancels=True),
+    Scope("workflow", ("irreversible",), agents=2, tokens=3, cancels=True),
+)
+FUZZ_SCOPES = (
+    Scope(
+        "runs",
+        ("gated", "irreversible", "idempotent-keyed"),
+        agents=2,
+        tokens=6,
+        upsets=4,
+        results=_EVERY_RESULT,
+        cancels=True,
+        peers=True,
+    ),
+)
+
+
+def _crashes_at(stage: str) -> Any:
+    return lambda step: isinstance(step.action, Crash) and stage in step.before.flying.values()
+
+
+def describe(step: Step) -> tuple[str, str, str]:
+    action, answer = step.action, step.answer
+    who = "worker" if isinstance(action, Resume | Make | Record | Crash) else "operator"
+    told = [f"{name}={getattr(action, name)}" for name in action.__match_args__[1:]]
+    did = " ".join([type(action).__name__.lower(), getattr(action, "effect", ""), *told]).strip()
+    claims = f", claims {', '.join(step.claimed)}" if step.claimed else ""
+    return who, did, (answer.code or answer.status) + claims
+
+
+LAYER = Layer(
+    name="agent",
+    book=model.BOOK,
+    initial=model.initial,
+    actions=model.enabled,
+    step=model.step,
+    action_types=model.ACTIONS,
+    scopes=SCOPES,
+    deep_scopes=DEEP_SCOPES,
+    fuzz_scopes=FUZZ_SCOPES,
+    forkable=forkable,
+    live=on_sqlite,
+    describe=describe,
+    contract_modules=(),
+    coverage={
+        "agent crash before a call": _crashes_at("claimed"),
+        "agent crash after a call": _crashes_at("done"),
+    },
+    optional_actions=(Crash, Cancel),
+    step_cost=10,
+)

@@ -1,0 +1,102 @@
+"""Approvals."""
+
+from itertools import permutations
+
+import pytest
+
+from agent.support import call, finish, results, scripted
+from onceward import Agent, Node, Runs, StoreError, Workflow
+from stores.support import refusal
+
+GATED = {"tool_options": {"approval": True}}
+
+
+def resume(world):
+    world.do(world.refunder("a", "b", "c", **GATED).run("go", run_id="r").state)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3)))[::2])
+def test_three_calls_are_answered_in_any_order_across_restarts(world, spawn, order):
+    finish(spawn(resume, world))
+    waiting = Runs(world.url).status("r").waiting
+    assert len({it.id for it in waiting}) == 3
+    assert refusal(lambda: Runs(world.url).approve("r")) == "call-ambiguous"
+    for at in order:
+        assert set(world.effects) == {"waiting"}
+        with Runs(world.url) as runs:
+            (runs.deny if at == 1 else runs.approve)("r", waiting[at].id)
+        finish(spawn(resume, world))
+    assert sorted(world.effects[3:]) == ["a", "c", "completed"]
+
+
+def test_an_answer_may_be_repeated_but_not_contradicted_or_reused(world):
+    twice = scripted([call("refund", order="1")], [call("refund", order="2")])
+    agent = world.agent(twice, world.refund(approval=True))
+    runs, (first,) = agent.runs, agent.run("go", run_id="r").waiting
+    assert not runs.approve("r", "refund").repeated
+    story = list(runs.log("r"))
+    for name in (first.id, "refund", None):
+        assert runs.approve("r", name).repeated
+        assert refusal(lambda name=name: runs.deny("r", name)) == "already-answered"
+    assert list(runs.log("r")) == story
+
+    assert agent.run("go", run_id="r").waiting[0].arguments == {"order": "2"}
+    assert runs.approve("r", first.id).repeated
+    assert (agent.run("go", run_id="r").state, world.effects) == ("waiting", ["1"])
+
+
+def test_an_answer_before_its_request_is_refused(world):
+    refused = []
+    script = scripted([call("refund", order="7")])
+
+    def model(request):
+        refused.append(refusal(lambda: agent.runs.approve("r", "refund")))
+        return script(request)
+
+    agent = world.agent(model, world.refund(approval=True))
+    assert refusal(lambda: agent.runs.approve("r")) == "run-not-found"
+    assert (agent.run("go", run_id="r").state, refused, world.effects) == ("waiting", ["not-waiting"], [])
+
+
+def test_a_denial_reaches_the_model_with_its_reason(world):
+    agent = world.refunder("7", **GATED)
+    agent.run("go", run_id="r")
+    agent.runs.deny("r", reason="already refunded by hand")
+    outcome = agent.run("go", run_id="r")
+    assert (outcome.state, results(outcome)[0][2], world.effects) == ("completed", True, [])
+    assert "already refunded by hand" in outcome.messages[-2].content
+
+
+def test_a_sub_agent_two_levels_down_is_approved_from_the_root(world):
+    def workflow():
+        delegate = call("start_workflow", nodes=[{"node_id": "pay", "task": {"goal": "refund it"}}])
+        manager = Agent(scripted([delegate]), agents={"clerk": world.refunder("7", **GATED)})
+        return Workflow({"manage": Node(manager, "see to it")}, store=world.url)
+
+    assert workflow().run(run_id="r").state == "waiting"
+    (waiting,) = Runs(world.url).status("r").waiting
+    assert (waiting.agent, waiting.arguments, world.effects) == ("main/manage/pay", {"order": "7"}, [])
+    Runs(world.url).approve("r", "7")
+    assert [workflow().run(run_id="r").state for _ in range(2)] == ["completed"] * 2
+    assert world.effects == ["7"]
+
+
+def test_one_approval_never_covers_two_calls_with_one_id(world):
+    twins = [call("refund", "same", order="1"), call("refund", "same", order="2")]
+    agent = world.agent(scripted(twins), world.refund(approval=True))
+    first, second = agent.run("go", run_id="r").waiting
+    agent.runs.approve("r", "same")
+    assert agent.run("go", run_id="r").waiting == [second]
+    agent.runs.deny("r", second.id)
+    outcome = agent.run("go", run_id="r")
+    assert world.effects == ["1"]
+    assert {it: is_error for it, _, is_error in results(outcome)} == {
+        first.call_id: False,
+        second.call_id: True,
+    }
+
+
+def test_a_mistyped_store_is_an_error_and_not_a_new_store(tmp_path):
+    with pytest.raises(StoreError, match="store-not-found"):
+        Runs(f"sqlite:///{tmp_path}/mistyped.db")
+    assert list(tmp_path.iterdir()) == []
