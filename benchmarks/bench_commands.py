@@ -63,7 +63,7 @@ def audit_of_operations(folder, size):
 
 
 def scenario_of_steps(folder, size):
-    turn = "  - {do: Issue, writer: A, operation: {name: start, node: c}, expect: unknown-node}\n  - {do: Look}\n"
+    turn = "  - {do: Issue, writer: A, operation: {name: start, node: c}}\n  - {do: Look}\n"
     Path(folder, "s.yaml").write_text("steps:\n" + turn * (size // 2))
     return command(folder, "scenario", "s.yaml")
 
