@@ -78,3 +78,12 @@ def test_milestones_judge_each_answer_a_bounded_number_of_times(world, passes_at
     outcome = world.agent(lambda _: Reply(str(next(drafts))), milestones=milestones, max_turns=4).run("go")
     assert (outcome.state, outcome.text) == (state, str(min(passes_at, 5)))
     assert "too low" in told(outcome)
+
+
+def test_results_too_large_for_one_input_are_clipped_and_not_called_failures(world, monkeypatch):
+    def fetch(page: int) -> str:
+        return "x" * 50_000
+
+    monkeypatch.setattr("onceward.kernel.driver.wire.normalize.MAX_ENVELOPE_BYTES", 100_000)
+    outcome = world.agent(scripted([call("fetch", str(it), page=it) for it in range(3)]), fetch).run("go")
+    assert [("left out" in text, is_error) for _, text, is_error in results(outcome)] == [(True, False)] * 3

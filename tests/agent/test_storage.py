@@ -68,7 +68,7 @@ def test_thousands_of_turns_each_cost_the_same():
 
 
 def test_a_run_resumes_from_its_checkpoint(each_world, monkeypatch):
-    monkeypatch.setattr(bundles, "CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr(bundles, "SPAN", 2)
     turns = [[call("refund", order=str(turn))] for turn in range(6)]
     with each_world.agent(scripted(*turns), each_world.refund(approval=True)) as agent:
         while (outcome := agent.run("go", run_id="r")).waiting:

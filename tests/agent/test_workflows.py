@@ -1,6 +1,8 @@
 """Workflows, parallel calls and `arun`."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 from contextvars import ContextVar
 
@@ -138,3 +140,19 @@ def test_many_runs_share_one_agent(world):
     agent = world.refunder("7", patience=PATIENCE)
     assert {outcome.text for outcome in asyncio.run(main())} == {"refunded 7"}
     assert (len(world.effects), agent.runs.ids()) == (8, list("01234567"))
+
+
+def test_an_async_tool_may_run_another_agent(world):
+    async def inner_model(request):
+        return Reply("from within")
+
+    async def delegate() -> str:
+        return world.agent(inner_model).run("go").text
+
+    assert world.agent(scripted([call("delegate")]), delegate).run("go").text == "from within"
+
+
+def test_a_kernel_alone_loads_nothing_that_only_agents_need():
+    code = "import sys, onceward; onceward.Kernel.open('memory://'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    assert not {"asyncio", "pydantic", "onceward.kernel.driver"} & set(loaded.split())

@@ -72,6 +72,10 @@ class AuthorityStore:
             self._remember(subject)
         return subject
 
+    def last_seen(self, subject_id: str = DEFAULT_SUBJECT) -> Subject:
+        """The subject as this store last knew it, which for a lone writer is as it is."""
+        return self._recent.get(subject_id) or self.load(subject_id)
+
     def snapshot(
         self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None, *, fresh: bool = True
     ) -> Snapshot:
@@ -80,7 +84,7 @@ class AuthorityStore:
         Unless `fresh`, it may be of an earlier moment. That is enough for a write, which the log's position
         checks, but not for an answer.
         """
-        subject, dead = (not fresh and self._recent.get(subject_id)) or self.load(subject_id), _NOBODY
+        subject, dead = self.load(subject_id) if fresh else self.last_seen(subject_id), _NOBODY
         while subject.tickets and (gone := self._dead_owners(subject) - dead):
             # An owner may have finished and left between the two reads. Only a later read tells.
             subject, dead = self.load(subject_id), dead | gone

@@ -1,8 +1,9 @@
 """Several logs kept in one log of any backend, so that one append writes to all of them or to none."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 
 from msgspec import Raw
 
@@ -16,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 RUN_PREFIX = "run/"
 FORMAT = 1
-CHECKPOINT_EVERY = 512
+SPAN = 128  # Keys reach the outer index a span at a time, which spares the other writes its pages.
+SPANS_PER_CHECKPOINT = 4
 PAGE = 64
 STRIDE = 64  # Every so many records of an inner log, one can be found by its position.
 
@@ -39,6 +41,7 @@ class Bundle(Stored, frozen=True):
     position: int
     previous: bytes
     parts: Sequence[Part]
+    index: dict[str, list[int]] = {}  # In the last of a span: where in the span each key is.
 
 
 class Checkpoint(Stored, frozen=True):
@@ -57,8 +60,10 @@ class BundledLogs:
         self.position, self._digest = 0, b""
         self._lengths: dict[str, int] = {}
         self._checkpoints: dict[str, Raw] = {}
-        # Most look-ups are for what is not there. Having seen every bundle, this knows without asking.
-        self._every_key: set[str] | None = set()
+        self._opened_at = 0
+        self._seen: dict[str, tuple[int, ...]] = {}  # Where each key is, from there on.
+        self._span_keys: list[str] = []
+        self._last_found: Bundle | None = None  # Look-ups often come several to a bundle.
         self._staged: list[Part] = []
         self._staged_lengths: dict[str, int] = {}
         self._staged_keys: dict[str, list[Part]] = {}
@@ -73,22 +78,24 @@ class BundledLogs:
         self._unstage()
         before = self.position
         for bundle, digest, _ in read_bundles(self.outer, self.log, self.position, self._digest):
-            self._take(bundle.parts, digest)
+            lengths = {part.log: part.position + 1 for part in bundle.parts}
+            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, digest)
         return self.position != before
 
     def commit(self) -> bool:
         """One durable append. If another writer got there first, catches up and returns False."""
         if not self._staged:
             return not self.catch_up()
-        record, data = seal(Bundle(FORMAT, self.position, self._digest, self._staged), now_ms())
-        if not self.outer.append(self.log, self.position, data, list(self._staged_keys)):
+        index = self._index_of_the_span() if (self.position + 1) % SPAN == 0 else {}
+        record, data = seal(Bundle(FORMAT, self.position, self._digest, self._staged, index), now_ms())
+        if not self.outer.append(self.log, self.position, data, list(index)):
             if not self.catch_up():
                 raise StoreError("authority-head-not-found", f"{self.log!r} has lost its last records")
             return False
         self._checkpoints |= self._staged_checkpoints
-        self._take(self._staged, record.digest)
+        self._take(self._staged_lengths, self._staged_keys, record.digest)
         self._unstage()
-        if self.position % CHECKPOINT_EVERY == 0:
+        if self.position % (SPAN * SPANS_PER_CHECKPOINT) == 0:
             self._save()
         return True
 
@@ -116,15 +123,15 @@ class BundledLogs:
         return [bytes(part.record) for part in parts]
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
-        outer_key, outer_before = f"{log} {key}", self.position
-        parts: Sequence[Part] = self._staged_keys.get(outer_key, ())
-        while True:
+        outer_key = f"{log} {key}"
+        if not (self._opened_at or outer_key in self._seen or outer_key in self._staged_keys):
+            return None
+        earlier = (self._parts_at(position) for position in self._positions(outer_key))
+        for parts in chain([self._staged_keys.get(outer_key, ())], earlier):
             for part in reversed(parts):
                 if part.position < before and part.log == log and key in part.keys:
                     return bytes(part.record)
-            if (bundle := self._find_bundle(outer_key, outer_before)) is None:
-                return None
-            parts, outer_before = bundle.parts, bundle.position
+        return None
 
     def logs(self) -> Sequence[str]:
         return sorted(self._lengths | self._staged_lengths)
@@ -154,25 +161,42 @@ class BundledLogs:
     def _unstage(self) -> None:
         self._staged, self._staged_lengths, self._staged_keys, self._staged_checkpoints = [], {}, {}, {}
 
-    def _take(self, parts: Sequence[Part], digest: bytes) -> None:
-        for part in parts:
-            self._lengths[part.log] = part.position + 1
-            if self._every_key is not None:
-                self._every_key.update(_outer_keys(part))
+    def _take(self, lengths: Mapping[str, int], keys: Collection[str], digest: bytes) -> None:
+        self._lengths.update(lengths)
+        for key in keys:
+            self._seen[key] = (*self._seen.get(key, ()), self.position)
+        self._span_keys += keys
         self.position, self._digest = self.position + 1, digest
+        if self.position % SPAN == 0:
+            self._span_keys = []
 
-    def _find_bundle(self, key: str, before: int) -> Bundle | None:
-        if self._every_key is not None and key not in self._every_key:
-            return None
-        data = self.outer.find(self.log, key, before)
-        if data is None and self._every_key is not None and before == self.position:
-            raise StoreError("record-corrupted", f"the index of {self.log!r} has lost {key!r}")
-        return None if data is None else _read_bundle(data, f"a record of {self.log!r}")[0]
+    def _index_of_the_span(self) -> dict[str, list[int]]:
+        first = self.position + 1 - SPAN
+        index = {key: [it for it in self._seen[key] if it >= first] for key in self._span_keys}
+        for key in self._staged_keys:
+            index.setdefault(key, []).append(self.position)
+        return index
+
+    def _positions(self, key: str) -> Iterator[int]:
+        """Of the bundles that have this key, the last first."""
+        yield from reversed(self._seen.get(key, ()))
+        before = self._opened_at
+        while before and (data := self.outer.find(self.log, key, before)):
+            bundle = _read_bundle(data, f"a record of {self.log!r}")[0]
+            yield from reversed(bundle.index[key])
+            before = bundle.position
+
+    def _parts_at(self, position: int) -> Sequence[Part]:
+        if self._last_found is None or self._last_found.position != position:
+            if (found := next(read_bundles(self.outer, self.log, position, None, page_size=1), None)) is None:
+                raise StoreError("record-corrupted", f"record {position} of {self.log!r} is missing")
+            self._last_found = found[0]
+        return self._last_found.parts
 
     def _read_durable(self, log: str, wanted: range) -> list[Part]:
-        first = self._find_bundle(f"{log}@{wanted.start - wanted.start % STRIDE}", self.position)
+        first = next(self._positions(f"{log}@{wanted.start - wanted.start % STRIDE}"), self.position)
         parts: list[Part] = []
-        for bundle, _, _ in read_bundles(self.outer, self.log, first.position, None) if first else ():
+        for bundle, _, _ in read_bundles(self.outer, self.log, first, None):
             parts += [part for part in bundle.parts if part.log == log and part.position in wanted]
             if len(parts) == len(wanted):
                 return parts
@@ -201,7 +225,7 @@ class BundledLogs:
             raise StoreError(
                 "authority-head-not-found", f"{where} is missing, or is not what was checkpointed"
             )
-        self.position, self._digest, self._every_key = saved.position, saved.digest, None
+        self.position, self._opened_at, self._digest = saved.position, saved.position, saved.digest
         self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
 
 

@@ -71,7 +71,7 @@ class Books:
 
     @property
     def subject(self) -> Subject:
-        return self.authority.load(SUBJECT)
+        return self.authority.last_seen(SUBJECT)
 
     def draft(self) -> Draft:
         """The subject with the tickets of dead owners ended."""

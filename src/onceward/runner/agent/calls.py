@@ -99,14 +99,19 @@ def resolve_batch(
     batch, state = published.effect, books.state(operation_id)
     assert isinstance(batch, ExecuteTools)
     texts = [result_of(entry) for entry in entries]
-    for length in (None, _CLIPPED):  # Together they may be more than one input can hold.
+    for shown in (str, _clipped):  # Together they may be more than one input can hold.
         results = [
-            _result(state, effect_id(published, f"call{at}"), call.call_id, text[:length], is_error)
+            _result(state, effect_id(published, f"call{at}"), call.call_id, shown(text), is_error)
             for at, (call, (text, is_error)) in enumerate(zip(batch.calls, texts, strict=True))
         ]
         if (fault := books.resolve(operation_id, published, outcomes.ToolsResult(tuple(results)))) is None:
             break
     insist(fault)
+
+
+def _clipped(text: str) -> str:
+    rest = "\n[The rest is left out: this turn's results are too large together.]"
+    return text[:_CLIPPED] + rest * (len(text) > _CLIPPED)
 
 
 def result_of(entry: Entry | None) -> tuple[str, bool]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import ceil
 from reprlib import repr as brief
 from typing import Any, Literal
 
@@ -119,7 +120,9 @@ def _answered(reply: object, context_tokens: int) -> tuple[Answered, int]:
 
 
 def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value <= _MAX_COUNT else None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _MAX_COUNT:
+        return None
+    return ceil(value)
 
 
 def _text(value: object) -> str:

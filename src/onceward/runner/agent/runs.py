@@ -44,7 +44,10 @@ class Runs:
         return [log.removeprefix(RUN_PREFIX) for log in self._backend.logs() if log.startswith(RUN_PREFIX)]
 
     def status(self, run_id: str) -> Outcome:
-        return self._transact(run_id, standing.outcome)
+        books = self._books(run_id)
+        outcome = standing.outcome(books)
+        # A worker that seems dead may have finished and left since the log was read. Only a later read tells.
+        return books.transact(lambda: standing.outcome(books)) if books.draft().abandoned else outcome
 
     def log(self, run_id: str) -> Iterator[Event]:
         """The run's story, from its first record."""

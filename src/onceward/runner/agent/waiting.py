@@ -11,14 +11,15 @@ from inspect import isawaitable
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+_LOOP_NAME = "onceward-loop"
 _making = threading.Lock()
 
 
 @cache
-def _background_loop(process: int) -> asyncio.AbstractEventLoop:
+def _background_loop(process: int, name: str) -> asyncio.AbstractEventLoop:
     """One for the process, since a client that a tool keeps is bound to the loop that first used it."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="onceward-loop", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
     return loop
 
 
@@ -26,6 +27,9 @@ class Waiter:
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None):
         self.stopped = False
         self._loop = loop
+        # An async tool that calls `run` blocks its own loop, so that run needs another.
+        caller = threading.current_thread().name
+        self._loop_name = f"{caller}+" if caller.startswith(_LOOP_NAME) else _LOOP_NAME
         self._tasks: set[asyncio.Task[None]] = set()
 
     def __call__(self, returned: Any) -> Any:
@@ -33,7 +37,7 @@ class Waiter:
             return returned
         if self._loop is None:
             with _making:
-                self._loop = _background_loop(os.getpid())
+                self._loop = _background_loop(os.getpid(), self._loop_name)
         done: Future[Any] = Future()
         self._loop.call_soon_threadsafe(self._start, returned, done)
         try:
