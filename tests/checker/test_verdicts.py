@@ -100,6 +100,21 @@ def test_an_exception_is_a_violation(onceward, edit, culprit):
     assert "ZeroDivisionError" in ran.json["violation"]["error"]
 
 
+def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onceward):
+    slow = (
+        "checker/outcomes.py",
+        "    return violation_of(trial, shrink(",
+        "    __import__('time').sleep(9)\n    return violation_of(trial, shrink(",
+    )
+    broken = ("kernel/authority/permits.py", '"lifecycle",', '"other",')
+    assert (
+        onceward.edited(slow, broken)(
+            "fuzz", "--layer=authority", "--seconds=5", "--seed=1", "--jobs=1"
+        ).status
+        == 1
+    )
+
+
 def test_a_worker_that_dies_is_a_violation(onceward):
     dies = ("kernel/authority/steps.py", 'return "cas-conflict"', '__import__("os")._exit(0)')
     assert onceward.edited(dies)("check", "--layer", "authority").status == 1

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from onceward.checker.outcomes import Outcome, Pulse, violation_of
-from onceward.checker.replay import Trial, shrink
+from onceward.checker.outcomes import Outcome, Pulse, shortest_violation
+from onceward.checker.replay import Trial
 from onceward.checker.walk import TimeIsUp, Walk, WalkFailedError, take_walks
 
 STEPS_PER_EXAMPLE = 80
@@ -67,5 +67,5 @@ def fuzz(
     except TimeIsUp:
         outcome.note = "time ran out"
     except WalkFailedError as failed:
-        outcome.violation = violation_of(trial, shrink(trial, failed.failure))
+        outcome.violation = shortest_violation(trial, failed.failure, outcome, pulse)
     return outcome

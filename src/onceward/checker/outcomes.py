@@ -10,7 +10,7 @@ from onceward.checker import scenario
 from onceward.checker.differences import Difference, differences
 from onceward.checker.layer import Layer, Step
 from onceward.checker.lockstep import Culprit
-from onceward.checker.replay import Failure, Trial
+from onceward.checker.replay import Failure, Trial, shrink
 
 Stage = Literal["explore", "fuzz", "prove"]
 
@@ -49,6 +49,7 @@ class Outcome:
     coverage: Counter[str] = Factory(Counter)
     rules: tuple[str, ...] = ()  # Those that a contract answers for.
     note: str = ""  # Why it is not complete.
+    has_failed: bool = False  # Set at once, while the violation is still being cut down.
     violation: Violation | None = None
 
 
@@ -77,3 +78,9 @@ def violation_of(trial: Trial, failure: Failure) -> Violation:
     trace = scenario.dump(scenario.Scenario(title, layer, trial.scope, cues)) if cues else None
     kernel_answer = layer.describe(fault.kernel_step)[2] if fault.kernel_step else None
     return Violation(fault.culprit, fault.rules, rows, kernel_answer, fault.differences, fault.error, trace)
+
+
+def shortest_violation(trial: Trial, failure: Failure, outcome: Outcome, pulse: Pulse) -> Violation:
+    outcome.has_failed = True
+    pulse(outcome)
+    return violation_of(trial, shrink(trial._replace(on_attempt=lambda: pulse(outcome)), failure))

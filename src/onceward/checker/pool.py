@@ -16,7 +16,8 @@ from onceward.checker.lockstep import explain
 from onceward.checker.outcomes import Outcome, Violation
 from onceward.checker.summary import Summary
 
-STALL_SECONDS = 60
+# With no progress for this long, a job is in an endless loop or a deadlock. A busy machine is neither.
+STALLS = {signal.ITIMER_PROF: 20, signal.ITIMER_REAL: 300}
 GRACE_SECONDS = 3  # For jobs to notice that time is up.
 
 _progress: Any = None  # In a worker, the queue that leads to the parent.
@@ -59,7 +60,9 @@ def _schedule(pool: ProcessPoolExecutor, workers: int, summary: Summary) -> Iter
             running[pool.submit(_work, plan, *item, deadline)] = item[0]
         if summary.violation and all(number > summary.violation[0] for number in running.values()):
             return
-        if not running or (deadline is not None and time.time() > deadline + GRACE_SECONDS):
+        overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
+        # A job that has found a fault is waited for, or running out of time would hide it.
+        if not running or (overdue and not any(summary.outcomes[it].has_failed for it in running.values())):
             if "fuzz" not in plan.stages or not plan.deep:
                 for item in waiting:
                     summary.begin(*item)
@@ -85,12 +88,18 @@ def _start_worker(progress: Any, scratch: str) -> None:
     _progress = progress
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     signal.signal(signal.SIGALRM, _stalled)
+    signal.signal(signal.SIGPROF, _stalled)
     # The parent removes this folder, even after killing a worker in the middle of a job.
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
 
 
 def _stalled(signal_number: int, frame: object) -> None:
-    raise TimeoutError(f"no progress for {STALL_SECONDS} s")
+    raise TimeoutError("a step never ended")
+
+
+def _watch_for_stalls(watch: bool) -> None:
+    for timer, seconds in STALLS.items():
+        signal.setitimer(timer, seconds * watch)
 
 
 def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
@@ -98,20 +107,20 @@ def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
 
     def pulse(outcome: Outcome) -> bool:
         nonlocal reported
-        signal.alarm(STALL_SECONDS)  # A kernel that loops for ever is a fault, not a long wait.
+        _watch_for_stalls(True)
         if os.getppid() != parent:
             os._exit(1)
-        if time.monotonic() > reported + 0.2:
+        if outcome.has_failed or time.monotonic() > reported + 0.2:
             reported = time.monotonic()
-            _progress.put((number, outcome.states, outcome.steps))
+            _progress.put((number, outcome.states, outcome.steps, outcome.has_failed))
         return deadline is None or time.time() < deadline
 
     try:
-        signal.alarm(0 if job.stage == "prove" else STALL_SECONDS)
+        _watch_for_stalls(job.stage != "prove")
         return run_job(plan, job, pulse, None if deadline is None else deadline - time.time())
     except Exception as error:
         return Outcome(
             job.stage, job.layer, job.name, violation=Violation("either", [], error=explain(error))
         )
     finally:
-        signal.alarm(0)
+        _watch_for_stalls(False)

@@ -1,6 +1,6 @@
 """Runs a list of actions again, and cuts a failing one down."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
@@ -19,6 +19,7 @@ class Trial(NamedTuple):
     scope: Scope
     against: Against
     only: frozenset[str] = frozenset()
+    on_attempt: Callable[[], object] = lambda: None  # A sign of life, while a trace is cut down.
 
     def judge(self) -> Judge:
         return Judge(self.layer, self.scope, self.only)
@@ -51,6 +52,7 @@ class Failure(NamedTuple):
 
 def attempt(trial: Trial, actions: Sequence[Any]) -> Failure | None:
     """Actions that are no longer possible are skipped."""
+    trial.on_attempt()
     layer, judge, steps, action = trial.layer, trial.judge(), [], None
     try:
         with trial.side() as side:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from random import Random
 
 from onceward.checker.explore import explore
-from onceward.checker.outcomes import Outcome, Pulse, violation_of
-from onceward.checker.replay import Trial, shrink
+from onceward.checker.outcomes import Outcome, Pulse, shortest_violation
+from onceward.checker.replay import Trial
 from onceward.checker.walk import TimeIsUp, WalkFailedError, take_walks
 
 STEPS_PER_SCOPE = 300
@@ -25,7 +25,9 @@ def scout(trials: Sequence[Trial], pulse: Pulse) -> Outcome:
         except TimeIsUp:
             break
         except WalkFailedError as failed:
+            walked.has_failed = True
+            pulse(walked)
             outcome = explore(trial, pulse)  # For the shortest trace.
-            outcome.violation = outcome.violation or violation_of(trial, shrink(trial, failed.failure))
+            outcome.violation = outcome.violation or shortest_violation(trial, failed.failure, outcome, pulse)
             return outcome
     return walked

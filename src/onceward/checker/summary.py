@@ -29,9 +29,10 @@ class Summary:
         self.running.add(number)
         self._touch(job.stage)
 
-    def update(self, number: int, states: int, steps: int) -> None:
+    def update(self, number: int, states: int, steps: int, has_failed: bool) -> None:
         if number in self.running:
             self.outcomes[number].states, self.outcomes[number].steps = states, steps
+            self.outcomes[number].has_failed |= has_failed
             self._touch(self.outcomes[number].stage)
 
     def end(self, number: int, outcome: Outcome) -> None:

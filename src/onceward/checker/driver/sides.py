@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from immutables import Map
 
-from onceward.checker.driver import envelopes, observe
+from onceward.checker.driver import envelopes, flaws, observe
 from onceward.kernel.driver import (
     CanonicalOperationDriver,
     CheckpointCandidate,
@@ -78,6 +78,9 @@ class Host(ABC):
         moved = step.committed or isinstance(step.action, actions.Restart)
         if not moved and self.driver.state != before:
             raise Diverged("refused", "the state changed though nothing was committed")
+        code = step.answer.code
+        if code in ("invalid_config", "malformed_envelope") and (problem := flaws.first_mishandled(code)):
+            raise Diverged(code, problem)
 
     def _envelope(self, step: Step, action: actions.Input) -> bytes:
         return envelopes.envelope(step.was, sealed(step.was, action), self._notes)
