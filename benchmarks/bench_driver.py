@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from deepstrike._kernel import _CanonicalKernel
-
 from onceward.runner.feed import Feed
 from onceward.stores.memory import MemoryBackend
 
@@ -99,6 +97,8 @@ def onceward(lines: Sequence[str]) -> float:
 
 def deepstrike(lines: Sequence[str]) -> float:
     """It stores nothing and takes no checkpoint. Configuring, which costs it about 75 ms, is not timed."""
+    from deepstrike._kernel import _CanonicalKernel
+
     kernel = _CanonicalKernel()
     for number, line in enumerate(lines):
         if number == 1:
@@ -117,14 +117,16 @@ def mean_of_runs(lines: Sequence[str], runs: int) -> float:
     return sum(onceward(lines) for _ in range(runs)) / runs
 
 
-def main() -> None:
+def time_agents() -> None:
     print(f"{'agent turns':<14}{'onceward/s':>12}{'DeepStrike/s':>14}{'ratio':>8}")
     for turns in (200, 1000):
         lines = as_lines(agent(turns))
         ours, theirs = best_of(partial(onceward, lines), partial(deepstrike, lines))
         print(f"{turns:<14}{1 / ours:>12,.0f}{1 / theirs:>14,.0f}{theirs / ours:>8.2f}")
 
-    print(f"\n{'µs an input':<14}{'100 nodes':>12}{'10,000 nodes':>14}{'ratio':>8}")
+
+def time_workflows() -> None:
+    print(f"{'µs an input':<14}{'100 nodes':>12}{'10,000 nodes':>14}{'ratio':>8}")
     shapes: dict[str, Callable[[int], int | None]] = {
         "independent": lambda n: None,
         "chain": lambda n: n - 1 if n else None,
@@ -137,4 +139,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    time_workflows()  # First, before the collector has the SDKs that DeepStrike imports to scan.
+    print()
+    time_agents()

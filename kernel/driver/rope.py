@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
-RUN_LENGTH = 128
+RUN_LENGTH = 192
 
 
 class Rope(Generic[Item]):
@@ -43,7 +43,9 @@ class Rope(Generic[Item]):
         if len(items) > RUN_LENGTH:
             half = RUN_LENGTH // 2
             runs = tuple(items[start : start + half] for start in range(0, len(items), half))
-        return Rope(self.runs[:index] + runs + self.runs[index + 1 :])
+        edited = list(self.runs)
+        edited[index : index + 1] = runs
+        return Rope(tuple(edited))
 
 
 Pair = tuple[int, int]
