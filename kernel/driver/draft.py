@@ -28,9 +28,10 @@ class TableEdit(Generic[Value]):
 
 
 class SequenceEdit:
-    __slots__ = ("added", "kept")
+    __slots__ = ("_before", "added", "kept")
 
     def __init__(self, entries: Rope[Entry]):
+        self._before = entries
         self.kept: Rope[Entry] | None = entries
         self.added: list[Entry] = []
 
@@ -42,7 +43,23 @@ class SequenceEdit:
         self.added = entries
 
     def splice(self) -> Splice | None:
-        return Splice(tuple(self.added), self.kept is None) if self.added or self.kept is None else None
+        if self.kept is None:
+            return Splice(_in_terms_of(self._before, self.added), replaces_all=True)
+        return Splice(tuple(self.added)) if self.added else None
+
+
+def _in_terms_of(before: Rope[Entry], entries: list[Entry]) -> tuple[Entry | tuple[int, int], ...]:
+    """Entries that were there before become slices. No entry is in a history twice."""
+    places = {id(entry): place for place, entry in enumerate(before)}
+    pieces: list[Entry | tuple[int, int]] = []
+    for entry in entries:
+        if (place := places.get(id(entry))) is None:
+            pieces.append(entry)
+        elif pieces and isinstance(last := pieces[-1], tuple) and last[1] == place:
+            pieces[-1] = last[0], place + 1
+        else:
+            pieces.append((place, place + 1))
+    return tuple(pieces)
 
 
 class Draft:

@@ -85,7 +85,9 @@ class Handle(Shape, frozen=True):
 
 
 class Splice(Shape, frozen=True):
-    added: tuple[Entry, ...] = ()
+    """A pair stands for that slice of the entries being replaced, so a compaction stores only what is new."""
+
+    added: tuple[Entry | tuple[int, int], ...] = ()
     replaces_all: bool = False
 
 
@@ -226,7 +228,10 @@ def as_changes(state: OperationState) -> Changes:
 def spliced(entries: Rope[Entry], splice: Splice | None) -> Rope[Entry]:
     if splice is None:
         return entries
-    return (Rope[Entry]() if splice.replaces_all else entries).extended(splice.added)
+    replaced, added = list(entries) if splice.replaces_all else [], list[Entry]()
+    for piece in splice.added:
+        added += [piece] if isinstance(piece, Entry) else replaced[slice(*piece)]
+    return (Rope[Entry]() if splice.replaces_all else entries).extended(added)
 
 
 def edited(table: Map[str, Value], edits: Mapping[str, Value | None] | None) -> Map[str, Value]:

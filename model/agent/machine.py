@@ -54,7 +54,7 @@ ACTIONS = (Resume, Make, Record, Crash, Approve, Resolve, Cancel)
 
 
 def initial(scope: Scope) -> Run:
-    effects = {}
+    effects: dict[str, Effect] = {}
     for agent in range(scope.agents):
         plan, calls, answer = script(scope, agent)
         effects |= {plan: Effect("model"), answer: Effect("model")}

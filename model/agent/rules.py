@@ -13,7 +13,7 @@ BOOK: RuleBook[Step] = RuleBook()
         isinstance(step.action, Resume)
         and any(it.status == "unknown" and it.made for it in step.after.effects.values())
     ),
-    answers_for=("unknown", "made", "effect-in-flight"),
+    answers_for=("unknown", "blocked", "effect-in-flight"),
 )
 def once(step: Step) -> bool:
     """RUN-1: An irreversible call is made once, and again only after a person says that it did not happen.
@@ -72,7 +72,8 @@ def within_bounds(step: Step) -> bool:
     """
     run, limit = step.after, step.scope.tokens
     is_over = run.cancelled or (limit is not None and run.tokens >= limit)
-    return not (step.claimed and is_over) and (limit is None or run.tokens <= limit)
+    promised = run.tokens + sum(run.effects[name].kind == "model" for name in run.flying)
+    return not (step.claimed and is_over) and (limit is None or promised <= limit)
 
 
 @BOOK.rule(

@@ -40,7 +40,9 @@ def stepping(turns, on_turn=lambda turn: None):
 
     def model(request):
         on_turn(turn := next(numbers))
-        return Reply(request.messages[-1].content, [call("step", number=turn)] * (turn < turns), tokens=1)
+        return Reply(
+            request.messages[-1].content[:20], [call("step", number=turn)] * (turn < turns), tokens=1
+        )
 
     return model
 
@@ -65,6 +67,19 @@ def test_thousands_of_turns_each_cost_the_same():
     backend.records_read = 0
     assert agent.runs.status("r").used["tokens"] == 2001
     assert backend.records_read < len(backend.sizes) / 2
+
+
+def test_a_full_context_does_not_make_turns_dearer_to_store():
+    def fetch(number: int) -> str:
+        return "x" * 3000
+
+    backend = Counting()
+    agent = Agent(
+        stepping(200), [tool(fetch, name="step")], store=backend, max_turns=201, max_context_tokens=60_000
+    )
+    assert agent.run("go", run_id="r").state == "completed"
+    assert sum(it.kind == "compacted" for it in agent.runs.log("r")) > 10
+    assert sum(backend.sizes[300:400]) < 1.5 * sum(backend.sizes[:100])
 
 
 def test_a_run_resumes_from_its_checkpoint(each_world, monkeypatch):

@@ -143,12 +143,15 @@ def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
     if all(call.name in SYSCALL_TOOL_NAMES for call in calls):
         _count_aside(pending, effect_id)
     if fault := pending.resolve(_result(answered, answered.text, calls)):
+        text = answered.text[:MAX_TEXT] + "\n[The rest was too long to keep.]" * (
+            len(answered.text) > MAX_TEXT
+        )
         problem = f"Not run, since the reply was refused: {fault.message}"
         calls = tuple(
             screening.refused(call.call_id, asked.name[:64], brief(asked.arguments), problem)
             for call, asked in zip(calls[:MAX_CALLS], answered.calls, strict=False)
         )
-        insist(pending.resolve(_result(answered, answered.text[:MAX_TEXT], calls)))
+        insist(pending.resolve(_result(answered, text, calls)))
 
 
 def _count_aside(pending: Pending, effect_id: str) -> None:
