@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -129,6 +130,8 @@ def peak_megabytes() -> float:
 
 
 def open_afresh(url: str) -> tuple[float, float]:
+    for backend in ("sqlite", "files.backend", "postgres.backend"):
+        import_module(f"onceward.stores.{backend}")
     began = time.perf_counter()
     with Kernel.open(url) as kernel:
         assert kernel.status("s").effects["e0"].status == "completed"

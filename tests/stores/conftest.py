@@ -1,13 +1,29 @@
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pytest
 
 from stores.postgres_server import Postgres, programs
 from stores.support import PATIENCE, PROCESSES, need
 
+# These tests sync a great deal, and none rests on a sync's reaching a disk: power cuts are simulated.
+IN_MEMORY = (
+    "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30 else None
+)
+
+
+@pytest.fixture
+def tmp_path():
+    with TemporaryDirectory(prefix="onceward-test-", dir=IN_MEMORY) as folder:
+        yield Path(folder).resolve()
+
 
 @pytest.fixture(scope="session")
 def postgres():
     need(programs(), "PostgreSQL's server programs (Debian: apt-get install postgresql)")
-    with Postgres() as server:
+    with Postgres(IN_MEMORY) as server:
         yield server
 
 

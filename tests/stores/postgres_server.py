@@ -31,8 +31,8 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="onceward-postgres-"))
+    def __init__(self, parent=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="onceward-postgres-", dir=parent))
         self.port = free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
 

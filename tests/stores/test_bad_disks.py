@@ -41,12 +41,11 @@ def test_on_a_real_file_system(story, local_url, tmp_path):
     tell(story, local_url, tmp_path, OWN_MOUNTS)
 
 
-def test_a_failed_fsync(local_url, tmp_path):
+def test_a_failed_fsync(local_url, tmp_path, tmp_path_factory):
     need(sys.platform == "linux" and shutil.which("cc"), "Linux and a C compiler")
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", tmp_path / "shim.so", HERE / "failing_sync.c"], check=True
-    )
-    tell("failed_fsync", local_url, tmp_path, LD_PRELOAD=str(tmp_path / "shim.so"))
+    shim = tmp_path_factory.mktemp("shim") / "shim.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, HERE / "failing_sync.c"], check=True)
+    tell("failed_fsync", local_url, tmp_path, LD_PRELOAD=str(shim))
 
 
 @contextmanager

@@ -31,12 +31,10 @@ print(*[check.run(sys.argv[1], 0).verdict for check in CHECKS if check.name == s
 class TestBuiltInStores(BackendSuite):
     """SQLite goes through the command, below."""
 
-    @pytest.fixture(scope="class", params=["file", "postgresql"])
-    @staticmethod
-    def store_url(request, tmp_path_factory):
-        if request.param == "file":
-            return tmp_path_factory.mktemp("store").as_uri()
-        return request.getfixturevalue("postgres").empty_database()
+    @pytest.fixture(params=["file", "postgresql"])
+    def store_url(self, request, tmp_path):
+        is_file = request.param == "file"
+        return tmp_path.as_uri() if is_file else request.getfixturevalue("postgres").empty_database()
 
 
 def test_the_memory_store_passes_all_that_one_process_can_check():

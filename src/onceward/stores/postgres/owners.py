@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from onceward.kernel.errors import StoreError
-from onceward.stores.postgres.server import ConnectionLostError, Server, Session, lock_key
+from onceward.stores.postgres.server import POOLER_ADVICE, ConnectionLostError, Server, Session, lock_key
 
 # Shared, so that two who ask at once do not take each other for the owner.
 _IS_HELD = "SELECT NOT pg_try_advisory_xact_lock_shared($1::bigint)"
@@ -51,7 +51,7 @@ class AdvisoryOwners:
                 self._run("SELECT $1::bigint", key)  # Raises if the lock went with its connection.
                 raise ConnectionLostError(
                     "store-unavailable",
-                    f"{self._server} does not keep a session's locks; a pooler must be in session mode",
+                    f"{self._server} does not keep a session's locks; {POOLER_ADVICE}",
                 )
         except BaseException:
             self.release_owner(owner)

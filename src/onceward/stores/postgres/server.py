@@ -46,6 +46,8 @@ _ERROR_CODES = {
     "25006": "store-read-only",
     **dict.fromkeys(("23505", "42P01", "XX001", "XX002"), "store-corrupted"),
 }
+_STRANGE_PREPARED_STATEMENT = ("42P05", "26000")
+POOLER_ADVICE = "a connection pooler must be in session mode"
 
 
 class ConnectionLostError(StoreError):
@@ -93,9 +95,11 @@ class Session:
         except psycopg.Error as error:
             # Only the primary message: the details can quote a record.
             detail = f"{self._server}: {error.diag.message_primary or ' '.join(str(error).split())}"
-            if self.socket is None:
+            if self.socket is None or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
                 self.close()
                 raise ConnectionLostError("store-unavailable", detail) from None
+            if error.sqlstate in _STRANGE_PREPARED_STATEMENT:
+                detail = f"{detail}; {POOLER_ADVICE}"
             raise StoreError(_ERROR_CODES.get(error.sqlstate or "", "store-unavailable"), detail) from None
 
     def _connect(self) -> "psycopg.RawCursor[Any]":
