@@ -74,9 +74,8 @@ def perform(report: model.Report) -> Any:
     paths: Any = {"modified_paths": report.paths} if report.paths else {}
     match report.kind:
         case "done":
-            return Done(
-                value, amounts(report.usage), **paths, **({} if report.advanced else {"advanced": False})
-            )
+            idle: Any = {} if report.advanced else {"advanced": False}
+            return Done(value, amounts(report.usage), **paths, **idle)
         case "failed":
             cause: Any = [report.cause] if report.cause else []
             return Failed(REASON, amounts(report.usage), *cause, **paths)
