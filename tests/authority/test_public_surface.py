@@ -10,6 +10,8 @@ import pytest
 
 import onceward
 from onceward import Done, Effect, Failed, Happened, Kernel, NotStored, Operation, Permit, Refused, StoreError
+from onceward.stores.authority import AuthorityStore
+from onceward.stores.urls import open_backend
 
 CHECKPOINTS = ["before-journal", "after-journal", "after-effect", "before-state-commit", "after-state-commit"]
 
@@ -216,3 +218,18 @@ def test_busy_writers_do_not_starve_a_cancel(on_disk):
         busy.wait()
         assert on_disk.kernel.cancel("s").outcome == "terminal"
     assert [writer.result() for writer in writers] == [None] * 4
+
+
+def test_the_store_gives_a_subjects_budgets_and_a_nodes(on_disk):
+    on_disk.started(limits={"tokens": 50}, commands=3).perform()
+    store = AuthorityStore(open_backend(on_disk.url))
+    subject, node = store.get_budgets("s"), store.get_budgets("s", "a")
+    assert (subject.limits["tokens"], subject.used["commands"]) == (50, 1)
+    assert (node.limits["commands"], node.used["commands"], store.get_budgets("s", "b").used["commands"]) == (
+        3,
+        1,
+        0,
+    )
+    with pytest.raises(Refused, match="unknown-node"):
+        store.get_budgets("s", "c")
+    store.backend.close()
