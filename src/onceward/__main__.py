@@ -1,7 +1,10 @@
 import sys
+from io import TextIOWrapper
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A terminal that lacks a character shows its escape.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["status"]:
         from onceward.cli.operating import status
 
