@@ -153,7 +153,7 @@ def _act(pending: Pending, tool: Tool[..., Any], call_id: str, call: Call, wait:
     run_id, effect = pending.books.run_id, call.effect
     context = ToolContext(pending.idempotency_key(effect.id), run_id, call_id)
     try:
-        checked = tool.check(effect.payload)
+        checked = tool.check(effect.encoded_payload.decode())
         if call.verb == "probe":
             found = wait(tool.invoke_probe(checked, context))
             return report_of(

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from onceward.kernel.digests import canonical
 from onceward.kernel.driver.wire.work import Task, ToolCall
 from onceward.runner.agent.definition import INVALID_CALL, START_WORKFLOW, node_spec, own_name, wire_name
 from onceward.runner.agent.hosting import Pending
@@ -67,7 +68,7 @@ def _accepted(pending: Pending, call_id: str, call: Asked, *, is_alone: bool) ->
         raise ToolError(f"Unknown tool {call.name!r}. The tools are: {names}.")
     arguments = _as_object(call)
     if tool:
-        tool.check(arguments)
+        tool.check(canonical(arguments).decode())
     elif not is_alone:
         # The driver could have to wait for two things of a kind, or go on while a workflow runs.
         raise ToolError(f"{name} must be the only call of its reply. Call it again, alone.")

@@ -59,14 +59,14 @@ class Tool(Generic[P, R]):
         from onceward.runner.agent.signatures import Signature
 
         if isinstance(function, Tool):  # Renaming a tool must not drop its need for approval.
-            function, options = function.function, function._options | options
+            options, function = function._options | options, function.function
         if not callable(function):
             inputs.reject("a tool", "a function", function)
         inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
         update_wrapper(self, function, updated=())
-        self.function = function
+        self.function: Callable[P, R] = function
         self.name = _checked_name(options.get("name", getattr(function, "__name__", None)))
-        self._options = options
+        self._options: Options = options
         self._signature = Signature(self.name, function, ToolContext)
         self.description = options.get("description", self._signature.description)
         self.parameters = self._signature.schema
