@@ -35,6 +35,9 @@ def add_nodes(draft: Draft, nodes: dict[int, Node]) -> None:
     draft.add_nodes(nodes)
     for number, node in nodes.items():
         _wait_for(draft, number, len(node.needs))
+    if progress.workflow_id is not None:
+        # Appending counts as a pass: the new nodes go ahead of those that the same completion releases.
+        draft.progress = replace(draft.progress, passes=progress.passes + 1)
 
 
 def run_pass(draft: Draft) -> None:

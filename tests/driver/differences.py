@@ -69,7 +69,7 @@ def second_workflow(d: Difference) -> bool:
     """Their task ids restart, so from a second start on the two task tables differ."""
     earlier = d.workflow_ids()
     if d.starts_workflow() and earlier and d.before.progress.workflow_id is None:
-        return d.ours["status"] == "committed"
+        return d.ours["status"] == "committed" or says(d.ours, "two spawn_tasks effects")
     names_task = "task_id" in d.input.get("event", {}) or "target" in d.input.get("event", {}).get(
         "signal", {}
     )
@@ -135,7 +135,8 @@ def late_report(d: Difference) -> bool:
 
 
 def merge_without_launch(d: Difference) -> bool:
-    merges = d.starts_workflow() and d.before.progress.workflow_id is not None
+    adds = any(call["name"] in ("start_workflow", "submit_workflow_nodes") for call in d.calls())
+    merges = adds and d.before.progress.workflow_id is not None
     return (
         merges
         and kinds(d.ours) == ["call_provider"]

@@ -77,6 +77,14 @@ def test_nodes_may_be_declared_in_any_order_and_get_the_outputs_they_depend_on()
     assert operation.effect("spawn_tasks")["tasks"][0]["spec"]["dependency_outputs"] == {"c": "sea"}
 
 
+def test_appended_nodes_go_ahead_of_those_that_the_same_completion_releases():
+    graph = [node("a"), node("b", "a")]
+    operation = Operation(wire.start_workflow(graph), resource_quota={"max_concurrent_subagents": 1})
+    operation.launched()
+    operation.send(wire.child_done("wf-node0", {"kind": "append_workflow_nodes", "nodes": [node("x")]}))
+    assert operation.launched() == ["wf-node2"]
+
+
 def test_a_failure_skips_a_long_chain_without_recursion():
     chain = [node("n0"), *(node(f"n{at}", f"n{at - 1}") for at in range(1, 3000))]
     operation = Operation(wire.start_workflow(chain))
