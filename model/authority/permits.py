@@ -21,9 +21,9 @@ def admit(permit: Permit) -> Answer | None:
 
 
 @rule(
-    "two writers hold one permit, and one of them spends it",
+    "two writers hold one permit, and it is presented again after it was spent",
     lambda step: (
-        step.answer.committed
+        step.standing == "spent"
         and any(
             permit == step.permit for name, (permit, _) in step.before.writers.items() if name != step.writer
         )

@@ -64,13 +64,20 @@ def test_a_file_saved_another_way_plays_the_same(tmp_path, saved):
         ("Run, writer: A, expect: calling", "Record, writer: A", "step 3: cannot Record: A needs reports"),
         ("  - {do: Record", "\t- {do: Record", "line 11, column 1: not valid YAML"),
         ("do: Record,", "do: Record, do: Run,", "line 11.*duplicate key"),
+        ("expect: calling", "expect: caling", "step 3: `expect` is 'caling'"),
+        ("expect: calling", "expcet: calling", "step 3: .*was `expect` meant"),
+        (
+            "node: b}, expect: permitted}",
+            "node: c}}",
+            r"step 4: cannot Run.*step 2 was refused: unknown-node",
+        ),
         ("rule: CAS-1", "rules: CAS-1", "no field 'rules'"),
         ("rule: CAS-1", "setup: {limits: {gold: 1}}", "setup: .*'gold'"),
         ("rule: CAS-1", "#" * 5_000_000, "at most"),
         (CLEAN, "", "a list of `steps`"),
         (CLEAN, "[" * 5000, "nested too deeply"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):
     assert old in CLEAN

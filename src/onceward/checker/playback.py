@@ -58,6 +58,7 @@ def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
             for action, expect, place in scenario.cues:
                 if objection := layer.objection(scenario.scope, state, action):
                     playback.cut_short = f"{place}: cannot {type(action).__name__}: {objection}"
+                    playback.cut_short += _last_refusal(playback.steps)
                     if lenient and playback.steps:
                         return playback
                     raise ScenarioError(playback.cut_short)
@@ -79,6 +80,14 @@ def _play(scenario: Scenario, trial: Trial, lenient: bool) -> Playback:
     return playback
 
 
+def _last_refusal(steps: list[Step]) -> str:
+    """A step most often cannot be taken because an earlier one was refused unexpectedly."""
+    for number, step in reversed(list(enumerate(steps, 1))):
+        if code := getattr(step.answer, "code", None):
+            return f" (step {number} was refused: {code})"
+    return ""
+
+
 def _behind(layer: Layer, answer: Any, witnessed: Iterable[str]) -> list[str]:
     """The rule that answers for a refusal, or for what an answer holds, and any whose hard case this is."""
     fields = to_plain(answer)
@@ -86,6 +95,4 @@ def _behind(layer: Layer, answer: Any, witnessed: Iterable[str]) -> list[str]:
     words = refusals or [
         word for name, value in fields.items() for word in (name, value) if isinstance(word, str)
     ]
-    return list(
-        dict.fromkeys([*(rule for word in words for rule in layer.rules_for([word])[:1]), *witnessed])
-    )
+    return list(dict.fromkeys([*(rule for word in words for rule in layer.rules_for([word])), *witnessed]))

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -144,9 +146,19 @@ def _parse_cue(layer: Layer, step: Any, place: str) -> Cue:
         kind = _choose("action", step["do"], {kind.__name__: kind for kind in layer.action_types})
         if not isinstance(expect := step.get("expect"), str | dict | None):
             raise ValueError("`expect` is an outcome, a code, or a mapping of the answer's fields")
+        if isinstance(expect, str) and f'"{expect}"' not in _model_text(layer.name):
+            raise ValueError(f"`expect` is {expect!r:.60}, which is no outcome or code of the model")
+        if misspelt := get_close_matches("expect", list(map(str, fields)), 1, 0.8):
+            raise ValueError(f"there is no field {misspelt[0]!r}; was `expect` meant?")
         return Cue(from_plain(fields, kind), expect, place)
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
+
+
+@cache
+def _model_text(layer: str) -> str:
+    folder = Path(__file__).parent.parent / "model" / layer
+    return "".join(path.read_text(encoding="utf-8") for path in folder.glob("*.py"))
 
 
 def _choose(noun: str, name: object, choices: Mapping[str, Any]) -> Any:

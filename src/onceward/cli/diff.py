@@ -69,8 +69,6 @@ def _rewordings(changes: "Changes") -> Iterator[str]:
 
 
 def _conclusions(changes: "Changes") -> Iterator[str]:
-    from onceward.checker.counterparts import in_product
-
     yield from (f"The {name} model is new since {changes.ref}." for name in changes.new_layers)
     yield from (f"The {name} model's files are as they were." for name in changes.untouched)
     states = sum(it.states for it in changes.comparisons)
@@ -83,9 +81,22 @@ def _conclusions(changes: "Changes") -> Iterator[str]:
         yield f"The invariants no longer hold: {', '.join(changes.violation.rules) or 'see above'}."
     elif changes.comparisons:
         yield from changes.gaps or ["The invariants still hold."]
-    rules = dict.fromkeys(rule for it in changes.behaviours for rule in it.rules)
-    if places := dict.fromkeys(place for rule in rules for place in in_product(rule)):
-        yield f"Next, match the kernel and run `onceward check`. These answer for {', '.join(rules)}:"
+    yield from _what_next(changes)
+
+
+def _what_next(changes: "Changes") -> Iterator[str]:
+    from onceward.checker.counterparts import in_model, in_product
+    from onceward.checker.layers import LAYERS
+
+    if changes.violation:
+        rules = changes.violation.rules
+        places = [in_model(it) for layer in LAYERS.values() for it in layer.ordered_rules if it.id in rules]
+        advice = "Undo the change, or if you mean it, restate the rule and then match the kernel."
+    else:
+        rules, places = list(dict.fromkeys(rule for it in changes.behaviours for rule in it.rules)), []
+        advice = "Next, match the kernel and run `onceward check`."
+    if places := list(dict.fromkeys([*places, *(place for rule in rules for place in in_product(rule))])):
+        yield f"{advice} These answer for {', '.join(rules)}:"
         yield from (f"  {place}" for place in places)
 
 
@@ -103,6 +114,7 @@ def _show(changes: "Changes") -> None:
                 [[each.path, each.left, each.right] for each in it.differences],
             )
     if changes.violation:
+        say(f"Broken: {', '.join(changes.violation.rules)}\n", "bold")
         report.show_violation(changes.violation)
     for line in [*_rewordings(changes), *_conclusions(changes)]:
         say(line)

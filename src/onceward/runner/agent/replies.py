@@ -103,7 +103,8 @@ def _ask(pending: Pending, call: Call, wait: Wait) -> Report:
             error.tokens or 0,
         )
     except Exception as error:
-        logger.warning("the model of run %r raised", pending.books.run_id, exc_info=True)
+        is_a_bug = not isinstance(error, InvalidInput)  # A wrong reply is named in the outcome.
+        logger.warning("the model of run %r raised %r", pending.books.run_id, error, exc_info=is_a_bug)
         return report_of_exception(call, error)
     return report_of(call, Done(msgspec.to_builtins(answered), {"tokens": tokens}))
 
