@@ -32,7 +32,7 @@ from onceward.kernel.driver.wire.steps import (
 )
 
 # Raise it with any change that could give an input another decision, the kernel's own wording included.
-RULES_VERSION = 2
+RULES_VERSION = 1
 
 _ROOT_TURN = AgentTurn(ROOT_TASK_ID)
 

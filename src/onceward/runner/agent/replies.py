@@ -104,7 +104,7 @@ def _ask(pending: Pending, call: Call, wait: Wait) -> Report:
         )
     except Exception as error:
         is_a_bug = not isinstance(error, InvalidInput)  # A wrong reply is named in the outcome.
-        logger.warning("the model of run %r raised %r", pending.books.run_id, error, exc_info=is_a_bug)
+        logger.warning("the model of run %r raised: %s", pending.books.run_id, error, exc_info=is_a_bug)
         return report_of_exception(call, error)
     return report_of(call, Done(msgspec.to_builtins(answered), {"tokens": tokens}))
 
