@@ -107,13 +107,17 @@ def starts(folder):
 
 
 def measure():
-    from stores.postgres_server import Postgres
+    from stores.postgres_server import Postgres, execute
+
+    def new_database():
+        execute(server.url(), f"CREATE DATABASE {(database := f'bench_{next(numbers)}')}")
+        return server.url(database)
 
     with TemporaryDirectory(dir=".") as name:
         folder, numbers = Path(name).resolve(), count()
         yield from durable_steps("SQLite", lambda: f"sqlite:///{folder}/{next(numbers)}.db", (2, 3))
         with Postgres() as server:
-            yield from durable_steps("PostgreSQL", server.new_database, (1.5, 2.5))
+            yield from durable_steps("PostgreSQL", new_database, (1.5, 2.5))
         yield agent_turns()
         yield from starts(folder)
 

@@ -54,8 +54,10 @@ def test_the_replay_in_the_docs_writes_its_exports(tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [it for page in PAGES for it in commands(page)], ids=" ".join)
-def test_a_documented_command_is_accepted(arguments):
+def test_a_documented_command_is_accepted(arguments, tmp_path, monkeypatch):
     """The long ones are run, with smaller bounds, by the tests of each command."""
+    monkeypatch.chdir(tmp_path)
+    Path("run.jsonl").touch()
     name, *rest = arguments
     assert typer.main.get_command(app).commands[name].make_context(name, rest).params
 

@@ -20,7 +20,7 @@ def compare(permit: Permit, *, holds_ticket: bool) -> Refusal | None:
     "a writer that ran its effect loses the race",
     lambda step: step.answer.code == "cas-conflict",
     on=WRITES,
-    answers_for=("cas-conflict", "stale-revision", "committed"),
+    answers_for=("cas-conflict", "stale-revision", "committed", "record-corrupted"),
 )
 def single_winner(step: Step) -> bool:
     """CAS-1: At most one commit follows any revision.

@@ -48,7 +48,7 @@ def jobs_of(plan: Plan) -> Iterator[Job]:
     """Cheap before costly, so that a fault is found early. A deep `fuzz` goes on until it is stopped."""
     index, shards = plan.shard
     if "explore" in plan.stages and not plan.deep:
-        yield from (Job("explore", it.name, SCOUT, half) for half in (0, 1) for it in plan.layers)
+        yield from (Job("explore", it.name, SCOUT, half) for it in plan.layers for half in (0, 1))
     if "fuzz" in plan.stages:
         for number in count(index - 1, shards) if plan.deep else [0]:
             yield from (
