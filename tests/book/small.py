@@ -1,5 +1,7 @@
 """The real command, on a copy of the package whose layers are cut down to a few small scopes."""
 
+import re
+
 from checker.conftest import Onceward
 from onceward.checker.mutants.catalogue import Edit, Mutant
 from onceward.checker.mutants.trial import plant
@@ -27,3 +29,8 @@ class SmallOnceward(Onceward):
         plant(Mutant("", tuple(it if isinstance(it, Edit) else Edit(*it) for it in edits)), self.package_in)
         with (self.package_in / "onceward/checker/layers.py").open("a") as layers:
             layers.write(CUT_DOWN.format(scopes=scopes))
+        for scenario in (self.package_in / "onceward/specs/scenarios").rglob("*.yaml"):
+            if (layer := re.search(r"^layer: (\w+)", scenario.read_text(), re.MULTILINE)) and layer[
+                1
+            ] not in scopes:
+                scenario.unlink()
