@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onceward.kernel.authority import budgets, journal
 from onceward.kernel.authority.draft import Draft
-from onceward.kernel.authority.records import FINISHED
+from onceward.kernel.authority.records import count_unfinished
 from onceward.kernel.authority.requests import Request, ranked
 from onceward.kernel.authority.state import Cause, Node, Phase, Refusal
 
@@ -85,10 +85,7 @@ def _settle(draft: Draft, name: str) -> None:
 
 def end_if_finished(draft: Draft) -> None:
     subject = draft.subject
-    unfinished = subject.unfinished
-    for name, node in draft.nodes.items():
-        unfinished += (subject.nodes[name].phase in FINISHED) - (node.phase in FINISHED)
-    if not unfinished and not draft.ended:
+    if not draft.ended and not count_unfinished(subject, draft.plans, draft.nodes):
         entries = (entry for node in subject.open_on for entry in draft.open_entries(node).values())
         if not any(entry.unresolved for entry in entries):
             draft.ended = "finished"

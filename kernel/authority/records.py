@@ -149,13 +149,21 @@ def blank(change: Change, where: str) -> Subject:
     return Subject(change.charter, change.head)
 
 
+def count_unfinished(subject: Subject, plans: dict[str, Plan], nodes: dict[str, Node]) -> int:
+    """Once these plans are added and these nodes replaced."""
+    unfinished = subject.unfinished + len(plans)
+    for name, node in nodes.items():
+        unfinished += (subject.nodes.get(name, NEW_NODE).phase in FINISHED) - (node.phase in FINISHED)
+    return unfinished
+
+
 def apply(subject: Subject, change: Change, record: Record) -> Subject:
     plans, nodes, ledgers, tickets = subject.plans, subject.nodes, subject.ledgers, subject.tickets
-    unfinished = subject.unfinished + len(change.plans)
     if change.plans:
         plans, nodes = plans.update(change.plans), nodes.update(dict.fromkeys(change.plans, NEW_NODE))
     for name, node in change.nodes.items():
-        unfinished += (nodes[name].phase in FINISHED) - (node.phase in FINISHED)
+        if name not in nodes:
+            raise KeyError(name)
         nodes = nodes.set(name, node)
     for name, ledger in change.ledgers.items():
         ledgers = ledgers.delete(name) if ledger == CLEAN else ledgers.set(name, ledger)
@@ -175,7 +183,7 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
         *_merge_open(subject, change.entries),
         subject.used if change.used is None else change.used,
         subject.held if change.held is None else change.held,
-        unfinished,
+        count_unfinished(subject, change.plans, change.nodes),
         change.ended or subject.ended,
     )
 

@@ -11,11 +11,13 @@ from onceward.stores.backend import Backend
 
 logger = logging.getLogger(__name__)
 
+OPERATION_PREFIX = "driver/"
+
 
 class StoredJournal:
     def __init__(self, backend: Backend, operation_id: str):
         self.backend = backend
-        self.log = f"driver/{operation_id}"
+        self.log = OPERATION_PREFIX + operation_id
 
     def read(self, position: int, limit: int) -> Sequence[bytes]:
         return self.backend.read(self.log, position, limit) or ()

@@ -15,10 +15,9 @@ from onceward.runner.agent.memories import MEMORY_PREFIX
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
-from onceward.stores.operations import StoredJournal
+from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
 
 DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
-OPERATIONS = "driver/"
 
 
 @frozen
@@ -59,7 +58,7 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
     for log in backend.logs():
         if log.startswith(PREFIX):
             _audit_subject(backend, log, found, on_record)
-        elif log.startswith(OPERATIONS):
+        elif log.startswith(OPERATION_PREFIX):
             _audit_operation(backend, log, found, on_record)
         elif log.startswith(RUN_PREFIX):
             _audit_run(backend, log, found, on_record)
@@ -78,7 +77,7 @@ def _audit_subject(backend: Backend, log: str, found: Audit, on_record: Callable
 
 def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
     """The driver's model has no text or sizes to decide from, so the kernel plans these again."""
-    _count(replan(StoredJournal(backend, log.removeprefix(OPERATIONS))), log, found, on_record)
+    _count(replan(StoredJournal(backend, log.removeprefix(OPERATION_PREFIX))), log, found, on_record)
 
 
 def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:

@@ -20,6 +20,7 @@ from onceward.runner.agent.definition import INVALID_CALL
 from onceward.runner.agent.notes import Answer, Note, Unmetered
 from onceward.stores.authority import PREFIX
 from onceward.stores.bundles import BundledLogs, Part, read_bundles
+from onceward.stores.operations import OPERATION_PREFIX
 
 _HOUSEKEEPING = ("request_approval", "spawn_tasks", "preempt_tasks", "archive_page_out", "load_payload")
 
@@ -45,7 +46,7 @@ def _tell(part: Part) -> Iterator[Told]:
     data = bytes(part.record)
     if part.log.startswith(PREFIX):
         return of_the_authority(records.unseal(data, Change, f"record {part.position}")[1])
-    if part.log.startswith("driver/"):
+    if part.log.startswith(OPERATION_PREFIX):
         return _of_the_driver(read_record(data))
     return _of_a_note(msgspec.json.decode(data, type=Note))
 
