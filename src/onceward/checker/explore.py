@@ -4,14 +4,14 @@ from collections import deque
 
 from onceward.checker import progress
 from onceward.checker.graph import Graph
-from onceward.checker.lockstep import Fault
+from onceward.checker.lockstep import Fault, RememberingJudge
 from onceward.checker.outcomes import Outcome, Pulse, violation_of
 from onceward.checker.replay import Failure, Trial
 
 
 def explore(trial: Trial, pulse: Pulse = lambda outcome: True) -> Outcome:
     """States are told apart by the model. The kernel goes on from the first way that each was reached."""
-    layer, scope, judge = trial.layer, trial.scope, trial.judge()
+    layer, scope, judge = trial.layer, trial.scope, RememberingJudge(trial.layer, trial.scope, trial.only)
     outcome = Outcome("explore", layer.name, scope.name, scope.bounds, witnessed=judge.witnessed)
     graph, at, action = Graph(layer, scope), 0, None
     try:

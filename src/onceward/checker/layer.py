@@ -100,6 +100,8 @@ class Layer:
     optional_actions: tuple[
         type, ...
     ] = ()  # Kinds that `fuzz` picks less often, and leaves out of some runs.
+    # step -> the part of it that recurs in many interleavings. Reading the rest raises.
+    close_up: Callable[[Any], Hashable] | None = None
     progress: Progress | None = None
     lifecycles: Sequence[Lifecycle] = ()
     step_cost: int = 1  # A layer whose steps cost this many times the usual gets that many times fewer walks.

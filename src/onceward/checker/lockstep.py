@@ -43,17 +43,7 @@ class Judge:
             step = self._layer.step(self._scope, state, action)
         except Exception as error:
             raise Fault("model", [], error=explain(error)) from None
-        rules = self._rules[type(action)]
-        for rule in rules:
-            try:
-                if not rule.invariant(step):
-                    raise Fault("model", _broken(rules, step), step)
-                if rule.witness(step):
-                    self.witnessed[rule.id] += 1
-            except Fault:
-                raise
-            except Exception as error:
-                raise Fault("model", [rule.id], step, error=explain(error)) from None
+        self._judge(step)
         if side is None:
             return step, None
         try:
@@ -62,8 +52,23 @@ class Judge:
             words = [getattr(error, "code", None), getattr(step.answer, "code", None)]
             raise Fault("kernel", self._layer.rules_for(words), step, error=explain(error)) from None
         if taken is not step and (taken.answer != step.answer or taken.after != step.after):
-            raise self._disagreement(rules, step, taken)
+            raise self._disagreement(self._rules[type(action)], step, taken)
         return step, side
+
+    def _judge(self, step: Step) -> None:
+        for rule in self._unsettled(step):
+            try:
+                if not rule.invariant(step):
+                    raise Fault("model", _broken(self._rules[type(step.action)], step), step)
+                if rule.witness(step):
+                    self.witnessed[rule.id] += 1
+            except Fault:
+                raise
+            except Exception as error:
+                raise Fault("model", [rule.id], step, error=explain(error)) from None
+
+    def _unsettled(self, step: Step) -> list[Rule[Any]]:
+        return self._rules[type(step.action)]
 
     def _disagreement(self, rules: list[Rule[Any]], step: Step, taken: Step) -> Fault:
         found = [*differences(step.answer, taken.answer, "answer"), *differences(step.after, taken.after)]
@@ -91,6 +96,42 @@ class Judge:
 
     def _is_spoken_of(self, word: str) -> bool:
         return bool(self._layer.rules_for([word]))
+
+
+class RememberingJudge(Judge):
+    """For a search, in which most steps differ from an earlier one only in what the bystanders hold.
+
+    A rule is a pure function. If it holds of a close-up, without reading the rest, it holds of every step that
+    has that close-up. Any other rule is put to the whole step, every time.
+    """
+
+    def __init__(self, layer: Layer, scope: Scope, only: frozenset[str] = frozenset()):
+        super().__init__(layer, scope, only)
+        self._verdicts: dict[Hashable, tuple[list[str], list[Rule[Any]]]] = {}
+
+    def _unsettled(self, step: Step) -> list[Rule[Any]]:
+        if self._layer.close_up is None:
+            return super()._unsettled(step)
+        close_up = self._layer.close_up(step)
+        if (verdict := self._verdicts.get(close_up)) is None:
+            verdict = self._verdicts[close_up] = _settle(super()._unsettled(step), close_up)
+        for rule_id in verdict[0]:
+            self.witnessed[rule_id] += 1
+        return verdict[1]
+
+
+def _settle(rules: list[Rule[Any]], close_up: Hashable) -> tuple[list[str], list[Rule[Any]]]:
+    """The rules that hold and are witnessed, and those of which the close-up does not show that they hold."""
+    witnessed, unsettled = [], []
+    for rule in rules:
+        try:
+            if not rule.invariant(close_up):
+                unsettled.append(rule)
+            elif rule.witness(close_up):
+                witnessed.append(rule.id)
+        except Exception:  # It read the rest, or has a fault that the whole step will show again.
+            unsettled.append(rule)
+    return witnessed, unsettled
 
 
 def _broken(rules: list[Rule[Any]], step: Step) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import get_args
 
 from onceward.checker.authority import fuzzing, lifecycles, progress, scopes, staging, wording
+from onceward.checker.authority.close_up import CloseUp
 from onceward.checker.authority.forked import Forked
 from onceward.checker.authority.live import on_disk
 from onceward.checker.layer import Layer
@@ -24,6 +25,7 @@ LAYER = Layer(
     describe=wording.describe,
     contract_modules=("onceward.contracts.authority",),
     coverage=fuzzing.COVERAGE,
+    close_up=CloseUp.of_step,
     progress=progress.PROGRESS,
     staging=staging.STAGING,
     optional_actions=(*get_args(Upset), Look),
