@@ -55,7 +55,9 @@ def python(folder, *arguments):
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["title"])
 def test_a_planted_fault_is_caught(fault, request, tmp_path):
     plant(Mutant(fault["title"], (Edit(fault["file"], fault["old"], fault["new"]),)), tmp_path)
-    url = request.getfixturevalue("postgres").empty_database() if "postgres" in fault["file"] else "memory://"
+    url = f"sqlite:///{tmp_path}/store" if "sqlite" in fault["file"] else "memory://"
+    if "postgres" in fault["file"]:
+        url = request.getfixturevalue("postgres").empty_database()
     done = python(tmp_path, "-c", ONE_CHECK, url, fault["caught_by"])
     assert done.stdout == "violation\n", done.stderr
 

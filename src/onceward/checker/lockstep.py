@@ -101,8 +101,8 @@ class Judge:
 class RememberingJudge(Judge):
     """For a search, in which most steps differ from an earlier one only in what the bystanders hold.
 
-    A rule is a pure function. If it holds of a close-up, without reading the rest, it holds of every step that
-    has that close-up. Any other rule is put to the whole step, every time.
+    A rule is a pure function. If it holds of a close-up, without reading the rest, it holds of every step
+    that has that close-up. Any other rule is put to the whole step, every time.
     """
 
     def __init__(self, layer: Layer, scope: Scope, only: frozenset[str] = frozenset()):

@@ -11,7 +11,7 @@ from onceward.kernel.authority.records import Change, Record, Snapshot
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT
 from onceward.kernel.authority.state import Charter, Entry, Plan, Subject
 from onceward.kernel.errors import Refused, StoreError
-from onceward.stores.backend import Backend
+from onceward.stores.backend import Backend, Glancing
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,9 @@ class AuthorityStore:
         # Each is some past state of its subject. `load` always reads on from there.
         self._recent: dict[str, Subject] = {}
         self._recent_lock = threading.Lock()
-        self._last_look_up: tuple[object, dict[str, Entry]] = None, {}
+        # By subject: a record's digest, and effect ids of which the log up to there has no closed entry.
+        self._unseen: dict[str, tuple[bytes, Sequence[str]]] = {}
+        self._has_nothing_new = getattr(backend, Glancing.has_nothing_new.__name__, None)
 
     def over(self, backend: Backend) -> "AuthorityStore":
         """This store, on a copy of its backend."""
@@ -84,7 +86,9 @@ class AuthorityStore:
         Unless `fresh`, it may be of an earlier moment. That is enough for a write, which the log's position
         checks, but not for an answer.
         """
-        subject, dead = self.load(subject_id) if fresh else self.last_seen(subject_id), _NOBODY
+        subject, dead = self._recent.get(subject_id), _NOBODY
+        if subject is None or (fresh and not self._is_untouched(subject, look_ups)):
+            subject = self.load(subject_id)
         while subject.tickets and (gone := self._dead_owners(subject) - dead):
             # An owner may have finished and left between the two reads. Only a later read tells.
             subject, dead = self.load(subject_id), dead | gone
@@ -146,17 +150,31 @@ class AuthorityStore:
                 return
 
     def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:
-        asked, found = self._last_look_up
-        if asked == (subject.digest, effect_ids):  # A run asks what the issue of its permit has just asked.
-            return found
-        found = {}
+        """A run asks what the issue of its permit has just asked, and the ids are nearly always new."""
+        subject_id, question = subject.charter.id, (subject.digest, effect_ids)
+        are_new = self._unseen.get(subject_id) == question or (
+            len(effect_ids) > 1 and self._is_untouched(subject, lambda _: (effect_ids, None))
+        )
+        found, closed = {}, False
         for effect_id in effect_ids:
             if entry := subject.open.get(effect_id):
                 found[effect_id] = entry
-            elif change := self._find(subject, records.effect_key(effect_id)):
-                found[effect_id] = change.entries[effect_id]
-        self._last_look_up = (subject.digest, effect_ids), found
+            elif not are_new and (change := self._find(subject, records.effect_key(effect_id))):
+                found[effect_id], closed = change.entries[effect_id], True
+        if not (are_new or closed):
+            self._unseen[subject_id] = question
         return found
+
+    def _is_untouched(self, subject: Subject, look_ups: LookUps | None) -> bool:
+        """True only if the log has not moved, and has no closed entry for the effects to be looked up."""
+        if self._has_nothing_new is None:
+            return False
+        effect_ids = look_ups(subject)[0] if look_ups else ()
+        keys = [records.effect_key(effect_id) for effect_id in effect_ids]
+        if not self._has_nothing_new(PREFIX + subject.charter.id, subject.position, keys):
+            return False
+        self._unseen[subject.charter.id] = subject.digest, effect_ids
+        return True
 
     def _find(self, subject: Subject, key: str) -> Change | None:
         data = self.backend.find(PREFIX + subject.charter.id, key, subject.position)
@@ -203,11 +221,13 @@ class AuthorityStore:
         return True
 
     def _remember(self, subject: Subject) -> None:
+        subject_id, recent = subject.charter.id, self._recent
         with self._recent_lock:
-            self._recent.pop(subject.charter.id, None)
-            self._recent[subject.charter.id] = subject
-            if len(self._recent) > CACHED_SUBJECTS:
-                del self._recent[next(iter(self._recent))]
+            recent.pop(subject_id, None)
+            recent[subject_id] = subject
+            if len(recent) > CACHED_SUBJECTS:
+                del recent[oldest := next(iter(recent))]
+                self._unseen.pop(oldest, None)
 
 
 def _subject_of(snapshot: Snapshot | None, change: Change) -> Subject:

@@ -46,3 +46,10 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Let go of connections and files. Owners stay alive, and a later call opens what it needs again."""
+
+
+class Glancing(Protocol):
+    """Optional, for a backend on which each call is costly. It spares a `read`, and a `find` for each key."""
+
+    def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
+        """Whether the log holds exactly `length` records, and none of them has any of these keys."""

@@ -5,6 +5,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -17,15 +18,32 @@ APPLICATION_ID = int.from_bytes(b"once")
 FORMAT_VERSION = 1
 SCHEMA = (
     "CREATE TABLE secrets (permit_key BLOB NOT NULL)",
-    "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, length INT NOT NULL)",
+    "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
     # A record's id is its log's id << 32 plus its position, so one B-tree serves reads and appends.
-    "CREATE TABLE records (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
+    # A log ends in its tip, a row with no record yet. It shows a lost end, and costs no page of its own.
+    "CREATE TABLE records (id INTEGER PRIMARY KEY, record BLOB)",
     "CREATE TABLE keys (log INT, key TEXT, position INT, PRIMARY KEY (log, key, position)) WITHOUT ROWID",
     "CREATE TABLE checkpoints (log INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
+PAGE_SIZE = 2048  # A commit writes whole pages, and most records are far smaller.
+KEYS_AT_ONCE = 500  # Older versions of SQLite take 999 parameters.
+
+_LOG = "(SELECT id FROM logs WHERE name = ?1)"
+_FILL_TIP = f"UPDATE records SET record = ?3 WHERE id = ({_LOG} << 32) + ?2 AND record IS NULL"
+_ADD_TIP = f"INSERT INTO records VALUES (({_LOG} << 32) + ?2, NULL)"
+_ADD_KEY = f"INSERT OR IGNORE INTO keys VALUES ({_LOG}, ?2, ?3)"
+# A log that has lost its tip is taken to be longer than any other, so that a read to its end is refused.
+_ID_AND_LENGTH = """
+    SELECT id, coalesce((
+        SELECT CASE WHEN record IS NULL THEN records.id & 0xFFFFFFFF END FROM records
+        WHERE records.id BETWEEN logs.id << 32 AND (logs.id << 32) + 0xFFFFFFFF ORDER BY records.id DESC LIMIT 1
+    ), 0xFFFFFFFF) FROM logs WHERE name = ?"""
+_NOTHING_NEW = """
+    SELECT 1 FROM logs JOIN records ON records.id = (logs.id << 32) + ? WHERE name = ? AND record IS NULL
+    AND NOT EXISTS (SELECT 1 FROM keys WHERE log = logs.id AND key IN ({}))"""
 _READ = "SELECT id & 0xFFFFFFFF, record FROM records WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
 _FIND = """
     SELECT record FROM keys LEFT JOIN records ON id = (log << 32) + position
@@ -66,6 +84,7 @@ class SqliteBackend(FileOwners):
                     raise errors.not_found(self._path)
                 with suppress(OSError):  # It may be an empty file that someone else made.
                     self._path.chmod(0o600)
+                db.execute(f"PRAGMA page_size = {PAGE_SIZE}")
                 db.execute("PRAGMA journal_mode = WAL").fetchall()
                 db.execute("BEGIN IMMEDIATE")
                 if self._is_blank(db):
@@ -117,12 +136,10 @@ class SqliteBackend(FileOwners):
         try:
             if not db.in_transaction:
                 db.execute("BEGIN IMMEDIATE")
-            # A forked child inherits the list, but not the threads that wait on it.
-            group += [
-                it
-                for it in list(self._waiting)
-                if self._waiting.pop(it, False) and it.process == mine.process
-            ]
+            for it in list(self._waiting):
+                # A forked child inherits the list, but not the threads that wait on it.
+                if self._waiting.pop(it, False) and it.process == mine.process:
+                    group.append(it)
             fates = [_insert(db, it) for it in group]
             db.execute("COMMIT")
         except BaseException as error:
@@ -135,9 +152,9 @@ class SqliteBackend(FileOwners):
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         with self._shared as db:
-            log_id, length = _id_and_length(db, log)
-            if log_id is None:
+            if not (known := db.execute(_ID_AND_LENGTH, (log,)).fetchall()):
                 return None
+            log_id, length = known[0]
             if position >= length:
                 return []
             found = db.execute(_READ, ((log_id << 32) + position, (log_id << 32) + length, limit)).fetchall()
@@ -146,6 +163,14 @@ class SqliteBackend(FileOwners):
     def find(self, log: str, key: str, before: int) -> bytes | None:
         with self._shared as db:
             return rows.found(log, self._path, db.execute(_FIND, (log, key, before)).fetchall())
+
+    def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
+        with self._shared as db:
+            for first in range(0, len(keys) or 1, KEYS_AT_ONCE):
+                some = keys[first : first + KEYS_AT_ONCE]
+                if not db.execute(_nothing_new(len(some)), (length, log, *some)).fetchall():
+                    return False
+        return True
 
     def logs(self) -> Sequence[str]:
         with self._shared as db:
@@ -176,25 +201,20 @@ class SqliteBackend(FileOwners):
         self._shared.close()
 
 
+@cache
+def _nothing_new(keys: int) -> str:
+    return _NOTHING_NEW.format(", ".join("?" * keys))
+
+
 def _insert(db: sqlite3.Connection, it: _Append) -> Fate:
-    log_id, length = _id_and_length(db, it.log)
-    if it.position != length:
+    if it.position == 0 and db.execute("INSERT OR IGNORE INTO logs (name) VALUES (?)", (it.log,)).rowcount:
+        db.execute(_ADD_TIP, (it.log, 0))
+    if not db.execute(_FILL_TIP, (it.log, it.position, it.record)).rowcount:
         return "turned down"
-    if log_id is None:
-        log_id = db.execute("INSERT INTO logs VALUES (NULL, ?, 1)", (it.log,)).lastrowid
-    else:
-        db.execute("UPDATE logs SET length = length + 1 WHERE id = ?", (log_id,))
-    db.execute("INSERT INTO records VALUES ((? << 32) + ?, ?)", (log_id, length, it.record))
+    db.execute(_ADD_TIP, (it.log, it.position + 1))
     if it.keys:
-        db.executemany(
-            "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [(log_id, key, length) for key in it.keys]
-        )
+        db.executemany(_ADD_KEY, [(it.log, key, it.position) for key in it.keys])
     return "written"
-
-
-def _id_and_length(db: sqlite3.Connection, log: str) -> tuple[int | None, int]:
-    found = db.execute("SELECT id, length FROM logs WHERE name = ?", (log,)).fetchall()
-    return found[0] if found else (None, 0)
 
 
 def _ensure_file(path: Path, *, create: bool) -> None:

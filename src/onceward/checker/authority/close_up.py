@@ -13,7 +13,7 @@ class CloseUp(Step):
         return tuple.__new__(cls, (None, step.action, step.answer, None) + step[4:])  # noqa: RUF005
 
     @property
-    def before(self) -> NoReturn:  # type: ignore[override]
+    def before(self) -> NoReturn:
         raise LookupError("a close-up leaves the other writers out")
 
-    after = before  # type: ignore[assignment]
+    after = before

@@ -26,9 +26,9 @@ class Disk(NamedTuple):
             yield self.url_of(path := Path(folder, "store")), path
 
 
-def _delete_last_row(path: Path) -> None:
+def _delete_last_record(path: Path) -> None:
     with closing(sqlite3.connect(path)) as db, db:
-        db.execute("DELETE FROM records WHERE id = (SELECT max(id) FROM records)")
+        db.execute("DELETE FROM records WHERE id >= (SELECT max(id) FROM records WHERE record NOT NULL)")
 
 
 def _delete_head_files(path: Path) -> None:
@@ -36,7 +36,7 @@ def _delete_head_files(path: Path) -> None:
         head.unlink()
 
 
-SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_row)
+SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_record)
 FILES = Disk(Path.as_uri, _delete_head_files)
 
 

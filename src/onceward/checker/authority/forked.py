@@ -150,7 +150,7 @@ class Forked(NamedTuple):
         else:
             assert taken.flight is not None and taken.flight.fence is not None
             by_id = {effect.id: effect for effect in operation.effects}
-            calls = tuple(model.Call(verb, by_id[effect.id]) for verb, effect in taken.calls)
+            calls = tuple(model.Call(it.verb, by_id[it.effect.id]) for it in taken.calls)
             answer = model.Answer("calling", committed=held.head != disk.held.head, calls=calls)
             hand, fences = (
                 Hand(permit, taken.flight, taken.calls, owner),

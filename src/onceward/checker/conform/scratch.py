@@ -19,6 +19,8 @@ class Scratch:
         self.permit_key = backend.permit_key
         self.acquire_owner, self.release_owner = backend.acquire_owner, backend.release_owner
         self.is_alive, self.close = backend.is_alive, backend.close
+        if ask := getattr(backend, "has_nothing_new", None):
+            self.has_nothing_new = lambda log, length, keys: ask(prefix + log, length, keys)
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
         return self._backend.append(self._prefix + log, position, record, keys)

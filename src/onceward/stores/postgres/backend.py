@@ -1,6 +1,7 @@
 """The tables, in the schema `onceward`. Each call is one statement."""
 
 import logging
+import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,18 +33,23 @@ _SURVEY = """
     LEFT JOIN pg_attribute ON attrelid = pg_class.oid AND attname = 'onceward_format'
     WHERE nspname = 'onceward'"""
 
-# Only the row that `grown` returns lets the record in. Its keys come as one string of digests.
+# Only the row that `grown` returns lets the record in. Keys come as one string of digests.
+_TURN = "pg_advisory_xact_lock_shared($1::bigint) IS NOT NULL"
+_BEGIN_LOG = f"INSERT INTO onceward.logs SELECT $2, $7, 1 WHERE {_TURN} ON CONFLICT DO NOTHING"
+_GROW_LOG = f"UPDATE onceward.logs SET length = length + 1 WHERE log = $2 AND length = $3::bigint AND {_TURN}"
+_ADD_KEYS = """, keys AS (
+    INSERT INTO onceward.keys SELECT substr($6::bytea, at, 16), $3::bigint
+    FROM grown, generate_series(1, length($6::bytea), 16) AS at)"""
 _APPEND = """
-    WITH turn AS (SELECT pg_advisory_xact_lock_shared($1::bigint)),
-    grown AS ({} RETURNING log),
-    keys AS (
-        INSERT INTO onceward.keys SELECT substr($6::bytea, at, 16), $3::bigint
-        FROM grown, generate_series(1, length($6::bytea), 16) AS at)
+    WITH grown AS ({} RETURNING log){}
     INSERT INTO onceward.records SELECT log, $3::bigint, $4::bigint, $5::bytea FROM grown RETURNING true"""
-_APPEND_FIRST = _APPEND.format("INSERT INTO onceward.logs SELECT $2, $7, 1 FROM turn ON CONFLICT DO NOTHING")
-_APPEND_NEXT = _APPEND.format(
-    "UPDATE onceward.logs SET length = length + 1 FROM turn WHERE log = $2 AND length = $3::bigint"
-)
+_APPEND_FIRST = _APPEND.format(_BEGIN_LOG, _ADD_KEYS)
+_APPEND_NEXT = _APPEND.format(_GROW_LOG, _ADD_KEYS)
+_APPEND_WITHOUT_KEYS = _APPEND.format(_GROW_LOG, "")
+_NOTHING_NEW = """
+    SELECT true FROM onceward.logs WHERE log = $1 AND length = $2::bigint AND NOT EXISTS (
+        SELECT FROM generate_series(1, length($3::bytea), 16) AS at,
+        LATERAL (SELECT FROM onceward.keys WHERE key = substr($3::bytea, at, 16) LIMIT 1) AS used)"""
 _WAS_KEPT = (
     "SELECT true FROM onceward.records WHERE log = $1 AND position = $2::bigint AND token = $3::bigint"
 )
@@ -62,6 +68,10 @@ _SAVE = """
 
 def _digest(name: str, within: bytes = b"") -> bytes:
     return sha256(within + name.encode()).digest()[:16]
+
+
+def _digests(keys: Sequence[str], log_id: bytes) -> bytes:
+    return b"".join({_digest(key, log_id) for key in keys})
 
 
 class PostgresBackend(AdvisoryOwners):
@@ -84,7 +94,7 @@ class PostgresBackend(AdvisoryOwners):
             if schema := self._schema_needed(session):
                 session.run(schema)
                 key = secrets.token_bytes(32)
-                session.run("INSERT INTO onceward.store VALUES ($1, $2)", [FORMAT_VERSION, key])
+                session.run("INSERT INTO onceward.store VALUES ($1::bigint, $2)", [FORMAT_VERSION, key])
             session.run("COMMIT")
         if not (version := session.run("SELECT onceward_format FROM onceward.store")):
             raise errors.lost_key(self._server)
@@ -104,10 +114,20 @@ class PostgresBackend(AdvisoryOwners):
         return None if relations else _TABLES if has_schema else f"CREATE SCHEMA onceward; {_TABLES}"
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        log_id, token = _digest(log), secrets.randbits(63)
-        digests = b"".join({_digest(key, log_id) for key in keys})
-        values = [lock_key("turn", log), log_id, position, token, record, digests]
-        statement = (_APPEND_NEXT, values) if position else (_APPEND_FIRST, [*values, log.encode()])
+        log_id, turn = _digest(log), lock_key("turn", log)
+        values: list[int | bytes] = [
+            turn,
+            log_id,
+            position,
+            int.from_bytes(os.urandom(8), signed=True),
+            record,
+        ]
+        if position == 0:
+            statement = _APPEND_FIRST, [*values, _digests(keys, log_id), log.encode()]
+        elif keys:
+            statement = _APPEND_NEXT, [*values, _digests(keys, log_id)]
+        else:
+            statement = _APPEND_WITHOUT_KEYS, values
         with self._server.session() as session:
             if session.socket is None:
                 self._server.run("SELECT")  # If this fails, nothing was sent and nothing is in doubt.
@@ -130,6 +150,10 @@ class PostgresBackend(AdvisoryOwners):
     def find(self, log: str, key: str, before: int) -> bytes | None:
         log_id = _digest(log)
         return rows.found(log, self._server, self._server.run(_FIND, [log_id, _digest(key, log_id), before]))
+
+    def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
+        log_id = _digest(log)
+        return bool(self._server.run(_NOTHING_NEW, [log_id, length, _digests(keys, log_id)]))
 
     def logs(self) -> Sequence[str]:
         return sorted(name.decode() for (name,) in self._server.run("SELECT name FROM onceward.logs"))

@@ -3,21 +3,27 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from hashlib import sha256
-from queue import Empty, LifoQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet
 
 import psycopg
+from psycopg import generators
+from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import ExecStatus, Format
+from psycopg.pq.abc import PGresult
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
 from onceward.stores.patience import attempts
 
 Rows = list[Any]
+Parameters = Sequence[int | bytes]  # A statement casts each int to bigint.
 
+_BINARY = Format.BINARY
 MAX_CONNECTIONS = 8
 # Unless the URL says otherwise. They make a server that has vanished an error, not a wait without end.
 CLIENT_DEFAULTS = {
@@ -71,51 +77,70 @@ def parse_url(url: str) -> dict[str, Any]:
     )
 
 
+def _result(connection: psycopg.Connection[Any]) -> PGresult:
+    results: list[PGresult] = connection.wait(generators.execute(connection.pgconn))
+    for result in results:
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result, connection.info.encoding)
+    return results[0]
+
+
 class Session:
     """One connection, for one thread at a time."""
 
     def __init__(self, server: "Server"):
         self._server = server
-        self._cursor: psycopg.RawCursor[Any] | None = None
+        self._connection: psycopg.Connection[Any] | None = None
+        self._prepared: dict[str, bytes] = {}
+        self.socket: int | None = None
         _sessions.add(self)
 
-    @property
-    def socket(self) -> int | None:
-        return (
-            self._cursor.connection.fileno() if self._cursor and not self._cursor.connection.closed else None
-        )
-
-    def run(self, sql: str, parameters: Sequence[object] | None = None) -> Rows:
+    def run(self, sql: str, parameters: Parameters | None = None) -> Rows:
         """One round trip, and one transaction. Without parameters, `sql` may be several statements."""
         try:
-            cursor = self._cursor or self._connect()
-            is_one = parameters is not None
-            cursor.execute(sql.encode(), parameters, prepare=is_one, binary=is_one)
-            return cursor.fetchall() if cursor.rownumber is not None else []
+            connection = self._connection or self._connect()
+            if parameters is None:
+                cursor = connection.execute(sql.encode(), prepare=False)
+                return cursor.fetchall() if cursor.description else []
+            return self._run_prepared(connection, sql, parameters)
         except psycopg.Error as error:
             # Only the primary message: the details can quote a record.
             detail = f"{self._server}: {error.diag.message_primary or ' '.join(str(error).split())}"
-            if self.socket is None or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
+            is_cut = self._connection is None or self._connection.closed
+            if is_cut or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
                 self.close()
                 raise ConnectionLostError("store-unavailable", detail) from None
             if error.sqlstate in _STRANGE_PREPARED_STATEMENT:
                 detail = f"{detail}; {POOLER_ADVICE}"
             raise StoreError(_ERROR_CODES.get(error.sqlstate or "", "store-unavailable"), detail) from None
 
-    def _connect(self) -> "psycopg.RawCursor[Any]":
-        connection = psycopg.connect(autocommit=True, **self._server.parameters)
-        self._cursor = cursor = psycopg.RawCursor(connection)
+    def _run_prepared(self, connection: psycopg.Connection[Any], sql: str, parameters: Parameters) -> Rows:
+        """Beneath psycopg's cursors, which would add a sixth to the cost of a commit."""
+        wire = connection.pgconn
+        if (name := self._prepared.get(sql)) is None:
+            wire.send_prepare(name := b"onceward_%d" % len(self._prepared), sql.encode())
+            _result(connection)
+            self._prepared[sql] = name
+        values = [it.to_bytes(8, signed=True) if isinstance(it, int) else it for it in parameters]
+        wire.send_query_prepared(name, values, [_BINARY] * len(values), _BINARY)
+        result = _result(connection)
+        self._rows.set_pgresult(result)
+        return self._rows.load_rows(0, result.ntuples, tuple) if result.ntuples else []
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        self._connection = connection = psycopg.connect(autocommit=True, **self._server.parameters)
+        self.socket, self._prepared, self._rows = connection.fileno(), {}, Transformer(connection)
         try:
-            cursor.execute(_CONFIGURE, [str(max(1, round(self._server.timeout * 1000)))])
+            self._run_prepared(connection, _CONFIGURE, [b"%d" % max(1, round(self._server.timeout * 1000))])
         except BaseException:
             self.close()
             raise
-        return cursor
+        return connection
 
     def close(self) -> None:
-        cursor, self._cursor = self._cursor, None
-        if cursor:
-            cursor.connection.close()
+        connection, self._connection, self.socket = self._connection, None, None
+        if connection:
+            connection.close()
 
     def abandon(self) -> None:
         """In a forked child. Saying goodbye would end the parent's session; keeping it would outlast it."""
@@ -124,6 +149,35 @@ class Session:
             os.dup2(nowhere, socket)
             os.close(nowhere)
         self.close()
+
+
+class _Loan(threading.local):
+    """`with loan as session:` lends a thread a session. While it has one, it gets the same one again."""
+
+    session: Session
+    depth = 0
+
+    def __init__(self, server: "Server", idle: list[Session], vacancies: SimpleQueue[None]):
+        self._server, self._idle, self._vacancies = server, idle, vacancies
+
+    def __enter__(self) -> Session:
+        if not self.depth:
+            try:
+                self._vacancies.get(timeout=self._server.timeout)
+            except Empty:
+                raise errors.busy(f"every connection to {self._server}", self._server.timeout) from None
+            with self._server.lending:
+                self.session = self._idle.pop()
+        self.depth += 1
+        return self.session
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.depth -= 1
+        if not self.depth:
+            if error and not isinstance(error, Exception):  # Interrupted, perhaps with a lock half taken.
+                self.session.close()
+            self._idle.append(self.session)
+            self._vacancies.put(None)
 
 
 class Server:
@@ -136,42 +190,26 @@ class Server:
         _servers.add(self)
 
     def _start_afresh(self) -> None:
-        self._borrowed = threading.local()
-        self._idle: LifoQueue[Session] = LifoQueue()
-        for _ in range(MAX_CONNECTIONS):
-            self._idle.put(Session(self))
+        self.lending = threading.Lock()
+        self._idle = [Session(self) for _ in range(MAX_CONNECTIONS)]  # The last used is lent first.
+        vacancies: SimpleQueue[None] = SimpleQueue()
+        for _ in self._idle:
+            vacancies.put(None)
+        self._loan = _Loan(self, self._idle, vacancies)
 
     def __str__(self) -> str:
         host, port, database = (self.parameters.get(part, "") for part in ("host", "port", "dbname"))
         return f"postgresql://{host}{f':{port}' if port else ''}/{database}"
 
-    @contextmanager
-    def session(self) -> Iterator[Session]:
-        """While a thread has one, it gets the same one again."""
-        borrowed, idle = self._borrowed, self._idle
-        if session := getattr(borrowed, "session", None):
-            yield session
-            return
-        try:
-            borrowed.session = session = idle.get(timeout=self.timeout)
-        except Empty:
-            raise errors.busy(f"every connection to {self}", self.timeout) from None
-        try:
-            yield session
-        except BaseException as error:
-            if not isinstance(error, Exception):  # Interrupted, perhaps with a lock half taken.
-                session.close()
-            raise
-        finally:
-            borrowed.session = None
-            idle.put(session)
+    def session(self) -> AbstractContextManager[Session]:
+        return self._loan
 
     def reconnections(self) -> Iterator[None]:
         """One attempt, one more in case the connection was merely old, and then others until time is up."""
         yield
         yield from attempts(self.timeout, longest_pause=0.2)
 
-    def run(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
+    def run(self, sql: str, parameters: Parameters = ()) -> Rows:
         """For a statement that is harmless to repeat."""
         with self.session() as session:
             for _ in self.reconnections():
@@ -182,8 +220,8 @@ class Server:
         raise lost
 
     def close(self) -> None:
-        with self._idle.mutex:
-            for session in self._idle.queue:
+        with self.lending:
+            for session in self._idle:
                 session.close()
 
 
