@@ -12,7 +12,6 @@ from onceward.kernel.authority.state import Ledger, Node, Refusal
 TURN: Amounts = {"turns": 1}
 ATTEMPT: Amounts = {"effect_attempts": 1}
 ZERO_DELTA: Amounts = TURN | ATTEMPT
-_RANKS = {name: rank for rank, name in enumerate(DIMENSIONS)}
 
 
 def is_exhausted(used: int, limit: int) -> bool:
@@ -53,16 +52,21 @@ def settle(node: Node, ledger: Ledger) -> tuple[Node, Ledger]:
     return Node(phase, causes, add(node.charged, ledger.carry)), Ledger(ledger.held, ledger.breached)
 
 
+def _used_and_limits(draft: Draft, node: str) -> tuple[tuple[Amounts, Amounts], ...]:
+    """The node's, and then the subject's."""
+    on_node = add(draft.node(node).charged, draft.ledger(node).carry)
+    return (on_node, draft.subject.plans[node].limits), (draft.used, draft.subject.charter.limits)
+
+
 def _meters(draft: Draft, node: str) -> list[tuple[str, int, int]]:
-    """Each limit that binds the node: its dimension, how much is used, and the limit."""
-    charged, carry, used = draft.node(node).charged, draft.ledger(node).carry, draft.used
-    on_node, on_subject = draft.subject.plans[node].limits.items(), draft.subject.charter.limits.items()
-    meters = [(name, charged.get(name, 0) + carry.get(name, 0), limit) for name, limit in on_node]
-    return meters + [(name, used.get(name, 0), limit) for name, limit in on_subject]
-
-
-def _table_order(meter: tuple[str, int, int]) -> int:
-    return _RANKS[meter[0]]
+    """Each limit that binds the node, in the table's order: its dimension, what is used, and the limit."""
+    budgets = _used_and_limits(draft, node)
+    return [
+        (name, used.get(name, 0), limits[name])
+        for name in DIMENSIONS
+        for used, limits in budgets
+        if name in limits
+    ]
 
 
 def path_refusal(detail: str) -> Refusal:
@@ -74,11 +78,15 @@ def exhaustion(draft: Draft, node: str, *, settling: bool = False) -> Refusal | 
     if draft.ledger(node).breached:
         return path_refusal(f"an effect on node {node!r} modified a path outside its allowed_paths")
     is_out = is_overdrawn if settling else is_exhausted
-    # Nothing used of a limit above zero is the usual case, and needs no call.
-    spent = [it for it in _meters(draft, node) if (it[1] or not it[2]) and is_out(it[1], it[2])]
-    if not spent:
-        return None
-    name, used, limit = min(spent, key=_table_order)
+    for used, limits in _used_and_limits(draft, node):
+        # Only what has been used, or is not to be used at all, can have run out.
+        for name in limits if 0 in limits.values() else used:
+            if name in limits and is_out(used.get(name, 0), limits[name]):
+                return _spent(node, *next(it for it in _meters(draft, node) if is_out(it[1], it[2])))
+    return None
+
+
+def _spent(node: str, name: str, used: int, limit: int) -> Refusal:
     whose = f"node {node!r}" if DIMENSIONS[name].whose == "node" else "the subject"
     return Refusal(
         "budget-exhausted", f"{whose} has used {shown(name, used)} of its {shown(name, limit)} {name}", name
@@ -99,7 +107,7 @@ def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal 
 def _hold_refusal(draft: Draft, node: str, more: Amounts) -> Refusal | None:
     """BUDGET-5."""
     retryable = None
-    for name, used, limit in sorted(_meters(draft, node), key=_table_order):
+    for name, used, limit in _meters(draft, node):
         shared = DIMENSIONS[name].whose == "subject"
         wanted = used + (draft.held if shared else draft.ledger(node).held).get(name, 0) + more.get(name, 0)
         # Peers' holds are added up only for a claim that does not fit.

@@ -1,6 +1,8 @@
 """The budget dimensions, and amounts of them."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from onceward.kernel.authority import inputs
 from onceward.kernel.errors import InvalidInput
@@ -9,7 +11,7 @@ Amounts = dict[str, int]  # Sparse, in stored units, and never changed in place.
 Whose = Literal["node", "subject"]
 
 
-class Dimension(NamedTuple):
+class Dimension(Struct, frozen=True):
     whose: Whose
     default: int | None
     scale: int = 1  # Stored units to one of the caller's.
@@ -32,17 +34,21 @@ MAX_AMOUNT = 2**63 - 1
 
 
 def add(total: Amounts, amounts: Amounts, sign: int = 1) -> Amounts:
-    result = dict(total)
+    result = total.copy() if amounts else total
     for name, amount in amounts.items():
-        result[name] = result.get(name, 0) + sign * amount
-        if not result[name]:
-            del result[name]
+        if new_total := result.get(name, 0) + sign * amount:
+            result[name] = new_total
+        else:
+            result.pop(name, None)
     return result
 
 
 def parse_amounts(where: str, value: object) -> Amounts:
-    given = inputs.mapping(where, value).items()
-    return {str(name): stored for name, amount in given if (stored := _parse_amount(where, name, amount))}
+    amounts = {}
+    for name, amount in inputs.mapping(where, value).items():
+        if stored := _parse_amount(where, name, amount):
+            amounts[str(name)] = stored
+    return amounts
 
 
 def parse_limits(where: str, value: object, whose: Whose) -> Amounts:

@@ -1,7 +1,5 @@
 """The write that a step is putting together, laid over the snapshot that it started from."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from onceward.kernel.authority.dimensions import Amounts, add
@@ -48,11 +46,11 @@ class Draft:
 
     def open_entries(self, node: str) -> dict[str, Entry]:
         """Those that were open in the snapshot, and still are."""
-        return {
-            effect_id: entry
-            for effect_id in self.subject.open_on.get(node, ())
-            if (entry := self.entries.get(effect_id) or self.subject.open[effect_id]).is_open
-        }
+        found = {}
+        for effect_id in self.subject.open_on.get(node, ()):
+            if (entry := self.entries.get(effect_id) or self.subject.open[effect_id]).is_open:
+                found[effect_id] = entry
+        return found
 
     def put(self, effect_id: str, entry: Entry) -> Entry:
         """Write an entry, keeping the totals of what is held in step with it."""
@@ -84,19 +82,22 @@ class Draft:
         self,
         request: Request,
         fence: int | None,
-        reports: Sequence[Report],
+        reports: tuple[Report, ...],
         commit: Commit | None = None,
     ) -> Change:
-        subject = self.subject
+        subject, ledgers = self.subject, {}
+        for name, ledger in self.ledgers.items():
+            if ledger != subject.ledgers.get(name, CLEAN):
+                ledgers[name] = ledger
         return Change(
             RULES,
             subject.digest,
             request=request if fence is None else None,
             fence=fence,
-            reports=tuple(reports),
+            reports=reports,
             abandoned=self.abandoned,
             entries=self.entries,
-            ledgers={name: it for name, it in self.ledgers.items() if it != subject.ledgers.get(name, CLEAN)},
+            ledgers=ledgers,
             released=tuple(self.released),
             claimed=self.claimed,
             used=None if self.used is subject.used else self.used,

@@ -59,7 +59,8 @@ def claim(draft: Draft, node: str, effects: Sequence[Effect]) -> None:
 
 
 def start(draft: Draft, node: str, effect: Effect) -> None:
-    entry = journalled(draft, effect.id)
+    work = effect.work
+    entry = journalled(draft, work.id)
     if budgets.redispatch_is_wasted(entry.unanswered):
         draft.charge(node, budgets.ATTEMPT)
     started = replace(
@@ -68,12 +69,12 @@ def start(draft: Draft, node: str, effect: Effect) -> None:
         payload=Raw(effect.encoded_payload),
         queued=False,
         fence=draft.fence(node),
-        hold=effect.work.reserve,
+        hold=work.reserve,
         unanswered=entry.unanswered + 1,
         error=None,
         compensation=None,
     )
-    draft.put(effect.id, started)
+    draft.put(work.id, started)
 
 
 def journalled(draft: Draft, effect_id: str) -> Entry:
@@ -140,7 +141,7 @@ def _record_probe(draft: Draft, entry: Entry, report: Report) -> Refusal | None:
     return Refusal("reconciliation-required", f"{detail}: {report.error}" if report.error else detail)
 
 
-def _record_result(draft: Draft, entry: Entry, report: Report, *, awaited: bool, late: bool) -> Entry:
+def _record_result(draft: Draft, entry: Entry, report: Report, *, awaited: bool, late: bool) -> None:
     """JOURNAL-1, EFFECT-2, EFFECT-3, BUDGET-5."""
     done, node = report.kind == "done", entry.node
     if awaited or (done and entry.status == "planned"):
@@ -163,14 +164,15 @@ def _record_result(draft: Draft, entry: Entry, report: Report, *, awaited: bool,
         if entry.effect_class == "compensatable":
             entry = replace(entry, compensation="started")
             if late:  # With no ticket, nothing would stop a peer from acting in the middle of it.
-                return _leave_uncompensated(draft, report.effect_id, entry)
-    return draft.put(report.effect_id, entry)
+                _leave_uncompensated(draft, report.effect_id, entry)
+                return
+    draft.put(report.effect_id, entry)
 
 
-def _leave_uncompensated(draft: Draft, effect_id: str, entry: Entry) -> Entry:
+def _leave_uncompensated(draft: Draft, effect_id: str, entry: Entry) -> None:
     why = Refusal("effect-failed", f"effect {effect_id!r} failed, and may not have been compensated")
     draft.fail(entry.node, why, "ambiguous_effect")
-    return draft.put(effect_id, replace(entry, compensation="unconfirmed"))
+    draft.put(effect_id, replace(entry, compensation="unconfirmed"))
 
 
 def _check_modified_paths(draft: Draft, request: Request, report: Report) -> None:

@@ -46,10 +46,11 @@ def node_refusal(draft: Draft, request: Request) -> Refusal | None:
                 "invalid-transition", f"node {node!r} has no effect {request.effect_id!r} in doubt"
             )
         return None
-    if unknown := [effect_id for effect_id, entry in open_entries.items() if entry.status == "unknown"]:
-        return Refusal(
-            "reconciliation-required", f"run `decide` to say whether effect {min(unknown)!r} happened"
-        )
+    for effect_id in sorted(open_entries):
+        if open_entries[effect_id].status == "unknown":
+            return Refusal(
+                "reconciliation-required", f"run `decide` to say whether effect {effect_id!r} happened"
+            )
     state = draft.node(node)
     if not lifecycle.next_phase(state.phase, name):
         return Refusal("invalid-transition", f"cannot {name} node {node!r}, which is {state.phase}")
@@ -75,6 +76,7 @@ def work_refusal(draft: Draft, request: Request) -> Refusal | None:
         return budgets.exhaustion(draft, node, settling=True)
 
     to_run: list[Work] = []
+    declared: list[str] = []
     adopted_paths: list[str] = []
     for work in request.effects:
         entry = draft.entry(work.id)
@@ -82,7 +84,7 @@ def work_refusal(draft: Draft, request: Request) -> Refusal | None:
             adopted_paths += entry.paths
         else:
             to_run.append(work)
-    declared = [path for work in to_run for path in work.paths]
+            declared += work.paths
     if name == "repair" and (refused := _scope_refusal(request, declared + adopted_paths)):
         return refused
     if to_run:

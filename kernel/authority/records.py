@@ -4,11 +4,12 @@ A record holds its decision, so opening a store applies it and never plans again
 """
 
 from hashlib import sha256
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from immutables import Map
-from msgspec import Raw
+from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from onceward.kernel.authority.dimensions import Amounts
 from onceward.kernel.authority.reports import Report
@@ -87,7 +88,7 @@ class Checkpoint(Stored, frozen=True):
     tickets: dict[str, Ticket]
 
 
-class Snapshot(NamedTuple):
+class Snapshot(Struct, frozen=True):
     """A subject, and what a step asked to have looked up, all as of one position in the log."""
 
     subject: Subject
@@ -96,26 +97,26 @@ class Snapshot(NamedTuple):
     dead: frozenset[str] = frozenset()  # Owners of tickets.
 
 
-def next_head(head: Head, change: Change) -> Head:
+def next_head(head: Head | None, change: Change) -> Head:
     """Each digest extends the one before, so its cost is that of the change, not of the subject (CAS-2)."""
-    state_digest = digest(
-        head.state_digest, change.charter, change.plans, change.nodes, change.used, change.ended
+    commits, state, root = (
+        (head.commits + 1, head.state_digest, head.root_digest) if head else (0, None, None)
     )
-    journal_digest = digest(change.previous, change.entries)
-    root_digest = digest(head.root_digest, change.commit)
-    revision = digest(head.commits + 1, state_digest, journal_digest, root_digest)
-    return Head(head.commits + 1, revision.hex(), state_digest, root_digest)
+    state = digest(state, change.charter, change.plans, change.nodes, change.used, change.ended)
+    root = digest(root, change.commit)
+    revision = digest(commits, state, digest(change.previous, change.entries), root)
+    return Head(commits, revision.hex(), state, root)
 
 
 def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
     change = Change(RULES, b"", charter=charter, plans=plans)
-    return msgspec.structs.replace(change, head=next_head(Head(-1, "", b"", b""), change))
+    return replace(change, head=next_head(None, change))
 
 
-def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
+def seal(body: object, *telemetry: Any) -> tuple[Record, bytes]:
     """The time and the owner stay outside the digest (TELEMETRY-1)."""
     encoded = canonical(body)
-    record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
+    record = Record(Raw(encoded), sha256(encoded).digest(), *telemetry)
     return record, canonical(record)
 
 
@@ -139,8 +140,11 @@ def permit_key(permit_id: str) -> str:
 
 def keys(change: Change) -> list[str]:
     """Open entries are in the live state, so only closed ones need to be findable."""
-    found = [effect_key(effect_id) for effect_id, entry in change.entries.items() if not entry.is_open]
-    return [*found, permit_key(change.commit.permit_id)] if change.commit else found
+    found = [permit_key(change.commit.permit_id)] if change.commit else []
+    for effect_id, entry in change.entries.items():
+        if not entry.is_open:
+            found.append(effect_key(effect_id))
+    return found
 
 
 def blank(change: Change, where: str) -> Subject:
@@ -171,6 +175,7 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
         tickets = tickets.delete(name)
     if change.claimed:
         tickets = tickets.set(change.claimed, Ticket(subject.position, record.owner))
+    open_by_id, open_by_node = _merge_open(subject, change.entries)
     return Subject(
         subject.charter,
         change.head or subject.head,
@@ -180,7 +185,8 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
         nodes,
         ledgers,
         tickets,
-        *_merge_open(subject, change.entries),
+        open_by_id,
+        open_by_node,
         subject.used if change.used is None else change.used,
         subject.held if change.held is None else change.held,
         count_unfinished(subject, change.plans, change.nodes),
@@ -224,6 +230,6 @@ def checkpoint(subject: Subject) -> bytes:
 def restore(data: bytes, where: str) -> Subject:
     record, saved = unseal(data, Checkpoint, where)
     subject = apply(blank(saved.everything, where), saved.everything, record)
-    return subject._replace(
-        position=saved.position, digest=saved.everything.previous, tickets=Map(saved.tickets)
+    return replace(
+        subject, position=saved.position, digest=saved.everything.previous, tickets=Map(saved.tickets)
     )

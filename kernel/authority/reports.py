@@ -1,10 +1,10 @@
 """What the host says back (`Done`, `Failed`, a probe's answer, an exception), turned into a `Report`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from attrs import field, frozen
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amounts, parse_amounts
@@ -43,7 +43,7 @@ class Happened:
     value: Any = None
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     verb: Verb
     effect: Effect
 
@@ -65,7 +65,7 @@ class Report(Stored, frozen=True):
 
 def report_of(call: Call, returned: object) -> Report:
     """Never raises: by now the effect has run, and whatever came back has to be journalled (BUDGET-3)."""
-    verb, effect_id = call.verb, call.effect.id
+    verb, effect_id = call.verb, call.effect.work.id
     if verb == "probe":
         return _probe_report(effect_id, returned)
     if verb == "compensate" and returned is None:

@@ -142,9 +142,10 @@ class Operation:
         name = inputs.one_of("an operation's name", name, ARGUMENTS)
         given = {key: value for key, value in arguments.items() if value is not None}
         _check_argument_names(name, tuple(given))
-        effects = _parse_effects(name, given.pop("effects", ()))
-        parsed = {key: _PARSERS[key](key, value) for key, value in given.items()}
-        request = Request(name, effects=tuple([effect.work for effect in effects]), **parsed)
+        effects, works = _parse_effects(name, given.pop("effects", ()))
+        for key, value in given.items():
+            given[key] = _PARSERS[key](key, value)
+        request = Request(name, effects=works, **given)
         if "value" in given and not request.happened:
             raise InvalidInput("invalid-argument", "an effect that did not happen has no value")
         scope_digest = _scope_digest(request.node, request.scope)
@@ -180,19 +181,19 @@ def _check_argument_names(name: str, given: tuple[str, ...]) -> None:
             raise InvalidInput("invalid-argument", f"{name} needs `{key}`")
 
 
-def _parse_effects(name: str, value: object) -> tuple[Effect, ...]:
+def _parse_effects(name: str, value: object) -> tuple[tuple[Effect, ...], tuple[Work, ...]]:
     effects = inputs.items("effects", value)
     inputs.at_most("the operation", len(effects), inputs.MAX_EFFECTS, "effects")
     if not effects and "effects" in ARGUMENTS[name][0]:
         raise InvalidInput("invalid-argument", f"{name} needs at least one effect")
-    seen = set()
+    works: dict[str, Work] = {}
     for effect in effects:
         if not isinstance(effect, Effect):
             inputs.reject("each of effects", "an Effect", effect)
-        if effect.work.id in seen:
+        if effect.work.id in works:
             raise InvalidInput("effect-id-conflict", f"effects names {effect.id!r} twice")
-        seen.add(effect.work.id)
-    return effects
+        works[effect.work.id] = effect.work
+    return effects, tuple(works.values())
 
 
 def ranked(causes: Sequence[str]) -> tuple[Cause, ...]:

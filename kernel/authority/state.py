@@ -1,6 +1,6 @@
 """What the kernel knows about a subject. It is immutable, and a write shares what it leaves alone."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from immutables import Map
 from msgspec import Raw, Struct
@@ -14,12 +14,13 @@ EffectClass = Literal["pure", "idempotent-keyed", "probeable", "compensatable", 
 Cause = Literal["environment_tooling", "cas_conflict", "ambiguous_effect", "validation_gap", "code_defect"]
 Ending = Literal["finished", "stop", "escalate"]
 
+UNRESOLVED = ("started", "unknown")
 NULL = Raw(b"null")
 NO_ENTRIES: "Map[str, Entry]" = Map()
 
 
-class Stored(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A value that goes into records."""
+class Stored(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """A value that goes into records. It is a tree, so the cycle collector is spared it."""
 
 
 class Refusal(Stored, frozen=True):
@@ -111,12 +112,12 @@ class Entry(Stored, frozen=True):
 
     @property
     def unresolved(self) -> bool:
-        return self.status in ("started", "unknown")
+        return self.status in UNRESOLVED
 
     @property
     def is_open(self) -> bool:
         """Open entries are kept in memory and in checkpoints. The rest are looked up in the log."""
-        return self.queued or self.unresolved or self.compensation == "started"
+        return self.queued or self.status in UNRESOLVED or self.compensation == "started"
 
 
 class Ticket(Stored, frozen=True):
@@ -133,7 +134,7 @@ class Head(Stored, frozen=True):
     root_digest: bytes
 
 
-class Subject(NamedTuple):
+class Subject(Struct, frozen=True):
     charter: Charter
     head: Head
     position: int = 0  # Records in the log.

@@ -5,7 +5,7 @@ write loses its place in the log, the same flight is simply advanced again on a 
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from immutables import Map
 from msgspec import Struct
@@ -44,7 +44,7 @@ class Flight(Struct, frozen=True):
         return replace(self, reports=tuple(reports))
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """Write `change`, if any. Then return `result`, or make `calls` and let `flight` hear the reports."""
 
     change: Change | None
@@ -174,22 +174,24 @@ def _to_compensate(flight: Flight, draft: Draft, failed: list[str]) -> list[Call
 def _dispatch(flight: Flight, draft: Draft) -> Step:
     """The calls come with the write that must precede them (JOURNAL-2, EFFECT-1)."""
     node, batch = flight.operation.request.node, _next_batch(flight)
-    probes = [
-        Call("probe", effect)
-        for effect in batch
-        if effect.work.effect_class == "probeable"
-        and journal.journalled(draft, effect.id).status == "started"
-    ]
+    probes, calls = [], []
+    for effect in batch:
+        if (
+            effect.work.effect_class == "probeable"
+            and journal.journalled(draft, effect.id).status == "started"
+        ):
+            probes.append(Call("probe", effect))
     if probes:
         return _call(flight, draft, probes)
     for effect in batch:
         journal.start(draft, node, effect)
-    return _call(flight, draft, [Call("execute", effect) for effect in batch])
+        calls.append(Call("execute", effect))
+    return _call(flight, draft, calls)
 
 
 def _call(flight: Flight, draft: Draft, calls: list[Call]) -> Step:
     fence = draft.fence(flight.operation.request.node)
-    after = replace(flight, fence=fence, position=draft.subject.position + 1, reports=())
+    after = replace(flight, fence=fence, position=draft.subject.position + 1)
     return Step(_change(flight, draft), None, tuple(calls), after)
 
 
@@ -207,5 +209,10 @@ def _commit(flight: Flight, draft: Draft) -> Step:
 
 
 def _change(flight: Flight, draft: Draft, commit: Commit | None = None) -> Change:
-    heard = [replace(report, value=NULL, error=None) for report in flight.reports]
-    return draft.change(flight.operation.request, flight.fence, heard, commit)
+    return draft.change(
+        flight.operation.request, flight.fence, tuple(map(_as_logged, flight.reports)), commit
+    )
+
+
+def _as_logged(report: Report) -> Report:
+    return replace(report, value=NULL, error=None)
