@@ -102,7 +102,14 @@ class Mistake:
     """Pass in something malformed."""
 
     how: Literal[
-        "wrong-type", "unknown-dimension", "not-json", "past-a-limit", "one-id-twice", "just-within-limits"
+        "wrong-type",
+        "unknown-dimension",
+        "not-json",
+        "past-a-limit",
+        "one-id-twice",
+        "bad-report",
+        "bad-probe",
+        "just-within-limits",
     ]
 
 

@@ -10,6 +10,8 @@ CODES = {
     "not-json": "not-json",
     "past-a-limit": "limit-exceeded",
     "one-id-twice": "effect-id-conflict",
+    "bad-report": "execution-usage-required",  # From an executor. Its effect is left in doubt.
+    "bad-probe": "reconciliation-required",
 }
 
 

@@ -39,7 +39,8 @@ _ADD_KEY = f"INSERT OR IGNORE INTO keys VALUES ({_LOG}, ?2, ?3)"
 _ID_AND_LENGTH = """
     SELECT id, coalesce((
         SELECT CASE WHEN record IS NULL THEN records.id & 0xFFFFFFFF END FROM records
-        WHERE records.id BETWEEN logs.id << 32 AND (logs.id << 32) + 0xFFFFFFFF ORDER BY records.id DESC LIMIT 1
+        WHERE records.id BETWEEN logs.id << 32 AND (logs.id << 32) + 0xFFFFFFFF
+        ORDER BY records.id DESC LIMIT 1
     ), 0xFFFFFFFF) FROM logs WHERE name = ?"""
 _NOTHING_NEW = """
     SELECT 1 FROM logs JOIN records ON records.id = (logs.id << 32) + ? WHERE name = ? AND record IS NULL

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from onceward.checker.authority import translate
 from onceward.kernel.authority import records
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.requests import Effect, Operation, parse_subject
 from onceward.kernel.authority.state import Head
+from onceward.model.authority import state as model
 
 
 def check_revision(before: Head, change: Change) -> None:
@@ -22,6 +24,28 @@ def check_revision(before: Head, change: Change) -> None:
         *((before, replace(change, **{it: other})) for it in fields),
     ]
     _check_distinct("revisions", [records.next_head(*variant).revision for variant in variants])
+
+
+def check_holds_what_was_given(given: model.Operation) -> None:
+    """What an executor reads from an effect is what was permitted (PERMIT-3)."""
+    made = translate.operation(given)
+    again = Operation(given.name, **translate.arguments(given))
+    said: list[object] = [made.name, made.node, len({made, again, Operation("status")})]
+    true: list[object] = [given.name, given.node or None, 2]
+    for ours, it in zip(made.effects, given.effects, strict=True):
+        said += [
+            ours.id,
+            ours.kind,
+            ours.payload,
+            ours.effect_class,
+            ours.paths,
+            ours.reserve,
+            ours in {ours},
+        ]
+        true += [it.id, it.kind, it.payload, it.effect_class, it.paths, translate.amounts(it.reserve), True]
+    named = [given.name, *filter(None, [given.node]), *(it.id for it in given.effects)]
+    if said != true or not all(repr(name) in repr(made) for name in named) or "None" in repr(made):
+        raise AssertionError(f"{made!r} shows {said}, and not {true}")
 
 
 def check_permit_digests() -> None:

@@ -1,6 +1,7 @@
 """The actions that are one call on the public surface, whichever side takes them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from onceward.kernel.authority import steps
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.reports import Done
 from onceward.kernel.authority.requests import Effect, Operation
+from onceward.kernel.authority.state import NULL
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
@@ -20,6 +22,7 @@ from onceward.stores.authority import AuthorityStore
 from onceward.stores.memory import MemoryBackend
 
 PERMITTED = model.Answer("permitted")
+AUDITED_RECORDS = 100
 
 
 def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
@@ -34,6 +37,20 @@ def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Per
 
 def look(kernel: Kernel) -> model.Answer:
     return model.Answer(view=observe.view(kernel.status(SUBJECT)))
+
+
+def audit(store: AuthorityStore) -> None:
+    """A record must say what was asked and heard, so that the model can decide it again."""
+    from onceward.checker.audit.subjects import DisagreementError, Replay  # It imports this layer.
+
+    try:
+        for _ in islice(Replay(store, SUBJECT), AUDITED_RECORDS):
+            pass
+    except DisagreementError as error:
+        raise AssertionError(f"an audit rejects a record: {error.reason}") from None
+    for _, change in islice(store.history(SUBJECT), AUDITED_RECORDS):
+        if any(report.error or report.value != NULL for report in change.reports):
+            raise AssertionError("a record holds a result twice")
 
 
 def tamper(store: AuthorityStore, permit: Permit, operation: model.Operation, how: str) -> model.Answer:
@@ -53,7 +70,8 @@ def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple
     elif how == "forged":
         for field, value in msgspec.structs.asdict(permit).items():
             yield replace(permit, **{field: value + "0" if isinstance(value, str) else not value}), operation
-        yield {"permit_id": permit.permit_id}, operation
+        yield replace(permit, signature=None), operation
+        yield from ((it, operation) for it in ({"permit_id": permit.permit_id}, "{", b"\xff"))
     elif how == "other-operation":
         yield permit, Operation("stop" if it.name == "escalate" else "escalate")
     elif how == "other-scope":

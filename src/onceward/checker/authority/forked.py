@@ -112,6 +112,8 @@ class Forked(NamedTuple):
                 return disk.then(store), hand, OK
             case actions.Restart():
                 store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(disk.held))
+                if actions.Tamper in self.scope.upsets:
+                    errands.audit(store)
                 return disk.then(AuthorityStore(store.backend)), hand, OK
             case actions.Issue(_, operation):
                 answer, permit = errands.issue(Kernel(store), operation)

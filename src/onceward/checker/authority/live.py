@@ -226,6 +226,7 @@ class Live:
     def _restart(self) -> None:
         self.close()
         self._onlooker = open_store(self._connect)
+        errands.audit(self._onlooker)
         for writer in self._writers.values():
             writer.restart()
 

@@ -1,11 +1,12 @@
 """What the kernel holds and answers, in the model's terms."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from onceward.checker.authority import translate
+from onceward.checker.authority import bindings, explanations, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import journal, records
 from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts
@@ -28,7 +29,9 @@ Fences = Mapping[int, str]  # The writer behind each ticket whose run has not en
 _payloads: dict[bytes, str] = {}
 
 
+@lru_cache(4096)
 def expect(operation: model.Operation) -> None:
+    bindings.check_holds_what_was_given(operation)
     for effect in operation.effects:
         _payloads[translate.effect(effect).work.fingerprint] = effect.payload
 
@@ -73,6 +76,7 @@ def node(draft: Draft, name: str, fences: Fences) -> model.Node:
 
 
 def _scripted_entry(it: Entry, fences: Fences) -> model.Entry:
+    explanations.check_entry(it)
     payload = (
         msgspec.json.decode(it.payload) if it.unresolved else _payloads.get(it.fingerprint, "unheard of")
     )
@@ -107,7 +111,7 @@ def standing(store: AuthorityStore, held: Subject, permit: Permit) -> Any:
 
 
 def refusal(error: Refused | StoreError) -> model.Answer:
-    _check_explained(error.code, error.detail)
+    explanations.check_error(error)
     return model.Answer(
         "blocked", error.code, getattr(error, "dimension", None), getattr(error, "budget_code", None)
     )
@@ -136,24 +140,15 @@ def result(
         and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id)
     ):
         kind = "wrong"
-    _check_explained(it.code, it.detail)
+    explanations.check_explained(it.code, it.detail, it.dimension, it.budget_code)
     values = Table({effect_id: _value(value) for effect_id, value in it.values.items()})
     return model.Answer(it.outcome, it.code, it.dimension, it.budget_code, committed, kind, values)
-
-
-def _check_explained(code: str | None, detail: str | None) -> None:
-    """The wording is free, but there must be some, and it must keep what the executor said."""
-    said = {"irreversible-ambiguous": translate.REASON, "execution-usage-required": "usage"}.get(
-        code or "", " "
-    )
-    if code and not (isinstance(detail, str) and said in detail):
-        raise AssertionError(f"{code} is explained by {detail!r}")
 
 
 def check_permit(it: Permit, operation: model.Operation) -> None:
     said = it.schema_version, it.kind, it.domain, it.operation, it.subject_id, it.budget_ref, it.single_use
     true = 1, "operation-permit/v1", "lifecycle", operation.name, SUBJECT, f"{SUBJECT}:{operation.node}", True
-    if said != true or Permit.from_json(msgspec.to_builtins(it)) != it:
+    if said != true or {Permit.from_json(msgspec.to_builtins(it)), Permit.from_json(it.to_json())} != {it}:
         raise AssertionError(f"the permit is malformed: {it}")
 
 
@@ -178,9 +173,8 @@ def view(status: Status) -> model.View:
 
 
 def _effect_details(it: EffectStatus) -> tuple[object, ...]:
+    explanations.check_reason(it.status, it.error)
     in_doubt = it.payload if it.status in ("started", "unknown") else None
-    if it.status == "failed" and it.error != translate.REASON:
-        raise AssertionError(f"a failed effect shows {it.error!r}, and not its reason")
     zero_delta = it.event == "zero-delta-attempt"
     return (
         it.node,

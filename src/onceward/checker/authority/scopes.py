@@ -17,6 +17,7 @@ from onceward.model.authority.actions import (
     Wait,
 )
 from onceward.model.authority.budgets import DIMENSIONS
+from onceward.model.authority.canon import FIELDS
 from onceward.model.authority.lifecycle import MOVES, plainest
 from onceward.model.authority.state import (
     Canon,
@@ -87,19 +88,17 @@ IDS = Scope(
 _openspec = Table(status="open", change="c1", candidate_id="7", notes="approval: granted")
 _fields = Table(status="open", change="c1", candidate_id="7")
 _graphs = (
-    Graph(_fields, "openspec/git", "7"),
+    *(Graph(_fields, source, "7") for source in ("openspec", "git", "openspec/git")),
     Graph(_fields, "git", "8"),
     Graph(_fields, "adapter", "7"),
     Graph(_fields, None, None),
-    Graph(_fields.put("status", "done"), "openspec", "7"),
-    Graph(_fields.put("owner", "me"), "openspec", "7"),
+    *(Graph(_fields.put(field, "other"), "openspec", "7") for field in FIELDS),
     Graph(Table(status="open", candidate_id="7"), "openspec", "7"),
     Graph(Table(status="open"), "openspec", None),
 )
 _claims = (
     Table(status="open", speed="fast"),
-    Table(status="done"),
-    Table(owner="me"),
+    *(Table({field: "other"}) for field in FIELDS),
     Table(approval="granted"),
 )
 _canon_menus = Table(
@@ -302,14 +301,16 @@ def _late(name: str, effect: Effect, *reports: Report) -> Scope:
 
 
 SCOPES = (
-    PERMITS,
+    MISUSE,
+    *CANONS,
     IDS,
+    DEFAULTS,
+    PERMITS,
     PATHS,
     HOLDS,
     FAILURES,
     RECOVERY,
     LIFECYCLE,
-    DEFAULTS,
     _late("late", _x, RAISED),
     RACES,
     ZERO_DELTA,
@@ -319,8 +320,6 @@ SCOPES = (
     _late("late-probed", _probed),
     TOGETHER,
     PROBES,
-    *CANONS,
-    MISUSE,
 )
 
 
