@@ -1,7 +1,7 @@
 """The driver's pure decisions: what each must satisfy, and that it equals the model's.
 
 Each function calls the kernel. Its conditions put the model in the same position, let it take the step,
-and read the decision off the result. Scores and pressure are free in the model, so only conditions hold them.
+and read the decision off the result.
 """
 
 from typing import Any, get_args
@@ -10,6 +10,8 @@ from icontract import ensure, require
 
 from onceward.contracts.registry import contract
 from onceward.kernel.driver import decisions
+from onceward.model.content import compaction
+from onceward.model.content.workflow import score
 from onceward.model.driver import budgets, context, gate, resolution, workflow
 from onceward.model.driver.actions import Kind, Reply, Signal
 from onceward.model.driver.state import Config, Effect, Focus, Node, Operation, Turn
@@ -17,7 +19,7 @@ from onceward.model.driver.state import Config, Effect, Focus, Node, Operation, 
 KINDS = get_args(Kind)
 URGENCIES: tuple[Any, ...] = ("normal", "high", "critical")
 VERDICTS: tuple[Any, ...] = ("allow", "ask_user", "deny")
-PRECEDENTS: tuple[Any, ...] = ("none", "same", "different")
+PRECEDENTS = get_args(decisions.Precedent)
 RUNGS = get_args(decisions.Rung)
 AGENT = Operation(Config(), steps=2, phase="running", root="agent", focus=Focus("agent"))
 
@@ -34,6 +36,7 @@ AGENT = Operation(Config(), steps=2, phase="running", root="agent", focus=Focus(
     )
 )
 @ensure(lambda own, same_id, result: (result == "replay_input") == (own & (same_id == 1)))
+@ensure(lambda result: result in get_args(decisions.Admission))
 def only_a_new_timely_legal_input_is_planned(
     own: bool,
     same_id: int,
@@ -174,6 +177,7 @@ def _model_failure(kind: Kind) -> str:
 @contract("RESOLVE-3")
 @require(lambda kind: 0 <= kind < len(KINDS))
 @ensure(lambda kind, result: result == _model_failure(KINDS[kind]))
+@ensure(lambda result: result in get_args(decisions.FailureDecision))
 def a_failure_equals_the_model(kind: int) -> str:
     return decisions.failure_decision(KINDS[kind])
 
@@ -198,6 +202,7 @@ def an_overflow_equals_the_model(used: int, allowed: int, removable: bool) -> st
 @ensure(lambda tokens, floor, result: result[0] == 0 or tokens > floor)
 @ensure(lambda tokens, window, result: result[0] == 0 or 2 * tokens > window)
 @ensure(lambda tokens, window, floor, result: tokens < window + floor or RUNGS[result[0]] == RUNGS[-1])
+@ensure(lambda tokens, window, floor, result: RUNGS[result[0]] == compaction.rung(tokens, window, floor))
 def pressure_climbs_the_ladder(tokens: int, more: int, window: int, floor: int) -> tuple[int, int]:
     """More pressure never means a lower rung, and no rung fires again before the context has regrown."""
     return (
@@ -241,12 +246,14 @@ def a_launch_equals_the_model(live: int, max_live: int, launched: int, max_launc
 
 @contract("TASK-1")
 @ensure(lambda result: result[0] > result[1] > result[2] > 0)
+@ensure(lambda chain, descendants, passes, result: result[3] == score(chain, descendants, passes))
 def a_score_weighs_chain_then_descendants_then_age(chain: int, descendants: int, passes: int) -> list[int]:
-    score = decisions.node_score(chain, descendants, passes)
+    own = decisions.node_score(chain, descendants, passes)
     return [
-        decisions.node_score(chain + 1, descendants, passes) - score,
-        decisions.node_score(chain, descendants + 1, passes) - score,
-        decisions.node_score(chain, descendants, passes - 1) - score,
+        decisions.node_score(chain + 1, descendants, passes) - own,
+        decisions.node_score(chain, descendants + 1, passes) - own,
+        decisions.node_score(chain, descendants, passes - 1) - own,
+        own,
     ]
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver.faults import Fault, Rejection
 from onceward.kernel.driver.journal import GENESIS, Journal, Position, follow
@@ -13,18 +11,8 @@ from onceward.kernel.driver.records import Record, make_record, read_record
 from onceward.kernel.driver.wire.normalize import normalize
 
 
-class Audit(Struct, frozen=True):
-    replanned: int
-    under_other_rules: tuple[int, ...]  # Steps whose chain is sound, but which today's rules cannot judge.
-
-
-def audit(journal: Journal) -> Audit:
-    verdicts = list(replan(journal))
-    return Audit(sum(verdicts), tuple(step for step, current in enumerate(verdicts) if not current))
-
-
 def replan(journal: Journal) -> Iterator[bool]:
-    """For each record, whether today's rules made it.
+    """For each record, whether today's rules made it (RECORD-3).
 
     Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision.
     """

@@ -17,13 +17,14 @@ from onceward.kernel.driver.wire.work import ToolCall
 BUILT_IN_TOOLS = ("skill", "memory", "update_plan", "read_result")
 
 
-class Screening(Struct):
+class Screening(Struct, frozen=True):
     survivors: list[ToolCall]
     asked: list[ToolCall]  # Those survivors that need an approval.
     denied: list[tuple[ToolCall, str]]
 
 
 def offered_tools(draft: Draft) -> tuple[str, ...]:
+    """Enforces OFFER-1."""
     config, features = draft.config, draft.config.feature_policy
     named = {*BUILT_IN_TOOLS, *features.stable_core_tool_ids, *draft.brief.exposure_baseline}
     if draft.skills:
@@ -106,6 +107,7 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def _action(policy: GovernancePolicy, name: str, offered: bool) -> Action:
+    """Enforces CALL-1."""
     first_rule = next((rule.action for rule in policy.rules if matches(rule.tool_pattern, name)), None)
     return gate_outcome(offered, name in policy.vetoed_tools, first_rule, policy.default_action)
 

@@ -14,7 +14,7 @@ from onceward.kernel.driver import (
     Prepared,
     normalize,
 )
-from onceward.kernel.driver.audit import audit
+from onceward.kernel.driver.audit import replan
 from onceward.kernel.driver.planner import Decision
 from onceward.kernel.driver.records import make_record, read_record
 from onceward.kernel.errors import Refused
@@ -47,7 +47,7 @@ def test_aborts_checkpoints_and_rebuilds_change_no_answer(window):
                 if number % 2:
                     shaken = KernelTransaction.rebuild(records, candidate.data if seed % 2 else None)
             assert (shaken.state, shaken.pending_effects()) == (steady.state, steady.pending_effects()), seed
-        assert audit(journal_of(records)).replanned == len(records)
+        assert sum(replan(journal_of(records))) == len(records)
 
 
 def test_a_fork_goes_its_own_way():
@@ -148,6 +148,6 @@ def test_opening_applies_recorded_decisions_and_only_an_audit_plans_again(monkey
         patch.setattr("onceward.kernel.driver.records.RULES_VERSION", 0)
         older = decided_otherwise()
     assert KernelTransaction.rebuild(older).state.progress.turns == 7
-    assert audit(journal_of(older)).under_other_rules == (1,)
+    assert list(replan(journal_of(older))) == [True, False]
     with pytest.raises(Refused, match="step 1 is not what the rules decide"):
-        audit(journal_of(decided_otherwise()))
+        list(replan(journal_of(decided_otherwise())))

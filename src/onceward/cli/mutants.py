@@ -99,12 +99,11 @@ def _try_generated(
     """One that does not even load tests nothing, and another is drawn in its place."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from onceward.checker.layers import LAYERS
+    from onceward.checker.layers import layers_that_notice
     from onceward.checker.mutants.trial import DOES_NOT_LOAD, try_mutant
 
     def attempt(mutant: "Mutant") -> "Finding":
-        # Only its own layer's part of the check can notice it.
-        layers = [f"--layer={name}" for name in LAYERS if f"/{name}/" in mutant.edit[0].file]
+        layers = [f"--layer={name}" for name in layers_that_notice(mutant.edit[0].file)]
         return try_mutant(mutant, [*options, *layers, "--jobs=1"])
 
     pool = ThreadPoolExecutor(workers)

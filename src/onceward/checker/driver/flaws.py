@@ -8,11 +8,16 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, get_args
 
-from onceward.kernel.driver import KernelTransaction, Rejected
+import msgspec
+
+from onceward.checker.phrases import says
+from onceward.kernel.driver import Envelope, KernelTransaction, Rejected
+from onceward.kernel.driver.faults import fault as fault_of
+from onceward.kernel.driver.wire.normalize import RawInput
 from onceward.model.driver.actions import Kind
 
 Json = dict[str, Any]
-Case = tuple[str | None, bytes]  # What the refusal must name, or None if there must be none.
+Case = tuple[str | None, RawInput]  # What the refusal must name, or None if there must be none.
 
 EVERY_KIND = list(get_args(Kind))
 TOOL = {"tool_catalog": [{"name": "t"}]}
@@ -53,10 +58,12 @@ def _bounds() -> Iterator[tuple[str, object, object]]:
     yield "resource_quota", next(quotas), next(quotas)
     for unit, usual in (("records", 2048), ("bytes", 16 * 2**20)):
         yield "recovery_policy.tail_bounds", {f"soft_{unit}": str(usual)}, {f"soft_{unit}": str(usual + 1)}
-        yield "recovery_policy.tail_bounds", {}, {f"soft_{unit}": "0", f"hard_{unit}": "0"}
+    for bound in ("records", "bytes"):
+        yield f"recovery_policy.tail_bounds.hard_{bound}", str(2**30), "0"
     for catalog in ("tool_catalog", "skill_catalog"):
         yield catalog, [{"name": "a"}, {"name": "b"}], [{"name": "a"}, {"name": "a"}]
     yield "verification_contracts", [CONTRACT], [CONTRACT, CONTRACT]
+    yield "tool_catalog", [{"name": "a"}], [{"name": ""}]
     yield "governance_policy.vetoed_tools", ["a"], [""]
     yield "governance_policy.rules", [], [{"tool_pattern": "", "action": "deny"}]
     yield "feature_policy.stable_core_tool_ids", [], ["absent"]
@@ -89,17 +96,13 @@ def _configurations() -> Iterator[Case]:
         needed = list({"call_provider": None, **dict.fromkeys(kinds)})
         yield None, _envelope({**setting, **_at("host_effect_support.supported", needed)})
         for kind in kinds:
-            yield (
-                kind,
-                _envelope(
-                    {**setting, **_at("host_effect_support.supported", [it for it in needed if it != kind])}
-                ),
-            )
+            lacking = _at("host_effect_support.supported", [it for it in needed if it != kind])
+            yield " ".join([kind, *list(setting)[:1]]), _envelope({**setting, **lacking})
     yield None, _envelope({**TOOL, "skill_catalog": [{"name": "s", "allowed_tools": ["t"]}]})
-    yield "skill 's' names 'u'", _envelope({**TOOL, "skill_catalog": [{"name": "s", "allowed_tools": ["u"]}]})
-    yield "'c' has no phases", _envelope({"verification_contracts": [{**CONTRACT, "phases": []}]})
+    yield "skill 's' 'u'", _envelope({**TOOL, "skill_catalog": [{"name": "s", "allowed_tools": ["u"]}]})
+    yield "'c' phases", _envelope({"verification_contracts": [{**CONTRACT, "phases": []}]})
     yield (
-        "'c' names 'p' twice",
+        "'c' 'p'",
         _envelope({"verification_contracts": [{**CONTRACT, "phases": [{"phase_id": "p"}] * 2}]}),
     )
 
@@ -114,10 +117,27 @@ def _envelopes() -> Iterator[Case]:
     for good, bad in (("i" * 256, "i" * 257), ("é" * 128, "é" * 129), ("i", ""), ("i i", "i\n")):
         yield None, _envelope({}, input_id=good)
         yield "$.input_id", _envelope({}, input_id=bad)
+        yield "$.input_id", json.dumps(json.loads(_envelope({}, input_id=bad)), ensure_ascii=False)
+    for good, bad in (("é" * 128, "é" * 129), ("i", "i\x9f")):
+        for call_id, place in ((good, None), (bad, "$.input.command.pending_call_ids[1]")):
+            cancel = {"kind": "cancel", "reason": "user", "pending_call_ids": ["first", call_id]}
+            yield place, _envelope({}, input={"kind": "host_control", "command": cancel})
+    said = {"role": "tool", "content": "é" * 200, "tool_call_id": "é" * 129}
+    start = {"kind": "start_operation", "entry": {"kind": "workflow", "spec": {}}}
+    yield "messages[0].tool_call_id", _envelope({}, input={**start, "initial_context": {"messages": [said]}})
+    yield None, _envelope({"tool_catalog": [{"name": "é" * 200}]})
+    yield "control characters", _envelope({}, input_id="\t")
+    yield "decimal", _envelope({}, observed_at_ms="ten")
     yield None, _envelope({}, observed_at_ms=str(2**64 - 1))
     for time in (str(2**64), "01", "-1", 1):
         yield "$.observed_at_ms", _envelope({}, observed_at_ms=time)
     yield "stranger", _envelope({"stranger": 1})
+    yield "first $.input.config", _envelope({"first " + "long " * 999: 1})
+    yield None, _envelope({}).ljust(16 * 2**20)
+    yield str(16 * 2**20), _envelope({}).ljust(16 * 2**20 + 1)
+    yield None, json.loads(_envelope({}))
+    yield None, msgspec.json.decode(_envelope({}), type=Envelope)
+    yield "JSON", json.loads(_with_parameters("NaN"))
     yield "field `input_id`", _envelope({}).replace(b'"input_id"', b'"input_id": "j", "input_id"')
     yield "UTF-8", _envelope({}).replace(b'"op"', b'"\xff"')
     yield None, _with_parameters('{"a": ":\\u003a", "b": "[[{{"}')
@@ -125,6 +145,11 @@ def _envelopes() -> Iterator[Case]:
     # The envelope itself is six levels deep where the parameters are.
     yield None, _with_parameters("[" * 58 + "]" * 58)
     yield "$.input.config.tool_catalog.parameters.x", _with_parameters("[" * 59 + "]" * 59)
+    yield None, _with_parameters(json.dumps(["[" * 70, {'"{': "\\"}, *[[], {}] * 70]))
+    nested = '{"gone": [{"done": 1}], "a": [[], {"b": 1}, ' + '{"c": ' * 56 + "{}" + "}" * 56 + "]}"
+    yield f"`$.input.config.tool_catalog.parameters.x.a{'.c' * 56}`", _with_parameters(nested)
+    yield "64", "[" * 65
+    yield "64", b'{"\xff": ' + b"[" * 64
     yield None, _with_parameters(json.dumps([0] * 65_536))
     yield "$.input.config.tool_catalog[0].parameters.x", _with_parameters(json.dumps([0] * 65_537))
 
@@ -135,8 +160,17 @@ def first_mishandled(code: str) -> str | None:
     for words, envelope in _configurations() if code == "invalid_config" else _envelopes():
         answer = KernelTransaction().prepare(envelope)
         fault = answer.fault if isinstance(answer, Rejected) else None
-        as_it_should = not fault if words is None else fault and fault.code == code and words in fault.message
-        if not as_it_should:
+        refusal = fault.message if fault and fault.code == code else None
+        if not (refusal is None if words is None else says(refusal, tuple(words.split()))):
             wanted = "accepted" if words is None else f"refused as {code}, naming {words}"
-            return f"{envelope[-200:]!r} should be {wanted}, but got {fault or 'no refusal'}"
+            return f"{repr(envelope)[-200:]} should be {wanted}, but got {fault or 'no refusal'}"
+    return _miscut()
+
+
+def _miscut() -> str | None:
+    """A message may quote a huge input. Beyond 600 characters it keeps 300 at each end."""
+    whole = "<" * 300 + ">" * 300
+    for text, kept in ((whole, whole), (whole.replace("<>", "<->"), whole.replace("<>", "<…>"))):
+        if (message := fault_of("malformed_envelope", text).message) != kept:
+            return f"a message of {len(text)} characters became {message!r}"
     return None

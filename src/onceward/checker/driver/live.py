@@ -10,7 +10,7 @@ from typing import Self
 from unittest.mock import patch
 
 from onceward.checker.driver.envelopes import OPERATION
-from onceward.checker.driver.sides import Bare, Host, Transacting, refusal
+from onceward.checker.driver.sides import Bare, Host, Transacting
 from onceward.kernel.driver import Committed, Fault, KernelTransaction, normalize
 from onceward.kernel.errors import StoreError
 from onceward.model.driver import Scope, actions
@@ -46,7 +46,7 @@ class Live(Transacting):
         envelope = self._envelope(step, action)
         normalized = normalize(envelope)
         if isinstance(normalized, Fault):
-            return refusal(normalized)
+            return self._refusal(normalized)
         self._stored.transaction = self.transaction
         with self._unreliable_checkpoints():
             answer = self._stored.submit(normalized)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from immutables import Map
 
-from onceward.checker.driver import envelopes, flaws, observe
+from onceward.checker.driver import causes, envelopes, flaws, observe
 from onceward.kernel.driver import (
     CanonicalOperationDriver,
     CheckpointCandidate,
@@ -48,6 +48,7 @@ class Host(ABC):
         self._scope = scope
         self._notes = envelopes.Notes()
         self._shown = OperationState(), Operation(scope.config)
+        self._fault: Fault | None = None  # The latest.
 
     @property
     @abstractmethod
@@ -79,8 +80,16 @@ class Host(ABC):
         if not moved and self.driver.state != before:
             raise Diverged("refused", "the state changed though nothing was committed")
         code = step.answer.code
+        if code and self._fault and not causes.explains(self._fault, step):
+            raise Diverged(code, f"{self._fault} does not say why, or whether to retry")
         if code in ("invalid_config", "malformed_envelope") and (problem := flaws.first_mishandled(code)):
             raise Diverged(code, problem)
+
+    def _refusal(self, refused: Rejected | Fault | None) -> Answer:
+        """The answer of a call that returns nothing when it succeeds."""
+        self._fault = refused.fault if isinstance(refused, Rejected) else refused
+        code: Any = self._fault and self._fault.code
+        return Answer("rejected", code) if code else DONE
 
     def _envelope(self, step: Step, action: actions.Input) -> bytes:
         return envelopes.envelope(step.was, sealed(step.was, action), self._notes)
@@ -89,7 +98,7 @@ class Host(ABC):
         normalized = normalize(self._envelope(step, action))
         planned = normalized if isinstance(normalized, Fault) else self.driver.plan(normalized)
         if isinstance(planned, Fault):
-            return refusal(planned)
+            return self._refusal(planned)
         assert self.driver.staged is not None
         staged = self.driver.staged[1]
         return Answer("prepared", None, observe.planned(staged.head.next_step - 1, planned, staged.offered))
@@ -127,11 +136,11 @@ class Bare(Host):
         if isinstance(action, actions.Input):
             return self._plan(step, action)
         if isinstance(action, actions.Discard):
-            return refusal(self.driver.discard())
+            return self._refusal(self.driver.discard())
         assert isinstance(action, actions.NoteCommitted)
         noted = FORGED_STEP if action.forged or staged is None else staged[0].step
         if poison := self.driver.note_committed(noted):
-            return refusal(poison)
+            return self._refusal(poison)
         self._notes = self._notes.after(step.was, None, noted.effects)
         state = self.driver.state
         return Answer("committed", None, observe.planned(state.head.next_step - 1, noted, state.offered))
@@ -165,7 +174,7 @@ class Transacting(Host):
                 return self._answer(self._commit(forged))
             case actions.Abort() as abort:
                 token = self._prepared[0].token if self._prepared and not abort.forged else "forged"
-                return refusal(self.transaction.abort(token))
+                return self._refusal(self.transaction.abort(token))
             case actions.Checkpoint():
                 return self._take_checkpoint()
             case actions.Restart(source):
@@ -205,7 +214,7 @@ class Transacting(Host):
 
     def _answer(self, answer: Accepted | Rejected) -> Answer:
         if isinstance(answer, Rejected):
-            return refusal(answer)
+            return self._refusal(answer)
         rendered = answer.rendered_step()
         if isinstance(answer, Replayed) and rendered != self._durable[answer.step_seq][0].rendered_step():
             raise Diverged("replayed", f"the replay of step {answer.step_seq} is not what was published")
@@ -216,9 +225,11 @@ class Transacting(Host):
     def _take_checkpoint(self) -> Answer:
         candidate = self.transaction.checkpoint_candidate()
         if isinstance(candidate, Rejected):
-            return refusal(candidate)
+            return self._refusal(candidate)
         self._checkpoint = candidate
-        return refusal(self.transaction.ack_checkpoint(candidate.through_step_seq, candidate.covered_head))
+        return self._refusal(
+            self.transaction.ack_checkpoint(candidate.through_step_seq, candidate.covered_head)
+        )
 
     def _restore(self) -> KernelTransaction:
         return KernelTransaction.restore(self._journal, self._checkpoint.data if self._checkpoint else None)
@@ -260,14 +271,6 @@ class Transacting(Host):
 
     def _tail(self, expected: Head) -> int:
         return len(self.transaction.tail.links) if self._scope.config.max_tail < NO_LIMIT else 0
-
-
-def refusal(refused: Rejected | Fault | None) -> Answer:
-    """The answer of a call that returns nothing when it succeeds."""
-    if refused is None:
-        return DONE
-    code: Any = refused.fault.code if isinstance(refused, Rejected) else refused.code
-    return Answer("rejected", code)
 
 
 def forkable(scope: Scope) -> Host:
