@@ -42,8 +42,10 @@ class StoredOperation:
 
     def submit(self, normalized: NormalizedInput) -> Committed | Replayed | Rejected:
         """Answer an input. A `Committed` one is durable."""
-        if normalized.envelope.operation_id != self.operation_id:
-            return Rejected(fault("operation_mismatch", f"this is operation {self.operation_id!r}"))
+        if (other := normalized.envelope.operation_id) != self.operation_id:
+            return Rejected(
+                fault("operation_mismatch", f"this is operation {self.operation_id!r}, not {other!r}")
+            )
         while (answer := self._attempt(normalized)) is None:
             self.transaction = self._open()
         return answer

@@ -31,8 +31,10 @@ class Hand:
         flight: Flight | None = None,
         calls: tuple[Call, ...] = (),
         owner: str = "",
+        at_rest: "Hand | None" = None,
     ):
         self.permit, self.flight, self.calls, self.owner = permit, flight, calls, owner
+        self.at_rest = at_rest or self  # The hand that holds this permit and nothing else.
         self.heard: dict[object, Hand] = {}
 
 
@@ -56,9 +58,9 @@ class Disk:
         self._standings: dict[str, str] = {}
 
     def standing(self, permit: Permit) -> str:
-        if permit.permit_id not in self._standings:
-            self._standings[permit.permit_id] = observe.standing(self.store, self.held, permit)
-        return self._standings[permit.permit_id]
+        if (found := self._standings.get(permit.permit_id)) is None:
+            found = self._standings[permit.permit_id] = observe.standing(self.store, self.held, permit)
+        return found
 
     def fork(self) -> AuthorityStore:
         return self.store.over(copy(self.store.backend))
@@ -85,13 +87,14 @@ class Forked(NamedTuple):
         action, disk, hands = step.action, self.disk, self.hands
         hand = hands[step.writer] if step.writer else IDLE
         if type(action) is actions.Share:
-            hand, answer = Hand(hands[action.peer].permit), OK
+            hand, answer = hands[action.peer].at_rest, OK
         elif type(action) is actions.Execute:
             hand, answer = _execute(hand, action.reports), OK
         else:
-            if (key := (hand, action)) not in disk.outcomes:
-                disk.outcomes[key] = self._outcome(step, hand)
-            disk, hand, answer = disk.outcomes[key]
+            key = hand, action.how if type(action) is actions.Tamper else action  # Who tampers is no matter.
+            if (outcome := disk.outcomes.get(key)) is None:
+                outcome = disk.outcomes[key] = self._outcome(step, hand)
+            disk, hand, answer = outcome
         if step.writer:
             hands = {**hands, step.writer: hand}
         standings = {name: disk.standing(it.permit) for name, it in hands.items() if it.permit}
@@ -155,7 +158,7 @@ class Forked(NamedTuple):
             calls = tuple(model.Call(it.verb, by_id[it.effect.id]) for it in taken.calls)
             answer = model.Answer("calling", committed=held.head != disk.held.head, calls=calls)
             hand, fences = (
-                Hand(permit, taken.flight, taken.calls, owner),
+                Hand(permit, taken.flight, taken.calls, owner, hand.at_rest),
                 {**fences, taken.flight.fence: writer},
             )
         if actions.Wait in self.scope.upsets and self._twin(flight) != (held.digest, held.head):
@@ -177,14 +180,14 @@ class Forked(NamedTuple):
         return held.digest, held.head
 
     def _at_rest(self, hand: Hand) -> Hand:
-        return Hand(hand.permit) if self.scope.keeps_permits else IDLE
+        return hand.at_rest if self.scope.keeps_permits else IDLE
 
 
 def _execute(hand: Hand, reports: tuple[model.Report, ...]) -> Hand:
     if reports not in hand.heard:
         assert hand.flight is not None
         heard = [_host(report).answer([call])[0] for call, report in zip(hand.calls, reports, strict=True)]
-        hand.heard[reports] = Hand(hand.permit, hand.flight.hearing(heard), (), hand.owner)
+        hand.heard[reports] = Hand(hand.permit, hand.flight.hearing(heard), (), hand.owner, hand.at_rest)
     return hand.heard[reports]
 
 

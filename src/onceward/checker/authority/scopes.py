@@ -59,10 +59,11 @@ def two_nodes(**limits: int | None) -> Table[Limits]:
 x, y = Effect("x"), Effect("y")
 keyed, pure = Effect("k", "idempotent-keyed"), Effect("p", "pure")
 
+# C asks for nothing, and only takes copies.
 PERMITS = Scope(
     "permits",
     two_nodes(),
-    Table(A=(on("a", "start", x), on("a", "perform", x)), B=(on("b", "start"), STOP)),
+    Table(A=(on("a", "start", x), on("a", "perform", x)), B=(on("b", "start"), STOP), C=()),
     (DONE,),
     (Share, Tamper, Crash, Restart, Wait),
     keeps_permits=True,
@@ -196,7 +197,7 @@ ZERO_DELTA = Scope(
     two_nodes(turns=3),
     Table(
         A=(on("a", "start"), on("a", "perform", x, pure), on("a", "perform", pure), on("a", "complete")),
-        B=(on("b", "start", y), on("b", "perform", keyed)),
+        B=(on("b", "start", keyed), on("b", "complete")),
     ),
     (
         Report("done", advanced=False),
@@ -300,6 +301,42 @@ def _late(name: str, effect: Effect, *reports: Report) -> Scope:
     )
 
 
+def _with_a_third(scope: Scope, *menu: Operation) -> Scope:
+    return evolve(scope, menus=scope.menus.put("C", menu))
+
+
+_three_nodes = Table(a=EMPTY, b=EMPTY, c=EMPTY)
+THREE_RACERS = Scope(
+    "three-racers",
+    _three_nodes,
+    Table(
+        A=(on("a", "start", x),),
+        B=(on("b", "start", y), on("a", "start", x)),
+        C=(on("c", "start", keyed), STOP),
+    ),
+    (DONE,),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+THREE_CLAIMS = Scope(
+    "three-claims",
+    _three_nodes,
+    Table(A=(on("a", "start", _x),), B=(on("b", "start", _y),), C=(on("c", "start", _k),)),
+    (Report("done", Amounts(tokens=1)),),
+    (Crash,),
+    limits=Table(tokens=4, effect_attempts=1),
+)
+
+THREE_TAKEOVERS = Scope(
+    "three-takeovers",
+    two_nodes(commands=2),
+    Table(dict.fromkeys("ABC", (on("a", "start", _k),))),
+    (DONE,),
+    (Disconnect, Crash),
+    limits=Table(effect_attempts=1),
+)
+
 SCOPES = (
     MISUSE,
     *CANONS,
@@ -311,8 +348,11 @@ SCOPES = (
     FAILURES,
     RECOVERY,
     LIFECYCLE,
-    _late("late", _x, RAISED),
+    THREE_TAKEOVERS,
+    THREE_CLAIMS,
+    THREE_RACERS,
     RACES,
+    _with_a_third(_late("late", _x, RAISED), rulings("a", _x)[1]),
     ZERO_DELTA,
     COMPENSATION,
     _late("late-undone", _undone),
@@ -324,8 +364,8 @@ SCOPES = (
 
 
 def _wider(scope: Scope) -> Scope:
-    """A third writer, who may do what the first does."""
-    return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
+    """A third writer, who may do all that the first does."""
+    return evolve(_with_a_third(scope, *scope.menus["A"]), name=f"{scope.name}-3")
 
 
 DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, RACES)))
