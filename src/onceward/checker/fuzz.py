@@ -1,5 +1,6 @@
 """Random walks through the public API on a real store: short ones from Hypothesis, and long seeded ones."""
 
+from functools import partial
 from random import Random
 
 import hypothesis
@@ -12,6 +13,13 @@ from onceward.checker.replay import Trial
 from onceward.checker.walk import TimeIsUp, Walk, WalkFailedError, take_walks
 
 STEPS_PER_EXAMPLE = 80
+# Hypothesis favours the literals of whichever modules are loaded, and then a seed would not replay.
+_FAR_FROM_ANY_LITERAL = 7**13
+
+
+def _pick(data: st.DataObject, below: int) -> int:
+    first = _FAR_FROM_ANY_LITERAL
+    return data.draw(st.integers(first, first + below - 1)) - first
 
 
 def state_machine(
@@ -26,11 +34,11 @@ def state_machine(
 
         @initialize(data=st.data())
         def vary(self, data: st.DataObject) -> None:
-            self.walk.vary(lambda below: data.draw(st.integers(0, below - 1)))
+            self.walk.vary(partial(_pick, data))
 
         @rule(data=st.data())
         def advance(self, data: st.DataObject) -> None:
-            self.walk.advance(lambda below: data.draw(st.integers(0, below - 1)))
+            self.walk.advance(partial(_pick, data))
 
         def teardown(self) -> None:
             self.walk.close()

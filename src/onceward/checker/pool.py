@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
 from queue import Empty
 from typing import Any
 
@@ -27,8 +28,10 @@ def run(plan: Plan, workers: int, on_progress: Callable[[Summary], None] = lambd
     summary = Summary(plan)
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     progress = context.Queue()
-    with tempfile.TemporaryDirectory(prefix="onceward-") as scratch:
-        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))
+    with (
+        tempfile.TemporaryDirectory(prefix="onceward-") as scratch,
+        killed_at_exit(ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))) as pool,
+    ):
         try:
             for _ in _schedule(pool, workers, summary):
                 _drain(progress, summary)
@@ -37,11 +40,19 @@ def run(plan: Plan, workers: int, on_progress: Callable[[Summary], None] = lambd
             summary.stopped = "interrupted"
         finally:
             _drain(progress, summary)
-            for process in multiprocessing.active_children():
-                process.kill()
-            pool.shutdown(cancel_futures=True)
     summary.finish()
     return summary
+
+
+@contextmanager
+def killed_at_exit(pool: ProcessPoolExecutor) -> Iterator[ProcessPoolExecutor]:
+    """A job may run for a minute, and nobody wants its result any more."""
+    try:
+        yield pool
+    finally:
+        for process in multiprocessing.active_children():
+            process.kill()
+        pool.shutdown(cancel_futures=True)
 
 
 def _schedule(pool: ProcessPoolExecutor, workers: int, summary: Summary) -> Iterator[None]:

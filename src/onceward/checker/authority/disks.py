@@ -40,10 +40,9 @@ SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_record)
 FILES = Disk(Path.as_uri, _delete_head_files)
 
 
-def without_head(scope: Scope) -> Answer:
-    """What scratch stores answer once their subject has lost its head. If they differ, the odd answer."""
-    answers = [_without_head(disk, scope) for disk in (SQLITE, FILES)]
-    return min(answers, key=lambda answer: answer.code == "authority-head-not-found")
+def without_head(scope: Scope, expected: Answer) -> Answer:
+    """What scratch stores answer once their subject has lost its head."""
+    return observe.first_unlike(expected, (_without_head(disk, scope) for disk in (SQLITE, FILES)))
 
 
 def _without_head(disk: Disk, scope: Scope) -> Answer:

@@ -17,6 +17,7 @@ from onceward.kernel.authority.state import NULL
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
+from onceward.model.authority.step import Step
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.memory import MemoryBackend
@@ -53,14 +54,14 @@ def audit(store: AuthorityStore) -> None:
             raise AssertionError("a record holds a result twice")
 
 
-def tamper(store: AuthorityStore, permit: Permit, operation: model.Operation, how: str) -> model.Answer:
-    """Try every way of tampering of this kind. They must all get one answer; else return the odd one."""
+def tamper(store: AuthorityStore, permit: Permit, step: Step) -> model.Answer:
+    """Try every way of tampering of this kind."""
     kernel, answers = Kernel(store, executor=lambda effect: Done(usage={})), []
-    for presented, attempted in _tamperings(permit, operation, how):
+    for presented, attempted in _tamperings(permit, step.operation, step.action.how):
         before = store.load(SUBJECT)
         result = kernel.run(attempted, presented)
         answers.append(observe.result(result, None, before, store.load(SUBJECT), None))
-    return min(answers, key=answers.count)
+    return observe.first_unlike(step.answer, answers)
 
 
 def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple[Any, Operation]]:

@@ -121,13 +121,13 @@ class Forked(NamedTuple):
             case actions.Issue(_, operation):
                 answer, permit = errands.issue(Kernel(store), operation)
                 hand = Hand(permit) if permit else hand
-            case actions.Tamper(_, how):
+            case actions.Tamper():
                 assert hand.permit is not None
-                answer = errands.tamper(store, hand.permit, step.operation, how)
+                answer = errands.tamper(store, hand.permit, step)
             case actions.Misuse(how):
                 answer = errands.misuse(store, self.scope, how)
             case actions.Mistake(how):
-                answer = mistakes.make(Kernel(store), how)
+                answer = mistakes.make(Kernel(store), how, step.answer)
             case actions.Look():
                 answer = errands.look(Kernel(store))
             case _:

@@ -181,15 +181,15 @@ class Live:
                 writer.store.backend.release_owner(ticket.owner)
             case actions.Restart():
                 self._restart()
-            case actions.Tamper(_, how):
+            case actions.Tamper():
                 assert writer.permit is not None
-                return errands.tamper(writer.store, writer.permit, step.operation, how)
+                return errands.tamper(writer.store, writer.permit, step)
             case actions.Misuse("lost-head"):
-                return disks.without_head(self._scope)
+                return disks.without_head(self._scope, step.answer)
             case actions.Misuse(how):
                 return errands.misuse(writer.store, self._scope, how)
             case actions.Mistake(how):
-                return mistakes.make(writer.kernel, how)
+                return mistakes.make(writer.kernel, how, step.answer)
             case actions.Look():
                 return errands.look(writer.kernel)
             case actions.Wait():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
+from onceward.checker.authority.observe import first_unlike
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import inputs, reports, requests
 from onceward.kernel.errors import Refused
@@ -44,7 +45,7 @@ def _open(**arguments: Any) -> Callable[[Any], object]:
 
 
 def _hosting(*answers: object, effect_class: str = "irreversible") -> Callable[[Any], object]:
-    """On a store of its own, run one effect for as long as the host has answers, and raise the last refusal."""
+    """On a store of its own, run one effect while the host has answers, and raise the last refusal."""
 
     def attempt(_: object) -> None:
         waiting = list(answers)
@@ -61,7 +62,7 @@ def _hosting(*answers: object, effect_class: str = "irreversible") -> Callable[[
             result = kernel.run(start, kernel.issue_permit("lifecycle:default", start))
         if result.code:
             kept = kernel.status().effects["x"].error or ""
-            if kept not in str(result.detail) or not 0 < len(kept) <= 10_000:
+            if not (kept in str(result.detail) or answers[-1] is None) or not 0 < len(kept) <= 10_000:
                 raise AssertionError(f"the effect keeps {kept[:80]!r} as the reason for {result.detail}")
             raise Refused(result.code, f"{result.detail}.")
 
@@ -206,6 +207,7 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
         ("cause must be one of environment_tooling", _hosting(Failed("no", {}, "luck"))),
     ],
     "bad-probe": [
+        ("whether effect 'x' happened.", _probing(None)),
         ("'x' happened: a probe returns True, False, Happened(value) or None", _probing("yes")),
         ("'x' happened: OSError: \\udc80", _probing(OSError("\udc80"))),
         (f"OSError: {'x' * 9_991}.", _probing(OSError("x" * 20_000))),
@@ -229,10 +231,8 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
 }
 
 
-def make(kernel: Kernel, how: str) -> Answer:
-    """They must all get one answer. If not, return the odd one."""
-    answers = [_answer(kernel, *mistake) for mistake in MISTAKES[how]]
-    return min(answers, key=answers.count)
+def make(kernel: Kernel, how: str, expected: Answer) -> Answer:
+    return first_unlike(expected, (_answer(kernel, *mistake) for mistake in MISTAKES[how]))
 
 
 def _answer(kernel: Kernel, words: str, attempt: Callable[[Any], object]) -> Answer:

@@ -204,6 +204,12 @@ def _stored_limits(shown: Mapping[str, float | None]) -> model.Limits:
     )
 
 
+def first_unlike(expected: model.Answer, answers: Iterable[model.Answer]) -> model.Answer:
+    """One action of the model may stand for many attempts, and each must get the model's answer."""
+    first, *rest = answers
+    return next((it for it in rest if it != expected), first)
+
+
 def as_taken(step: Step, answer: model.Answer, held: model.Subject, standings: Mapping[str, Any]) -> Step:
     """The model's step, with all that the kernel has to say about it put in."""
     after, writers = step.after, step.after.writers

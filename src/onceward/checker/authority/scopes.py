@@ -218,6 +218,24 @@ HOLDS = Scope(
     limits=Table(tokens=4, effect_attempts=1),
 )
 
+_CLAIMS = (
+    Amounts(commands=1, tokens=1),
+    Amounts(evidence_runs=1, tokens=2),
+    Amounts(evidence_runs=1, tokens=9),
+    Amounts(commands=2, evidence_runs=1),
+)
+# A claim that fails on several dimensions at once, for good on some and only for now on others.
+MIXED_HOLDS = Scope(
+    "mixed-holds",
+    two_nodes(commands=1),
+    Table(
+        A=(on("a", "start", Effect("x", reserve=Amounts(commands=1, evidence_runs=1, tokens=2))),),
+        B=tuple(on("b", "start", Effect(f"y{at}", reserve=it)) for at, it in enumerate(_CLAIMS)),
+    ),
+    upsets=(Crash,),
+    limits=Table(evidence_runs=1, tokens=3),
+)
+
 _probed, _undone = Effect("q", "probeable"), Effect("c", "compensatable", reserve=Amounts(tokens=1))
 PROBES = Scope(
     "probes",
@@ -342,6 +360,7 @@ SCOPES = (
     *CANONS,
     IDS,
     DEFAULTS,
+    MIXED_HOLDS,
     PERMITS,
     PATHS,
     HOLDS,

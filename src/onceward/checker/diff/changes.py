@@ -1,6 +1,5 @@
 """Everything that `onceward diff` reports, gathered over every layer whose files have changed."""
 
-import multiprocessing
 import signal
 import time
 from collections import Counter
@@ -16,6 +15,7 @@ from onceward.checker.diff.earlier import Earlier, extract
 from onceward.checker.layer import Layer
 from onceward.checker.layers import LAYERS
 from onceward.checker.outcomes import Violation
+from onceward.checker.pool import killed_at_exit
 
 
 @frozen
@@ -107,12 +107,8 @@ def _compare_all(
 ) -> list[Comparison]:
     deadline = None if seconds is None else time.time() + seconds
     pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-    try:
+    with killed_at_exit(pool):
         futures = [pool.submit(compare, *job, folder, deadline) for job in jobs]
         for done, _ in enumerate(as_completed(futures), 1):
             on_progress(done, len(jobs))
         return [future.result() for future in futures]
-    finally:
-        for process in multiprocessing.active_children():
-            process.kill()
-        pool.shutdown(cancel_futures=True)
