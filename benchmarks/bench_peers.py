@@ -1,21 +1,25 @@
 """onceward beside its peers, in one run. Writes the table and the plot in docs/performance.md.
 
-The contenders take turns in short rounds, so that a slow moment on the machine falls on all alike.
+The contenders take turns in short rounds, so that a slow moment on the machine falls on all alike. Each has a
+process to itself, so that none pays for another's threads or heap.
 """
 
 import re
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import bench_checker
+import bench_driver
 import peers
 
 ROOT = Path(__file__).parent.parent
@@ -49,42 +53,82 @@ def rates(jobs, units, rounds=ROUNDS):
     return {name: units / median(times) for name, times in zip(jobs, zip(*timings, strict=True), strict=True)}
 
 
+@contextmanager
+def own_process():
+    """Gives a function that makes a call there."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        yield lambda function, *arguments: pool.submit(function, *arguments).result()
+
+
+_contender = ExitStack()  # In a contender's own process.
+
+
+def _enter(contender, url):
+    _contender.run = _contender.enter_context(contender(url))
+
+
+def _run(runs, steps):
+    if runs == 1:
+        return _contender.run(steps)
+    with ThreadPoolExecutor(runs) as pool:
+        return list(pool.map(_contender.run, [steps] * runs))
+
+
+def _leave():
+    _contender.close()
+
+
 def durable_steps(store, new_url, goals):
     contenders = {
         "ours": peers.onceward,
         "batched": partial(peers.onceward, effects_per_operation=100),
         **PEERS,
+        "bare": peers.bare_commit,
     }
     with ExitStack() as stack:
-        runs = {
-            name: stack.enter_context(it(new_url()))
-            for name, it in {**contenders, "bare": peers.bare_commit}.items()
-        }
-        rate = rates({name: partial(run, STEPS) for name, run in runs.items()}, STEPS)
+        calls = {name: stack.enter_context(own_process()) for name in contenders}
+        for name, call in calls.items():
+            call(_enter, contenders[name], new_url())
+            stack.callback(call, _leave)
+        rate = rates({name: partial(call, _run, 1, STEPS) for name, call in calls.items()}, STEPS)
         theirs = {name: rate[name] for name in PEERS}
         yield Row(f"{store}: one permit and one effect a step", rate["ours"], theirs, goals[0], rate["bare"])
         yield Row(f"{store}: 100 effects in one operation", rate["batched"], theirs, goals[1], rate["bare"])
         if store == "SQLite":
-            rate = rates(
-                {name: partial(at_once, runs[name], 64, 20) for name in ("ours", *PEERS)}, 64 * 20, rounds=3
-            )
+            rate = rates({name: partial(calls[name], _run, 64, 20) for name in ("ours", *PEERS)}, 64 * 20, 5)
             yield Row("SQLite: steps of 64 runs at once, in one process", rate.pop("ours"), rate, 2)
 
 
-def at_once(run, runs, steps):
-    with ThreadPoolExecutor(runs) as pool:
-        list(pool.map(run, [steps] * runs))
+def side_by_side(*jobs, rounds=5):
+    """The median of what each job returns, after a round to warm up."""
+    with ExitStack() as stack:
+        calls = [stack.enter_context(own_process()) for _ in jobs]
+        figures = [[call(job) for call, job in zip(calls, jobs, strict=True)] for _ in range(rounds + 1)]
+    return map(median, zip(*figures[1:], strict=True))
+
+
+def _turns_a_second(rival):
+    import bench_agent
+
+    return bench_agent.measure(getattr(bench_agent, rival), 1_000).turns_a_second
 
 
 def agent_turns():
-    import bench_agent
-
-    rounds = [
-        [bench_agent.measure(run, 1_000)[0] for run in (bench_agent.on_onceward, bench_agent.on_langgraph)]
-        for _ in range(3)
-    ]
-    ours, theirs = map(median, zip(*rounds, strict=True))
+    ours, theirs = side_by_side(*(partial(_turns_a_second, it) for it in ("on_onceward", "on_langgraph")))
     return Row("SQLite: agent turns, in a run of 1,000", ours, {"LangGraph": theirs}, 2)
+
+
+def driver_inputs():
+    lines = bench_driver.as_lines(bench_driver.agent(200))
+    ours, theirs = side_by_side(
+        partial(bench_driver.onceward, lines), partial(bench_driver.deepstrike, lines)
+    )
+    return Row("driver inputs, JSON in and out, in 200 turns", 1 / ours, {"DeepStrike": 1 / theirs}, 2)
+
+
+def checker_steps():
+    theirs = {"an empty Hypothesis machine": median(bench_checker.empty_machine() for _ in range(3))}
+    return Row("steps of `explore`, model and kernel, two cores", bench_checker.lock_step(), theirs, 3)
 
 
 def starts(folder):
@@ -119,6 +163,8 @@ def measure():
         with Postgres() as server:
             yield from durable_steps("PostgreSQL", new_database, (1.5, 2.5))
         yield agent_turns()
+        yield driver_inputs()
+        yield checker_steps()
         yield from starts(folder)
 
 
