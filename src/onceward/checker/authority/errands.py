@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from onceward.checker.authority import bindings, observe, translate
+from onceward.checker.authority import bindings, observe, released, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import steps
 from onceward.kernel.authority.permits import Permit
@@ -44,6 +44,7 @@ def audit(store: AuthorityStore) -> None:
     """A record must say what was asked and heard, so that the model can decide it again."""
     from onceward.checker.audit.subjects import DisagreementError, Replay  # It imports this layer.
 
+    released.check()
     try:
         for _ in islice(Replay(store, SUBJECT), AUDITED_RECORDS):
             pass
