@@ -1,4 +1,4 @@
-"""A permitted `perform` beside a bare SQLite commit, as history and the number of nodes grow.
+"""A permitted `perform` beside a bare SQLite commit, as history, nodes and subjects grow.
 
 Every case is timed in turn, in short rounds, so that a slow moment on the machine falls on all alike.
 """
@@ -22,14 +22,16 @@ def bare_commit(path: str) -> Callable[[], None]:
 
 
 def permitted_perform(
-    path: str, history: int, nodes: int, effect_id: Callable[[int], str]
+    path: str, history: int, nodes: int, effect_id: Callable[[int], str], subjects: int = 1
 ) -> Callable[[], None]:
+    """Each call is on the next node of the next subject."""
     kernel = Kernel.open(
         f"sqlite:///{path}", executor=lambda effect: Done({"ok": True}, usage={"commands": 1})
     )
-    kernel.create("s", nodes={f"n{number}": {"commands": None} for number in range(nodes)})
-    for number in range(nodes):
-        kernel.run(start := Operation("start", node=f"n{number}"), kernel.issue_permit("s", start))
+    for subject in map(str, range(subjects)):
+        kernel.create(subject, nodes={f"n{number}": {"commands": None} for number in range(nodes)})
+        for number in range(nodes):
+            kernel.run(start := Operation("start", node=f"n{number}"), kernel.issue_permit(subject, start))
     count = 0
 
     def perform() -> None:
@@ -38,7 +40,8 @@ def permitted_perform(
         operation = Operation(
             "perform", node=f"n{count % nodes}", effects=[Effect(effect_id(count), "work", {"n": count})]
         )
-        assert kernel.run(operation, kernel.issue_permit("s", operation)).outcome == "advanced"
+        permit = kernel.issue_permit(str(count % subjects), operation)
+        assert kernel.run(operation, permit).outcome == "advanced"
 
     for _ in range(history):
         perform()
@@ -65,6 +68,10 @@ def main() -> None:
             "100,000 operations, 10 nodes": permitted_perform(f"{folder}/long.db", 100_000, 10, counted),
             "the same, with random effect ids": permitted_perform(f"{folder}/random.db", 100_000, 10, random),
             "100 operations, 10,000 nodes": permitted_perform(f"{folder}/wide.db", 100, 10_000, counted),
+            **{
+                f"{it:,} subjects in turn": permitted_perform(f"{folder}/{it}.db", 100, 1, counted, it)
+                for it in (100, 1_000, 10_000)
+            },
         }
         times: dict[str, list[float]] = {}
         for number in range(ROUNDS):
@@ -75,11 +82,7 @@ def main() -> None:
     cost = {name: median(rounds) for name, rounds in times.items()}
     print(f"{'':34} {'per second':>10} {'bare commits':>13} {'x the smallest':>15}")
     for name, seconds in cost.items():
-        growth = (
-            f"{seconds / cost['100 operations, 10 nodes']:.2f}"
-            if "operations" in name or "same" in name
-            else ""
-        )
+        growth = "" if name == "a bare commit" else f"{seconds / cost['100 operations, 10 nodes']:.2f}"
         print(f"{name:34} {1 / seconds:10,.0f} {seconds / cost['a bare commit']:13.2f} {growth:>15}")
 
 

@@ -31,7 +31,7 @@ class Result(Struct, frozen=True):
 
 
 def value_of(entry: Entry) -> Any:
-    return msgspec.json.decode(entry.value) if entry.stored else NotStored(entry.error or "")
+    return msgspec.json.decode(entry.value) if entry.stored else NotStored(str(entry.error))
 
 
 def blocked(why: Refusal, revision: str | None, permit: Permit | None) -> Result:

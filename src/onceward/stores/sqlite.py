@@ -28,7 +28,6 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
-PAGE_SIZE = 2048  # A commit writes whole pages, and most records are far smaller.
 KEYS_AT_ONCE = 500  # Older versions of SQLite take 999 parameters.
 
 _LOG = "(SELECT id FROM logs WHERE name = ?1)"
@@ -85,7 +84,6 @@ class SqliteBackend(FileOwners):
                     raise errors.not_found(self._path)
                 with suppress(OSError):  # It may be an empty file that someone else made.
                     self._path.chmod(0o600)
-                db.execute(f"PRAGMA page_size = {PAGE_SIZE}")
                 db.execute("PRAGMA journal_mode = WAL").fetchall()
                 db.execute("BEGIN IMMEDIATE")
                 if self._is_blank(db):

@@ -1,6 +1,7 @@
 """The actions that are one call on the public surface, whichever side takes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,8 +10,9 @@ from msgspec.structs import replace
 
 from onceward.checker.authority import bindings, observe, released, translate
 from onceward.checker.authority.translate import SUBJECT
-from onceward.kernel.authority import steps
+from onceward.kernel.authority import records, steps
 from onceward.kernel.authority.permits import Permit
+from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.reports import Done
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.state import NULL
@@ -94,13 +96,42 @@ class _Emptied(MemoryBackend):
 
 
 class _Garbled(MemoryBackend):
+    def __init__(self, garble: Callable[[bytes], bytes]):
+        super().__init__()
+        self._garble = garble
+
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        return super().append(log, position, record.replace(b'"turns"', b'"turnz"'), keys)
+        return super().append(log, position, self._garble(record), keys)
 
 
-def misuse(store: AuthorityStore, scope: Scope, how: str) -> model.Answer:
+_DAMAGE: dict[str, tuple[Callable[[bytes], bytes], ...]] = {
+    "damaged-record": (
+        lambda it: it.replace(b'"turns"', b'"turnz"'),
+        lambda it: it[:-1],
+        lambda it: records.seal({"rules": 1, "previous": "", "stranger": 1})[1],
+    ),
+    "lost-head": (
+        lambda it: records.seal(replace(records.unseal(it, Change, "")[1], charter=None))[1],
+        lambda it: records.seal(replace(records.unseal(it, Change, "")[1], head=None))[1],
+    ),
+}
+
+
+def _reopen(backend: MemoryBackend, scope: Scope) -> None:
+    translate.create(Kernel(AuthorityStore(backend)), scope)
+    Kernel(AuthorityStore(backend)).status(SUBJECT)
+
+
+def misuse(store: AuthorityStore, scope: Scope, step: Step) -> model.Answer:
+    how = step.action.how
+    backends = [*map(_Garbled, _DAMAGE.get(how, ())), *[_Emptied()] * (how == "lost-head")]
+    attempts = [partial(_reopen, it, scope) for it in backends] or [partial(_misuse, store, scope, how)]
+    return observe.first_unlike(step.answer, map(_answer_to, attempts))
+
+
+def _answer_to(attempt: Callable[[], None]) -> model.Answer:
     try:
-        _misuse(store, scope, how)
+        attempt()
     except (Refused, StoreError) as error:
         return observe.refusal(error)
     return model.Answer()
@@ -110,11 +141,6 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
     kernel, stop = Kernel(store), Operation("stop")
     if how == "unknown-subject":
         kernel.issue_permit("no such subject", stop)
-    elif how == "lost-head":
-        translate.create(Kernel(AuthorityStore(_Emptied())), scope)
-    elif how == "damaged-record":
-        translate.create(Kernel(AuthorityStore(backend := _Garbled())), scope)
-        Kernel(AuthorityStore(backend)).status(SUBJECT)
     elif how == "other-plan":
         bindings.check_permit_digests()
         translate.create(kernel, scope)  # The same again is harmless, and must change nothing.

@@ -124,8 +124,8 @@ class Forked(NamedTuple):
             case actions.Tamper():
                 assert hand.permit is not None
                 answer = errands.tamper(store, hand.permit, step)
-            case actions.Misuse(how):
-                answer = errands.misuse(store, self.scope, how)
+            case actions.Misuse():
+                answer = errands.misuse(store, self.scope, step)
             case actions.Mistake(how):
                 answer = mistakes.make(Kernel(store), how, step.answer)
             case actions.Look():

@@ -186,8 +186,8 @@ class Live:
                 return errands.tamper(writer.store, writer.permit, step)
             case actions.Misuse("lost-head"):
                 return disks.without_head(self._scope, step.answer)
-            case actions.Misuse(how):
-                return errands.misuse(writer.store, self._scope, how)
+            case actions.Misuse():
+                return errands.misuse(writer.store, self._scope, step)
             case actions.Mistake(how):
                 return mistakes.make(writer.kernel, how, step.answer)
             case actions.Look():

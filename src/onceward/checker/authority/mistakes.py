@@ -7,6 +7,7 @@ from unittest.mock import patch
 from onceward.checker.authority.observe import first_unlike
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import inputs, reports, requests
+from onceward.kernel.authority.results import NotStored
 from onceward.kernel.errors import Refused
 from onceward.model.authority.state import Answer
 from onceward.runner.kernel import Kernel
@@ -65,6 +66,8 @@ def _hosting(*answers: object, effect_class: str = "irreversible") -> Callable[[
             if not (kept in str(result.detail) or answers[-1] is None) or not 0 < len(kept) <= 10_000:
                 raise AssertionError(f"the effect keeps {kept[:80]!r} as the reason for {result.detail}")
             raise Refused(result.code, f"{result.detail}.")
+        if isinstance(value := result.values["x"], NotStored):
+            raise Refused("not-json", value.reason)
 
     return attempt
 
@@ -183,6 +186,8 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
         ("contains itself", _effect("x", "work", LOOP)),
         ("value is inf", _operation("decide", node="a", effect_id="x", happened=True, value=float("inf"))),
         ("graph['status'] has type bytes", _operation("stop", graph={"status": b""})),
+        ("value has type set", _hosting(Done({1}, {}))),
+        ("value is nan", _probing(reports.Happened(float("nan")))),
         ("claims['a'] is nan", _operation("stop", claims=[{"a": float("nan")}])),
         ("canon['openspec']['a'] is nan", _create(canon={"openspec": {"a": float("nan")}})),
     ],

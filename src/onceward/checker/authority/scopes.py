@@ -223,6 +223,7 @@ _CLAIMS = (
     Amounts(evidence_runs=1, tokens=2),
     Amounts(evidence_runs=1, tokens=9),
     Amounts(commands=2, evidence_runs=1),
+    Amounts(review_sweeps=2),
 )
 # A claim that fails on several dimensions at once, for good on some and only for now on others.
 MIXED_HOLDS = Scope(
@@ -236,7 +237,10 @@ MIXED_HOLDS = Scope(
     limits=Table(evidence_runs=1, tokens=3),
 )
 
-_probed, _undone = Effect("q", "probeable"), Effect("c", "compensatable", reserve=Amounts(tokens=1))
+_probed, _undone = (
+    Effect("q", "probeable", reserve=Amounts(tokens=1)),
+    Effect("c", "compensatable", reserve=Amounts(tokens=1)),
+)
 PROBES = Scope(
     "probes",
     two_nodes(),

@@ -58,7 +58,8 @@ def of_the_authority(change: Change) -> Iterator[Told]:
             continue
         name = {"name": "model" if entry.kind == MODEL_CALL else entry.kind}
         if request and request.effect_id == effect_id:
-            yield "unknown", effect_id, name
+            if entry.node in change.abandoned:  # Otherwise an earlier record has said so.
+                yield "unknown", effect_id, name
             yield "resolved", effect_id, {**name, "happened": request.happened}
         elif report := reported.get(effect_id):
             yield from _of_a_report(report, entry, name)
