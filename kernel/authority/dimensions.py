@@ -34,12 +34,11 @@ MAX_AMOUNT = 2**63 - 1
 
 
 def add(total: Amounts, amounts: Amounts, sign: int = 1) -> Amounts:
-    result = total.copy() if amounts else total
+    result = total.copy()
     for name, amount in amounts.items():
-        if new_total := result.get(name, 0) + sign * amount:
-            result[name] = new_total
-        else:
-            result.pop(name, None)
+        result[name] = result.get(name, 0) + sign * amount
+        if not result[name]:
+            del result[name]
     return result
 
 

@@ -75,7 +75,7 @@ class Draft:
 
     def fail(self, node: str, why: Refusal, cause: Cause | None = None) -> None:
         ledger = self.ledger(node)
-        causes = ranked((*ledger.causes, cause)) if cause else ledger.causes
+        causes = ranked((*ledger.causes, cause))
         self.ledgers[node] = replace(ledger, failure=ledger.failure or why, causes=causes)
 
     def change(

@@ -32,8 +32,6 @@ def at_most(where: str, size: int, limit: int, unit: str) -> None:
 
 
 def identifier(where: str, value: object) -> str:
-    if type(value) is str and 0 < len(value) <= MAX_ID_LENGTH and value.isprintable():
-        return value  # Nearly every id is this, and nothing below would refuse it.
     if not isinstance(value, str) or not value:
         reject(where, "a non-empty string", value)
     at_most(where, len(value), MAX_ID_LENGTH, "characters")

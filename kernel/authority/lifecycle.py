@@ -73,8 +73,7 @@ def _move(draft: Draft, request: Request) -> Refusal | None:
         draft.charge(request.node, budgets.TURN)
     if (failure := draft.ledger(request.node).failure) and name not in ("fail", "invalidate-node"):
         return failure
-    causes = () if name in RECOVERIES else node.causes
-    causes = ranked(causes + request.causes) if request.causes else causes
+    causes = () if name in RECOVERIES else ranked(node.causes + request.causes)
     draft.nodes[request.node] = Node(TRANSITIONS[node.phase][name], causes, node.charged)
     return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import field, frozen
+from attrs import frozen
 from msgspec import Raw, Struct
 
 from onceward.kernel.authority import inputs
@@ -22,8 +22,8 @@ class Done:
 
     value: Any = None
     usage: Mapping[str, float] | None = None
-    modified_paths: Sequence[str] = field(default=(), kw_only=True)
-    advanced: bool = field(default=True, kw_only=True)
+    modified_paths: Sequence[str] = ()
+    advanced: bool = True
 
 
 @frozen
@@ -33,7 +33,7 @@ class Failed:
     reason: object
     usage: Mapping[str, float] | None = None
     cause: Cause | None = None
-    modified_paths: Sequence[str] = field(default=(), kw_only=True)
+    modified_paths: Sequence[str] = ()
 
 
 @frozen

@@ -196,7 +196,7 @@ def _parse_effects(name: str, value: object) -> tuple[tuple[Effect, ...], tuple[
     return effects, tuple(works.values())
 
 
-def ranked(causes: Sequence[str]) -> tuple[Cause, ...]:
+def ranked(causes: Sequence[str | None]) -> tuple[Cause, ...]:
     return tuple([cause for cause in CAUSES if cause in causes])
 
 

@@ -15,7 +15,7 @@ from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.reports import Done
 from onceward.kernel.authority.requests import Effect, Operation
-from onceward.kernel.authority.state import NULL
+from onceward.kernel.authority.state import CLEAN, NULL, Subject
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
@@ -52,9 +52,23 @@ def audit(store: AuthorityStore) -> None:
             pass
     except DisagreementError as error:
         raise AssertionError(f"an audit rejects a record: {error.reason}") from None
-    for _, change in islice(store.history(SUBJECT), AUDITED_RECORDS):
-        if any(report.error or report.value != NULL for report in change.reports):
-            raise AssertionError("a record holds a result twice")
+
+
+def check_frugal(before: Subject, flight: steps.Flight, change: Change | None, *, fresh: bool) -> None:
+    """A step looks up only what may have changed, and its record holds only what did, and that once."""
+    effect_ids, permit_id = steps.look_ups(flight, before)
+    if (permit_id and (fresh or flight.fence)) or (effect_ids and flight.position == before.position):
+        raise AssertionError("a step looks up what it already knows")
+    if change is None:
+        return
+    totals = [(change.used, before.used), (change.ended, before.ended)]
+    totals += [(ledger, before.ledgers.get(name, CLEAN)) for name, ledger in change.ledgers.items()]
+    if any(new == old for new, old in totals if new is not None) or (
+        change.held == {} and not change.entries
+    ):
+        raise AssertionError(f"a record repeats what has not changed: {change}")
+    if any(report.error or report.value != NULL for report in change.reports):
+        raise AssertionError("a record holds a result twice")
 
 
 def tamper(store: AuthorityStore, permit: Permit, step: Step) -> model.Answer:

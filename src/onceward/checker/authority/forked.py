@@ -105,8 +105,8 @@ class Forked(NamedTuple):
         # What must not write is given the disk itself. A write would show below, and end the search.
         store = disk.store if type(step.action) in (actions.Issue, actions.Look) else disk.fork()
         match step.action:
-            case actions.Run(writer) | actions.Record(writer):
-                return self._write(writer, step.operation, hand, store)
+            case actions.Run() | actions.Record():
+                return self._write(step, hand, store)
             case actions.Crash(writer):
                 store.backend.release_owner(hand.owner)
                 return disk.then(store, disk.without(writer)), self._at_rest(hand), OK
@@ -134,9 +134,8 @@ class Forked(NamedTuple):
                 answer = OK
         return disk if store.load(SUBJECT) is disk.held else disk.then(store), hand, answer
 
-    def _write(
-        self, writer: str, operation: model.Operation, hand: Hand, store: AuthorityStore
-    ) -> tuple[Disk, Hand, model.Answer]:
+    def _write(self, step: Step, hand: Hand, store: AuthorityStore) -> tuple[Disk, Hand, model.Answer]:
+        writer, operation = step.action.writer, step.operation
         disk, permit, asked = self.disk, hand.permit, translate.operation(operation)
         assert permit is not None
         flight, owner = (
@@ -144,6 +143,7 @@ class Forked(NamedTuple):
             hand.owner or store.backend.acquire_owner(),
         )
         taken = stepping.take_step(store, flight, owner)
+        errands.check_frugal(disk.held, flight, taken.change, fresh=step.standing == "fresh")
         held, fences, firsts = store.load(SUBJECT), disk.without(writer), disk.firsts
         if taken.result:
             answer = observe.result(taken.result, permit, disk.held, held, firsts.get(permit.permit_id))

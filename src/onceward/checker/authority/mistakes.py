@@ -59,7 +59,7 @@ def _hosting(*answers: object, effect_class: str = "irreversible") -> Callable[[
         kernel = Kernel.open("memory://", executor=answer, probe=answer)
         kernel.create(nodes={"a": {}})
         start = Operation("start", node="a", effects=[Effect("x", "work", effect_class=effect_class)])
-        while waiting:
+        for _ in answers:
             result = kernel.run(start, kernel.issue_permit("lifecycle:default", start))
         if result.code:
             kept = kernel.status().effects["x"].error or ""
