@@ -14,8 +14,6 @@ from onceward.kernel.driver.wire.config import GovernancePolicy, MemoryAccess
 from onceward.kernel.driver.wire.scalars import Action
 from onceward.kernel.driver.wire.work import ToolCall
 
-BUILT_IN_TOOLS = ("skill", "memory", "update_plan", "read_result")
-
 
 class Screening(Struct, frozen=True):
     survivors: list[ToolCall]
@@ -26,15 +24,20 @@ class Screening(Struct, frozen=True):
 def offered_tools(draft: Draft) -> tuple[str, ...]:
     """Enforces OFFER-1."""
     config, features = draft.config, draft.config.feature_policy
-    named = {*BUILT_IN_TOOLS, *features.stable_core_tool_ids, *draft.brief.exposure_baseline}
+    built_in = {
+        "skill": config.skill_catalog,
+        "memory": features.memory_enabled,
+        "update_plan": features.plan_tool_enabled,
+        "read_result": draft.handles.now,
+    }
+    named = {*built_in, *features.stable_core_tool_ids, *draft.brief.exposure_baseline}
     if draft.skills:
         active = {skill.name for skill in draft.skills}
         grants = [skill.allowed_tools for skill in config.skill_catalog if skill.name in active]
         if all(grants):
             named.update(*grants)
     offered = [tool.name for tool in config.tool_catalog if tool.name in named]
-    enabled = (config.skill_catalog, features.memory_enabled, features.plan_tool_enabled, draft.handles.now)
-    offered += [name for name, on in zip(BUILT_IN_TOOLS, enabled, strict=True) if on and name not in offered]
+    offered += [name for name, on in built_in.items() if on and name not in offered]
     return tuple(offered)
 
 

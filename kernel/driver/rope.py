@@ -25,9 +25,6 @@ class Rope(Generic[Item]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rope) and list(self) == list(other)
 
-    def __hash__(self) -> int:
-        return hash(tuple(self))
-
     def __repr__(self) -> str:
         return f"Rope({list(self)})"
 

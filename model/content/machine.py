@@ -116,7 +116,7 @@ def resolve(run: Run, effect: Shape, outcome: Any) -> Run | Answer:
         case a.Judged():
             return take_verdict(run, outcome)
         case a.Launched():
-            return workflow.launched(run, outcome.failed)
+            return workflow.launched(run, [it.node_id for it in effect.tasks if it.node_id in outcome.failed])
         case a.Preempted():
             return workflow.preempted(run, effect)
         case a.Failed():

@@ -36,14 +36,19 @@ def addressed(run: Run, calls: tuple[a.Call, ...]) -> list[a.Call]:
     ]
 
 
+def kinds(query: a.Call) -> tuple[str, ...]:
+    return KINDS if query.text else ()
+
+
 def on_the_wire(call: a.Call) -> Shape:
     """A model may add an argument of its own, such as `why`, to any call but a plan or a graph."""
     named: dict[str, dict[str, object]] = {
         "skill": {"name": call.text, "lease_turns": call.count},
-        "memory": {"query": call.text, "kinds": KINDS, "top_k": call.count},
+        "memory": {"query": call.text, "kinds": kinds(call), "top_k": call.count},
         "read_result": {"call_id": call.text},
     }
-    arguments = {"why": "because", **named.get(call.name, {"text": call.text})}
+    given = named.get(call.name, {"text": call.text}) | {"why": "because"}
+    arguments = {name: value for name, value in given.items() if value not in (None, "", ())}
     if call.name in GRAPHS:
         arguments = {"nodes": [asdict(node) for node in call.nodes]}
     if call.name == "update_plan":
@@ -56,8 +61,8 @@ def obstacle(run: Run, call: a.Call) -> list[str] | None:
     settings, room = run.settings, run.settings.max_workflow_nodes
     if call.name in MESSAGING:
         return [call.name]
-    if call.garbled:
-        return ["object"]
+    if call.garbled or (call.name == "skill" and not call.text):
+        return ["object" if call.garbled else "name"]
     if call.name == "submit_workflow_nodes" and not run.workflow_id:
         return ["workflow"]
     if call.name in GRAPHS:
@@ -90,7 +95,7 @@ def grant(run: Run, call: a.Call) -> Run:
         case "update_plan":
             return annotate(run, call.notes)
         case "memory":
-            query = Shape(text=call.text, kinds=KINDS, limit=call.count)
+            query = Shape(text=call.text, kinds=kinds(call), limit=call.count)
             count = top_k if call.count is None else sorted((1, call.count, top_k))[1]
             return publish(run, "query_memory", binding=binding, query=query, requested_k=count)
         case "remember":

@@ -66,11 +66,15 @@ def score(chain: int, descendants: int, ready_since: int) -> int:
     return 1000 * (1000 * chain + 10 * descendants - ready_since)
 
 
-def run_pass(run: Run) -> Run:
-    """Launch the best of the ready nodes. With no child live, the workflow is over (LAUNCH-1)."""
-    settings = run.settings
+def in_launch_order(run: Run) -> list[Child]:
+    """Enforces LAUNCH-1."""
     ready = [it for it in run.children if it.status == "waiting" and it.ready_since is not None]
-    ready.sort(key=lambda it: -score(it.chain, it.descendants, it.ready_since or 0))
+    return sorted(ready, key=lambda it: -score(it.chain, it.descendants, it.ready_since or 0))
+
+
+def run_pass(run: Run) -> Run:
+    """Launch the best of the ready nodes. With no child live, the workflow is over."""
+    settings, ready = run.settings, in_launch_order(run)
     slots, quota = settings.max_concurrent_subagents, settings.max_total_subagents
     fitting = ready if slots is None else ready[: max(slots - len(run.live), 0)]
     chosen = fitting if quota is None else fitting[: max(quota - run.launched, 0)]
@@ -151,7 +155,7 @@ def _launches(step: Step) -> list[tuple[Shape, Child]]:
         for _, child in _launches(step)[:1]
         for it in step.after.children
     ),
-    answers_for=("tasks", "passes", "launched", "node_id", "task_id"),
+    answers_for=("tasks", "children", "passes", "launched", "node_id", "task_id"),
 )
 def the_longest_chain_goes_first(step: Step) -> bool:
     """LAUNCH-1: Nodes launch by score: longest chain, then descendants and time waited, then number.

@@ -20,7 +20,7 @@ from onceward.model.records.state import (
 )
 
 SIGNAL_KEY = "signal:" + sha256(b'["key"]').hexdigest()
-HARMS = get_args(get_type_hints(OpenDamaged)["harm"])
+HARMS = get_args(get_args(get_type_hints(OpenDamaged)["harm"])[0])
 FORGERIES = get_args(get_args(get_type_hints(Audit)["forgery"])[0])
 
 
@@ -43,11 +43,12 @@ def enabled(scope: Scope, state: State) -> list[Any]:
     if state.covered:
         return actions  # The harm is done to a copy, which knows nothing of this process's tail.
     actions += [OpenDamaged(harm, at) for harm in HARMS for at in range(count)]
+    actions.append(OpenDamaged(None, expects="other"))
     if state.stored:
         return actions + [
-            OpenDamaged(it, named=named)
+            OpenDamaged(it, None, name)
             for it in ("flipped", "unreadable", "foreign")
-            for named in (True, False)
+            for name in ("op", None)
         ]
     return [
         *actions,
@@ -123,7 +124,9 @@ def consulted(count: int, covered: int) -> list[int]:
 
 def open_damaged(state: State, damage: OpenDamaged) -> Answer:
     """Enforces RECORD-2."""
-    covered, at, harm = state.stored * damage.checkpoint, damage.at, damage.harm
+    covered, at, harm = state.stored, damage.at, damage.harm
+    if harm is None:
+        return Answer("checkpoint_incompatible" if covered else "record_corrupted", ("op",))
     cause = {"flipped": ("digest",), "unreadable": ("stranger",)}.get(harm, ())
     if at is None:
         return (
@@ -149,4 +152,4 @@ def audit(state: State, action: Audit) -> Answer:
     last = len(state.journal) - (action.forgery != "used id")
     if action.forgery == "older rules":
         return Answer(under_other_rules=(last,))
-    return Answer("record_corrupted", (str(last),)) if action.forgery else Answer()
+    return Answer("record_corrupted", (str(last), "rules")) if action.forgery else Answer()

@@ -45,7 +45,7 @@ def damage_is_refused(step: Step) -> bool:
 
     A state built on it could publish an effect that has already run.
     """
-    damage, covered = step.action, step.before.stored * step.action.checkpoint
+    damage, covered = step.action, step.before.stored
     if damage.harm == "cut":
         return bool(step.answer.code) == bool(damage.at < covered)
     return bool(step.answer.code) or (damage.at is not None and damage.at < covered - 1)

@@ -49,10 +49,9 @@ class Reopen:
 class OpenDamaged:
     """A copy of the store is harmed at one record, or else in its checkpoint, and opened."""
 
-    harm: Literal["flipped", "unreadable", "renumbered", "foreign", "cut"]
+    harm: Literal["flipped", "unreadable", "renumbered", "foreign", "cut"] | None
     at: int | None = None
-    checkpoint: bool = True
-    named: bool = True  # The host says which operation it expects.
+    expects: str | None = "op"  # The operation that the host asks for, if it says.
 
 
 @frozen

@@ -21,8 +21,6 @@ def calls_provider(step: PlannedStep) -> bool:
 
 
 def render_step(step: PlannedStep, state: OperationState) -> PlannedStep:
-    if not calls_provider(step):
-        return step
     effects = tuple([render_effect(published, state) for published in step.effects])
     return replace(step, disposition=Publishes(effects))
 

@@ -181,7 +181,7 @@ def _request(call: a.Call) -> Json:
         "submit_workflow_nodes": {"nodes": to_plain(call.nodes)},
         "skill": {"name": call.text, "lease_turns": call.count},
         "update_plan": {"update": to_plain(call.notes)},
-        "memory": {"query": {"text": call.text, "kinds": requests.KINDS, "limit": call.count}},
+        "memory": {"query": {"text": call.text, "kinds": requests.kinds(call), "limit": call.count}},
         "remember": {"proposal": {"name": "note", "kind": requests.KINDS[0], "content": call.text}},
         "read_result": {"handle_id": call.text},
     }

@@ -13,7 +13,7 @@ from onceward.kernel.driver.wire.steps import ArchivedPayload
 from onceward.kernel.driver.wire.work import Turn
 from onceward.model.content.context import estimate
 from onceward.model.content.patches import QUOTAS
-from onceward.model.content.state import Archive, Json, Paragraphs, Run, Shape, Takes, Words
+from onceward.model.content.state import Archive, Child, Json, Paragraphs, Run, Shape, Takes, Words
 
 _ABSENT = "(no such field)"
 
@@ -101,9 +101,16 @@ def run(like: Run, state: OperationState) -> Run:
         if _near(like, state)
         else progress.tokens_after_compaction,
         queued=read(like.queued, state.queued_signals),
+        children=tuple(_child(it, state) for it in like.children),
         passes=progress.passes,
         launched=progress.launched,
     )
+
+
+def _child(like: Child, state: OperationState) -> Child:
+    node, status = state.tasks.nodes[like.number], state.tasks.rows[like.number].status
+    seen = like._replace(chain=node.longest_chain, descendants=node.descendants)
+    return seen._replace(status="waiting" if status == "ready" else status)
 
 
 def _near(like: Run, state: OperationState) -> bool:

@@ -91,7 +91,18 @@ SKILLS = (
 SKILLED = PLAIN._replace(
     catalog=(*tools("read_file", "write_file", "shell", "secret"), SEARCH), core=("search",), skills=SKILLS
 )
-GOVERNED = ("read_file", "read_secret", "write_file", "file_read_all", "pay", "payroll", "wipe")
+GOVERNED = (
+    "read_file",
+    "read_secret",
+    "write_file",
+    "file_read_all",
+    "pay",
+    "payroll",
+    "wipe",
+    "ready",
+    "topsecret",
+    "repay",
+)
 POLICY = Policy(
     "ask_user",
     (
@@ -174,7 +185,7 @@ CONTEXT = (
         PLAIN._replace(phases=("draft", "review")),
         (
             Annotate(Notes(scratchpad="early")),
-            Start(Task("Write", ("is true",)), RunSpec("unused", (), "contract")),
+            Start(Task("Write", ("is true",)), RunSpec("unused", (), "contract"), messages=exchanges(1)),
         ),
         4,
         (
@@ -230,7 +241,7 @@ CONTEXT = (
         (START,),
         1,
         (
-            calling(*MESSAGING),
+            calling(*MESSAGING, Call("skill")),
             calling("memory", "read_result", "skill", Call("update_plan", garbled=True)),
             calling("start_workflow"),
         ),
@@ -305,7 +316,9 @@ CALLS = (
         (START,),
         3,
         (
-            *(calling(Call("memory", "owls", count)) for count in (None, 0, 2, 4)),
+            *(calling(Call("memory", "owls", count)) for count in (0, 2, 4)),
+            calling(Call("memory")),
+            calling("memory", "memory"),
             Recalled(
                 (Memory("diet", "user", "they eat mice"), Memory("hours", "project", "they hunt at night"))
             ),
@@ -496,7 +509,7 @@ COMPACTION = (
     ),
 )
 
-MANY = graph(**{f"n{number}": f"n{number - 1}" * (number % 7 == 3) for number in range(260)})
+MANY = graph(**{f"n{number}": f"n{number - 1}" * (number % 7 == 3) for number in range(460)})
 SIZES = (
     Scope(
         "a long history",
@@ -507,7 +520,7 @@ SIZES = (
     ),
     Scope(
         "a wide workflow",
-        PLAIN._replace(max_concurrent_subagents=110),
+        PLAIN._replace(max_concurrent_subagents=190),
         (Start(nodes=MANY), Launched(), ChildDone(2)),
         2,
         (

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
+from itertools import pairwise
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from immutables import Map
 
 from onceward.checker.content import envelopes, reading
+from onceward.checker.driver.sides import Diverged
 from onceward.kernel.driver import (
     CheckpointCandidate,
     Committed,
@@ -21,12 +23,38 @@ from onceward.kernel.driver import (
     Replayed,
     normalize,
 )
+from onceward.kernel.driver.state import OperationState, Splice
 from onceward.kernel.driver.wire.steps import ArchivePageOut
 from onceward.model.content import Scope, actions, calls
 from onceward.model.content.state import OPERATION, Answer, Step
+from onceward.model.content.workflow import in_launch_order
 from onceward.stores.backend import Backend
 from onceward.stores.operations import StoredOperation
 from onceward.stores.urls import open_backend
+
+
+def _compare_the_rest(
+    step: Step, before: OperationState, answer: Committed, restarted: OperationState
+) -> None:
+    if restarted != answer.state_after():
+        raise Diverged("turns", "a restart changed the state")
+    if (restarted.history == before.history) != (step.after.history == step.before.history):
+        raise Diverged("turns", "two histories compare otherwise than their messages do")
+    if _is_wasteful(answer.record.changes.history, before):
+        raise Diverged("turns", "the record repeats history that it could have referred to")
+    if [number for _, number in restarted.tasks.ready] != [it.number for it in in_launch_order(step.after)]:
+        raise Diverged("tasks", "the nodes that are ready do not wait in the order of their scores")
+
+
+def _is_wasteful(splice: Splice | None, before: OperationState) -> bool:
+    """A compaction stores what is new, and one slice for each stretch that stays."""
+    if splice is None or not splice.replaces_all:
+        return False
+    old = {id(entry) for entry in before.history}
+    meets = (
+        isinstance(a, tuple) and isinstance(b, tuple) and a[1] == b[0] for a, b in pairwise(splice.added)
+    )
+    return any(meets) or any(id(piece) in old for piece in splice.added)
 
 
 class Host:
@@ -41,7 +69,7 @@ class Host:
         assert isinstance(configured, Committed), configured
 
     def take(self, step: Step) -> tuple[Self, Step]:
-        host, expected = copy(self), step.answer
+        host, expected, before = copy(self), step.answer, self._transaction.state
         sent = envelopes.payload(step.before, step.action, self._bodies)
         answer = host._submit(envelopes.sealed(step.before.steps, sent))
         if isinstance(answer, Rejected):
@@ -51,9 +79,11 @@ class Host:
             told = (planned.effects, planned.terminal, planned.observations)
             heard = Answer(None, None, *reading.read(tuple(expected[2:]), told))
             host._keep_bodies(step, answer)
-            if host._transaction.state != answer.state_after():
-                raise AssertionError("a restart changed the state")
-        return host, Step(step.before, step.action, heard, reading.run(step.after, host._transaction.state))
+        state = host._transaction.state
+        taken = Step(step.before, step.action, heard, reading.run(step.after, state))
+        if taken == step and isinstance(answer, Committed):
+            _compare_the_rest(step, before, answer, state)
+        return host, taken
 
     def _keep_bodies(self, step: Step, answer: Committed | Replayed) -> None:
         for published in answer.step.effects:

@@ -1,6 +1,7 @@
 """The model's refusals are bare codes. This is what the message of each must name (WHY-1)."""
 
 from onceward.checker.driver.envelopes import OPERATION, TOOL_NAMES, effect_id
+from onceward.checker.driver.observe import lifecycle_after
 from onceward.checker.phrases import says
 from onceward.kernel.driver import Fault
 from onceward.model.driver import actions as a
@@ -36,7 +37,7 @@ def _must_name(step: Step) -> list[tuple[object, ...]]:
         case "resource_limit_exceeded", _:
             return [(effect.kind,) for effect in op.pending]
         case "invalid_lifecycle", _ if op.terminal:
-            return [("completed" if op.terminal.kind in ("agent", "workflow") else op.terminal.kind,)]
+            return [(lifecycle_after(op.terminal.kind),)]
         case "invalid_lifecycle", _:
             return [(op.phase,), ("resource_quota",), ("compact",)]
         case "invalid_authority", a.ChildDone():

@@ -139,6 +139,7 @@ def _envelopes() -> Iterator[Case]:
     yield None, msgspec.json.decode(_envelope({}), type=Envelope)
     yield "JSON", json.loads(_with_parameters("NaN"))
     yield "field `input_id`", _envelope({}).replace(b'"input_id"', b'"input_id": "j", "input_id"')
+    yield "UTF-8", _envelope({}).decode().replace('"op"', '"\ud800"')
     yield "UTF-8", _envelope({}).replace(b'"op"', b'"\xff"')
     yield None, _with_parameters('{"a": ":\\u003a", "b": "[[{{"}')
     yield "field `a`", _with_parameters('{"a": 1, "a": "\\u003a"}')

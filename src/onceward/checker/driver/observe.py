@@ -3,21 +3,30 @@
 from collections.abc import Collection, Iterable
 from functools import cache
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from onceward.checker.driver.envelopes import OPERATION, TOOL_NAMES
 from onceward.kernel.driver import ROOT_TASK_ID, OperationState, PlannedStep
+from onceward.kernel.driver.decisions import Lifecycle
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.wire import steps
 from onceward.model.driver import state as model
 from onceward.model.driver.actions import EffectId, Tool
+
+_LIFECYCLES = get_args(Lifecycle)
+
+
+def lifecycle_after(terminal_kind: str) -> str:
+    return "completed" if terminal_kind in ("agent", "workflow") else terminal_kind
 
 
 def operation(state: OperationState, like: model.Operation) -> model.Operation:
     """`like` supplies what the kernel holds only in another form: `config`, `batch` and `once_used`."""
     head, progress = state.head, state.progress
     archives = sum(":page-out:" in handle for handle in state.handles)
-    phase: Any = "ended" if head.terminal else head.lifecycle
+    phase: Any = head.lifecycle if head.lifecycle in _LIFECYCLES else None
+    if head.terminal:
+        phase = "ended" if phase == lifecycle_after(head.terminal.kind) else head.lifecycle
     return model.Operation(
         config=like.config,
         steps=head.next_step,

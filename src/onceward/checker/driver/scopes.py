@@ -186,7 +186,7 @@ SCOPES = (
         Config(max_tokens=3, max_wall=2, milestones=2),
         7,
         *(Start(at=1), Reply(), Reply(truncated=True), Reply(("plan",)), Reply(at=3), SetDeadline()),
-        *(Verdict(), Verdict(False), Verdict(echoes=False), *FAILURES),
+        *(SetDeadline(4), Verdict(), Verdict(False), Verdict(echoes=False), *FAILURES),
     ),
     scope(
         "every path to the provider",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 from immutables import Map
@@ -89,7 +90,7 @@ class Host(ABC):
         """The answer of a call that returns nothing when it succeeds."""
         self._fault = refused.fault if isinstance(refused, Rejected) else refused
         code: Any = self._fault and self._fault.code
-        return Answer("rejected", code) if code else DONE
+        return DONE if refused is None else Answer("rejected", code)
 
     def _envelope(self, step: Step, action: actions.Input) -> bytes:
         return envelopes.envelope(step.was, sealed(step.was, action), self._notes)
@@ -260,6 +261,10 @@ class Transacting(Host):
     def _compare_the_rest(self, step: Step, before: OperationState) -> None:
         """A rebuilt driver's state is one that the search has seen, so it is compared here and in full."""
         super()._compare_the_rest(step, before)
+        if step.after.poisoned and not step.before.poisoned:
+            self._try_every_call()
+        elif not step.after.poisoned and (self.transaction.candidate is None) != (step.after.staged is None):
+            raise Diverged("staged", "the transaction's candidate is not the driver's staged step")
         if not self._durable or step.answer != DONE:
             return
         if isinstance(step.action, actions.Restart | actions.Checkpoint):
@@ -268,6 +273,15 @@ class Transacting(Host):
             last = self._durable[len(self._durable) - 1][0]
             if (rebuilt.state, rebuilt.head_digest) != (last.state_after(), last.record.record_digest):
                 raise Diverged("rebuilt", "the rebuilt state is not the one that the last record led to")
+
+    def _try_every_call(self) -> None:
+        """The model has one poisoned state. The kernel's may still hold a candidate."""
+        prepared, fork = self._prepared and self._prepared[0], partial(copy, self.transaction)
+        token, digest = (prepared.token, prepared.record.record_digest) if prepared else ("none", "none")
+        acknowledged = fork().ack_checkpoint(self.driver.state.head.next_step - 1, fork().head_digest or "")
+        for answer in (fork().commit(token, digest), fork().abort(token), acknowledged):
+            if answer != Rejected(self.driver.poison):  # type: ignore[arg-type]
+                raise Diverged("poisoned", f"a poisoned transaction answered {answer}")
 
     def _tail(self, expected: Head) -> int:
         return len(self.transaction.tail.links) if self._scope.config.max_tail < NO_LIMIT else 0

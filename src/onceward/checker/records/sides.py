@@ -19,12 +19,15 @@ from onceward.kernel.driver import (
     Committed,
     KernelTransaction,
     MemoryJournal,
+    NormalizedInput,
     Prepared,
     Rejected,
     Replayed,
+    normalize,
 )
 from onceward.kernel.driver.audit import replan
 from onceward.kernel.driver.journal import Position
+from onceward.kernel.driver.state import Changes
 from onceward.kernel.errors import Refused
 from onceward.model.records import Scope
 from onceward.model.records import state as model
@@ -142,6 +145,8 @@ class Host:
             same = (refused.code, refused.detail) == (raised.code, raised.detail)
             answer = _refusal(step, raised.code, raised.detail if same else "")
         transaction, checkpoint = host._transaction, host._checkpoint
+        if transaction.tail.size != sum(map(len, host._records[transaction.tail.start :])):
+            raise Diverged("advised", "the tail's size is not that of its records")
         after = step.after._replace(
             stored=checkpoint.through_step_seq + 1 if checkpoint else 0,
             covered=len(host._sent) - len(transaction.tail.links),
@@ -164,7 +169,7 @@ class Host:
                 candidate = self._transaction.checkpoint_candidate()
                 assert isinstance(candidate, CheckpointCandidate), candidate
                 self._checkpoint = candidate
-                return Answer()
+                return Answer(unsound=("checkpoint_digest",) * (resealed(candidate.data) != candidate.data))
             case model.Acknowledge():
                 named = self._sent[min(action.through, len(self._sent) - 1)][1].record.record_digest
                 refused = self._transaction.ack_checkpoint(
@@ -191,7 +196,9 @@ class Host:
             raise Diverged("shape", problem)
         number = len(self._sent)
         envelope = sealed(number, _payload(step.before, step.action.input))
-        prepared = self._transaction.prepare(envelope)
+        normalized = normalize(envelope)
+        assert isinstance(normalized, NormalizedInput), normalized
+        prepared = self._transaction.prepare(normalized)
         if isinstance(prepared, Rejected):
             return _refusal(step, prepared.fault.code, prepared.fault.message)
         assert isinstance(prepared, Prepared), prepared
@@ -199,6 +206,8 @@ class Host:
         assert isinstance(committed, Committed), committed
         previous = self._records[-1] if number else None
         unsound = unsound_fields(prepared.record_bytes, json.loads(envelope), number, previous)
+        unsound += ("changes",) * (step.action.input == "heavy" and prepared.record.changes != Changes())
+        unsound += ("token",) * (not says(prepared.token, ()))
         unsound += ("checkpoint_advised",) * (committed.checkpoint_advised != step.after.advised)
         self._sent += ((envelope, prepared),)
         return Answer(keys=prepared.record.keys, unsound=unsound)
@@ -222,21 +231,23 @@ class Host:
         self._transaction = restored = KernelTransaction.restore(journal, checkpoint, OURS)
         rebuilt = KernelTransaction.rebuild(self._records, checkpoint)
         unsound = ("restore",) * ((restored.state, restored.head_digest) != (live.state, live.head_digest))
+        unsound += ("tail",) * any(
+            live.tail.links.get(at, it) != it for at, it in restored.tail.links.items()
+        )
         unsound += ("rebuild",) * ((rebuilt.state, rebuilt.tail) != (restored.state, restored.tail))
         return Answer(unsound=unsound + self._look_back(rebuilt, model.Resend()), read=self._watch.records)
 
     def _open_damaged(self, damage: model.OpenDamaged) -> Answer:
         records, at = self._records, damage.at
-        checkpoint = self._checkpoint.data if self._checkpoint and damage.checkpoint else None
+        checkpoint = self._checkpoint.data if self._checkpoint else None
         foreign_records, foreign_checkpoint = _foreign(self._scope)
-        if at is None:
-            assert checkpoint is not None
-            checkpoint = _harmed(checkpoint, damage.harm, foreign_checkpoint)
-        elif damage.harm == "cut":
+        if damage.harm == "cut":
             del records[at:]
-        else:
+        elif damage.harm and at is None:
+            checkpoint = checkpoint and _harmed(checkpoint, damage.harm, foreign_checkpoint)
+        elif damage.harm and at is not None:
             records[at] = _harmed(records[at], damage.harm, foreign_records[at])
-        KernelTransaction.restore(self._holding(records), checkpoint, OURS if damage.named else None)
+        KernelTransaction.restore(self._holding(records), checkpoint, damage.expects)
         return Answer()
 
     def _forged(self, state: State, forgery: str | None) -> list[bytes]:
