@@ -9,7 +9,8 @@ from onceward.checker.mutants.trial import try_mutant
 
 @pytest.mark.parametrize("fault", listed(in_model=False), ids=lambda it: f"{it.number} {it.title}")
 def test_a_fault_in_the_product_is_caught(fault):
-    finding = try_mutant(fault, ["--jobs=1"])
+    layers = [f"--layer={name}" for name, layer in LAYERS.items() if fault.rule in layer.book.rules]
+    finding = try_mutant(fault, ["--jobs=1", *layers])
     assert (finding.status, finding.note) == ("caught", "")
     # A sampled history may come upon a neighbouring rule first. An exploration always takes the same way.
     assert fault.rule in finding.rules if finding.stage == "explore" else finding.rules

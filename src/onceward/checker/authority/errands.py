@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -15,7 +14,6 @@ from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.reports import Done
 from onceward.kernel.authority.requests import Effect, Operation
-from onceward.kernel.authority.state import CLEAN, NULL, Subject
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
@@ -25,7 +23,6 @@ from onceward.stores.authority import AuthorityStore
 from onceward.stores.memory import MemoryBackend
 
 PERMITTED = model.Answer("permitted")
-AUDITED_RECORDS = 100
 
 
 def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
@@ -40,35 +37,6 @@ def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Per
 
 def look(kernel: Kernel) -> model.Answer:
     return model.Answer(view=observe.view(kernel.status(SUBJECT)))
-
-
-def audit(store: AuthorityStore) -> None:
-    """A record must say what was asked and heard, so that the model can decide it again."""
-    from onceward.checker.audit.subjects import DisagreementError, Replay  # It imports this layer.
-
-    released.check()
-    try:
-        for _ in islice(Replay(store, SUBJECT), AUDITED_RECORDS):
-            pass
-    except DisagreementError as error:
-        raise AssertionError(f"an audit rejects a record: {error.reason}") from None
-
-
-def check_frugal(before: Subject, flight: steps.Flight, change: Change | None, *, fresh: bool) -> None:
-    """A step looks up only what may have changed, and its record holds only what did, and that once."""
-    effect_ids, permit_id = steps.look_ups(flight, before)
-    if (permit_id and (fresh or flight.fence)) or (effect_ids and flight.position == before.position):
-        raise AssertionError("a step looks up what it already knows")
-    if change is None:
-        return
-    totals = [(change.used, before.used), (change.ended, before.ended)]
-    totals += [(ledger, before.ledgers.get(name, CLEAN)) for name, ledger in change.ledgers.items()]
-    if any(new == old for new, old in totals if new is not None) or (
-        change.held == {} and not change.entries
-    ):
-        raise AssertionError(f"a record repeats what has not changed: {change}")
-    if any(report.error or report.value != NULL for report in change.reports):
-        raise AssertionError("a record holds a result twice")
 
 
 def tamper(store: AuthorityStore, permit: Permit, step: Step) -> model.Answer:
@@ -131,15 +99,16 @@ _DAMAGE: dict[str, tuple[Callable[[bytes], bytes], ...]] = {
 }
 
 
-def _reopen(backend: MemoryBackend, scope: Scope) -> None:
-    translate.create(Kernel(AuthorityStore(backend)), scope)
+def _read_damaged(garble: Callable[[bytes], bytes], scope: Scope) -> None:
+    translate.create(Kernel(AuthorityStore(backend := _Garbled(garble))), scope)
     Kernel(AuthorityStore(backend)).status(SUBJECT)
 
 
 def misuse(store: AuthorityStore, scope: Scope, step: Step) -> model.Answer:
     how = step.action.how
-    backends = [*map(_Garbled, _DAMAGE.get(how, ())), *[_Emptied()] * (how == "lost-head")]
-    attempts = [partial(_reopen, it, scope) for it in backends] or [partial(_misuse, store, scope, how)]
+    attempts = [partial(_read_damaged, it, scope) for it in _DAMAGE.get(how, ())]
+    if how != "damaged-record":
+        attempts.append(partial(_misuse, store, scope, how))
     return observe.first_unlike(step.answer, map(_answer_to, attempts))
 
 
@@ -155,6 +124,9 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
     kernel, stop = Kernel(store), Operation("stop")
     if how == "unknown-subject":
         kernel.issue_permit("no such subject", stop)
+    elif how == "lost-head":
+        released.check()
+        translate.create(Kernel(AuthorityStore(_Emptied())), scope)
     elif how == "other-plan":
         bindings.check_permit_digests()
         translate.create(kernel, scope)  # The same again is harmless, and must change nothing.

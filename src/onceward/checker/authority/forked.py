@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any, NamedTuple
 
-from onceward.checker.authority import bindings, errands, mistakes, observe, translate
+from onceward.checker.authority import bindings, bookkeeping, errands, mistakes, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority import records
 from onceward.kernel.authority.permits import Permit
@@ -115,8 +115,8 @@ class Forked(NamedTuple):
                 return disk.then(store), hand, OK
             case actions.Restart():
                 store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(disk.held))
-                if actions.Tamper in self.scope.upsets:
-                    errands.audit(store)
+                if self.scope.name == bookkeeping.AUDITED_SCOPE:
+                    bookkeeping.audit(store)
                 return disk.then(AuthorityStore(store.backend)), hand, OK
             case actions.Issue(_, operation):
                 answer, permit = errands.issue(Kernel(store), operation)
@@ -143,7 +143,7 @@ class Forked(NamedTuple):
             hand.owner or store.backend.acquire_owner(),
         )
         taken = stepping.take_step(store, flight, owner)
-        errands.check_frugal(disk.held, flight, taken.change, fresh=step.standing == "fresh")
+        bookkeeping.check_frugal(disk.held, flight, taken.change, fresh=step.standing == "fresh")
         held, fences, firsts = store.load(SUBJECT), disk.without(writer), disk.firsts
         if taken.result:
             answer = observe.result(taken.result, permit, disk.held, held, firsts.get(permit.permit_id))

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from greenlet import getcurrent, greenlet
 
-from onceward.checker.authority import disks, errands, mistakes, observe, translate
+from onceward.checker.authority import bookkeeping, disks, errands, mistakes, observe, translate
 from onceward.checker.authority.translate import SUBJECT
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.requests import Effect
@@ -226,7 +226,7 @@ class Live:
     def _restart(self) -> None:
         self.close()
         self._onlooker = open_store(self._connect)
-        errands.audit(self._onlooker)
+        bookkeeping.audit(self._onlooker)
         for writer in self._writers.values():
             writer.restart()
 

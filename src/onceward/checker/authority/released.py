@@ -23,6 +23,10 @@ SUBJECT = "sample"
 LOG = PREFIX + SUBJECT
 
 
+class FormatChangedError(AssertionError):
+    code = "authority-head-not-found"
+
+
 class Sample(Struct):
     key: bytes
     permit: str  # Spent, on `_first_operation`.
@@ -45,17 +49,17 @@ def check() -> None:
         record, change = records.unseal(text.encode(), records.Change, "a sample")
         rewritten = records.seal(change, record.at_ms, record.owner)[1].decode(), sorted(records.keys(change))
         if rewritten != (text, keys) or (change.head and change.head != records.next_head(head, change)):
-            raise AssertionError(
+            raise FormatChangedError(
                 f"record {position} of {SAMPLE.name} would have other bytes, keys or digests"
             )
         backend.append(LOG, position, text.encode(), keys)
         head = change.head or head
     store = AuthorityStore(backend)
     if records.checkpoint(store.load(SUBJECT)).decode() != sample.checkpoint:
-        raise AssertionError(f"the checkpoint of {SAMPLE.name} would have other bytes")
+        raise FormatChangedError(f"the checkpoint of {SAMPLE.name} would have other bytes")
     again = Kernel(store).run(_first_operation(), sample.permit)
     if (again.revision, again.values) != (sample.revision, {"x": "done"}):
-        raise AssertionError(f"the spent permit of {SAMPLE.name} now gets {again}")
+        raise FormatChangedError(f"the spent permit of {SAMPLE.name} now gets {again}")
 
 
 def _make() -> Sample:

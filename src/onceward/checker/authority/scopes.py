@@ -4,6 +4,7 @@ from typing import Any
 
 from attrs import evolve
 
+from onceward.checker.authority.bookkeeping import AUDITED_SCOPE
 from onceward.checker.authority.translate import BAD_USAGES, UNSTORABLE
 from onceward.model.authority.actions import (
     Crash,
@@ -67,6 +68,22 @@ PERMITS = Scope(
     (DONE,),
     (Share, Tamper, Crash, Restart, Wait),
     keeps_permits=True,
+)
+
+AUDITED = Scope(
+    AUDITED_SCOPE,
+    two_nodes(),
+    Table(A=(on("a", "start", x, keyed), *rulings("a", x)), B=(on("b", "start"), STOP)),
+    (DONE, Report("failed", cause="code_defect")),
+    (Crash, Restart),
+    limits=Table(effect_attempts=1),
+)
+
+MIDWAY = Scope(
+    "midway",
+    two_nodes(),
+    Table(A=(on("a", "start", x, y),), B=(STOP, on("a", "invalidate-node"))),
+    (DONE,),
 )
 
 MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse, Mistake))
@@ -323,9 +340,7 @@ def _late(name: str, effect: Effect, *reports: Report) -> Scope:
     )
 
 
-def _with_a_third(scope: Scope, *menu: Operation) -> Scope:
-    return evolve(scope, menus=scope.menus.put("C", menu))
-
+LATE = _late("late", _x, RAISED)
 
 _three_nodes = Table(a=EMPTY, b=EMPTY, c=EMPTY)
 THREE_RACERS = Scope(
@@ -359,36 +374,21 @@ THREE_TAKEOVERS = Scope(
     limits=Table(effect_attempts=1),
 )
 
+# Mostly small before large. AUDITED and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
-    MISUSE,
-    *CANONS,
-    IDS,
-    DEFAULTS,
-    MIXED_HOLDS,
-    PERMITS,
-    PATHS,
-    HOLDS,
-    FAILURES,
-    RECOVERY,
-    LIFECYCLE,
-    THREE_TAKEOVERS,
-    THREE_CLAIMS,
-    THREE_RACERS,
-    RACES,
-    _with_a_third(_late("late", _x, RAISED), rulings("a", _x)[1]),
-    ZERO_DELTA,
-    COMPENSATION,
+    *(MIDWAY, LATE, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
+    *(PERMITS, FAILURES, RECOVERY, AUDITED, MISUSE),
     _late("late-undone", _undone),
+    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
     _late("late-keyed", _k, Report("done", value="other")),
     _late("late-probed", _probed),
-    TOGETHER,
-    PROBES,
+    *(TOGETHER, PROBES),
 )
 
 
 def _wider(scope: Scope) -> Scope:
     """A third writer, who may do all that the first does."""
-    return evolve(_with_a_third(scope, *scope.menus["A"]), name=f"{scope.name}-3")
+    return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
 
 
-DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, RACES)))
+DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER, PROBES)))
