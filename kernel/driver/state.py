@@ -1,7 +1,6 @@
 """An operation as an immutable value, and how a recorded decision takes it to the next one."""
 
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import TypeVar
 
 from immutables import Map
@@ -220,8 +219,8 @@ def as_changes(state: OperationState) -> Changes:
         Splice(tuple(state.inbox)),
         dict(state.facts.items()),
         dict(state.handles.items()),
-        nodes=tuple(sorted(state.tasks.nodes.items(), key=itemgetter(0))),
-        rows=tuple(sorted(state.tasks.rows.items(), key=itemgetter(0))),
+        nodes=tuple(sorted(state.tasks.nodes.items())),
+        rows=tuple(sorted(state.tasks.rows.items())),
     )
 
 
