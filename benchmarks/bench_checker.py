@@ -17,8 +17,8 @@ def explored(*arguments):
 
 
 def lock_step():
-    """Steps a second over every layer's default scopes."""
-    figures = explored("check")
+    """Steps a second in the first minute, which is spent on the scopes of `check` and then on wider ones."""
+    figures = explored("explore", "--seconds=60")
     return figures["steps"] / figures["seconds"]
 
 

@@ -1,5 +1,6 @@
 """The states that an exploration has reached, numbered in the order found, and the steps between them."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -12,6 +13,7 @@ class Graph:
         self.states: list[Hashable] = [layer.initial(scope)]
         self.numbers = {self.states[0]: 0}
         self._parents: list[tuple[int, Any]] = [(0, None)]
+        self._parts: defaultdict[int, dict[Hashable, Hashable]] = defaultdict(dict)
         # Each edge is in the first list or the second, and may be in the third too.
         self.ways_on: list[tuple[int, int]] = []
         self.setbacks: list[tuple[int, int]] = []
@@ -20,16 +22,23 @@ class Graph:
     def add(self, source: int, step: Step) -> bool:
         """Returns whether the step leads to a new state."""
         count = len(self.states)
-        target = source if step.after is step.before else self.numbers.setdefault(step.after, count)
+        target = source if step.after is step.before else self.numbers.get(step.after, count)
         if progress := self.layer.progress:
             if target != source:
                 (self.ways_on if progress.is_way_on(step) else self.setbacks).append((source, target))
             if progress.is_work(step):
                 self.work.append((source, target))
         if target == count:
-            self.states.append(step.after)
+            self.states.append(state := self._sharing_parts(step.after))
+            self.numbers[state] = count
             self._parents.append((source, step.action))
         return target == count
+
+    def _sharing_parts(self, state: Any) -> Any:
+        """Equal parts of states become one object, which saves memory and makes comparing them quick."""
+        if not isinstance(state, tuple):
+            return state
+        return type(state)(*[self._parts[at].setdefault(part, part) for at, part in enumerate(state)])
 
     def steps_to(self, number: int) -> list[Step]:
         steps = []

@@ -14,10 +14,13 @@ _MUST_SAY = {
     "BUDGET_EXHAUSTED": "node '",
     "AUTHORITY_BUDGET_EXHAUSTED": "the subject",
 }
+_sound_errors: set[tuple[object, ...]] = set()
 
 
 def check_error(error: Refused | StoreError) -> None:
     """It may be printed, or cross to another process."""
+    if (seen := (type(error), *vars(error).values())) in _sound_errors:
+        return
     check_explained(
         error.code, error.detail, getattr(error, "dimension", None), getattr(error, "budget_code", None)
     )
@@ -27,6 +30,7 @@ def check_error(error: Refused | StoreError) -> None:
         vars(error),
     ):
         raise AssertionError(f"{error!r} is not the same once it is printed or pickled")
+    _sound_errors.add(seen)
 
 
 def check_explained(

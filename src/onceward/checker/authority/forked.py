@@ -34,8 +34,13 @@ class Hand:
         at_rest: "Hand | None" = None,
     ):
         self.permit, self.flight, self.calls, self.owner = permit, flight, calls, owner
-        self.at_rest = at_rest or self  # The hand that holds this permit and nothing else.
+        self._at_rest = at_rest
         self.heard: dict[object, Hand] = {}
+
+    @property
+    def at_rest(self) -> "Hand":
+        """The hand that holds this permit and nothing else."""
+        return self._at_rest or self
 
 
 IDLE = Hand()
@@ -54,7 +59,7 @@ class Disk:
         self.store, self.fences, self.effect_ids, self.firsts = store, fences, ids, firsts
         self.held = store.load(SUBJECT)
         self.abstract = observe.subject(store, ids, fences)
-        self.outcomes: dict[object, tuple[Disk, Hand, model.Answer]] = {}
+        self.outcomes: dict[object, tuple[Disk | None, Hand, model.Answer]] = {}
         self._standings: dict[str, str] = {}
 
     def standing(self, permit: Permit) -> str:
@@ -93,12 +98,21 @@ class Forked(NamedTuple):
         else:
             key = hand, action.how if type(action) is actions.Tamper else action  # Who tampers is no matter.
             if (outcome := disk.outcomes.get(key)) is None:
-                outcome = disk.outcomes[key] = self._outcome(step, hand)
-            disk, hand, answer = outcome
-        if step.writer:
+                after, hand_after, answer = self._outcome(step, hand)
+                # None for the same disk: a cycle would leave the whole search to the slow collector.
+                outcome = None if after is disk else after, hand_after, answer
+                disk.outcomes[key] = outcome
+            disk, hand, answer = outcome[0] or disk, outcome[1], outcome[2]
+        if step.writer and hands[step.writer] is not hand:
             hands = {**hands, step.writer: hand}
-        standings = {name: disk.standing(it.permit) for name, it in hands.items() if it.permit}
-        return Forked(self.scope, disk, hands), observe.as_taken(step, answer, disk.abstract, standings)
+        standings = {}
+        for name, held in hands.items():
+            if held.permit is not None:
+                standings[name] = disk.standing(held.permit)
+        taken = observe.as_taken(step, answer, disk.abstract, standings)
+        if taken is step:
+            disk.abstract = step.new  # They are equal, and the next comparison will find them identical.
+        return self if disk is self.disk and hands is self.hands else Forked(self.scope, disk, hands), taken
 
     def _outcome(self, step: Step, hand: Hand) -> tuple[Disk, Hand, model.Answer]:
         disk = self.disk

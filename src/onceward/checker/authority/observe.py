@@ -216,6 +216,6 @@ def as_taken(step: Step, answer: model.Answer, held: model.Subject, standings: M
     for name, (permit, flight) in writers.items():
         if permit and name in standings and standings[name] != permit.standing:
             writers = writers.put(name, model.Writer(permit._replace(standing=standings[name]), flight))
-    if writers is after.writers and answer == step.answer and held == after.subject:
+    if writers is after.writers and answer == step.answer and (held is step.new or held == step.new):
         return step
     return Step.of(step.before, step.action, answer, model.World(held, writers, after.readers))
