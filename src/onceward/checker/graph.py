@@ -36,9 +36,9 @@ class Graph:
 
     def _sharing_parts(self, state: Any) -> Any:
         """Equal parts of states become one object, which saves memory and makes comparing them quick."""
-        if not isinstance(state, tuple):
+        if not hasattr(state, "_make"):  # Only a named tuple is taken apart.
             return state
-        return type(state)(*[self._parts[at].setdefault(part, part) for at, part in enumerate(state)])
+        return state._make([self._parts[at].setdefault(part, part) for at, part in enumerate(state)])
 
     def steps_to(self, number: int) -> list[Step]:
         steps = []
