@@ -282,6 +282,15 @@ COMPENSATION = Scope(
     limits=Table(effect_attempts=2),
 )
 
+# An effect that has failed is tried again, first in its operation or behind another.
+RETRIES = Scope(
+    "retries",
+    two_nodes(turns=2),
+    Table(A=(on("a", "start", _undone), on("a", "start", x, _undone), on("a", "replan"))),
+    (Report("done"), FAILED, Report("no-usage")),
+    limits=Table(effect_attempts=2),
+)
+
 TOGETHER = Scope(
     "together",
     two_nodes(),
@@ -376,8 +385,8 @@ THREE_TAKEOVERS = Scope(
 
 # Mostly small before large. AUDITED and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
-    *(MIDWAY, LATE, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
-    *(PERMITS, FAILURES, RECOVERY, AUDITED, MISUSE),
+    *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
+    *(FAILURES, RECOVERY, AUDITED, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
     _late("late-keyed", _k, Report("done", value="other")),
