@@ -16,9 +16,9 @@ def explored(*arguments):
     return report["explore"]
 
 
-def lock_step():
-    """Steps a second in the first minute, which is spent on the scopes of `check` and then on wider ones."""
-    figures = explored("explore", "--seconds=60")
+def lock_step(layer, seconds):
+    """Steps a second, first in the scopes of `check` and then in wider ones."""
+    figures = explored("explore", f"--layer={layer}", f"--seconds={seconds}")
     return figures["steps"] / figures["seconds"]
 
 

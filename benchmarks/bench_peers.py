@@ -128,7 +128,13 @@ def driver_inputs():
 
 def checker_steps():
     theirs = {"an empty Hypothesis machine": median(bench_checker.empty_machine() for _ in range(3))}
-    return Row("steps of `explore`, model and kernel, two cores", bench_checker.lock_step(), theirs, 3)
+    for layer, seconds in (("authority", 60), ("driver", 15)):
+        yield Row(
+            f"steps of `explore` on two cores: the {layer}",
+            bench_checker.lock_step(layer, seconds),
+            theirs,
+            3,
+        )
 
 
 def starts(folder):
@@ -164,7 +170,7 @@ def measure():
             yield from durable_steps("PostgreSQL", new_database, (1.5, 2.5))
         yield agent_turns()
         yield driver_inputs()
-        yield checker_steps()
+        yield from checker_steps()
         yield from starts(folder)
 
 

@@ -358,7 +358,7 @@ THREE_RACERS = Scope(
     Table(
         A=(on("a", "start", x),),
         B=(on("b", "start", y), on("a", "start", x)),
-        C=(on("c", "start", keyed), STOP),
+        C=(on("c", "start", keyed),),
     ),
     (DONE,),
     (Crash,),
