@@ -138,8 +138,8 @@ def check_of_steps(folder, options):
     return measured(folder, lambda it: it["explore"]["steps"], "check", *options)
 
 
-def book_of_rules(folder, options):
-    return measured(folder, lambda it: it["rules"], "book", "site", *options)
+def book_of_steps(folder, options):
+    return measured(folder, lambda it: it["check"]["explore"]["steps"], "book", "site", *options)
 
 
 def mutants_of_faults(folder, faults):
@@ -167,7 +167,7 @@ CASES = {
     workflow_of_nodes: (25, 2_500),
     feed_of_nodes: (90, 9_000),
     check_of_steps: (["--layer=driver"], []),
-    book_of_rules: (["--layer=driver"], []),
+    book_of_steps: (["--layer=driver"], []),
     diff_of_states: ("driver", "authority"),
     mutants_of_faults: (["9"], []),
 }
