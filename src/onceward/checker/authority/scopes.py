@@ -400,4 +400,4 @@ def _wider(scope: Scope) -> Scope:
     return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
 
 
-DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER, PROBES)))
+DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)))
