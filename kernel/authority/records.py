@@ -4,7 +4,7 @@ A record holds its decision, so opening a store applies it and never plans again
 """
 
 from hashlib import sha256
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from immutables import Map
@@ -113,10 +113,10 @@ def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
     return replace(change, head=next_head(None, change))
 
 
-def seal(body: object, *telemetry: Any) -> tuple[Record, bytes]:
+def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
     """The time and the owner stay outside the digest (TELEMETRY-1)."""
     encoded = canonical(body)
-    record = Record(Raw(encoded), sha256(encoded).digest(), *telemetry)
+    record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
     return record, canonical(record)
 
 
