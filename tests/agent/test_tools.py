@@ -79,7 +79,7 @@ def test_functions_methods_and_partials_stay_callable():
         return by * json * _schema
 
     add, double = Till().add, tool(functools.partial(scale, 2), name="double")
-    assert add.is_async and asyncio.run(add(1)) == 6
+    assert asyncio.run(add(1)) == 6
     assert asyncio.run(add.invoke(add.check({"cents": 2}), ToolContext("key"))) == 7
     assert double(4) == double.invoke(double.check({"json": 2, "_schema": 2}), ToolContext("key")) == 8
 

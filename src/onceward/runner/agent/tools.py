@@ -1,9 +1,10 @@
 """`tool`: a function that a model may call, and what the kernel must know to run it safely."""
 
-import inspect
+import json
 import re
 from collections.abc import Callable, Mapping
 from functools import update_wrapper
+from hashlib import sha256
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from attrs import define, field
@@ -47,6 +48,7 @@ class Options(TypedDict, total=False):
     name: str
     description: str
     approval: bool
+    repeatable: bool
     effect_class: EffectClass
     reserve: Mapping[str, float]
     probe: Callable[..., Any]
@@ -70,7 +72,7 @@ class Tool(Generic[P, R]):
         self._signature = Signature(self.name, function, ToolContext)
         self.description = options.get("description", self._signature.description)
         self.parameters = self._signature.schema
-        self.is_async = inspect.iscoroutinefunction(function)
+        self.repeatable = inputs.flag("repeatable", options.get("repeatable", False))
         self.approval = inputs.flag("approval", options.get("approval", False))
         self.reserve = dict(inputs.mapping("reserve", options.get("reserve", {})))
         parse_amounts("reserve", self.reserve)
@@ -98,6 +100,17 @@ class Tool(Generic[P, R]):
         except ValueError as error:
             raise ToolError(f"Invalid arguments for {self.name}: {error}") from None
 
+    def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The model's arguments, and then each default that it left out, as JSON. Raises `ToolError`."""
+        self.check(arguments)
+        stated = self.parameters["properties"].items()
+        return arguments | {k: it["default"] for k, it in stated if k not in arguments and "default" in it}
+
+    def identity(self, arguments: dict[str, Any]) -> str:
+        """A digest that two calls share if they mean the same. Raises `ToolError`."""
+        meant = json.dumps([self.name, self.with_defaults(arguments)], sort_keys=True)
+        return sha256(meant.encode()).hexdigest()
+
     def invoke(self, checked: Mapping[str, Any], context: ToolContext) -> R:
         """What the function returns, which for an async one is yet to be awaited."""
         call: Callable[..., R] = self.function
@@ -122,6 +135,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
 
     name, description: what the model is told, if not the function's name and docstring.
     approval: each call waits for a person.
+    repeatable: the same call, asked for again, is meant to run again.
     effect_class: "irreversible" unless said. Only a "pure" or "idempotent-keyed" call is ever repeated.
     reserve: budget that must be free for a call to start, such as {"tokens": 500}.
     probe: says whether a call that is in doubt happened, which makes the tool "probeable".
