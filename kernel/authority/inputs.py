@@ -1,6 +1,7 @@
 """Checks on what callers pass in. Each raises `InvalidInput` naming the argument at fault."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from math import isfinite
 from reprlib import repr as brief
@@ -9,6 +10,7 @@ from typing import Any, NoReturn
 
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import InvalidInput
+from onceward.kernel.invisible import invisible_characters
 
 MAX_ID_LENGTH = 512
 MAX_JSON_BYTES = 64 * 2**20
@@ -38,6 +40,17 @@ def identifier(where: str, value: object) -> str:
     if _UNPRINTABLE.search(value):
         reject(where, "free of control characters and lone surrogates", value)
     return str.__str__(value)
+
+
+def visible_identifier(where: str, value: object) -> str:
+    """An id that can be copied from a screen. Only for new ids, since a store may hold others."""
+    if isinstance(value, str) and (hidden := next(invisible_characters(value), None)):
+        named = f"U+{ord(hidden):04X} {unicodedata.name(hidden, '')}".rstrip()
+        reject(where, f"free of invisible and control characters (it has {named})", value)
+    text = identifier(where, value)
+    if text != text.strip():
+        reject(where, "free of spaces at either end (it has U+0020 SPACE)", value)
+    return text
 
 
 def one_of(where: str, value: object, choices: Collection[str]) -> Any:

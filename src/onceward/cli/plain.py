@@ -4,15 +4,16 @@ import json
 import sys
 from typing import NoReturn
 
+from onceward.kernel.invisible import invisible_characters
+
 BAD_INPUT = 2
 
 
-_HARMLESS = "\n\xa0\u202f\u3000\u200c\u200d"  # Spaces and joiners that ordinary text has.
-
-
 def printable(text: object) -> str:
-    """Control characters would otherwise be the terminal's to interpret."""
-    return "".join(it if it.isprintable() or it in _HARMLESS else ascii(it)[1:-1] for it in str(text))
+    """Escapes all that a person would not see, or that the terminal would interpret, except line feeds."""
+    text = str(text)
+    escapes = {ord(it): ascii(it)[1:-1] for it in invisible_characters(text) if it != "\n"}
+    return text.translate(escapes) if escapes else text
 
 
 def fail(message: object) -> NoReturn:
