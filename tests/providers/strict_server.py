@@ -18,7 +18,7 @@ HANG_UP = object()
 class Say:
     text: str = ""
     calls: list = field(default_factory=list)  # Of (id, name, arguments).
-    stop: str = "end"  # Or "cut", or "filtered".
+    stop: str | None = "end"  # Or "cut", or "filtered", or a finish reason to send as it is.
     metered: bool = True
 
 
@@ -63,7 +63,10 @@ class StrictServer(ThreadingHTTPServer):
         self.requests.append(body)
         step = self.script.pop(0)
         step = step() if callable(step) else step
-        return Answer(200, (_completion if is_openai else _message)(step)) if isinstance(step, Say) else step
+        return Answer(200, self.body_of(step)) if isinstance(step, Say) else step
+
+    def body_of(self, say):
+        return (_completion if self.provider == "openai" else _message)(say)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -108,7 +111,7 @@ def _completion(say):
         "completion_tokens": OUTPUT,
         "total_tokens": TOKENS,
     }
-    choice = {"index": 0, "message": message, "finish_reason": reasons[say.stop]}
+    choice = {"index": 0, "message": message, "finish_reason": reasons.get(say.stop, say.stop)}
     return {
         "id": "c",
         "object": "chat.completion",
@@ -128,4 +131,4 @@ def _message(say):
         "output_tokens": OUTPUT,
     }
     reply = {"id": "m", "type": "message", "role": "assistant", "content": content}
-    return reply | {"stop_reason": reasons[say.stop], "usage": usage if say.metered else None}
+    return reply | {"stop_reason": reasons.get(say.stop, say.stop), "usage": usage if say.metered else None}

@@ -1,6 +1,7 @@
 """One call at a time, through each real SDK."""
 
 import random
+import socket
 import sys
 import traceback
 from importlib import import_module
@@ -84,6 +85,7 @@ def test_every_retry_of_a_users_own_client_is_flagged(server):
         ([Answer(200, b"<html>")], None),
         ([Answer(200, {"choices": []})], None),
         ([Say("Well", stop="filtered")], TOKENS),
+        ([Answer(500), Say("Well", stop="filtered")], None),
     ],
 )
 def test_a_failure_says_what_it_cost(server, script, tokens):
@@ -122,6 +124,67 @@ def test_a_key_that_cannot_be_sent_is_in_no_error(server):
     with pytest.raises(ModelError) as failure:
         server.model(api_key=f"{KEY}\nx", max_retries=0)(ASK)
     assert KEY not in "".join(traceback.format_exception(failure.value))
+
+
+@pytest.mark.parametrize(
+    ("options", "quoted", "secret"),
+    [
+        ({}, "cannot reach https://me:p@ss-w0rd@upstream.invalid/v1", "ss-w0rd"),
+        ({}, "cannot reach https://upstream.invalid/v1?alt=1&api_key=w0rd", "w0rd"),
+        ({}, "upstream refused Authorization: Basic bWU6dzByZA==", "bWU6dzByZA"),
+        ({"extra_headers": {"X-Gateway-Key": "open-sesame"}}, "open-sesame has expired", "sesame"),
+        ({"extra_headers": {"X-Gateway-Key": "hunter2"}}, "hunter2 has expired", "hunter2"),
+    ],
+)
+def test_no_secret_is_in_an_error_wherever_the_server_puts_it(server, options, quoted, secret):
+    server.script = [Answer(400, quoted), Answer(200, quoted), Answer(200, quoted.encode()), Say(stop=quoted)]
+    for _ in range(4):
+        with pytest.raises(ModelError, match=r"\[key\]") as failure:
+            server.model(**options)(ASK)
+        assert secret not in str(failure.value) and failure.value.__context__ is None
+
+
+@pytest.mark.parametrize("whose", ["ours", "the user's"])
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [({"temprature": 0}, "temprature"), ({"extra_body": {"seed": object()}}, "not JSON serializable")],
+)
+def test_a_setting_that_the_sdk_refuses_is_named_and_free(server, whose, settings, named):
+    client = {} if whose == "ours" else {"client": own_client(server), "base_url": None, "api_key": None}
+    with pytest.raises(ModelError, match=f"was not asked: .*{named}") as failure:
+        server.model(**client, **settings)(ASK)
+    assert (failure.value.tokens, server.headers) == (0, [])
+
+
+@pytest.mark.parametrize("server", ["anthropic"], indirect=True)
+def test_a_limit_that_needs_streaming_is_named_and_free(server):
+    with pytest.raises(ModelError, match="Streaming is required") as failure:
+        server.model(max_tokens=64_000)(ASK)
+    assert (type(failure.value), failure.value.tokens, server.headers) == (ModelError, 0, [])
+
+
+def test_streaming_is_refused_at_once(server):
+    with pytest.raises(InvalidInput, match="stream="):
+        server.model(stream=True)
+
+
+def test_a_server_that_is_not_listening_cost_nothing(server):
+    with socket.socket() as reserved, pytest.raises(ModelError, match="ConnectError") as failure:
+        reserved.bind(("127.0.0.1", 0))
+        server.model(base_url=f"http://127.0.0.1:{reserved.getsockname()[1]}", max_retries=1)(ASK)
+    assert failure.value.tokens == 0
+
+
+def test_a_server_that_took_the_request_and_then_stopped_listening_may_have_billed(server):
+    def stop():
+        server.shutdown()
+        server.socket.close()
+        return HANG_UP
+
+    server.script = [stop]
+    with pytest.raises(ModelError, match="ConnectError") as failure:
+        server.model(max_retries=1)(ASK)
+    assert failure.value.tokens is None
 
 
 def test_any_history_is_sent_in_a_form_that_the_api_accepts(server):

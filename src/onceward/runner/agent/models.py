@@ -53,7 +53,7 @@ class Reply:
     tokens: int | None = None
     # The size of the reply alone, which is what it adds to the context.
     output_tokens: int | None = field(default=None, kw_only=True)
-    # The model ran out of room in the middle of its reply.
+    # The model ran out of room, or paused, in the middle of its reply.
     truncated: bool = field(default=False, kw_only=True)
     # An earlier attempt at this call may have been billed, and `tokens` leaves it out.
     usage_unknown: bool = field(default=False, kw_only=True)

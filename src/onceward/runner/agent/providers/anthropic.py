@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Any
 
 import msgspec
-from attrs import evolve
 from msgspec import Struct
 
-from onceward.runner.agent.models import Message, ModelError, Reply, Request, ToolCall, ToolSpec
+from onceward.runner.agent import finish
+from onceward.runner.agent.models import Message, Reply, Request, ToolCall, ToolSpec
 from onceward.runner.agent.providers.conversation import Conversation, object_schema
-from onceward.runner.agent.providers.sdk import CUT_OFF, SdkModel
+from onceward.runner.agent.providers.sdk import SdkModel
 
 DEFAULT_MAX_TOKENS = 8192  # The API has no default, and the SDK refuses much more without streaming.
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -39,6 +39,7 @@ class _Message(Struct):
     content: list[_Block]
     stop_reason: str | None = None
     usage: _Usage | None = None
+    tool_calls: Any = None  # OpenAI's form, left there by a gateway.
 
 
 class AnthropicModel(SdkModel):
@@ -66,19 +67,19 @@ class AnthropicModel(SdkModel):
             body["tool_choice"] = {"type": "none"}
         return self._client.messages.with_raw_response.create(**body)
 
-    def _read(self, body: object) -> Reply:
+    def _tokens(self, usage: object) -> int | None:
+        return msgspec.convert(usage, _Usage).total()
+
+    def _read(self, body: object, tokens: int | None) -> Reply:
         message = msgspec.convert(body, _Message)
         usage, blocks = message.usage, message.content
-        tokens = usage.total() if usage else None
-        if message.stop_reason == "refusal":
-            raise ModelError(f"{self!r} withheld its reply: refusal", tokens=tokens)
         text = "".join(block.text for block in blocks if block.type == "text")
         calls = [ToolCall(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"]
-        truncated = message.stop_reason in ("max_tokens", "model_context_window_exceeded")
-        if truncated and blocks and blocks[-1].type == "tool_use":
-            calls[-1] = evolve(calls[-1], arguments=CUT_OFF)
-        return Reply(
-            text, calls, tokens, output_tokens=usage.output_tokens if usage else None, truncated=truncated
+        return finish.finished(
+            Reply(text, calls, tokens, output_tokens=usage.output_tokens if usage else None),
+            message.stop_reason,
+            has_unreadable_calls=not calls and bool(message.tool_calls),
+            ends_with_a_call=bool(blocks) and blocks[-1].type == "tool_use",
         )
 
 

@@ -6,14 +6,16 @@ import re
 from typing import Annotated, Any
 
 import msgspec
-from attrs import evolve
 from msgspec import Meta, Struct
 
+from onceward.runner.agent import finish
 from onceward.runner.agent.models import Message, ModelError, Reply, Request, ToolCall, ToolSpec
+from onceward.runner.agent.providers import errors
 from onceward.runner.agent.providers.conversation import Conversation, object_schema
-from onceward.runner.agent.providers.sdk import CUT_OFF, SdkModel
+from onceward.runner.agent.providers.sdk import NO_KEY, SdkModel
 
 _VALID_ID = re.compile(r"[!-~]{1,40}")
+_CALL_PARTS = ("tool_use", "tool_call", "function_call", "function")
 
 
 # The SDK does not validate replies, and compatible servers leave out much that its types require.
@@ -24,22 +26,26 @@ class _Function(Struct):
 
 class _Call(Struct):
     id: str | None = None
-    function: _Function = msgspec.field(default_factory=_Function)
+    function: _Function | None = None
 
 
 class _Part(Struct):
+    type: str | None = None
     text: str = ""
+    refusal: str | None = None
 
 
 class _Message(Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
     tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None  # The form before `tool_calls`.
 
 
 class _Choice(Struct):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Usage(Struct):
@@ -67,7 +73,7 @@ class OpenAIModel(SdkModel):
         if "api_key" not in options and not os.environ.get("OPENAI_API_KEY"):
             if "base_url" not in options and not os.environ.get("OPENAI_BASE_URL"):
                 raise self._no_key()
-            options["api_key"] = "none"  # A local server wants no key, but the SDK insists on one.
+            options["api_key"] = NO_KEY
         return self._sdk.OpenAI(**options)
 
     def _send(self, request: Request, settings: dict[str, Any]) -> Any:
@@ -78,21 +84,32 @@ class OpenAIModel(SdkModel):
             body["tools"] = [_wire_tool(it) for it in request.tools]
         return self._client.chat.completions.with_raw_response.create(**body, **settings)
 
-    def _read(self, body: object) -> Reply:
+    def _tokens(self, usage: object) -> int | None:
+        return msgspec.convert(usage, _Usage).total()
+
+    def _read(self, body: object, tokens: int | None) -> Reply:
         completion = msgspec.convert(body, _Completion)
         choice, usage = completion.choices[0], completion.usage or _Usage()
-        message, truncated = choice.message, choice.finish_reason == "length"
-        content = message.content or message.refusal or ""
-        text = content if isinstance(content, str) else "".join(part.text for part in content)
-        if choice.finish_reason == "content_filter":
-            raise ModelError(f"{self!r} withheld its reply: content_filter", tokens=usage.total())
+        if choice.error:
+            raise errors.reported(choice.error, None, tokens)
+        if (message := choice.message) is None:
+            raise ModelError(f"sent no message (finish reason {choice.finish_reason!r})", tokens=tokens)
+        parts = message.content if isinstance(message.content, list) else [_Part(text=message.content or "")]
+        announced = message.tool_calls or []
         calls = [
             ToolCall(it.id or "", it.function.name or "", it.function.arguments)
-            for it in message.tool_calls or ()
+            for it in announced
+            if it.function
         ]
-        if truncated and calls:
-            calls[-1] = evolve(calls[-1], arguments=CUT_OFF)
-        return Reply(text, calls, usage.total(), output_tokens=usage.completion_tokens, truncated=truncated)
+        calls_elsewhere = any(part.type in _CALL_PARTS for part in parts) or bool(
+            message.function_call and message.function_call.name
+        )
+        return finish.finished(
+            Reply("".join(part.text for part in parts), calls, tokens, output_tokens=usage.completion_tokens),
+            choice.finish_reason,
+            refusal=message.refusal or "".join(part.refusal or "" for part in parts),
+            has_unreadable_calls=len(calls) < len(announced) or (calls_elsewhere and not calls),
+        )
 
 
 def _wire_message(message: Message) -> dict[str, Any]:
