@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec import Raw
 
@@ -61,9 +61,12 @@ class BundledLogs:
         self._lengths: dict[str, int] = {}
         self._checkpoints: dict[str, Raw] = {}
         self._opened_at = 0
-        self._seen: dict[str, tuple[int, ...]] = {}  # Where each key is, from there on.
+        self._seen: dict[str, list[int]] = {}  # Where each key is, from there on.
         self._span_keys: list[str] = []
-        self._last_found: Bundle | None = None  # Look-ups often come several to a bundle.
+        # Reads and look-ups come several to a bundle, and many to a span.
+        self._last_found: tuple[Bundle, bytes] | None = None  # With its digest.
+        self._last_index: tuple[bytes, Bundle] | None = None  # With what it was read from.
+        self._last_read: tuple[str, int, int] | None = None  # The log, its next position, and the bundle.
         self._staged: list[Part] = []
         self._staged_lengths: dict[str, int] = {}
         self._staged_keys: dict[str, list[Part]] = {}
@@ -126,7 +129,7 @@ class BundledLogs:
         outer_key = f"{log} {key}"
         if not (self._opened_at or outer_key in self._seen or outer_key in self._staged_keys):
             return None
-        earlier = (self._parts_at(position) for position in self._positions(outer_key))
+        earlier = (self._bundle_at(position)[0].parts for position in self._positions(outer_key))
         for parts in chain([self._staged_keys.get(outer_key, ())], earlier):
             for part in reversed(parts):
                 if part.position < before and part.log == log and key in part.keys:
@@ -164,7 +167,7 @@ class BundledLogs:
     def _take(self, lengths: Mapping[str, int], keys: Collection[str], digest: bytes) -> None:
         self._lengths.update(lengths)
         for key in keys:
-            self._seen[key] = (*self._seen.get(key, ()), self.position)
+            self._seen.setdefault(key, []).append(self.position)
         self._span_keys += keys
         self.position, self._digest = self.position + 1, digest
         if self.position % SPAN == 0:
@@ -182,23 +185,45 @@ class BundledLogs:
         yield from reversed(self._seen.get(key, ()))
         before = self._opened_at
         while before and (data := self.outer.find(self.log, key, before)):
-            bundle = _read_bundle(data, f"a record of {self.log!r}")[0]
+            if self._last_index is None or self._last_index[0] != data:
+                self._last_index = data, _read_bundle(data, f"a record of {self.log!r}")[0]
+            bundle = self._last_index[1]
             yield from reversed(bundle.index[key])
             before = bundle.position
 
-    def _parts_at(self, position: int) -> Sequence[Part]:
-        if self._last_found is None or self._last_found.position != position:
+    def _bundle_at(self, position: int) -> tuple[Bundle, bytes]:
+        if self._last_found is None or self._last_found[0].position != position:
             if (found := next(read_bundles(self.outer, self.log, position, None, page_size=1), None)) is None:
                 raise StoreError("record-corrupted", f"record {position} of {self.log!r} is missing")
-            self._last_found = found[0]
-        return self._last_found.parts
+            self._last_found = found[:2]
+        return self._last_found
+
+    def _bundles_from(self, position: int, page_size: int) -> Iterator[Bundle]:
+        """Pages start small and grow, so that a short read fetches little and a long one seldom asks."""
+        bundle, digest = self._bundle_at(position)
+        yield bundle
+        while (position := bundle.position + 1) < self.position:
+            page_size = min(page_size, PAGE)
+            for found in islice(read_bundles(self.outer, self.log, position, digest, page_size), page_size):
+                bundle, digest = self._last_found = found[:2]
+                yield bundle
+            if bundle.position < position:
+                return
+            page_size *= 2
+
+    def _start_of(self, log: str, position: int) -> int | None:
+        """A bundle at or shortly before the one that holds this record."""
+        if self._last_read is not None and self._last_read[:2] == (log, position):
+            return self._last_read[2]
+        return next(self._positions(f"{log}@{position - position % STRIDE}"), None)
 
     def _read_durable(self, log: str, wanted: range) -> list[Part]:
-        first = next(self._positions(f"{log}@{wanted.start - wanted.start % STRIDE}"), self.position)
+        first = self._start_of(log, wanted.start)
         parts: list[Part] = []
-        for bundle, _, _ in read_bundles(self.outer, self.log, first, None):
+        for bundle in () if first is None else self._bundles_from(first, 1 + len(wanted) // 16):
             parts += [part for part in bundle.parts if part.log == log and part.position in wanted]
             if len(parts) == len(wanted):
+                self._last_read = log, wanted.stop, bundle.position
                 return parts
         raise StoreError(
             "record-corrupted", f"{self.log!r} has lost records of {log!r} from {wanted.start} on"
