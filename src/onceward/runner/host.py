@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from inspect import iscoroutine
 
-from attrs import frozen
+from attrs import evolve, frozen
+from msgspec.structs import replace
 
 from onceward.kernel.authority.reports import (
     Call,
@@ -16,6 +18,7 @@ from onceward.kernel.authority.reports import (
     report_of_exception,
 )
 from onceward.kernel.authority.requests import Effect
+from onceward.runner.lazy import finish, holds_lazy, refuse_to_wait
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +40,17 @@ class Host:
 
     def _answer(self, call: Call) -> Report:
         function = getattr(self, call.verb)
+        returned = None
         try:
-            return report_of(call, function(call.effect) if function else None)
+            returned = function(call.effect) if function else None
+            return report_of(call, _finished(returned))
         except Exception as error:
             logger.debug("%s of effect %r raised", call.verb, call.effect.id, exc_info=True)
-            return report_of_exception(call, error)
+            report = report_of_exception(call, error)
+            # What a `Done` states was spent, even if its value then fails.
+            return (
+                replace(report, usage=report_of(call, returned).usage) if type(returned) is Done else report
+            )
 
     def _answer_together(self, calls: Sequence[Call]) -> list[Report]:
         from concurrent.futures import ThreadPoolExecutor
@@ -53,3 +62,12 @@ class Host:
         finally:
             # Even after Ctrl-C the ticket must outlast running effects, or a peer could repeat one.
             pool.shutdown(cancel_futures=True)
+
+
+def _finished(returned: object) -> object:
+    """A value that has yet to be worked out is no proof that the effect happened."""
+    if isinstance(returned, Done | Happened) and holds_lazy(returned.value):
+        return evolve(returned, value=finish(returned.value, refuse_to_wait))
+    if iscoroutine(returned):
+        returned.close()  # It is reported as an answer of the wrong type.
+    return returned

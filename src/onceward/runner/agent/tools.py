@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from functools import update_wrapper
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, update_wrapper
 from hashlib import sha256
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+from itertools import takewhile
+from types import MethodType
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 from attrs import define, field
 
@@ -14,18 +16,14 @@ from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.requests import EFFECT_CLASSES
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
+from onceward.runner.agent import entries, wrappers
+from onceward.runner.agent.entries import ToolError as ToolError
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Value = TypeVar("Value")
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every provider accepts.
-
-
-class ToolError(Exception):
-    """The tool certainly failed and changed nothing. The model is shown the message, and the run goes on.
-
-    Any other exception leaves an irreversible effect in doubt, and the run waits for a person.
-    """
 
 
 @define
@@ -54,73 +52,131 @@ class Options(TypedDict, total=False):
     probe: Callable[..., Any]
 
 
-class Tool(Generic[P, R]):
-    """Calling it calls the plain function. An agent uses `check`, and then `invoke`."""
+class _ByType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        """A proxy claims the class of what it wraps. Taken for that tool, its own code would not run."""
+        return issubclass(type(instance), cls)
+
+
+class Tool(Generic[P, R], metaclass=_ByType):
+    """Calling it calls the plain function. An agent uses `check`, and then `invoke`.
+
+    It has the options of each tool that `function` wraps, unless it is given others.
+    """
+
+    # Slots, since `functools.wraps` copies `__dict__` over a wrapper's own attributes.
+    __slots__ = (
+        *("function", "name", "description", "approval", "repeatable", "reserve", "probe", "effect_class"),
+        *("_options", "_signature", "_own", "_probe", "_is_of_class", "__dict__", "__weakref__"),
+    )
+    _onceward_tool: object = None
 
     def __init__(self, function: Callable[P, R], **options: Unpack[Options]):
         from onceward.runner.agent.signatures import Signature
 
+        inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
+        self._is_of_class: bool = isinstance(function, classmethod)
+        if isinstance(function, classmethod):
+            function = function.__func__
         if isinstance(function, Tool):  # Renaming a tool must not drop its need for approval.
+            self._is_of_class |= function._is_of_class
             options, function = function._options | options, function.function
         if not callable(function):
             inputs.reject("a tool", "a function", function)
-        inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
-        update_wrapper(self, function, updated=())
+        chain = wrappers.layers(function)
+        wrapped = [it for it in chain if isinstance(it, Tool)]
+        self._options: Options = wrapped[0]._options | options if wrapped else options
+        self._own: list[Tool[..., Any]] = [self, *wrapped]
         self.function: Callable[P, R] = function
-        self.name = _checked_name(options.get("name", getattr(function, "__name__", None)))
-        self._options: Options = options
+        update_wrapper(self, function, updated=())
+        self._onceward_tool = self
+        self._take(self._options, _default_name(chain))
+        vars(self).setdefault("__name__", self.name)
+        self._refuse_hidden(wrappers.passed_in(chain))
         self._signature = Signature(self.name, function, ToolContext)
-        self.description = options.get("description", self._signature.description)
-        self.parameters = self._signature.schema
-        self.repeatable = inputs.flag("repeatable", options.get("repeatable", False))
+        self.description = self._options.get("description", self._signature.description)
+        self._probe = self.probe and partial(
+            self.probe, **self._signature.extras_for(self.probe, "its probe")
+        )
+
+    def _take(self, options: Options, default_name: object) -> None:
+        self.name = _checked_name(options.get("name", default_name))
         self.approval = inputs.flag("approval", options.get("approval", False))
+        self.repeatable = inputs.flag("repeatable", options.get("repeatable", False))
         self.reserve = dict(inputs.mapping("reserve", options.get("reserve", {})))
         parse_amounts("reserve", self.reserve)
         self.probe = options.get("probe")
         self.effect_class = _checked_class(options.get("effect_class"), self.probe)
-        if self.probe is not None:
-            self._signature.require_same(self.probe, "its probe")
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.function(*args, **kwargs)
+    def _refuse_hidden(self, held: Iterable[object]) -> None:
+        for it in held:
+            if isinstance(it, Tool) and it.approval and not entries.stands_for(self._own, it):
+                problem = f"{self.name} wraps {it.name}, and would hide that it needs approval"
+                raise InvalidInput("invalid-argument", f"{problem}: use functools.wraps or functools.partial")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+        self.require_bound()
+        return self._signature.schema
+
+    def require_bound(self) -> None:
+        """A method is declared a tool in its class, but cannot be offered without its instance."""
+        if self._signature.is_method:
+            raise InvalidInput("invalid-argument", self._unbound())
+
+    def _unbound(self) -> str:
+        return f"{self.name} is a method: take it from an instance, as in `instance.{self.name}`"
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return cast(R, entries.enter(self, args, kwargs))
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
-        """A decorated method is a tool of its instance."""
+        """A decorated method is a tool of its instance, and a class method is one of its class."""
+        if self._is_of_class:
+            return Tool(MethodType(self, owner or type(instance)))
         if instance is None or not self._signature.is_method:
             return self
-        return Tool(self.function.__get__(instance, owner), **self._options)
+        return Tool(MethodType(self, instance))
 
-    def check(self, arguments: object) -> dict[str, Any]:
+    def check(self, arguments: object, written: object = None) -> dict[str, Any]:
         """The model's arguments, an object or its JSON, as the types that the function declares.
 
+        If they came from `with_defaults`, `written` is what they were before. A nested model then knows which
+        of its fields were stated, as `model_dump(exclude_unset=True)` must.
         Raises `ToolError` with a message that the model can act on.
         """
-        try:
-            return self._signature.parse(arguments)
-        except ValueError as error:
-            raise ToolError(f"Invalid arguments for {self.name}: {error}") from None
+        return self._read(partial(self._signature.parse, written=written), arguments)
 
     def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The model's arguments, and then each default that it left out, as JSON. Raises `ToolError`."""
-        self.check(arguments)
-        stated = self.parameters["properties"].items()
-        return arguments | {k: it["default"] for k, it in stated if k not in arguments and "default" in it}
+        """The arguments as written, with each omitted default that JSON can state. Raises `ToolError`."""
+        return self._read(self._signature.with_defaults, arguments)
 
     def identity(self, arguments: dict[str, Any]) -> str:
-        """A digest that two calls share if they mean the same. Raises `ToolError`."""
-        meant = json.dumps([self.name, self.with_defaults(arguments)], sort_keys=True)
+        """A digest that calls share if they mean the same, before `with_defaults`. Raises `ToolError`."""
+        meant = json.dumps([self.name, self._read(self._signature.meaning, arguments)], sort_keys=True)
         return sha256(meant.encode()).hexdigest()
 
+    def _read(self, read: Callable[[object], Value], arguments: object) -> Value:
+        try:
+            return read(arguments)
+        except ValueError as error:
+            raise ToolError(f"Invalid arguments for {self.name}: {error}") from error.__cause__
+
     def invoke(self, checked: Mapping[str, Any], context: ToolContext) -> R:
-        """What the function returns, which for an async one is yet to be awaited."""
-        call: Callable[..., R] = self.function
-        return call(**checked, **dict.fromkeys(self._signature.injected, context))
+        """What the function returns, which for an async or lazy one is yet to be finished."""
+        if self._signature.is_method:
+            raise ToolError(self._unbound())
+        return cast(R, entries.Watch(self.name, self.function, self._own).run(self._given(checked, context)))
 
     def invoke_probe(self, checked: Mapping[str, Any], context: ToolContext) -> Any:
         """A probe takes the tool's own parameters, and returns True, False, `Happened(value)` or None."""
-        if self.probe is None:
+        if self._probe is None:
             return None
-        return self.probe(**checked, **dict.fromkeys(self._signature.injected, context))
+        return entries.Watch(f"the probe of {self.name}", self._probe, []).run(self._given(checked, context))
+
+    def _given(self, checked: Mapping[str, Any], context: ToolContext) -> dict[str, Any]:
+        return {**checked, **dict.fromkeys(self._signature.injected, context)}
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}, {self.effect_class}{', needs approval' * self.approval}>"
@@ -155,6 +211,12 @@ def result_text(value: object) -> str:
         return to_json(value, inf_nan_mode="constants", serialize_unknown=True).decode()
     except Exception as error:
         return f"[The tool ran, but its {type(value).__name__} result could not be encoded: {error}]"
+
+
+def _default_name(chain: list[Any]) -> object:
+    """A partial has no name, so neither has what wraps it. Then that of a tool inside it serves."""
+    names = [getattr(it, "__name__", None) for it in takewhile(lambda it: not isinstance(it, Tool), chain)]
+    return chain[len(names)].name if len(names) < len(chain) and not all(names) else names[0]
 
 
 def _checked_name(name: object) -> str:
