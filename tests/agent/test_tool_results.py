@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import itertools
 import json
 import os
@@ -118,6 +119,7 @@ def test_what_cannot_be_finished_is_no_success(monkeypatch):
     ):
         with pytest.raises(lazy.UnfinishedResult):
             run(function)
+    gc.collect()  # So that the coroutine that was given up warns here.
 
 
 def test_a_finished_value_is_not_copied_and_a_probe_s_answer_stays_one():
