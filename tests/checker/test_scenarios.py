@@ -106,6 +106,57 @@ def test_an_expectation_that_is_not_met_fails(tmp_path, old, new, surprise):
     assert played(tmp_path, CLEAN.replace(old, new)).surprise.startswith(surprise)
 
 
+def doubling(first, template, levels):
+    """Each level stands for two of the one before."""
+    rest = (f"&a{at + 1} " + template.replace("@", f"*a{at}") for at in range(levels))
+    return f"[&a0 {first}, {', '.join(rest)}]"
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (doubling("x", "[@, @]", 18), "line 10, .*at most 250,000 values"),
+        (doubling("{k: v}", "{<<: [@, @]}", 18), "line 10, .*at most 250,000 values"),
+        (doubling("x" * 10_000, "[@, @]", 10), "line 10, .*at most 250,000 values"),
+        (doubling("x", "[@]", 60), "line 10, .*nested too deeply"),
+        ("[" * 60 + "]" * 60, "line 10, .*nested too deeply"),
+        ("&a [*a]", "line 10, .*inside the value that it stands for"),
+        ("&a {<<: *a}", "line 10, .*inside the value that it stands for"),
+        ("9" * 5000, "line 10, .*at most 100 digits"),
+        ("0x" + "f" * 5000, "line 10, .*at most 100 digits"),
+        ('"\\ud800"', "line 10, .*surrogate"),
+        ('"\\UFFFFFFFF"', "not valid YAML"),
+        ("!!bool perhaps", "not valid YAML: 'perhaps'"),
+        ("{[[a]]: 1}", "not valid YAML: unhashable"),
+    ],
+    ids=range(13),
+)
+def test_a_value_that_is_out_of_bounds_is_refused_before_it_is_built(tmp_path, value, message):
+    with pytest.raises(ScenarioError, match=message):
+        played(tmp_path, CLEAN.replace("ch_1", value, 1))
+
+
+@pytest.mark.parametrize("command", ["scenario", "replay"])
+def test_nested_aliases_are_bad_input(onceward, command):
+    (onceward.cwd / "s.yaml").write_text(CLEAN.replace("ch_1", doubling("x", "[@, @]", 20)))
+    ran = onceward(command, "s.yaml")
+    assert (ran.status, "with its aliases written out" in ran.errors) == (2, True)
+
+
+def test_aliases_and_merge_keys_play_as_if_written_out(tmp_path):
+    step = CLEAN.splitlines()[4].removeprefix("  - ")
+    short = CLEAN.replace(step, f"&issue {step}", 1).replace(f"- {step}", "- *issue")
+    short = short.replace("{do: Issue, writer: B,", "{<<: *issue, writer: B,")
+    assert short.count("*issue") == 2
+    assert played(tmp_path, short).rows == played(tmp_path, CLEAN).rows
+
+
+def test_a_mistake_that_is_repeated_gets_a_short_message(tmp_path):
+    with pytest.raises(ScenarioError, match="has no field 'di'") as refusal:
+        played(tmp_path, CLEAN.replace("[{id: charge}]", "[&e {di: charge}" + ", *e" * 500 + "]", 1))
+    assert len(str(refusal.value)) < 2100
+
+
 def test_text_from_a_file_cannot_drive_the_terminal(onceward):
     (onceward.cwd / "s.yaml").write_text(
         CLEAN.replace("ch_1", '"[red]\\e[2J"').replace("title: Two", 'title: "\\e[2J" #')

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.error import YAMLError
 
+from onceward.checker import yaml_files
 from onceward.checker.differences import fields_of
 from onceward.checker.layer import Layer, Scope
 from onceward.checker.plain import from_plain, to_plain
 
-MAX_BYTES = 4 * 2**20
+MAX_MESSAGE = 2000  # Characters. A mistake can be repeated thousands of times.
 FIELDS = ("title", "layer", "rule", "setup", "scope", "steps")
 HEADLINES = ("code", "fault", "outcome", "status")  # The field that sums an answer up: the first that is set.
 
@@ -95,26 +95,10 @@ def _flow(fields: Mapping[str, Any]) -> CommentedMap:
 
 def load(path: Path, layers: Mapping[str, Layer]) -> Scenario:
     try:
-        return _parse(_read(path), path, layers)
+        return _parse(yaml_files.read(path), path, layers)
     except ValueError as error:
-        raise ScenarioError(error) from None
-
-
-def _read(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"a scenario may have at most {MAX_BYTES:,} bytes")
-        return YAML(typ="safe", pure=True).load(data)
-    except OSError as error:
-        raise ValueError(error.strerror) from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    except YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise ValueError(f"{where}not valid YAML: {problem or ' '.join(str(error).split())}") from None
+        message = str(error)
+        raise ScenarioError(message[:MAX_MESSAGE] + "..." * (len(message) > MAX_MESSAGE)) from None
 
 
 def _parse(data: Any, path: Path, layers: Mapping[str, Layer]) -> Scenario:
