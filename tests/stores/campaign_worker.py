@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 
 from onceward import Done, Effect, Kernel, Operation, Refused, StoreError
+from onceward.stores.postgres import watch
 
 SUBJECTS, NODES = ("left", "right"), "abc"
 LIFETIME = 600  # Seconds. It ends even if its supervisor has gone.
@@ -103,6 +104,7 @@ class Worker:
 
 def main(url, folder, seed, disturbed):
     signal.alarm(LIFETIME)
+    watch.GRACE_AFTER_OUTAGE_SECONDS = watch.GRACE_SECONDS  # So that live workers are taken for dead, too.
     try:
         Worker(url, folder, seed, disturbed).work()
     except BaseException:

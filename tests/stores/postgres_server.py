@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 
 PASSWORD = "hunter2-Secret"
+_SESSIONS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'onceward'"
 
 
 def programs():
@@ -31,16 +32,22 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, standby_of=None):
+        self._primary = standby_of
         self.folder = Path(tempfile.mkdtemp(prefix="onceward-postgres-", dir=parent))
         self.port = free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
 
     def __enter__(self):
-        (self.folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self.folder, self._user)
-        self._run("initdb", "--no-sync", "-U", "tester", "-A", "password", "--pwfile=password", "-E", "UTF8")
+        if self._primary:
+            self._run("pg_basebackup", "--no-sync", "-R", "--checkpoint=fast", "-d", self._primary.url())
+        else:
+            (self.folder / "password").write_text(PASSWORD)
+            self._run(
+                "initdb", "--no-sync", "-U", "tester", "-A", "password", "--pwfile=password", "-E", "UTF8"
+            )
         with (self.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
@@ -70,6 +77,9 @@ class Postgres:
         self.stop(mode)
         self.start()
 
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
     def url(self, database="postgres"):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -88,5 +98,13 @@ def execute(url, statement, parameters=None):
 
 def cut_connections(url):
     """End every session that onceward has with this database. Returns how many there were."""
-    sessions = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'onceward'"
-    return len(execute(url, f"SELECT pg_terminate_backend(pid, 30000) {sessions}"))
+    return len(execute(url, f"SELECT pg_terminate_backend(pid, 30000) {_SESSIONS}"))
+
+
+def sessions(url, condition="true"):
+    """The server's process for each session of onceward's."""
+    return [pid for (pid,) in execute(url, f"SELECT pid {_SESSIONS} AND {condition}")]
+
+
+def advisory_locks(url):
+    return execute(url, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")[0][0]

@@ -3,15 +3,16 @@
 import logging
 import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import psycopg
 import pytest
 
-from onceward import Kernel, StoreError
+from onceward import Effect, Kernel, Operation, StoreError
+from onceward.stores.postgres import watch
 from onceward.stores.urls import open_backend
-from stores.postgres_server import PASSWORD, cut_connections, execute, free_port
+from stores.postgres_server import PASSWORD, cut_connections, execute, free_port, sessions
 from stores.support import PATIENCE, do, echo, perform, refusal, started, wait_until, work
 from stores.wire import Wire
 
@@ -85,28 +86,85 @@ def test_a_crash_of_the_server_in_the_middle_of_a_commit(postgres, wire, lost):
         assert (wire.breaks, tool.ran, kernel.status("s").used["commands"]) == (1, ["x", "y"], 2)
 
 
-@pytest.mark.parametrize("outage", ["cut", "restart"])
-def test_an_outage_in_the_middle_of_an_effect_keeps_its_late_result(postgres, url, outage):
+def test_a_worker_that_stays_cut_off_looks_dead_and_its_late_result_is_kept(wire, url):
     seen = []
 
     def meanwhile():
-        cut_connections(url) if outage == "cut" else postgres.restart()
-        seen.extend([peer.status("s").effects["x"].status, refusal(lambda: perform(peer, "x"))])
+        wire.sever()
+        wait_until(lambda: peer.status("s").effects["x"].status == "unknown", "the owner's death")
+        seen.append(refusal(lambda: perform(peer, "x")))
+        wire.is_down = False
 
-    with started(url, executor=(tool := Tool(meanwhile))) as kernel, started(url, executor=tool) as peer:
-        assert perform(kernel, "x").code == "ticket-lost"
-        assert seen == ["unknown", "reconciliation-required"]
+    with started(wire.url, executor=(tool := Tool(meanwhile))) as kernel, started(url, executor=tool) as peer:
+        perform(kernel, "x")
+        assert seen == ["reconciliation-required"]
         assert perform(peer, "x").values == {"x": "x"}
         assert (tool.ran, peer.status("s").used["commands"]) == (["x"], 1)
 
 
-def test_an_owner_that_lost_its_connection_stays_dead(url):
-    with closing(open_backend(url)) as store:
-        old = store.acquire_owner()
-        assert cut_connections(url) == 2
-        new = store.acquire_owner()
-        assert (store.is_alive(old), store.is_alive(new)) == (False, True)
-        store.release_owner(new)
+@pytest.mark.parametrize("outage", ["cut", "restart"])
+def test_an_outage_does_not_let_a_probe_repeat_an_effect_that_is_running(
+    postgres, wire, url, outage, monkeypatch
+):
+    monkeypatch.setattr(watch, "GRACE_SECONDS", PATIENCE)  # However loaded the machine is.
+    operation = Operation("perform", node="a", effects=[Effect("x", "pay", effect_class="probeable")])
+    rivals = []
+
+    def attempt(kernel):
+        return kernel.run(operation, kernel.issue_permit("s", operation))
+
+    def meanwhile():
+        wire.sever()
+        cut_connections(url) if outage == "cut" else postgres.restart()
+        rivals.append(pool.submit(refusal, lambda: attempt(peer)))
+        wait_until(lambda: rivals[0].done() or sessions(url, "query LIKE '%pg_try%'"), "the peer's look")
+        wire.is_down = False
+        wait(rivals)
+
+    with (
+        started(wire.url, executor=(tool := Tool(meanwhile))) as kernel,
+        started(url, executor=(again := Tool()), probe=lambda effect: False) as peer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        result = attempt(kernel)
+        assert (tool.ran, again.ran, result.outcome) == (["x"], [], "advanced")
+        assert rivals[0].result() == "effect-in-flight"
+
+
+def test_only_owners_that_were_not_released_get_their_locks_back(wire, url, monkeypatch):
+    monkeypatch.setattr(watch, "GRACE_SECONDS", PATIENCE)
+    with closing(open_backend(wire.url)) as store, closing(open_backend(url)) as onlooker:
+        kept, released = store.acquire_owner(), store.acquire_owner()
+        wire.sever()
+        store.release_owner(released)
+        cut_connections(url)
+        wire.is_down = False
+        assert (onlooker.is_alive(released), onlooker.is_alive(kept)) == (False, True)
+        store.release_owner(kept)
+
+
+def test_nothing_starts_in_the_name_of_an_owner_that_is_cut_off(wire):
+    with closing(open_backend(wire.url, lock_timeout=0.1)) as store:
+        owner = store.acquire_owner()
+        wire.sever()
+        with pytest.raises(StoreError, match="store-unavailable"):
+            wait_until(lambda: not store.is_alive(owner), "the hang-up")
+        store.release_owner(owner)
+
+
+def test_a_restart_lengthens_the_wait_for_a_missing_owner(postgres, wire, url, monkeypatch):
+    monkeypatch.setattr(watch, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(watch, "GRACE_AFTER_OUTAGE_SECONDS", PATIENCE)
+    with closing(open_backend(wire.url)) as store, ThreadPoolExecutor(1) as pool:
+        owner = store.acquire_owner()
+        wire.sever()
+        postgres.restart()
+        with closing(open_backend(f"{url}?connect_timeout=60")) as newcomer:  # It saw no connection break.
+            verdict = pool.submit(newcomer.is_alive, owner)
+            wait_until(lambda: sessions(url, "query LIKE '%pg_try%'"), "the newcomer's look")
+            wire.is_down = False
+            assert verdict.result()
+        store.release_owner(owner)
 
 
 def test_an_append_is_one_round_trip(wire):
@@ -118,9 +176,10 @@ def test_an_append_is_one_round_trip(wire):
         assert wire.requests - before == 1
 
 
-def test_a_databases_own_settings_cannot_weaken_the_store(url):
+@pytest.mark.parametrize("weak", ["off", "local", "remote_write"])
+def test_a_databases_own_settings_cannot_weaken_the_store(url, weak):
     for setting in (
-        "synchronous_commit = off",
+        f"synchronous_commit = {weak}",
         "idle_session_timeout = '1h'",
         "default_transaction_isolation = serializable",
     ):

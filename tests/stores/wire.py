@@ -15,6 +15,7 @@ class Wire:
         self.port = self._listener.getsockname()[1]
         self._plan = None
         self.is_down = False
+        self._links = []
         self.requests = 0
         self.breaks = 0
         threading.Thread(target=self._accept, daemon=True).start()
@@ -23,6 +24,13 @@ class Wire:
         """At the next request with `marker` in it, lose the `request` or the `reply`, or `delay` it."""
         self._plan = marker, how, then
 
+    def sever(self):
+        """Break every connection, and take no more until `is_down` is cleared."""
+        self.is_down = True
+        for link in self._links:
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
+
     def _accept(self):
         with suppress(OSError):
             while True:
@@ -30,6 +38,7 @@ class Wire:
 
     def _carry(self, client):
         with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._server_port)) as server:
+            self._links.append(client)
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while not self.is_down and (ready := select.select([client, server], [], [], PATIENCE)[0]):
@@ -59,7 +68,7 @@ class Wire:
         self.breaks += 1
 
     def close(self):
-        self.is_down = True
+        self.sever()
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()

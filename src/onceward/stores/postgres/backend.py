@@ -3,18 +3,22 @@
 import logging
 import os
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from hashlib import sha256
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors, rows
 from onceward.stores.postgres.owners import AdvisoryOwners
-from onceward.stores.postgres.server import ConnectionLostError, Server, Session, lock_key
+from onceward.stores.postgres.server import Server
+from onceward.stores.postgres.session import ConnectionLostError, Parameters, Session, lock_key
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+REMEMBERED_LOGS = 4096
 # Logs and keys go by digests, which fit in an index however long the names are, in any encoding.
 _TABLES = """
     CREATE TABLE onceward.store (onceward_format int NOT NULL, permit_key bytea NOT NULL);
@@ -34,12 +38,14 @@ _SURVEY = """
     WHERE nspname = 'onceward'"""
 
 # Only the row that `grown` returns lets the record in. Keys come as one string of digests.
-_TURN = "pg_advisory_xact_lock_shared($1::bigint) IS NOT NULL"
-_BEGIN_LOG = f"INSERT INTO onceward.logs SELECT $2, $7, 1 WHERE {_TURN} ON CONFLICT DO NOTHING"
-_GROW_LOG = f"UPDATE onceward.logs SET length = length + 1 WHERE log = $2 AND length = $3::bigint AND {_TURN}"
+_MAY_WRITE = """pg_advisory_xact_lock_shared($1::bigint) IS NOT NULL
+    AND (SELECT sha256(permit_key) FROM onceward.store) = $6"""
+_BEGIN_LOG = f"INSERT INTO onceward.logs SELECT $2, $8, 1 WHERE {_MAY_WRITE} ON CONFLICT DO NOTHING"
+_GROW_LOG = f"""
+    UPDATE onceward.logs SET length = length + 1 WHERE log = $2 AND length = $3::bigint AND {_MAY_WRITE}"""
 _ADD_KEYS = """, keys AS (
-    INSERT INTO onceward.keys SELECT substr($6::bytea, at, 16), $3::bigint
-    FROM grown, generate_series(1, length($6::bytea), 16) AS at)"""
+    INSERT INTO onceward.keys SELECT substr($7::bytea, at, 16), $3::bigint
+    FROM grown, generate_series(1, length($7::bytea), 16) AS at)"""
 _APPEND = """
     WITH grown AS ({} RETURNING log){}
     INSERT INTO onceward.records SELECT log, $3::bigint, $4::bigint, $5::bytea FROM grown RETURNING true"""
@@ -47,17 +53,21 @@ _APPEND_FIRST = _APPEND.format(_BEGIN_LOG, _ADD_KEYS)
 _APPEND_NEXT = _APPEND.format(_GROW_LOG, _ADD_KEYS)
 _APPEND_WITHOUT_KEYS = _APPEND.format(_GROW_LOG, "")
 _NOTHING_NEW = """
-    SELECT true FROM onceward.logs WHERE log = $1 AND length = $2::bigint AND NOT EXISTS (
+    SELECT sha256(permit_key) FROM onceward.store, onceward.logs
+    WHERE log = $1 AND length = $2::bigint AND NOT EXISTS (
         SELECT FROM generate_series(1, length($3::bytea), 16) AS at,
         LATERAL (SELECT FROM onceward.keys WHERE key = substr($3::bytea, at, 16) LIMIT 1) AS used)"""
 _WAS_KEPT = (
     "SELECT true FROM onceward.records WHERE log = $1 AND position = $2::bigint AND token = $3::bigint"
 )
+# Locking a row is a write to the WAL, so this commit waits until the standby has all that came before it.
+_AWAIT_STANDBY = "SELECT FROM onceward.logs WHERE log = $1 FOR KEY SHARE"
 _READ = """
-    SELECT length, position, record FROM onceward.logs LEFT JOIN LATERAL (
+    SELECT sha256(permit_key), current_setting('synchronous_standby_names') <> '', length, position, record
+    FROM onceward.store LEFT JOIN onceward.logs ON log = $1 LEFT JOIN LATERAL (
         SELECT position, record FROM onceward.records
         WHERE log = $1 AND position >= $2::bigint AND length > $2::bigint ORDER BY position LIMIT $3::bigint
-    ) AS page ON true WHERE log = $1 ORDER BY position"""
+    ) AS page ON true ORDER BY position"""
 _FIND = """
     SELECT (SELECT record FROM onceward.records WHERE log = $1 AND position = keys.position)
     FROM onceward.keys WHERE key = $2 AND position < $3::bigint ORDER BY position DESC LIMIT 1"""
@@ -77,22 +87,28 @@ def _digests(keys: Sequence[str], log_id: bytes) -> bytes:
 class PostgresBackend(AdvisoryOwners):
     def __init__(self, url: str, *, create: bool, lock_timeout: float):
         super().__init__(Server(url, lock_timeout))
+        self._replicated: dict[bytes, int] = {}  # By log: a length that the standby is known to have.
         try:
-            with self._server.session() as session:
-                self.permit_key = self._open(session, create=create)
+            self.permit_key = self._server.use(partial(self._open, create=create))
         except BaseException:
             self.close()
             raise
+        self._identity = sha256(self.permit_key).digest()
 
     def _open(self, session: Session, *, create: bool) -> bytes:
-        """It tries only once, so that a wrong address or password is reported at once."""
+        """It connects only once, so that a wrong address or password is reported at once."""
+        if session.socket is not None:
+            with suppress(
+                ConnectionLostError
+            ):  # Another backend left it open, and it may have been cut since.
+                session.run("SELECT")
         if self._schema_needed(session):
             if not create:
                 raise errors.not_found(self._server)
             session.run("BEGIN")
             session.run("SELECT pg_advisory_xact_lock($1::bigint)", [lock_key("schema", "")])
             if schema := self._schema_needed(session):
-                session.run(schema)
+                session.run(schema, None)
                 key = secrets.token_bytes(32)
                 session.run("INSERT INTO onceward.store VALUES ($1::bigint, $2)", [FORMAT_VERSION, key])
             session.run("COMMIT")
@@ -121,6 +137,7 @@ class PostgresBackend(AdvisoryOwners):
             position,
             int.from_bytes(os.urandom(8), signed=True),
             record,
+            self._identity,
         ]
         if position == 0:
             statement = _APPEND_FIRST, [*values, _digests(keys, log_id), log.encode()]
@@ -128,24 +145,64 @@ class PostgresBackend(AdvisoryOwners):
             statement = _APPEND_NEXT, [*values, _digests(keys, log_id)]
         else:
             statement = _APPEND_WITHOUT_KEYS, values
-        with self._server.session() as session:
-            if session.socket is None:
-                self._server.run("SELECT")  # If this fails, nothing was sent and nothing is in doubt.
-            try:
-                return bool(session.run(*statement))
-            except ConnectionLostError:
-                pass
-            # The first try may still be running. At most one of the two lands, and both carry the token.
-            try:
-                return bool(self._server.run(*statement) or self._server.run(_WAS_KEPT, values[1:4]))
-            except StoreError as error:
-                raise errors.unknown_write(log, error.detail) from None
+        if is_kept := self._server.write(log, partial(self._append, log, statement, time.monotonic())):
+            self._note_replicated(log_id, position + 1)
+        return is_kept
+
+    def _append(self, log: str, statement: tuple[str, Parameters], began: float, session: Session) -> bool:
+        insist, values = self._server.insist, statement[1]
+        if session.has_news():  # It is closed, or was cut while it lay idle.
+            insist(lambda: session.run("SELECT"), began)  # If this fails, nothing is in doubt.
+        try:
+            return bool(session.run(*statement))
+        except ConnectionLostError:
+            pass
+
+        def settle() -> bool:
+            """The first try may still be running. At most one of the two lands, and both carry the token."""
+            if session.run(*statement):
+                return True
+            if is_kept := bool(session.run(_WAS_KEPT, values[1:4])):
+                self._await_standby(session, _digest(log))
+            return is_kept
+
+        try:
+            return insist(settle, time.monotonic())
+        except StoreError as error:
+            raise errors.unknown_write(log, error.detail) from None
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
-        if not (found := self._server.run(_READ, [_digest(log), position, limit])):
+        if not (found := self._server.run(_READ, [log_id := _digest(log), position, limit])):
+            raise errors.lost_key(self._server)
+        identity, has_standby, length, _, _ = found[0]
+        if identity != self._identity:
+            raise StoreError(
+                "store-not-found", f"the store at {self._server} was replaced by another after it was opened"
+            )
+        if length is None:
             return None
-        page = [(at, record) for _, at, record in found if at is not None]
-        return rows.page(log, self._server, page, position=position, limit=limit, length=found[0][0])
+        if has_standby and length > self._replicated.get(log_id, 0):
+            self._vouch_for(log_id, length)
+        page = [(at, record) for *_, at, record in found if at is not None]
+        return rows.page(log, self._server, page, position=position, limit=limit, length=length)
+
+    def _vouch_for(self, log_id: bytes, length: int) -> None:
+        """A commit whose wait for the standby was cut short is visible, though a failover would undo it."""
+        server, began = self._server, time.monotonic()
+        try:
+            server.use(lambda session: server.insist(partial(self._await_standby, session, log_id), began))
+        except StoreError as error:
+            if error.code != "store-read-only":  # An onlooker cannot ask, but nor can it act.
+                raise
+        self._note_replicated(log_id, length)
+
+    def _await_standby(self, session: Session, log_id: bytes) -> None:
+        session.run(_AWAIT_STANDBY, [log_id], patience=max(self._server.timeout, 1))
+
+    def _note_replicated(self, log_id: bytes, length: int) -> None:
+        if len(self._replicated) > REMEMBERED_LOGS:
+            self._replicated = {}
+        self._replicated[log_id] = length
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
         log_id = _digest(log)
@@ -153,7 +210,7 @@ class PostgresBackend(AdvisoryOwners):
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
         log_id = _digest(log)
-        return bool(self._server.run(_NOTHING_NEW, [log_id, length, _digests(keys, log_id)]))
+        return self._server.run(_NOTHING_NEW, [log_id, length, _digests(keys, log_id)]) == [(self._identity,)]
 
     def logs(self) -> Sequence[str]:
         return sorted(name.decode() for (name,) in self._server.run("SELECT name FROM onceward.logs"))
@@ -165,21 +222,5 @@ class PostgresBackend(AdvisoryOwners):
         found = self._server.run("SELECT checkpoint FROM onceward.checkpoints WHERE log = $1", [_digest(log)])
         return found[0][0] if found else None
 
-    @contextmanager
-    def turn(self, log: str) -> Iterator[None]:
-        """Appends share this lock, and the server grants it in the order asked."""
-        key = [lock_key("turn", log)]
-        with self._server.session() as session:
-            self._server.run("SELECT pg_advisory_lock($1::bigint)", key)
-            try:
-                yield
-            finally:
-                try:
-                    if session.socket is not None:
-                        session.run("SELECT pg_advisory_unlock($1::bigint)", key)
-                except StoreError:
-                    session.close()
-
-    def close(self) -> None:
-        super().close()
-        self._server.close()
+    def turn(self, log: str) -> AbstractContextManager[object]:
+        return self._server.turn(log, time.monotonic())

@@ -1,111 +1,82 @@
-"""Owners on any host: each is an advisory lock, which the server releases when its session ends."""
+"""Owners on any host: each is an advisory lock, which the server releases when its session ends.
 
-import os
-import secrets
-import select
-import threading
-from contextlib import suppress
+An owner's id is EPOCH-KEEPER-SERIAL: the server's life in which it was made, and the thread that holds it.
+"""
 
-from onceward.kernel.errors import StoreError
-from onceward.stores.postgres.server import POOLER_ADVICE, ConnectionLostError, Server, Session, lock_key
+import time
 
-# Shared, so that two who ask at once do not take each other for the owner.
-_IS_HELD = "SELECT NOT pg_try_advisory_xact_lock_shared($1::bigint)"
+from onceward.stores.postgres.keeper import keeper_key
+from onceward.stores.postgres.server import Server
+from onceward.stores.postgres.session import POOLER_ADVICE, ConnectionLostError, lock_key
+
+# Recovery from a crash resets the statistics, even if the postmaster lived through it.
+_EPOCH = """to_hex(hashtext(concat(
+    extract(epoch FROM pg_postmaster_start_time()),
+    extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))))"""
+# Shared, so that two who ask at once do not take each other for the holder.
+_LOOK = f"""
+    SELECT NOT pg_try_advisory_xact_lock_shared($1::bigint), NOT pg_try_advisory_xact_lock_shared($2::bigint),
+        {_EPOCH}"""
+_PAUSE_SECONDS = 0.02
 
 
 class AdvisoryOwners:
-    """The locks have a session to themselves, so that nothing that befalls a query can release them."""
-
     def __init__(self, server: Server):
-        self._server = server
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._process = os.getpid()
-        self._lock = threading.RLock()
-        self._session = Session(self._server)
-        self._mine: set[str] = set()
-
-    def _own_lock(self) -> threading.RLock:
-        if self._process != os.getpid():
-            _holding.discard(self)
-            self._start_afresh()
-        return self._lock
+        self._server, self._pool = server, server.pool
 
     def acquire_owner(self) -> str:
-        for _ in self._server.reconnections():
-            try:
-                return self._acquire()
-            except ConnectionLostError as error:
-                lost = error
-        raise lost
+        epoch = self._server.run(f"SELECT {_EPOCH}")[0][0]
+        return self._server.insist(lambda: self._acquire(epoch), time.monotonic())
 
-    def _acquire(self) -> str:
-        key = lock_key("owner", owner := secrets.token_hex(8))
-        with self._own_lock():
-            self._run("SELECT pg_advisory_lock($1::bigint)", key)
-            self._mine.add(owner)
-            _holding.add(self)
+    def _acquire(self, epoch: str) -> str:
+        keeper = self._pool.keeper
+        owner = keeper.new_owner(epoch)
         try:
-            if not self._server.run(_IS_HELD, [key])[0][0]:
-                self._run("SELECT $1::bigint", key)  # Raises if the lock went with its connection.
+            keeper.hold(owner, self)
+            if not self._look(owner)[0]:
+                keeper.settle()  # Raises if the lock went with its connection.
                 raise ConnectionLostError(
-                    "store-unavailable",
-                    f"{self._server} does not keep a session's locks; {POOLER_ADVICE}",
+                    "store-unavailable", f"{self._server} does not keep a session's locks; {POOLER_ADVICE}"
                 )
+            return owner
         except BaseException:
-            self.release_owner(owner)
+            keeper.release(owner)
             raise
-        return owner
 
     def release_owner(self, owner: str) -> None:
-        with self._own_lock():
-            if owner in self._mine:
-                self._mine.remove(owner)
-                try:
-                    self._run("SELECT pg_advisory_unlock($1::bigint)", lock_key("owner", owner))
-                except StoreError:
-                    self._end_session()  # The only other way to let go.
-            if not self._mine:
-                _holding.discard(self)
+        self._server.end_turn()
+        self._pool.keeper.release(owner)
 
     def is_alive(self, owner: str) -> bool:
-        with self._own_lock():
-            if owner in self._mine and self._is_quiet():
-                return True
-        return bool(self._server.run(_IS_HELD, [lock_key("owner", owner)])[0][0])
+        if owner not in (keeper := self._pool.keeper):
+            return self._is_held(owner)
+        if keeper.session.has_news():  # Nothing is started in its name until its lock is back.
+            self._server.insist(keeper.settle, time.monotonic())
+        return True
 
-    def _is_quiet(self) -> bool:
-        """A server that ends a session says so, or hangs up. That saves asking about our own owners."""
-        if (socket := self._session.socket) is None:
-            return False
-        poll = select.poll()
-        poll.register(socket, select.POLLIN)
-        if not poll.poll(0):
-            return True
-        with suppress(StoreError):
-            self._run("SELECT $1::bigint", 0)
-        return False
+    def _is_held(self, owner: str) -> bool:
+        """A free lock was released, if its keeper is there. If not, the keeper may be reconnecting."""
+        watch, keeper, seemed_released = self._pool.watch, keeper_key(owner), False
+        while True:
+            is_held, has_keeper, epoch = self._look(owner)
+            if keeper is None:
+                return is_held
+            if is_held or has_keeper:
+                watch.note_return(keeper)
+                if is_held or seemed_released:  # Twice: the two locks are not tested at the same instant.
+                    return is_held
+            else:
+                watch.note_epochs(owner.partition("-")[0], epoch)
+                if not watch.may_return(keeper):
+                    return False
+                time.sleep(_PAUSE_SECONDS)
+            seemed_released = has_keeper
 
-    def _run(self, sql: str, key: int) -> None:
-        with self._lock:
-            try:
-                self._session.run(sql, [key])
-            except ConnectionLostError:
-                self._end_session()
-                raise
-
-    def _end_session(self) -> None:
-        """Its owners are dead, and are never locked again."""
-        self._mine.clear()
-        _holding.discard(self)
-        self._session.close()
+    def _look(self, owner: str) -> tuple[bool, bool, str]:
+        is_held, has_keeper, epoch = self._server.run(
+            _LOOK, [lock_key("owner", owner), keeper_key(owner) or 0]
+        )[0]
+        return is_held, has_keeper, epoch
 
     def close(self) -> None:
-        with self._own_lock():
-            if not self._mine:
-                self._end_session()
-
-
-# A lock must outlive the backend object that took it.
-_holding: set[AdvisoryOwners] = set()
+        self._server.close()

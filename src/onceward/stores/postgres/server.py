@@ -1,239 +1,154 @@
-"""Connections to one database: opened on demand, opened again when cut, and never used across a fork."""
+"""One backend's use of the pool: its own time limit, its retries, and its turns."""
 
-import os
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from hashlib import sha256
-from queue import Empty, SimpleQueue
-from typing import Any
-from weakref import WeakSet
-
-import psycopg
-from psycopg import generators
-from psycopg.adapt import Transformer
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import ExecStatus, Format
-from psycopg.pq.abc import PGresult
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from threading import get_ident
+from typing import TypeVar
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
 from onceward.stores.patience import attempts
+from onceward.stores.postgres.pool import LogQueue, pool_for
+from onceward.stores.postgres.session import (
+    ConnectionLostError,
+    Parameters,
+    Rows,
+    Session,
+    address,
+    lock_key,
+    parse_url,
+)
 
-Rows = list[Any]
-Parameters = Sequence[int | bytes]  # A statement casts each int to bigint.
-
-_BINARY = Format.BINARY
-MAX_CONNECTIONS = 8
-# Unless the URL says otherwise. They make a server that has vanished an error, not a wait without end.
-CLIENT_DEFAULTS = {
-    "fallback_application_name": "onceward",
-    "connect_timeout": "10",
-    "keepalives_idle": "10",
-    "keepalives_interval": "5",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "30000",
-}
-# A setting that this server's version lacks is passed over.
-_CONFIGURE = """
-    SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
-        ('lock_timeout', $1::text),
-        ('default_transaction_isolation', 'read committed'),
-        ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
-        -- An owner may be idle for as long as its effect takes, but not outlive its host.
-        ('idle_session_timeout', '0'),
-        ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3'),
-        -- Plans are kept, and one made while a table was small must still suit it when it is large.
-        ('enable_seqscan', 'off'), ('plan_cache_mode', 'force_generic_plan'), ('jit', 'off')
-    ) AS settings (name, wanted) USING (name)"""
-_ERROR_CODES = {
-    "55P03": "store-busy",
-    "53100": "store-full",
-    "25006": "store-read-only",
-    **dict.fromkeys(("23505", "42P01", "XX001", "XX002"), "store-corrupted"),
-}
-_STRANGE_PREPARED_STATEMENT = ("42P05", "26000")
-POOLER_ADVICE = "a connection pooler must be in session mode"
-
-
-class ConnectionLostError(StoreError):
-    """The connection could not be made, or broke. Whatever it was running may still have been committed."""
-
-
-def lock_key(kind: str, name: str) -> int:
-    return int.from_bytes(sha256(f"onceward {kind} {name}".encode()).digest()[:8], signed=True)
-
-
-def parse_url(url: str) -> dict[str, Any]:
-    """libpq quotes what it cannot parse, and takes part of an unescaped password for the host."""
-    credentials = url.partition("://")[2].rpartition("@")[0]
-    with suppress(psycopg.Error, ValueError):
-        if not {"@", "/", "?"} & set(credentials) and "\0" not in url:
-            return conninfo_to_dict(url)
-    raise StoreError(
-        "invalid-store-url",
-        "use postgresql://user:password@host:port/database?option=value, with libpq's options; "
-        "percent-encode any of @ / ? & % and space within a part",
-    )
-
-
-def _result(connection: psycopg.Connection[Any]) -> PGresult:
-    results: list[PGresult] = connection.wait(generators.execute(connection.pgconn))
-    for result in results:
-        if result.status == ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(result, connection.info.encoding)
-    return results[0]
-
-
-class Session:
-    """One connection, for one thread at a time."""
-
-    def __init__(self, server: "Server"):
-        self._server = server
-        self._connection: psycopg.Connection[Any] | None = None
-        self._prepared: dict[str, bytes] = {}
-        self.socket: int | None = None
-        _sessions.add(self)
-
-    def run(self, sql: str, parameters: Parameters | None = None) -> Rows:
-        """One round trip, and one transaction. Without parameters, `sql` may be several statements."""
-        try:
-            connection = self._connection or self._connect()
-            if parameters is None:
-                cursor = connection.execute(sql.encode(), prepare=False)
-                return cursor.fetchall() if cursor.description else []
-            return self._run_prepared(connection, sql, parameters)
-        except psycopg.Error as error:
-            # Only the primary message: the details can quote a record.
-            detail = f"{self._server}: {error.diag.message_primary or ' '.join(str(error).split())}"
-            is_cut = self._connection is None or self._connection.closed
-            if is_cut or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
-                self.close()
-                raise ConnectionLostError("store-unavailable", detail) from None
-            if error.sqlstate in _STRANGE_PREPARED_STATEMENT:
-                detail = f"{detail}; {POOLER_ADVICE}"
-            raise StoreError(_ERROR_CODES.get(error.sqlstate or "", "store-unavailable"), detail) from None
-
-    def _run_prepared(self, connection: psycopg.Connection[Any], sql: str, parameters: Parameters) -> Rows:
-        """Beneath psycopg's cursors, which would add a sixth to the cost of a commit."""
-        wire = connection.pgconn
-        if (name := self._prepared.get(sql)) is None:
-            wire.send_prepare(name := b"onceward_%d" % len(self._prepared), sql.encode())
-            _result(connection)
-            self._prepared[sql] = name
-        values = [it.to_bytes(8, signed=True) if isinstance(it, int) else it for it in parameters]
-        wire.send_query_prepared(name, values, [_BINARY] * len(values), _BINARY)
-        result = _result(connection)
-        self._rows.set_pgresult(result)
-        return self._rows.load_rows(0, result.ntuples, tuple) if result.ntuples else []
-
-    def _connect(self) -> psycopg.Connection[Any]:
-        self._connection = connection = psycopg.connect(autocommit=True, **self._server.parameters)
-        self.socket, self._prepared, self._rows = connection.fileno(), {}, Transformer(connection)
-        try:
-            self._run_prepared(connection, _CONFIGURE, [b"%d" % max(1, round(self._server.timeout * 1000))])
-        except BaseException:
-            self.close()
-            raise
-        return connection
-
-    def close(self) -> None:
-        connection, self._connection, self.socket = self._connection, None, None
-        if connection:
-            connection.close()
-
-    def abandon(self) -> None:
-        """In a forked child. Saying goodbye would end the parent's session; keeping it would outlast it."""
-        if (socket := self.socket) is not None:
-            nowhere = os.open(os.devnull, os.O_RDWR)
-            os.dup2(nowhere, socket)
-            os.close(nowhere)
-        self.close()
-
-
-class _Loan(threading.local):
-    """`with loan as session:` lends a thread a session. While it has one, it gets the same one again."""
-
-    session: Session
-    depth = 0
-
-    def __init__(self, server: "Server", idle: list[Session], vacancies: SimpleQueue[None]):
-        self._server, self._idle, self._vacancies = server, idle, vacancies
-
-    def __enter__(self) -> Session:
-        if not self.depth:
-            try:
-                self._vacancies.get(timeout=self._server.timeout)
-            except Empty:
-                raise errors.busy(f"every connection to {self._server}", self._server.timeout) from None
-            with self._server.lending:
-                self.session = self._idle.pop()
-        self.depth += 1
-        return self.session
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.depth -= 1
-        if not self.depth:
-            if error and not isinstance(error, Exception):  # Interrupted, perhaps with a lock half taken.
-                self.session.close()
-            self._idle.append(self.session)
-            self._vacancies.put(None)
+Value = TypeVar("Value")
 
 
 class Server:
-    """Lends each thread a session."""
-
     def __init__(self, url: str, timeout: float):
-        self.parameters: dict[str, Any] = CLIENT_DEFAULTS | parse_url(url)
-        self.timeout = timeout
-        self._start_afresh()
-        _servers.add(self)
-
-    def _start_afresh(self) -> None:
-        self.lending = threading.Lock()
-        self._idle = [Session(self) for _ in range(MAX_CONNECTIONS)]  # The last used is lent first.
-        vacancies: SimpleQueue[None] = SimpleQueue()
-        for _ in self._idle:
-            vacancies.put(None)
-        self._loan = _Loan(self, self._idle, vacancies)
+        parameters = parse_url(url)
+        self.pool, self.timeout, self._address = pool_for(parameters), timeout, address(parameters)
+        self._is_open = False
 
     def __str__(self) -> str:
-        host, port, database = (self.parameters.get(part, "") for part in ("host", "port", "dbname"))
-        return f"postgresql://{host}{f':{port}' if port else ''}/{database}"
+        return self._address
 
-    def session(self) -> AbstractContextManager[Session]:
-        return self._loan
+    def use(self, work: Callable[[Session], Value]) -> Value:
+        """Lend `work` a session, which is that of the thread's turn if it has one."""
+        if session := self.pool.loans.get(self.pool.turns.get(get_ident())):
+            return work(session)
+        borrower = object()
+        try:
+            value = work(self.borrow(borrower))
+            self.pool.give_back(borrower)
+            return value
+        except BaseException:
+            self.pool.give_back(borrower, closed=True)  # It may be in a transaction.
+            raise
 
-    def reconnections(self) -> Iterator[None]:
-        """One attempt, one more in case the connection was merely old, and then others until time is up."""
-        yield
-        yield from attempts(self.timeout, longest_pause=0.2)
+    def borrow(self, borrower: object) -> Session:
+        if not self._is_open:
+            self.pool.join(self)
+            self._is_open = True
+        session = self.pool.borrow(borrower)
+        session.lock_timeout = self.timeout
+        return session
 
     def run(self, sql: str, parameters: Parameters = ()) -> Rows:
         """For a statement that is harmless to repeat."""
-        with self.session() as session:
-            for _ in self.reconnections():
-                try:
-                    return session.run(sql, parameters)
-                except ConnectionLostError as error:
-                    lost = error
+        began = time.monotonic()
+        return self.use(lambda session: self.insist(lambda: session.run(sql, parameters), began))
+
+    def insist(self, attempt: Callable[[], Value], began: float) -> Value:
+        """Try until the time is up. It counts from `began`, so that those in a queue wait side by side."""
+        for _ in self._attempts(began):
+            try:
+                return attempt()
+            except ConnectionLostError as error:
+                lost = error
+                self.pool.watch.note_outage()
         raise lost
 
+    def _attempts(self, began: float) -> Iterator[None]:
+        yield  # One more than the time allows, in case the connection was merely old.
+        yield from attempts(began + self.timeout - time.monotonic(), longest_pause=0.2)
+
+    def write(self, log: str, work: Callable[[Session], Value]) -> Value:
+        """`use`, for work that waits for the log's lock. Only another process can make it `store-busy`."""
+        queue, began = self.pool.queue(log), time.monotonic()
+        turns = queue.turns
+
+        def attempt(session: Session) -> Value:
+            self.check_not_hopeless(log, queue, began)
+            return work(session)
+
+        try:
+            return self.use(attempt)
+        except StoreError as error:
+            if error.code != "store-busy" or get_ident() in self.pool.turns:
+                raise
+            if queue.turns == turns and not queue.is_taken:
+                queue.busy_at = time.monotonic()
+                raise
+        with self.turn(log, began):
+            return self.use(work)
+
+    def check_not_hopeless(self, log: str, queue: LogQueue, began: float) -> None:
+        """Those who queued behind a wait that failed do not each wait as long again."""
+        if queue.busy_at > began and time.monotonic() > began + self.timeout:
+            raise errors.busy(f"{log!r} in {self}", self.timeout)
+
+    def turn(self, log: str, began: float) -> AbstractContextManager[object]:
+        """A thread has one turn at a time, or two could wait for each other."""
+        return nullcontext() if get_ident() in self.pool.turns else Turn(self, log, began)
+
+    def end_turn(self) -> None:
+        """For a thread that is unwinding. An exception on the threshold of `__exit__` skips all of it."""
+        if isinstance(turn := self.pool.turns.get(get_ident()), Turn):
+            turn.end(closed=True)
+
     def close(self) -> None:
-        with self.lending:
-            for session in self._idle:
-                session.close()
+        self.end_turn()
+        self._is_open = False
+        self.pool.leave(self)
 
 
-_sessions: WeakSet[Session] = WeakSet()
-_servers: WeakSet[Server] = WeakSet()
+class Turn:
+    """Appends share the log's lock, a turn has it alone, and the server grants it in the order asked."""
 
+    def __init__(self, server: Server, log: str, began: float):
+        self._server, self._pool, self._log, self._began = server, server.pool, log, began
+        self._queue, self._key = server.pool.queue(log), [lock_key("turn", log)]
+        self._has_the_queue = False
 
-def _forget_in_child() -> None:
-    for session in list(_sessions):
-        session.abandon()
-    for server in list(_servers):
-        server._start_afresh()
+    def __enter__(self) -> None:
+        try:
+            self._queue.lock.acquire()
+            self._has_the_queue = self._queue.is_taken = True
+            self._pool.turns[get_ident()] = self
+            self._session = self._server.borrow(self)
+            self._server.check_not_hopeless(self._log, self._queue, self._began)
+            self._server.run("SELECT pg_advisory_lock($1::bigint)", self._key)
+        except BaseException as error:
+            if isinstance(error, StoreError) and error.code == "store-busy":
+                self._queue.busy_at = time.monotonic()
+            self.end(closed=True)
+            raise
 
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None and self in self._pool.loans and self._session.socket is not None:
+                with suppress(StoreError):
+                    self._session.run("SELECT pg_advisory_unlock($1::bigint)", self._key)
+                    self.end(closed=False)
+        finally:
+            self.end(closed=True)
 
-os.register_at_fork(after_in_child=_forget_in_child)
+    def end(self, *, closed: bool) -> None:
+        """It may be cut short, and called again."""
+        self._pool.give_back(self, closed=closed)
+        self._pool.turns.pop(get_ident(), None)
+        if self._has_the_queue:
+            self._queue.turns += 1
+            self._has_the_queue = self._queue.is_taken = False
+        with suppress(RuntimeError):  # It was not held.
+            self._queue.lock.release()
