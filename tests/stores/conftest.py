@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 from pathlib import Path
@@ -5,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from onceward.stores import descriptors
 from stores.postgres_server import Postgres, programs
 from stores.support import PATIENCE, PROCESSES, need
 
@@ -57,3 +59,12 @@ def spawn():
     for child in children:
         child.kill()
         child.join(PATIENCE)
+
+
+@pytest.fixture(params=["range locks", "no range locks"])
+def each_system(request, monkeypatch):
+    if request.param == "no range locks":
+        monkeypatch.setattr(fcntl, "F_OFD_GETLK", -1, raising=False)
+    descriptors.has_range_locks.cache_clear()
+    yield
+    descriptors.has_range_locks.cache_clear()

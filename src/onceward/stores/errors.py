@@ -14,7 +14,18 @@ _OS_CODES = {
 }
 
 
+def is_of_os(error: BaseException) -> bool:
+    """The `TimeoutError` of a signal handler is an `OSError` too, but has no number."""
+    return isinstance(error, OSError) and error.errno is not None
+
+
+def raise_if_interruption(error: BaseException) -> None:
+    if isinstance(error, OSError) and not is_of_os(error):
+        raise error
+
+
 def of_os(error: OSError, doing: str) -> StoreError:
+    raise_if_interruption(error)
     return StoreError(
         _OS_CODES.get(error.errno or 0, "store-unavailable"), f"cannot {doing}: {error.strerror}"
     )
@@ -26,6 +37,16 @@ def busy(what: object, seconds: float) -> StoreError:
 
 def not_found(where: object) -> StoreError:
     return StoreError("store-not-found", f"there is no store at {where}")
+
+
+def replaced(where: object) -> StoreError:
+    return StoreError(
+        "store-not-found", f"{where} was deleted, moved or replaced while this process was using it"
+    )
+
+
+def in_mid_write(where: object) -> StoreError:
+    return StoreError("store-busy", f"this thread was interrupted in the middle of a write to {where}")
 
 
 def foreign(where: object) -> StoreError:

@@ -1,110 +1,116 @@
-"""Owners on one machine: each holds a lock on a file of its own, which the system releases when it dies."""
+"""Owners on one machine. Each holds two locks, which the system releases when it dies, and either shows life.
+
+One is on a file of its own, which is all that workers of the first release take or look for. That file can be
+cleaned away, so the other is on a byte of the store itself, or, without range locks, on a slot.
+"""
 
 import fcntl
 import os
 import secrets
-import threading
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from onceward.stores import errors
+from onceward.stores import errors, owner_slots
+from onceward.stores.descriptors import PLACES, Descriptor, SharedDescriptor, has_range_locks, place_of
 
-
-class LockFile:
-    """A lock that no forked child keeps: the child would hold it after its parent's death."""
-
-    def __init__(self, path: Path):
-        with _forking:
-            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-            _open_locks.add(self)
-
-    def try_lock(self) -> bool:
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    @property
-    def has_a_name(self) -> bool:
-        return os.fstat(self._descriptor).st_nlink > 0
-
-    def close(self) -> None:
-        with _forking:
-            if self in _open_locks:
-                _open_locks.remove(self)
-                os.close(self._descriptor)
-
-
-_forking = threading.RLock()
-_open_locks: set[LockFile] = set()
-# By owner, for the whole process: a lock must outlive the backend object that took it.
-_held: dict[str, LockFile] = {}
+# For the whole process: a lock must outlive the backend object that took it.
+_held: dict[tuple[Path, str], ExitStack] = {}
 
 
 def _forget_in_child() -> None:
     _held.clear()
-    for lock in list(_open_locks):
-        lock.close()
-    _forking.release()
 
 
-os.register_at_fork(
-    before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_forget_in_child
-)
+os.register_at_fork(after_in_child=_forget_in_child)
+
+
+def _byte_of(owner: str) -> int:
+    return PLACES + place_of(owner)
 
 
 class FileOwners:
-    """The owner methods of a backend whose processes share a machine."""
+    """The owner methods of a backend whose processes share a machine. `folder` is inside the store's own."""
 
     def __init__(self, folder: Path):
         self._owners_folder = folder
-        self._mine: set[str] = set()
+
+    def _anchor(self, user: object) -> SharedDescriptor:
+        """Something that cannot be removed unless the data goes too."""
+        return SharedDescriptor.of(self._owners_folder.parent, user)
 
     def acquire_owner(self) -> str:
         try:
-            self._owners_folder.mkdir(mode=0o700, exist_ok=True)
-            self._sweep()
             while True:
-                owner = secrets.token_hex(8)
-                lock = LockFile(self._owners_folder / owner)
-                if lock.try_lock() and lock.has_a_name:  # Else it was swept before it could be locked.
-                    _held[owner] = lock
-                    self._mine.add(owner)
-                    return owner
-                lock.close()
+                with ExitStack() as locks:
+                    if owner := self._try_to_acquire(locks):
+                        _held[self._owners_folder, owner] = locks.pop_all()
+                        return owner
         except OSError as error:
             raise errors.of_os(error, f"take a lock in {self._owners_folder}") from None
 
+    def _try_to_acquire(self, locks: ExitStack) -> str | None:
+        owner = secrets.token_hex(8)
+        anchor = self._anchor(owner)
+        locks.callback(anchor.leave, owner)
+        self._owners_folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            self._sweep()
+            if has_range_locks():
+                locks.callback(anchor.free_range, _byte_of(owner))
+                if not anchor.try_range(_byte_of(owner)):
+                    raise errors.busy(anchor.path, 0)
+            else:
+                owner, slot = owner_slots.take(self._owners_folder, owner)
+                locks.callback(slot.close)
+            file = locks.enter_context(
+                closing(Descriptor(self._owners_folder / owner, os.O_CREAT | os.O_RDWR))
+            )
+        except FileNotFoundError:
+            if self._owners_folder.is_symlink():
+                raise
+            return None  # The folder was cleaned away just now.
+        return (
+            owner if file.try_lock() and file.has_a_name else None
+        )  # Else it was swept before it was locked.
+
     def release_owner(self, owner: str) -> None:
-        self._mine.discard(owner)
-        if (lock := _held.pop(owner, None)) is not None:
-            with suppress(OSError):  # A file that is left behind is unlocked, and so dead all the same.
+        if (locks := _held.pop((self._owners_folder, owner), None)) is not None:
+            with (
+                locks,
+                suppress(OSError),
+            ):  # A file that is left behind is unlocked, and so dead all the same.
                 (self._owners_folder / owner).unlink()
-            lock.close()
 
     def is_alive(self, owner: str) -> bool:
-        if owner in self._mine and owner in _held:
+        if (self._owners_folder, owner) in _held:
             return True
-        return owner.isalnum() and self._is_locked(owner, remove_if_not=False)
+        try:
+            return owner.isalnum() and (
+                self._is_locked(owner, remove_if_not=False)
+                or self._holds_its_byte(owner)
+                or owner_slots.is_alive(self._owners_folder, owner)
+            )
+        except OSError as error:
+            raise errors.of_os(error, f"test the lock of owner {owner} in {self._owners_folder}") from None
+
+    def _holds_its_byte(self, owner: str) -> bool:
+        anchor = self._anchor(asker := object())
+        try:
+            return anchor.sees_a_lock(_byte_of(owner))
+        finally:
+            anchor.leave(asker)
 
     def _sweep(self) -> None:
-        for path in self._owners_folder.iterdir():
-            if path.name not in _held:
-                self._is_locked(path.name, remove_if_not=True)
+        for name in os.listdir(self._owners_folder):  # noqa: PTH208
+            if name.isalnum() and (self._owners_folder, name) not in _held:
+                self._is_locked(name, remove_if_not=True)
 
     def _is_locked(self, owner: str, *, remove_if_not: bool) -> bool:
         path = self._owners_folder / owner
-        try:
-            with path.open("rb", buffering=0) as file:
-                # Shared, so that two who ask at once do not take each other for the owner.
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                if remove_if_not:
-                    path.unlink()
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            raise errors.of_os(error, f"test the lock {path}") from None
+        with suppress(FileNotFoundError), closing(Descriptor(path)) as file:
+            # Shared, so that two who ask at once do not take each other for the owner.
+            if not file.try_lock(fcntl.LOCK_SH):
+                return True
+            if remove_if_not:
+                path.unlink()
         return False

@@ -3,18 +3,20 @@
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors, rows
+from onceward.stores.descriptors import SharedDescriptor
 from onceward.stores.owners import FileOwners
-from onceward.stores.sqlite_connection import SharedConnection
+from onceward.stores.sqlite_connection import SharedConnection, code_of
+from onceward.stores.sqlite_wal import APPLICATION_ID, size_of, wal_of
 
-APPLICATION_ID = int.from_bytes(b"once")
 FORMAT_VERSION = 1
 SCHEMA = (
     "CREATE TABLE secrets (permit_key BLOB NOT NULL)",
@@ -33,6 +35,7 @@ KEYS_AT_ONCE = 500  # Older versions of SQLite take 999 parameters.
 _LOG = "(SELECT id FROM logs WHERE name = ?1)"
 _FILL_TIP = f"UPDATE records SET record = ?3 WHERE id = ({_LOG} << 32) + ?2 AND record IS NULL"
 _ADD_TIP = f"INSERT INTO records VALUES (({_LOG} << 32) + ?2, NULL)"
+_HAS_RECORD = f"SELECT 1 FROM records WHERE id = ({_LOG} << 32) + ?2 AND typeof(record) != 'null'"
 _ADD_KEY = f"INSERT OR IGNORE INTO keys VALUES ({_LOG}, ?2, ?3)"
 # A log that has lost its tip is taken to be longer than any other, so that a read to its end is refused.
 _ID_AND_LENGTH = """
@@ -53,70 +56,87 @@ _FIND = """
 _SURELY_NOT_COMMITTED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY)
 
 
-Fate = Literal["written", "turned down", "undone", "unknown"]
+Fate = Literal["written", "turned down", "unwritten", "unknown"]
 
 
 class _Append:
     def __init__(self, log: str, position: int, record: bytes, keys: Sequence[str]):
         self.log, self.position, self.record, self.keys = log, position, record, keys
-        self.process = os.getpid()
-        self.fate: Fate = "unknown"
+        self.process, self.thread = os.getpid(), threading.get_ident()
+        self.fate: Fate = "unwritten"
 
 
-class SqliteBackend(FileOwners):
-    def __init__(self, path: Path, *, create: bool, lock_timeout: float, read_only: bool = False):
-        # Resolved, so that every name for one database leads to one folder of owners.
-        self._path = path = path.resolve()
-        super().__init__(path.parent / f"{path.name}-owners")
-        self._waiting: dict[_Append, bool] = {}
-        _ensure_file(path, create=create)
-        self._shared = SharedConnection(path, lock_timeout, read_only=read_only)
-        try:
-            self.permit_key = self._open(create=create)
-        except BaseException:
-            self.close()
-            raise
+class _Admission:
+    """Refuses, untouched, a database that is someone else's, too new, or not the one that was opened."""
 
-    def _open(self, *, create: bool) -> bytes:
-        with self._shared as db:
-            if self._is_blank(db):
-                if not create:
-                    raise errors.not_found(self._path)
-                with suppress(OSError):  # It may be an empty file that someone else made.
-                    self._path.chmod(0o600)
-                db.execute("PRAGMA journal_mode = WAL").fetchall()
-                db.execute("BEGIN IMMEDIATE")
-                if self._is_blank(db):
-                    for statement in SCHEMA:
-                        db.execute(statement)
-                    db.execute("INSERT INTO secrets VALUES (?)", (secrets.token_bytes(32),))
-                db.execute("COMMIT")
-            if (row := db.execute("SELECT permit_key FROM secrets").fetchone()) is None:
-                raise errors.lost_key(self._path)
-            return bytes(row[0])
+    def __init__(self, path: Path, *, create: bool):
+        self._path, self._create = path, create
+        self.permit_key = b""  # Until the database has one.
 
-    def _is_blank(self, db: sqlite3.Connection) -> bool:
-        """Refuses, untouched, a database that is someone else's or too new."""
+    def __call__(self, db: sqlite3.Connection) -> None:
         application, version, tables = db.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if (application, version, tables) == (0, 0, 0):
-            return True
+            if self.permit_key:
+                raise errors.replaced(self._path)
+            if not self._create:
+                raise errors.not_found(self._path)
+            with suppress(OSError):  # It may be an empty file that someone else made.
+                self._path.chmod(0o600)
+            return
         if application != APPLICATION_ID:
             raise errors.foreign(self._path)
         errors.check_format(self._path, version, FORMAT_VERSION)
-        return False
+        if not (found := db.execute("SELECT permit_key FROM secrets").fetchall()):
+            raise errors.lost_key(self._path)
+        if self.permit_key not in (b"", key := bytes(found[0][0])):
+            raise errors.replaced(self._path)
+        self.permit_key = key
+
+    def fill_if_blank(self, db: sqlite3.Connection) -> None:
+        self(db)
+        if not self.permit_key:
+            for statement in SCHEMA:
+                db.execute(statement)
+            db.execute("INSERT INTO secrets VALUES (?)", (secrets.token_bytes(32),))
+
+
+class SqliteBackend(FileOwners):
+    def __init__(self, path: Path, *, create: bool, lock_timeout: float, read_only: bool = False):
+        # Resolved, so that every name for one database leads to one WAL and one folder of owners.
+        self._path = path = Path(os.path.realpath(path))
+        super().__init__(path.parent / f"{path.name}-owners")
+        self._waiting: dict[_Append, bool] = {}
+        self._last_written: tuple[str, int] | None = None
+        _ensure_file(path, create=create)
+        admission = _Admission(path, create=create)
+        self._shared = SharedConnection(path, lock_timeout, admission, read_only=read_only)
+        try:
+            self._shared.read(admission)
+            if not admission.permit_key:
+                self._shared.write(admission.fill_if_blank)
+                self._shared.read(admission)
+        except BaseException:
+            self.close()
+            raise
+        self.permit_key = admission.permit_key
+
+    def _anchor(self, user: object) -> SharedDescriptor:
+        return self._shared.database.anchor(user)
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
         """The thread that gets the connection writes for all that wait, so that they share one sync."""
         mine = _Append(log, position, record, keys)
-        self._waiting[mine] = True
         try:
-            with self._shared as db:
-                if self._withdraw(mine):
-                    self._write_group(db, mine)
+            self._waiting[mine] = True
+            self._shared.run(partial(self._write_group, mine))
         except StoreError as error:
-            if self._withdraw(mine):
+            if self._waiting.pop(mine, False):
+                raise
+            with suppress(StoreError):
+                self._shared.run(lambda: None)  # Another thread may be writing it just now.
+            if mine.fate == "unwritten":
                 raise
             if mine.fate == "unknown":
                 raise errors.unknown_write(log, error.detail) from None
@@ -126,75 +146,88 @@ class SqliteBackend(FileOwners):
             raise errors.unknown_write(log, f"{self._path}: the commit that carried it failed")
         return mine.fate == "written"
 
-    def _withdraw(self, append: _Append) -> bool:
-        """Whether it is certain that no other thread has written it, or will."""
-        return self._waiting.pop(append, False) or append.fate == "undone"
-
-    def _write_group(self, db: sqlite3.Connection, mine: _Append) -> None:
-        group, fates, mine.fate = [mine], None, "unknown"
+    def _write_group(self, mine: _Append) -> None:
+        if mine.fate != "unwritten":
+            return
+        db = self._shared.begin()
+        self._check_last_written(db)
+        group, fates = [mine], None
         try:
-            if not db.in_transaction:
-                db.execute("BEGIN IMMEDIATE")
+            self._waiting.pop(mine, None)
             for it in list(self._waiting):
-                # A forked child inherits the list, but not the threads that wait on it.
-                if self._waiting.pop(it, False) and it.process == mine.process:
+                # Not one that a forked child has inherited, nor one that a signal handler has interrupted.
+                if it.process == mine.process and it.thread != mine.thread and self._waiting.pop(it, False):
                     group.append(it)
+            for it in group:
+                it.fate = "unknown"
             fates = [_insert(db, it) for it in group]
             db.execute("COMMIT")
+            self._settle(db, group, fates)
         except BaseException as error:
-            if fates is None or getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURELY_NOT_COMMITTED:
+            is_interruption = not isinstance(error, sqlite3.Error | StoreError) and not errors.is_of_os(error)
+            if (
+                fates is None
+                or code_of(error) in _SURELY_NOT_COMMITTED
+                or (is_interruption and db.in_transaction)
+            ):
                 for it in group:
-                    it.fate = "undone"
+                    it.fate = "unwritten"
+            elif is_interruption:  # It came after the commit, and is no concern of the other threads.
+                self._settle(db, group, fates)
+            db.rollback()
             raise
+
+    def _settle(self, db: sqlite3.Connection, group: Sequence[_Append], fates: Sequence[Fate]) -> None:
+        self._shared.database.confirm(db)
         for it, fate in zip(group, fates, strict=True):
             it.fate = fate
+            if fate == "written":
+                self._last_written = it.log, it.position
+
+    def _check_last_written(self, db: sqlite3.Connection) -> None:
+        """It is gone if a backup was restored into the database."""
+        if self._last_written and not db.execute(_HAS_RECORD, self._last_written).fetchall():
+            raise errors.lost_records(self._last_written[0], self._path)
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
-        with self._shared as db:
+        def page(db: sqlite3.Connection) -> Sequence[bytes] | None:
             if not (known := db.execute(_ID_AND_LENGTH, (log,)).fetchall()):
+                self._check_last_written(db)
                 return None
             log_id, length = known[0]
             if position >= length:
                 return []
             found = db.execute(_READ, ((log_id << 32) + position, (log_id << 32) + length, limit)).fetchall()
-        return rows.page(log, self._path, found, position=position, limit=limit, length=length)
+            return rows.page(log, self._path, found, position=position, limit=limit, length=length)
+
+        return self._shared.read(page)
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        return self._shared.read(lambda db: db.execute(query, values).fetchall())
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
-        with self._shared as db:
-            return rows.found(log, self._path, db.execute(_FIND, (log, key, before)).fetchall())
+        return rows.found(log, self._path, self._select(_FIND, log, key, before))
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
-        with self._shared as db:
-            for first in range(0, len(keys) or 1, KEYS_AT_ONCE):
-                some = keys[first : first + KEYS_AT_ONCE]
-                if not db.execute(_nothing_new(len(some)), (length, log, *some)).fetchall():
-                    return False
+        for first in range(0, len(keys) or 1, KEYS_AT_ONCE):
+            some = keys[first : first + KEYS_AT_ONCE]
+            if not self._select(_nothing_new(len(some)), length, log, *some):
+                return False
         return True
 
     def logs(self) -> Sequence[str]:
-        with self._shared as db:
-            return sorted(name for (name,) in db.execute("SELECT name FROM logs"))
+        return sorted(name for (name,) in self._select("SELECT name FROM logs"))
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
-        with self._shared as db:
-            db.execute("REPLACE INTO checkpoints SELECT id, ? FROM logs WHERE name = ?", (checkpoint, log))
+        statement = "REPLACE INTO checkpoints SELECT id, ? FROM logs WHERE name = ?"
+        self._shared.write(lambda db: db.execute(statement, (checkpoint, log)))
 
     def load_checkpoint(self, log: str) -> bytes | None:
-        with self._shared as db:
-            found = db.execute(
-                "SELECT checkpoint FROM checkpoints JOIN logs ON log = id WHERE name = ?", (log,)
-            ).fetchall()
-            return found[0][0] if found else None
+        found = self._select("SELECT checkpoint FROM checkpoints JOIN logs ON log = id WHERE name = ?", log)
+        return found[0][0] if found else None
 
-    @contextmanager
-    def turn(self, log: str) -> Iterator[None]:
-        with self._shared as db:
-            if not db.in_transaction:
-                db.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-            finally:
-                db.rollback()
+    def turn(self, log: str) -> AbstractContextManager[object]:
+        return self._shared.turn()
 
     def close(self) -> None:
         self._shared.close()
@@ -220,6 +253,12 @@ def _ensure_file(path: Path, *, create: bool) -> None:
     """The file holds payloads and the permit key, so it is private. SQLite gives its WAL the same mode."""
     # Closing any descriptor of a database drops this process's locks on it, so only a new one is opened.
     try:
+        if size_of(wal := wal_of(path)) and not size_of(path):  # SQLite would delete that WAL.
+            raise StoreError(
+                "store-corrupted",
+                f"{path} is gone, but {wal} holds its latest writes. Bring the two together again, or to"
+                " start an empty store, delete that file too",
+            )
         if path.exists():
             return
         if not create:

@@ -1,17 +1,12 @@
-"""Files that survive a power cut, and locks that do not survive their process."""
+"""Files that survive a power cut."""
 
 import fcntl
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from zlib import crc32
-
-from onceward.stores import errors
-from onceward.stores.owners import LockFile
-from onceward.stores.patience import attempts
 
 LOCK = ".lock"
 
@@ -80,28 +75,3 @@ def read_checked(path: Path) -> bytes | None:
     """What `with_checksum` was given, or None if the file is damaged."""
     stored = path.read_bytes()
     return stored[9:] if stored[:9] == b"%08x " % crc32(stored[9:]) else None
-
-
-class Locks(threading.local):
-    """One `.lock` per folder. A thread may take again one that it holds."""
-
-    def __init__(self, timeout: float):
-        self._timeout = timeout
-        self._held: set[Path] = set()
-
-    @contextmanager
-    def on(self, folder: Path, *, wait: bool = True) -> Iterator[bool]:
-        """Gives whether the lock is held, which with `wait` it always is."""
-        if folder in self._held:
-            yield True
-            return
-        lock = LockFile(folder / LOCK)
-        try:
-            if any(lock.try_lock() for _ in attempts(self._timeout if wait else 0)):
-                self._held.add(folder)
-            elif wait:
-                raise errors.busy(folder, self._timeout)
-            yield folder in self._held
-        finally:
-            self._held.discard(folder)
-            lock.close()

@@ -14,6 +14,7 @@ from onceward.stores.files import disk, frames, heads, index
 from onceward.stores.files.frames import Frame
 from onceward.stores.files.heads import Head
 from onceward.stores.files.index import IndexLostError, Term
+from onceward.stores.files.locks import Locks
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class View(NamedTuple):
 class Log:
     """It keeps no file open between calls, so there is nothing to close and nothing for a fork to inherit."""
 
-    def __init__(self, name: str, folder: Path, locks: disk.Locks):
+    def __init__(self, name: str, folder: Path, locks: Locks):
         self.name, self.folder, self._locks = name, folder, locks
         self._path = folder / LOG
         self._view: View | None = None
@@ -76,20 +77,33 @@ class Log:
         return frame.record if frame else None
 
     def append(self, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        with self._locks.on(self.folder):
-            view = self._current()
-            if position != view.records:
-                return False
-            frame = frames.encode(position, keys, record)
-            self._write(frame, view.end)
-            self._view = view = view.then(keys, view.end + len(frame))
-            heads.write_tip(self.folder, view.end)
-            if view.has_long_tail or self._head_is_missing:
-                try:
-                    self._move_head()
-                except (OSError, StoreError) as error:  # The record is durable, and must be reported as such.
-                    logger.warning("the head of %r was not moved: %s", self.name, error)
-            return True
+        """The caller holds the lock."""
+        view = self._current(locked=True)
+        if position != view.records:
+            return False
+        frame = frames.encode(position, keys, record)
+        self._write(frame, view.end)
+        self._view = view = view.then(keys, view.end + len(frame))
+        heads.write_tip(self.folder, view.end)
+        if view.has_long_tail or self._head_is_missing:
+            try:
+                self._move_head()
+            except (OSError, StoreError) as error:  # The record is durable, and must be reported as such.
+                errors.raise_if_interruption(error)
+                logger.warning("the head of %r was not moved: %s", self.name, error)
+        return True
+
+    def check_length(self) -> None:
+        """Refuses a log that has become shorter than it was seen to be."""
+        end = self._view.end if self._view else 1  # Read first: another thread may be appending.
+        if self._size() < end:
+            raise errors.lost_records(self.name, self._path)
+
+    def _size(self) -> int:
+        try:
+            return self._path.stat().st_size
+        except FileNotFoundError:
+            raise errors.lost_records(self.name, self._path) from None
 
     def _write(self, frame: bytes, offset: int) -> None:
         with disk.opened(self._path, os.O_WRONLY) as descriptor:
@@ -104,19 +118,18 @@ class Log:
                     raise errors.unknown_write(self.name, f"{self._path}: {error.strerror}") from None
                 raise
 
-    def _current(self) -> View:
-        known = self._view
-        try:
-            size = self._path.stat().st_size
-        except FileNotFoundError:
-            raise errors.lost_records(self.name, self._path) from None
+    def _current(self, *, locked: bool = False) -> View:
+        known, size = self._view, self._size()
         if known and size == known.end:
             return known
         view = self._acknowledged(known)
         if size > view.end:
             # A writer is at work, or died at it. On a first look, a power cut may also have set the tip back.
-            with self._locks.on(self.folder, wait=known is None) as locked:
-                view = self._recover(self._acknowledged(view)) if locked else view
+            if locked:
+                view = self._recover(view)
+            else:
+                run = self._locks.run_if_free if known else self._locks.run
+                view = run(self.folder, lambda: self._recover(self._acknowledged(view))) or view
         if not view.records:
             raise errors.lost_records(self.name, self._path)
         self._view = view
@@ -194,13 +207,15 @@ class Log:
             return next(self._matches(view, term, before), None)
         except IndexLostError:
             pass  # Most likely merged away since this view was taken.
-        with self._locks.on(self.folder):
-            self._view = view = self._acknowledged(self._current())
-            try:
-                return next(self._matches(view, term, before), None)
-            except IndexLostError as lost:
-                self._view = view = self._rebuild_index(view, lost)
-                return next(self._matches(view, term, before), None)
+        return self._locks.run(self.folder, lambda: self._latest_afresh(term, before))
+
+    def _latest_afresh(self, term: Term, before: int) -> Frame | None:
+        self._view = view = self._acknowledged(self._current(locked=True))
+        try:
+            return next(self._matches(view, term, before), None)
+        except IndexLostError as lost:
+            self._view = view = self._rebuild_index(view, lost)
+            return next(self._matches(view, term, before), None)
 
     def _matches(self, view: View, term: Term, before: int) -> Iterator[Frame]:
         for offsets in (view.tail.get(term, ()), index.offsets(self.folder, view.head.segments, term)):
