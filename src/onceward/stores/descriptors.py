@@ -9,6 +9,8 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
+from onceward.stores import errors
+
 _FLOCK = struct.Struct("hhqqi4x")  # Linux's `struct flock`: type, whence, start, length, pid.
 PLACES = 2**60  # How many offsets `place_of` chooses from.
 
@@ -85,6 +87,16 @@ class Descriptor:
     @property
     def has_a_name(self) -> bool:
         return os.fstat(self.number).st_nlink > 0
+
+    def is_in_place(self) -> bool:
+        """Whether its path, which has no links in it, still leads to it."""
+        # After a `stat`, Linux gives the next write a finer time, which makes its sync slower.
+        try:
+            if sys.platform == "linux" and os.readlink(f"/proc/self/fd/{self.number}") == str(self.path):  # noqa: PTH115
+                return True
+        except OSError as error:
+            errors.raise_if_interruption(error)
+        return identity_of(self.path) == identity_of(self.number)
 
     def close(self) -> None:
         with _forking:

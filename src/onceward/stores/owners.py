@@ -66,8 +66,6 @@ class FileOwners:
                 closing(Descriptor(self._owners_folder / owner, os.O_CREAT | os.O_RDWR))
             )
         except FileNotFoundError:
-            if self._owners_folder.is_symlink():
-                raise
             return None  # The folder was cleaned away just now.
         return (
             owner if file.try_lock() and file.has_a_name else None

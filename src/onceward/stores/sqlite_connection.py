@@ -42,7 +42,7 @@ class SharedConnection:
 
     def read(self, work: Callable[[sqlite3.Connection], Value]) -> Value:
         def attempt() -> Value:
-            db = self._connection()
+            db = self._connection(to_write=False)
             self.database.start_reading()
             return work(db)
 
@@ -61,7 +61,7 @@ class SharedConnection:
         self.run(attempt)
 
     def begin(self) -> sqlite3.Connection:
-        self.database.start_writing(db := self._connection())
+        self.database.start_writing(db := self._connection(to_write=True))
         return db
 
     @contextmanager
@@ -74,9 +74,9 @@ class SharedConnection:
         """The next use opens it again."""
         self.database.leave(self._user)
 
-    def _connection(self) -> sqlite3.Connection:
+    def _connection(self, *, to_write: bool) -> sqlite3.Connection:
         self.database.users.add(self._user)
-        db = self.database.connection(self._admit, read_only=self._read_only)
+        db = self.database.connection(self._admit, read_only=self._read_only, to_write=to_write)
         if db is not self._admitted:
             self.database.start_reading()
             self._admit(db)

@@ -49,12 +49,15 @@ class Database:
         self._check_name()
         return SharedDescriptor.of(self.path, user, wal_of(self.path))
 
-    def connection(self, admit: Admit, *, read_only: bool) -> sqlite3.Connection:
+    def connection(self, admit: Admit, *, read_only: bool, to_write: bool) -> sqlite3.Connection:
         self._check_name()
-        if self._wal and not self._wal.is_in_place():
-            self._rescue_wal()
-            self.disconnect()
-        elif self._read_only and not read_only:
+        # With range locks nobody can write to another WAL, so a read is true even if this one was deleted.
+        if self._wal and (to_write or not has_range_locks()):
+            self._wal.regain_locks()
+            if not self._wal.is_in_place():
+                self._rescue_wal()
+                self.disconnect()
+        if self._read_only and not read_only:
             self.disconnect()
         if self._db is None:
             self.disconnect()  # Of an attempt that failed.
@@ -90,8 +93,8 @@ class Database:
             except (OSError, sqlite3.Error) as error:  # The commit is durable, and must be reported as such.
                 errors.raise_if_interruption(error)
                 logger.warning("%s was not marked as needing its -wal file: %s", self.path, error)
-            if not self._wal.is_in_place():
-                raise errors.replaced(f"the -wal or -shm file of {self.path}")
+            if self._wal.is_displaced():
+                raise errors.replaced(wal_of(self.path))
         self._check_name()
 
     def leave(self, user: object) -> None:
@@ -205,6 +208,7 @@ class Database:
             self._check_name()
             if self._wal is None:
                 return True
+            self._wal.regain_locks()
             if self._db is not None and self._wal.is_in_place():
                 self._wal.check_mark()
                 return True

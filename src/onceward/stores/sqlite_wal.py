@@ -8,14 +8,23 @@ names the WAL's salt. SQLite ignores what follows the last page, leaves it out o
 when a checkpoint has moved the whole WAL into the database.
 """
 
+import fcntl
 import os
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
-from onceward.stores.descriptors import PLACES, Descriptor, SharedDescriptor, identity_of, place_of
+from onceward.stores.descriptors import (
+    PLACES,
+    Descriptor,
+    SharedDescriptor,
+    has_range_locks,
+    identity_of,
+    place_of,
+)
 from onceward.stores.files import disk
 from onceward.stores.patience import TakenError
 
@@ -34,6 +43,7 @@ _WAL_IN_USE = 2 * PLACES  # From here on, a byte for each WAL that a connection 
 # In the index, which is the -shm file.
 _INDEX_IN_USE = 128  # Shared by all connections. Whoever can take it alone clears the index.
 _NO_CHECKPOINT = 123  # A checkpoint takes it alone.
+_MAPPED = 32768  # How much of it every connection has mapped into memory.
 
 
 class _Index(NamedTuple):
@@ -83,9 +93,8 @@ def check_whole(database: Descriptor) -> None:
     if (salt := _wanted_salt(database)) is None:
         return
     path, found = database.path, b""
-    if size_of(wal_of(path)):
-        with disk.opened(wal_of(path)) as wal:
-            found = os.pread(wal, 8, 16)
+    with suppress(FileNotFoundError), disk.opened(wal_of(path)) as wal:
+        found = os.pread(wal, 8, 16)
     # The mark goes before its WAL does. So one that is still there was there all along.
     if not (found and found.startswith(salt)) and _wanted_salt(database) == salt:
         raise StoreError(
@@ -108,9 +117,7 @@ class Wal:
         except BaseException:
             self._file.close()
             raise
-        self._identity = identity_of(self._file.number)
-        self._place = _WAL_IN_USE + place_of((self._identity, self._index.identity))
-        self._names = str(self._file.path), str(self._index.path)
+        self._place = _WAL_IN_USE + place_of((identity_of(self._file.number), self._index.identity))
         self._marked: tuple[_Index, int] | None = None  # The index when the mark was last seen, and where.
         self._is_writing = self._is_reading = self._has_lock = False
 
@@ -124,6 +131,18 @@ class Wal:
                 f"{database.path} is in use with other -wal and -shm files than those beside it: it is"
                 " linked or mounted alone, or they were deleted. Share its folder, or stop its other users",
             )
+
+    def regain_locks(self) -> None:
+        """Without range locks, SQLite's own are taken again for each use. Files may have gone meanwhile."""
+        if has_range_locks():
+            return
+        try:
+            fcntl.lockf(self._database.number, fcntl.LOCK_SH | fcntl.LOCK_NB, CONNECTED[1], CONNECTED[0])
+            fcntl.lockf(self._index.number, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, _INDEX_IN_USE)
+        except (BlockingIOError, PermissionError):
+            raise TakenError from None
+        if self._index.writable and os.fstat(self._index.number).st_size < _MAPPED:
+            os.ftruncate(self._index.number, _MAPPED)  # It was cleared, and reading it would be a bus error.
 
     def start_reading(self) -> None:
         """Holds checkpoints off, which could otherwise change pages under the read."""
@@ -154,14 +173,18 @@ class Wal:
         self._is_reading = self._has_lock = False
 
     def is_in_place(self) -> bool:
-        return tuple(map(identity_of, self._names)) == (self._identity, self._index.identity)
+        return self._file.is_in_place() and self._index.is_in_place()
+
+    def is_displaced(self) -> bool:
+        """The WAL itself. The index holds nothing that cannot be made again."""
+        return not self._file.is_in_place()
 
     def is_needed(self) -> bool:
         """Whether the database is marked as continuing in this WAL."""
         return _mark(self._database)[0] == self._read_index().salt
 
     def has_a_rival(self) -> bool:
-        return identity_of(self._file.path) != self._identity and size_of(self._file.path) > 0
+        return self.is_displaced() and size_of(self._file.path) > 0
 
     def check_mark(self) -> None:
         """Only a checkpoint removes a mark. If none did, something was copied over the database."""

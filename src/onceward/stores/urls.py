@@ -1,13 +1,13 @@
 """From a store's URL to its backend. Each is imported only when its URL is opened."""
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote, unquote
 
 from onceward.kernel.errors import StoreError
+from onceward.kernel.invisible import invisible_characters
 from onceward.stores.backend import Backend
 
 if TYPE_CHECKING:
@@ -20,10 +20,6 @@ _FORMS = "memory://, sqlite:///relative.db, sqlite:////absolute.db, file:///abso
 _ENCODED = "sqlite://localhost"  # Then a percent-encoded path, for one that cannot be written plainly.
 # In bytes. SQLite takes 512 with "-journal", and a folder's path leaves room for its logs' files.
 _LONGEST_NAME, _LONGEST_DATABASE, _LONGEST_FOLDER = 255, 504, 3900
-# Fillers, variation selectors and the blank Braille cell, which Python counts as printable.
-_DRAWN_AS_NOTHING = re.compile(
-    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 
 Connect = Callable[[], Backend]  # Each call opens the same store again.
 
@@ -73,8 +69,9 @@ def _malformed(url: str) -> StoreError:
 
 def _unseen(text: str) -> str:
     """Where the text has a character that a reader would miss. It would name a second, empty store."""
+    invisible = set(invisible_characters(text))
     for at, it in enumerate(text, 1):
-        if not it.isprintable() or _DRAWN_AS_NOTHING.match(it) or (it == " " and at in (1, len(text))):
+        if it in invisible or (it == " " and at in (1, len(text))):
             return f"character {at} of {len(text)} is blank or invisible (U+{ord(it):04X})"
     return ""
 

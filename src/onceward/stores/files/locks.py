@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -90,6 +91,7 @@ _registry: WeakValueDictionary[Path, _FolderLock] = WeakValueDictionary()
 _registry_lock = threading.RLock()
 
 
+@lru_cache(32)  # A lock that is dropped runs a weak reference's callback, which would swallow a Ctrl-C.
 def _lock_of(folder: Path) -> _FolderLock:
     with _registry_lock:
         return _registry.get(folder) or _registry.setdefault(folder, _FolderLock(folder))
@@ -97,6 +99,7 @@ def _lock_of(folder: Path) -> _FolderLock:
 
 def _forget_in_child() -> None:
     """The threads that were in the queues are gone."""
+    _lock_of.cache_clear()
     _registry.clear()
     _registry_lock.release()
 
