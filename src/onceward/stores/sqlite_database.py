@@ -183,9 +183,10 @@ class Database:
                 self._opened.close()
             else:
                 self._close_and_touch_nothing(self._opened)
+            self._opened = None
         if self._wal:
             self._wal.close()
-        self._db = self._opened = self._wal = None
+        self._wal = None
         file.free_range(*CONNECTED)
         file.free_range(_DOOR)
         self._file, self._read_only = None, False

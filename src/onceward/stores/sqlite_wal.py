@@ -215,13 +215,13 @@ class Wal:
         disk.sync(self._file.number)
 
     def part(self) -> None:
-        """Before the connection closes: the next WAL must not be taken for a rival of this one."""
+        """Before the connection closes: these locks would pass for those of another connection."""
         self._database.free_range(self._place)
+        self._index.free_range(_NO_CHECKPOINT, _INDEX_IN_USE - _NO_CHECKPOINT + 1)
 
     def close(self) -> None:
+        self.stop()
         self._file.close()
-        if self._index.number >= 0:
-            self._index.free_range(_NO_CHECKPOINT, _INDEX_IN_USE - _NO_CHECKPOINT + 1)
         self._index.leave(self)
 
     def _is_still_marked(self, index: _Index, start: int) -> bool:
