@@ -5,7 +5,6 @@ Once a format has been released, its samples stay as they are: they stand for th
 
 import json
 import shutil
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from onceward import Effect, Kernel
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.files import log
 from onceward.stores.urls import open_backend
-from stores.postgres_server import Postgres, programs
+from stores.postgres_server import Postgres
 from stores.support import NO_LIMITS, do, echo, work
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -46,11 +45,8 @@ def main():
     for owners in (SAMPLES / "sqlite-owners", SAMPLES / "file/owners"):
         owners.rmdir()
     with Postgres() as server:
-        fill(url := server.empty_database(), "postgresql")
-        command = [programs() / "pg_dump", "--no-owner", "--inserts", url]
-        dump = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    statements = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
-    (SAMPLES / "postgresql.sql").write_text("\n".join(statements) + "\n")
+        fill(server.empty_database(), "postgresql")
+        (SAMPLES / "postgresql.sql").write_text(server.dump())
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ class Postgres:
         with (self.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
+                "wal_retrieve_retry_interval = 50ms\n"
             )
         self.start()
         return self
@@ -79,6 +80,12 @@ class Postgres:
 
     def promote(self):
         self._run("pg_ctl", "promote", "--wait")
+
+    def dump(self):
+        """The database, as statements that `execute` can run."""
+        command = [programs() / "pg_dump", "--no-owner", "--inserts", self.url()]
+        lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+        return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\", "SET ")))
 
     def url(self, database="postgres"):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
