@@ -81,14 +81,18 @@ def report_of(call: Call, returned: object) -> Report:
                 effect_id, "done", verb, usage, paths, advanced, None, *_encode_value(returned.value)
             )
         cause = None if returned.cause is None else inputs.one_of("cause", returned.cause, CAUSES)
-        return Report(effect_id, "failed", verb, usage, paths, cause=cause, error=_clip(str(returned.reason)))
+        return Report(
+            effect_id, "failed", verb, usage, paths, cause=cause, error=clipped(str(returned.reason))
+        )
     except InvalidInput as error:
-        return Report(effect_id, "no-usage", verb, error=_clip(error.detail))
+        return Report(effect_id, "no-usage", verb, error=clipped(error.detail))
 
 
-def report_of_exception(call: Call, error: Exception) -> Report:
+def report_of_exception(call: Call, error: BaseException, *meant_to_be_read: type[Exception]) -> Report:
+    """Any other exception's text can hold a password, so only its type is stored."""
     kind: Literal["cannot-tell", "raised"] = "cannot-tell" if call.verb == "probe" else "raised"
-    return Report(call.effect.id, kind, call.verb, error=_clip(f"{type(error).__name__}: {error}"))
+    text = f": {error}" if isinstance(error, meant_to_be_read) else ""
+    return Report(call.effect.id, kind, call.verb, error=clipped(type(error).__name__ + text))
 
 
 def _probe_report(effect_id: str, returned: object) -> Report:
@@ -105,8 +109,8 @@ def _encode_value(value: object) -> tuple[Raw, str | None]:
     try:
         return NULL if value is None else Raw(inputs.encode_json("value", value)), None
     except InvalidInput as error:
-        return NULL, _clip(error.detail)
+        return NULL, clipped(error.detail)
 
 
-def _clip(text: str) -> str:
+def clipped(text: str) -> str:
     return inputs.storable_text(text[:MAX_ERROR_LENGTH])

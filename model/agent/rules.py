@@ -1,7 +1,7 @@
 """What the authority's rules and the driver's come to when they are joined."""
 
-from onceward.model.agent.machine import Record, Resume, due, may_start
-from onceward.model.agent.state import Step
+from onceward.model.agent.machine import Approve, Record, Resolve, Resume, asked, due, may_start
+from onceward.model.agent.state import Step, siblings, twins
 from onceward.model.rules import RuleBook
 
 BOOK: RuleBook[Step] = RuleBook()
@@ -17,9 +17,13 @@ BOOK: RuleBook[Step] = RuleBook()
 )
 def once(step: Step) -> bool:
     """RUN-1: An irreversible call is made once, and again only after a person says that it did not happen.
+    A keyed call that may have happened is never taken for a failure.
 
-    A worker can die between acting and recording, and only a person can know on which side it fell.
+    A worker can die between acting and recording, and only a person can know on which side it fell. A model
+    that is told of a failure asks again, and that call has a new key.
     """
+    if any(it.resent and it.status == "failed" for it in step.after.effects.values()):
+        return False
     irreversible = {
         name: it for name, it in step.after.effects.items() if it.kind in ("irreversible", "gated")
     }
@@ -80,7 +84,7 @@ def within_bounds(step: Step) -> bool:
     "one write holds a result and the next claim",
     lambda step: step.claimed,
     on=(Record, Resume),
-    answers_for=("one_write", "flying", "status"),
+    answers_for=("one_write", "flying"),
 )
 def written_together(step: Step) -> bool:
     """RUN-5: A result, the driver's step on it and the claims that follow are one durable write.
@@ -92,3 +96,72 @@ def written_together(step: Step) -> bool:
         it for it in due(step.scope, step.after) if it not in tried and may_start(step.scope, step.after, it)
     ]
     return step.answer.one_write and (not left or step.answer.code == "effect-in-flight")
+
+
+@BOOK.rule(
+    "a call is skipped, because the same call has run",
+    lambda step: step.scope.twins and any(it.status == "skipped" for it in step.after.effects.values()),
+    answers_for=("repeats",),
+)
+def asked_twice_runs_once(step: Step) -> bool:
+    """RUN-6: A call that the model asks for again runs once, unless a person approves it as a repeat.
+
+    Models repeat themselves, in one reply and across replies, and each request would be a payment.
+    """
+    run, live = step.after, ("started", "unknown", "completed")
+    return not any(
+        run.effects[name].status in live and twin.status in live
+        for name in run.effects
+        for twin in twins(step.scope, run, name)
+        if not (run.effects[name].marked or twin.marked)
+    )
+
+
+@BOOK.rule(
+    "a call is skipped, because another of its reply was denied",
+    lambda step: not step.scope.twins and any(it.status == "skipped" for it in step.after.effects.values()),
+)
+def denial_holds_the_reply(step: Step) -> bool:
+    """RUN-7: After a denial, the only calls of that reply to take effect are those that a person approved.
+
+    The model wrote them on the belief that all would run: an email that says "refunded" must not outlive
+    its refund.
+    """
+    run = step.after
+    return all(
+        run.effects[name].approved or all(it.approved is not False for it in siblings(step.scope, run, name))
+        for name in step.claimed
+    )
+
+
+@BOOK.rule(
+    "a short form is refused, though only one call waits",
+    lambda step: step.answer.code == "call-ambiguous" and len(step.answer.waiting + step.answer.unknown) == 1,
+    on=(Approve, Resolve),
+    answers_for=("call-ambiguous",),
+)
+def short_forms_mean_one_call(step: Step) -> bool:
+    """RUN-8: An answer that names no call is taken only if it can mean one call in the run's whole history.
+
+    A command gets typed twice, and by then the run may be asking about something that nobody has seen.
+    """
+    if step.action.effect or step.after == step.before:
+        return True
+    if isinstance(step.action, Approve):
+        return len(asked(step.scope, step.before)) == 1
+    doubted = [it for it in step.before.effects.values() if it.doubted]
+    return len(doubted) == 1 and (step.action.happened or not doubted[0].excused)
+
+
+@BOOK.rule(
+    "a worker stops with budget left and nothing in doubt",
+    lambda step: step.after.stalled and not step.answer.unknown and step.after.tokens != step.scope.tokens,
+    on=(Record, Resume),
+    answers_for=("status",),
+)
+def stopped_is_not_ready(step: Step) -> bool:
+    """RUN-9: A run that its worker could not take further does not read as ready.
+
+    An operator who sees `ready` waits for the next worker, and never learns what stands in its way.
+    """
+    return step.answer.status != "ready"

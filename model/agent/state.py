@@ -7,7 +7,7 @@ from attrs import frozen
 from onceward.model.authority.values import Table
 
 Kind = Literal["model", "irreversible", "gated", "idempotent-keyed"]  # A gated call is irreversible too.
-Status = Literal["planned", "started", "unknown", "completed", "failed"]
+Status = Literal["planned", "started", "unknown", "completed", "failed", "skipped"]
 Result = Literal["done", "failed", "raised"]
 
 
@@ -21,6 +21,8 @@ class Scope:
     results: tuple[Result, ...] = ("done",)
     cancels: bool = False
     peers: bool = False  # A second worker may try to resume while the first is at work.
+    twins: bool = False  # Calls of one kind have the same arguments, so the model repeats itself.
+    short_forms: bool = False  # The operator may answer without naming the call.
 
     @property
     def bounds(self) -> str:
@@ -32,6 +34,9 @@ class Effect(NamedTuple):
     kind: Kind
     status: Status = "planned"
     approved: bool | None = None
+    marked: bool = False  # The person who is asked about it is told that it is a repeat.
+    doubted: bool = False  # It has been in doubt.
+    resent: bool = False  # An earlier attempt, under the same key, may have happened.
     made: int = 0  # How often the call was really made.
     excused: int = 0  # How often a person has said that it did not happen.
 
@@ -41,6 +46,7 @@ class Run(NamedTuple):
     # The live worker's calls. Each has been claimed, and has a result once it has been made.
     flying: Table[Result | Literal["claimed"]]
     given_up: frozenset[str] = frozenset()  # What that worker will not try again.
+    stalled: bool = False  # The last worker left a call unmade, and nobody has acted since.
     tokens: int = 0
     unmetered: int = 0
     cancelled: bool = False
@@ -53,6 +59,7 @@ class Answer(NamedTuple):
     status: str
     waiting: tuple[str, ...]
     unknown: tuple[str, ...]
+    repeats: tuple[str, ...]  # Those of the waiting that are marked.
     code: str | None = None
     one_write: bool = True
 
@@ -73,3 +80,16 @@ def script(scope: Scope, agent: int) -> tuple[str, list[str], str]:
     """The names of one agent's effects, in order."""
     name = chr(ord("a") + agent)
     return f"{name}-plan", [f"{name}-call{at}" for at in range(len(scope.calls))], f"{name}-answer"
+
+
+def twins(scope: Scope, run: Run, name: str) -> list[Effect]:
+    """The other calls, by any agent, of the same tool with the same arguments."""
+    kind = run.effects[name].kind
+    same = [it for other, it in run.effects.items() if other != name and it.kind == kind]
+    return same if scope.twins and kind != "model" else []
+
+
+def siblings(scope: Scope, run: Run, name: str) -> list[Effect]:
+    """The calls of the reply that holds this one."""
+    replies = [script(scope, agent)[1] for agent in range(scope.agents)]
+    return [run.effects[it] for calls in replies if name in calls for it in calls]

@@ -16,7 +16,8 @@ def scripted(*turns, tokens=10):
         turn = sum(message.role == "assistant" for message in request.messages)
         if turn < len(turns) and request.tools:
             return Reply(tool_calls=turns[turn], tokens=tokens)
-        return Reply("|".join(it.content for it in request.messages if it.role == "tool"), tokens=tokens)
+        told = "|".join(it.content for it in request.messages if it.role == "tool")
+        return Reply(told or "done", tokens=tokens)
 
     return model
 

@@ -1,11 +1,12 @@
 """Approvals."""
 
+import json
 from itertools import permutations
 
 import pytest
 
 from agent.support import call, finish, results, scripted
-from onceward import Agent, Node, Runs, StoreError, Workflow
+from onceward import Agent, Node, Refused, Runs, StoreError, ToolCall, Workflow, tool
 from stores.support import refusal
 
 GATED = {"tool_options": {"approval": True}}
@@ -73,7 +74,7 @@ def test_a_sub_agent_two_levels_down_is_approved_from_the_root(world):
         manager = Agent(scripted([delegate]), agents={"clerk": world.refunder("7", **GATED)})
         return Workflow({"manage": Node(manager, "see to it")}, store=world.url)
 
-    assert workflow().run(run_id="r").state == "waiting"
+    assert workflow().run("go", run_id="r").state == "waiting"
     (waiting,) = Runs(world.url).status("r").waiting
     assert (waiting.agent, waiting.arguments, world.effects) == ("main/manage/pay", {"order": "7"}, [])
     Runs(world.url).approve("r", "7")
@@ -100,3 +101,61 @@ def test_a_mistyped_store_is_an_error_and_not_a_new_store(tmp_path):
     with pytest.raises(StoreError, match="store-not-found"):
         Runs(f"sqlite:///{tmp_path}/mistyped.db")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", [None, "refund"])
+@pytest.mark.parametrize("verb", ["approve", "deny"])
+def test_a_short_form_that_is_typed_again_never_falls_on_a_later_call(world, name, verb):
+    twice = scripted([call("refund", order="1")], [call("refund", order="2")])
+    agent = world.agent(twice, world.refund(approval=True))
+    agent.run("go", run_id="r")
+    getattr(agent.runs, verb)("r", name)
+    (later,) = agent.run(run_id="r").waiting
+    with pytest.raises(Refused, match=rf'call-ambiguous(.|\n)*"order": "2"}}\s+onceward {verb} r {later.id}'):
+        getattr(agent.runs, verb)("r", name)
+    assert (agent.run(run_id="r").waiting, "2" in world.effects) == ([later], False)
+
+
+def test_a_short_form_is_not_taken_for_a_call_that_replaced_an_unanswered_one(world):
+    def start(agent):
+        return [call("start_workflow", nodes=[{"node_id": "n", "agent": agent, "task": {"goal": "go"}}])]
+
+    agents = {it: world.refunder(it, **GATED) for it in ("small", "large")}
+    agent = world.agent(scripted(start("small"), start("large")), agents=agents)
+    agent.run("go", run_id="r")
+    agent.runs.signal("r", "think again", urgent=True)
+    assert agent.run(run_id="r").waiting[0].arguments == {"order": "large"}
+    assert refusal(lambda: agent.runs.approve("r")) == "call-ambiguous"
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_the_calls_beside_a_gated_one_are_shown_and_fall_with_it(world, approved):
+    classes = ("irreversible", "idempotent-keyed", "pure")
+    tools = [world.refund(name=it, effect_class=it) for it in classes]
+    calls = [call("refund", it, order=it) for it in "ab"] + [call(it, order=it) for it in classes]
+    agent = world.agent(scripted(calls), world.refund(approval=True), *tools)
+    seen = agent.run("go", run_id="r")
+    assert [(it.tool, it.state) for it in seen.calls[2:]] == [(it, "not-started") for it in classes]
+    agent.runs.approve("r", "a")
+    (agent.runs.approve if approved else agent.runs.deny)("r", "b")
+    told = {call_id: text for call_id, text, _ in results(agent.run(run_id="r"))}
+    assert sorted(world.effects) == (sorted(["a", "b", *classes]) if approved else ["a", "pure"])
+    assert ("was denied" in told["irreversible"]) != approved
+
+
+@pytest.mark.parametrize("approval", [False, True])
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_an_object_among_the_arguments_keeps_its_order(world, approval, form):
+    @tool(approval=approval)
+    def export(sheets: list[dict[str, int]]) -> None:
+        world.do(",".join(sheets[0]))
+
+    arguments = {"sheets": [{"name": 1, "amount": 2}]}
+    agent = world.agent(scripted([ToolCall("c", "export", form(arguments))]), export)
+    for waiting in agent.run("go", run_id="r").waiting:
+        assert json.dumps(waiting.arguments) == json.dumps(arguments)
+        agent.runs.approve("r")
+    sent = agent.run(run_id="r").messages[1].tool_calls[0].arguments
+    logged = [it.data["arguments"] for it in agent.runs.log("r") if it.kind in ("asked", "called")][1:-1]
+    assert world.effects == ["name,amount"]
+    assert [json.dumps(it) for it in (sent, *logged)] == [json.dumps(arguments)] * (2 + approval)

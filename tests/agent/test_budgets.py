@@ -90,7 +90,8 @@ def test_a_call_that_fails_is_charged_once_or_flagged_and_can_be_retried(world, 
 
     outcome = world.agent(paid(world, then=fail)).run("go", run_id="r")
     assert (outcome.state, outcome.used["tokens"], outcome.unmetered) == ("blocked", tokens, unmetered)
-    assert str(error) in outcome.detail
+    assert outcome.code == "model-error"
+    assert (str(error) if isinstance(error, ModelError) else "OSError") in outcome.detail
     for _ in range(2):
         outcome = world.agent(paid(world)).run("go", run_id="r")
         assert (outcome.state, outcome.used["tokens"], outcome.unmetered) == (

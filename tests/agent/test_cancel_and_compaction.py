@@ -87,7 +87,8 @@ def test_compaction_keeps_calls_and_results_together(world, by):
         assert request.messages[0].content == "read it all"
         lengths.append(len(request.messages))
         turn = next(turns)
-        return Reply("", [call("fetch", it + str(turn), page=it + str(turn)) for it in "abc" if turn < 15], 1)
+        calls = [call("fetch", it + str(turn), page=it + str(turn)) for it in "abc" if turn < 15]
+        return Reply("" if calls else "done", calls, 1)
 
     window = {"max_context_tokens": 600} if by == "pressure" else {}
     outcome = world.agent(model, fetch, **window).run("read it all")
@@ -96,14 +97,16 @@ def test_compaction_keeps_calls_and_results_together(world, by):
 
 
 @pytest.mark.parametrize(("turns", "overflows"), [(0, 1), (5, 2)])
-def test_compaction_that_frees_too_little_ends_with_a_reason(world, turns, overflows):
+def test_compaction_that_frees_too_little_blocks_until_a_model_has_room(world, turns, overflows):
     calls = count()
 
     def model(request):
         if (turn := next(calls)) >= turns:
-            raise ContextOverflow(tokens=100)
+            raise ContextOverflow("prompt is too long", tokens=100)
         return Reply(tool_calls=[call("refund", order=str(turn))], tokens=1)
 
-    outcome = world.agent(model, world.refund()).run("go")
-    assert (outcome.state, outcome.code) == ("failed", "context_overflow")
+    outcome = world.agent(model, world.refund()).run("go", run_id="r")
+    assert (outcome.state, outcome.code) == ("blocked", "model-error")
+    assert "prompt is too long" in outcome.detail
     assert (next(calls), outcome.used["tokens"]) == (turns + overflows, turns + 100 * overflows)
+    assert world.agent(scripted()).run(run_id="r").state == "completed"

@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from agent.support import call, results, scripted
-from onceward import Agent, ContextOverflow, Reply, ToolCall
+from onceward import Agent, ContextOverflow, Reply, ToolCall, tool
 from onceward.kernel.driver.wire.steps import EffectBody
 from onceward.runner.agent.session import HOSTS
 
@@ -32,13 +32,13 @@ def test_a_later_run_recalls_what_an_earlier_one_remembered(each_world):
     assert told(run("others", ask)) == "go"
 
 
-def test_the_answers_of_sub_agents_are_remembered(world):
-    nodes = [{"node_id": name, "task": {"goal": "look"}} for name in ("north", "south", "east")]
+def test_only_remember_writes_to_memory(world):
+    world.agent(scripted([call("remember", name="north", content="a hill")]), memory="m").run("go")
+    nodes = [{"node_id": name, "task": {"goal": "look"}} for name in ("north", "south")]
     scouts = {"scout": Agent(lambda _: Reply("a river", tokens=1))}
     world.agent(scripted([call("start_workflow", nodes=nodes)]), agents=scouts, memory="m").run("go")
-    assert (
-        told(world.agent(scripted([call("memory", query="river")]), memory="m").run("go")).count("river") == 3
-    )
+    recalled = told(world.agent(scripted([call("memory", query="")]), memory="m").run("go"))
+    assert recalled == "go\n[Memory north (project)]\na hill"
 
 
 def test_a_large_result_is_previewed_and_can_be_read_after_a_restart(world):
@@ -87,3 +87,45 @@ def test_results_too_large_for_one_input_are_clipped_and_not_called_failures(wor
     monkeypatch.setattr("onceward.kernel.driver.wire.normalize.MAX_ENVELOPE_BYTES", 100_000)
     outcome = world.agent(scripted([call("fetch", str(it), page=it) for it in range(3)]), fetch).run("go")
     assert [("left out" in text, is_error) for _, text, is_error in results(outcome)] == [(True, False)] * 3
+
+
+def numbered(size: int, page: int = 0) -> str:
+    return "".join(f"{page}:{it:07} " for it in range(size // 10))
+
+
+def reader(first_calls, window):
+    """Reads on wherever it is invited to, once for each invitation. Its window is in tokens."""
+    seen, followed = [], set()
+
+    def model(request):
+        texts = [it.content for it in request.messages]
+        if sum(map(len, texts)) > 4 * window:
+            raise ContextOverflow
+        seen.extend(texts)
+        if len(texts) == 1:
+            return Reply("", first_calls)
+        last = [it.content for it in request.messages if it.role == "tool"][-1]
+        offers = re.findall(r'call_id "([^"]*)"(?: and offset (\d+))?', last)
+        for call_id, offset in (it for it in offers if it not in followed):
+            followed.add((call_id, offset))
+            return Reply("", [call("read_result", "c0", call_id=call_id, offset=int(offset or 0))])
+        return Reply("done")
+
+    return model, seen
+
+
+def test_a_result_larger_than_the_window_is_read_a_page_at_a_time(world):
+    model, seen = reader([call("numbered", "c0", size=600_000)], 128_000)
+    assert world.agent(model, numbered).run("go").state == "completed"
+    pages = [it.rpartition("\n[")[0] for it in dict.fromkeys(seen) if len(it) > 10_000]
+    assert "".join(pages) == numbered(600_000)
+
+
+@pytest.mark.parametrize(("calls", "window"), [(12, 128_000), (3, 16_000)])
+def test_results_that_overflow_together_are_cut_and_can_be_read_on(world, calls, window):
+    model, seen = reader(
+        [call("numbered", f"n{it}", size=45_000, page=it % 10) for it in range(calls)], window
+    )
+    outcome = world.agent(model, tool(numbered, effect_class="pure")).run("go")
+    assert (outcome.state, outcome.code) == ("completed", None)
+    assert any(f"{(calls - 1) % 10}:0004499" in it and "end of it" in it for it in seen[-3:])

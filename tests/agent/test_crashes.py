@@ -1,6 +1,5 @@
 """Crashes and workers, on real processes."""
 
-import asyncio
 import os
 import signal
 import sqlite3
@@ -11,7 +10,7 @@ from itertools import count
 import pytest
 
 from agent.support import call, die, finish, results, scripted, was_killed
-from onceward import Agent, Happened, Refused, Reply, Runs, StoreError, ToolContext, ToolError, tool
+from onceward import Agent, Happened, Reply, Runs, StoreError, ToolContext, ToolError, tool
 from onceward.kernel.authority.records import seal
 from onceward.stores.urls import open_backend
 from stores.support import refusal, wait_until
@@ -49,7 +48,7 @@ def refund_with_a_probe_and_die(world):
 
 
 def keyed_agent(world, then):
-    @tool(effect_class="idempotent-keyed")
+    @tool(effect_class="idempotent-keyed", repeatable=True)
     def charge(context: ToolContext) -> None:
         world.do(context.idempotency_key)
         then()
@@ -85,7 +84,7 @@ def test_a_probe_settles_a_call_in_doubt(world, spawn, found, state, effects):
         ("compensatable", ToolError, "completed"),
         ("irreversible", TimeoutError, "blocked"),
         ("compensatable", TimeoutError, "blocked"),
-        ("idempotent-keyed", TimeoutError, "completed"),
+        ("idempotent-keyed", ToolError, "completed"),
         ("pure", TimeoutError, "completed"),
     ],
 )
@@ -96,7 +95,9 @@ def test_an_exception_is_an_error_result_unless_it_leaves_doubt(world, effect_cl
     agent = world.refunder("7", then=fail, tool_options={"effect_class": effect_class})
     outcome = agent.run("go", run_id="r")
     assert (outcome.state, agent.run("go", run_id="r"), world.effects) == (state, outcome, ["7"])
-    assert "no answer" in (outcome.text or outcome.unknown[0].error)
+    assert ("no answer" if error is ToolError else "TimeoutError") in (
+        outcome.text or outcome.unknown[0].error
+    )
     assert [is_error for _, _, is_error in results(outcome)] == [True] * (state == "completed")
 
 
@@ -200,10 +201,11 @@ def test_ctrl_c_in_any_write_leaves_a_resumable_store(world, monkeypatch, write,
     with pytest.raises(KeyboardInterrupt):
         agent.run("go", run_id="r")
     is_in_doubt = bool(agent.run("go", run_id="r").unknown)
-    assert is_in_doubt == (write + landed == 2)
+    assert is_in_doubt == ((write, landed) == (1, True))  # Claimed, and never made.
     if is_in_doubt:
-        agent.runs.resolve("r", happened=bool(world.effects))
-    assert (agent.run("go", run_id="r").state, world.effects) == ("completed", ["7"])
+        agent.runs.resolve("r", happened=False)
+    outcome = agent.run("go", run_id="r")
+    assert (outcome.state, outcome.used["tokens"], world.effects) == ("completed", 20, ["7"])
 
 
 def test_a_call_that_outlives_an_interruption_keeps_its_ticket_and_is_recorded(world):
@@ -220,42 +222,6 @@ def test_a_call_that_outlives_an_interruption_keeps_its_ticket_and_is_recorded(w
     world.open("go")
     wait_until(lambda: agent.runs.status("r").state == "blocked", "the worker to let go")
     assert sorted(it.state for it in agent.runs.status("r").calls) == ["completed", "unknown"]
-
-
-def test_cancelling_arun_cancels_its_tool_and_leaves_it_unknown(world):
-    async def main():
-        acted = asyncio.Event()
-
-        async def refund() -> None:
-            acted.set()
-            await asyncio.Event().wait()
-
-        running = asyncio.create_task(world.agent(scripted([call("refund")]), refund).arun("go", run_id="r"))
-        await acted.wait()
-        running.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await running
-
-    asyncio.run(main())
-    assert wait_until(lambda: Runs(world.url).status("r").unknown, "the worker to let go")[0].tool == "refund"
-
-
-@pytest.mark.parametrize(
-    ("change", "named"),
-    [
-        ({"tool_options": {}}, "tool refund"),
-        ({"tool_options": {"approval": True, "effect_class": "pure"}}, "tool refund"),
-        ({"tool_options": {"approval": True, "name": "repay"}}, "missing"),
-        ({"limits": {"tokens": 5}}, "limits"),
-        ({"max_turns": 3}, "max_turns"),
-    ],
-)
-def test_a_change_of_terms_is_named_with_its_remedy(world, change, named):
-    gated = {"tool_options": {"approval": True}}
-    world.refunder("7", **gated).run("go", run_id="r")
-    with pytest.raises(Refused, match=f"run-mismatch: .*{named}.*new run_id"):
-        world.refunder("7", **{**gated, **change}).run("go", run_id="r")
-    assert world.effects == []
 
 
 def test_harmless_changes_carry_on_but_another_prompt_is_another_run(world):

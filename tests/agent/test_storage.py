@@ -14,6 +14,7 @@ from onceward.checker.audit.store import audit
 from onceward.stores import bundles
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import open_backend
+from stores.support import wait_until
 
 
 class Counting(MemoryBackend):
@@ -87,17 +88,21 @@ def test_a_run_resumes_from_its_checkpoint(each_world, monkeypatch):
     turns = [[call("refund", order=str(turn))] for turn in range(6)]
     with each_world.agent(scripted(*turns), each_world.refund(approval=True)) as agent:
         while (outcome := agent.run("go", run_id="r")).waiting:
-            agent.runs.approve("r")
+            agent.runs.approve("r", outcome.waiting[0].id)
         assert agent.runs.approve("r", "main:2:ask0").repeated
     assert (outcome.state, outcome.used["tokens"], each_world.effects) == ("completed", 70, list("012345"))
 
 
-def test_a_locked_store_is_a_named_error_and_repeats_nothing(world, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "runs.db", isolation_level=None)) as other:
+def test_a_result_that_meets_a_locked_store_is_kept_until_it_is_stored(world, tmp_path):
+    with closing(
+        sqlite3.connect(tmp_path / "runs.db", isolation_level=None, check_same_thread=False)
+    ) as other:
         agent = world.refunder("7", then=lambda: other.execute("BEGIN IMMEDIATE"), lock_timeout=0.05)
         with pytest.raises(StoreError, match="store-busy"):
             agent.run("go", run_id="r")
-    assert (len(agent.run("go", run_id="r").unknown), world.effects) == (1, ["7"])
+        assert Runs(world.url).status("r").state == "running"
+    wait_until(lambda: Runs(world.url).status("r").state == "ready", "the result to be stored")
+    assert (agent.run("go", run_id="r").text, world.effects) == ("refunded 7", ["7"])
 
 
 AWKWARD = {
@@ -108,14 +113,14 @@ AWKWARD = {
     "None": (None, "null"),
     "NaN": ({"x": float("nan")}, '{"x":NaN}'),
     "a large integer": (2**200, str(2**200)),
-    "a lone surrogate": ("\ud800", None),
-    "a nested lone surrogate": (["\ud800"], None),
+    "a lone surrogate": ("\ud800", r"\ud800"),
+    "a nested lone surrogate": (["\ud800"], r'["\\ud800"]'),
     "an enormous integer": (10**5000, "1" + "0" * 5000),
 }
 
 
 @pytest.mark.parametrize(("value", "text"), AWKWARD.values(), ids=AWKWARD)
-def test_an_awkward_result_comes_back_exactly_or_as_a_recorded_error(world, value, text):
+def test_an_awkward_result_comes_back_exactly_or_escaped(world, value, text):
     @tool
     def fetch() -> object:
         world.do("fetched")
@@ -125,7 +130,7 @@ def test_an_awkward_result_comes_back_exactly_or_as_a_recorded_error(world, valu
     outcome = world.agent(scripted([call("fetch")]), fetch).run("go", run_id="r")
     ((_, stored, _),) = results(outcome)
     assert (outcome.state, world.effects) == ("completed", ["fetched"])
-    assert stored == text or (text is None and "could not be encoded" in stored)
+    assert stored == text
 
 
 @pytest.mark.parametrize(

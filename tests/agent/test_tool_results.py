@@ -11,6 +11,7 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -23,6 +24,8 @@ from onceward import Done, Effect, Happened, Kernel, Operation, ToolContext, too
 from onceward.runner import lazy
 from onceward.runner.agent.results import finish, result_text
 from onceward.runner.agent.waiting import Waiter
+
+wait = partial(Waiter().finish, may_cut=False)
 
 
 @dataclasses.dataclass
@@ -78,7 +81,7 @@ each_lazy = pytest.mark.parametrize(("defer", "text"), LAZY.values(), ids=LAZY)
 
 
 def run(function):
-    return finish(tool(function, name="act").invoke({}, ToolContext("key")), Waiter())
+    return finish(tool(function, name="act").invoke({}, ToolContext("key")), wait)
 
 
 @each_lazy
@@ -125,8 +128,8 @@ def test_what_cannot_be_finished_is_no_success(monkeypatch):
 def test_a_finished_value_is_not_copied_and_a_probe_s_answer_stays_one():
     value = {"box": Box([1])}
     value["itself"] = value
-    assert finish(value, Waiter()) is value
-    assert finish(later(lambda: Happened(yielding(int))), Waiter()) == Happened([0])
+    assert finish(value, wait) is value
+    assert finish(later(lambda: Happened(yielding(int))), wait) == Happened([0])
 
 
 def test_sqlite_rows_are_readable():

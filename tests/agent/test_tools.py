@@ -8,7 +8,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from onceward import InvalidInput
-from onceward.runner.agent.tools import ToolContext, ToolError, result_text, tool
+from onceward.runner.agent.results import result_text
+from onceward.runner.agent.tools import ToolContext, ToolError, tool
 
 
 class Address(BaseModel):
@@ -125,4 +126,4 @@ def test_a_bad_tool_is_refused_where_it_is_declared(function, options, problem):
 def test_any_result_becomes_text():
     assert result_text({"to": Address(city="Oslo"), "n": float("nan")}) == '{"to":{"city":"Oslo"},"n":NaN}'
     assert result_text(10**5000) == "1" + "0" * 5000
-    assert "The tool ran" in result_text([b"\xff"])
+    assert result_text([b"\xff", "kept"]) == r'["\\xff","kept"]'

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 import pytest
 
 from agent.support import call, die, scripted, was_killed
-from onceward import Agent, InvalidInput, ModelError, Node, Reply, Runs, Workflow
+from onceward import Agent, InvalidInput, ModelError, Node, Reply, Runs, Workflow, tool
 from stores.support import PATIENCE
 
 
@@ -61,7 +61,7 @@ def chain(world, then):
 
 
 def die_in_the_second(world):
-    chain(world, die).run(run_id="r")
+    chain(world, die).run("go", run_id="r")
 
 
 def test_a_workflow_resumes_where_it_died(world, spawn):
@@ -115,6 +115,7 @@ def test_plain_and_async_functions_mix_under_run_and_arun(world, asynchronously)
     def plain() -> str:
         return user.get()
 
+    @tool(repeatable=True)
     async def waits() -> str:
         loops.add(asyncio.get_running_loop())
         return user.get()

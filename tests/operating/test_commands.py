@@ -44,7 +44,8 @@ def test_calls_are_answered_one_by_one_by_either_id(onceward):
     assert "Denied pay" in onceward("deny", "r", report["waiting"][1]["id"], "--reason", "Not Bob.")
     assert onceward("approve", "r", "c2", "--json")["answer"]["repeated"]
     assert "already-answered" in onceward("approve", "r", "c1", exits=2)
-    assert onceward("approve", "r", "--json")["state"] == "ready"
+    assert "onceward approve r main:2:ask0" in onceward("approve", "r", exits=2)
+    assert onceward("approve", "r", "c0", "--json")["state"] == "ready"
     assert "Not Bob." in agent.run(run_id="r").text and paid == ["ann", "cy"]
 
 
@@ -90,10 +91,11 @@ def test_an_approval_deep_in_a_workflow_shows_at_the_root(onceward):
 def test_an_unknown_call_runs_again_only_if_it_did_not_happen(onceward):
     agent = payer(paid := [], "ann", approval=False, then=time_out)
     agent.run("Pay", run_id="r")
-    assert "the bank did not answer" in onceward("status")
+    assert "TimeoutError" in onceward("status")
     onceward("resolve", "r", "--not-happened", "--result", "Paid.", exits=2)
     onceward("resolve", "r", "--not-happened")
     assert agent.run(run_id="r").state == "blocked"
+    assert "resolve r main:2:call0:try2 --not-happened" in onceward("resolve", "r", "--not-happened", exits=2)
     assert onceward("resolve", "r", "c0", "--happened", "--result", "No. 5", "--json")["state"] == "ready"
     assert agent.run(run_id="r").text == "No. 5" and paid == ["ann", "ann"]
     rulings = [
@@ -115,6 +117,42 @@ def test_cancel_does_not_hide_an_unknown_call(onceward):
     payer([], "ann", approval=False, then=time_out).run("Pay", run_id="r")
     assert "Nobody knows whether 1 call happened" in onceward("cancel", "r")
     assert 'unknown     pay {"to": "ann"}' in onceward("status")
+    assert "onceward resolve r main:2:call0 --happened" in onceward("status")
+    assert "did not happen. It will not run again" in onceward("resolve", "r", "--not-happened")
+    assert onceward("status", "r", "--json")["unknown"] == []
+
+
+def test_status_shows_what_waits_behind_an_approval_and_marks_a_repeat(onceward):
+    def email(text: str) -> None: ...
+
+    @tool(approval=True)
+    def pay(to: str, cents: int = 900) -> None: ...
+
+    calls = [ToolCall("a", "pay", {"to": "ann"}), ToolCall("b", "pay", {"to": "ann"})]
+    Agent(asking_for(*calls, ToolCall("c", "email", {"text": "Paid"})), [pay, email]).run("Pay", run_id="r")
+    shown = onceward("status")
+    assert shown.count('waiting     pay {"cents": 900, "to": "ann"}') == 2
+    assert shown.count("REPEAT of main:2:ask0") == 1 and 'not started email {"text": "Paid"}' in shown
+
+
+def test_a_refused_short_form_gives_a_command_for_the_store_that_was_named(onceward):
+    agent = payer(paid := [], "ann", "bob", store="sqlite:///other.db")
+    agent.run("Pay", run_id="r")
+    said = onceward("approve", "r", "--store", "sqlite:///other.db", exits=2)
+    for command in (line for line in said.splitlines() if "onceward approve" in line):
+        onceward(*shlex.split(command)[1:])
+    assert agent.run(run_id="r").state == "completed" and paid == ["ann", "bob"]
+
+
+def test_a_subject_takes_no_short_ruling_once_it_could_mean_another_effect(onceward):
+    with Kernel.open(executor=lambda effect: time_out()) as kernel:
+        kernel.create("s", nodes={"n": {}})
+        for name, exits in (("first", 0), ("second", 2)):
+            start = Operation("start", node="n", effects=[Effect(name, "charge")])
+            kernel.run(start, kernel.issue_permit("s", start))
+            said = onceward("resolve", "s", "--happened", exits=exits)
+        assert "onceward resolve s second --happened" in said
+        assert kernel.status("s").effects["second"].status == "unknown"
 
 
 def test_an_exhausted_budget_and_unknown_usage_are_shown(onceward):

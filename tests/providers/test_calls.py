@@ -8,7 +8,7 @@ from importlib import import_module
 
 import pytest
 
-from onceward import InvalidInput
+from onceward import Agent, InvalidInput
 from onceward.runner.agent.models import (
     ContextOverflow,
     Message,
@@ -16,9 +16,8 @@ from onceward.runner.agent.models import (
     Request,
     ToolCall,
     ToolSpec,
-    resolve_model,
 )
-from onceward.runner.agent.tools import ToolError, tool
+from onceward.runner.agent.providers import resolve_model
 from providers.strict_server import HANG_UP, KEY, OUTPUT, TOKENS, Answer, Say
 
 ASK = Request([Message("system", "Be brief."), Message("user", "Hello")], [ToolSpec("look", "", {})], "run/1")
@@ -47,14 +46,16 @@ def test_missing_usage_is_unknown_and_not_zero(server):
 
 
 def test_a_call_that_was_cut_off_cannot_run_on_its_defaults(server):
-    @tool
-    def delete(folder: str = "/") -> None: ...
+    deleted = []
 
-    server.script = [Say("", [("a", "delete", {"folder": "a"}), ("b", "delete", {})], stop="cut")]
-    reply = server.model()(ASK)
-    assert reply.truncated and delete.check(reply.tool_calls[0].arguments) == {"folder": "a"}
-    with pytest.raises(ToolError):
-        delete.check(reply.tool_calls[1].arguments)
+    def delete(folder: str = "/") -> None:
+        deleted.append(folder)
+
+    server.script = [
+        Say("", [("a", "delete", {"folder": "a"}), ("b", "delete", {})], stop="cut"),
+        Say("Done."),
+    ]
+    assert (Agent(server.model(), [delete], store="memory://").run("Tidy").text, deleted) == ("Done.", ["a"])
 
 
 @pytest.mark.parametrize(

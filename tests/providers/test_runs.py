@@ -51,10 +51,10 @@ def test_parallel_calls_stay_paired_through_compaction(server, agent, store, loo
     assert "t00" not in json.dumps(server.requests[-1]) and "Read it all" in json.dumps(server.requests[-1])
 
 
-def test_a_prompt_that_can_never_fit_ends_with_a_reason(server, agent):
+def test_a_prompt_that_can_never_fit_blocks_with_the_reason(server, agent):
     server.window = 10
     outcome = agent().run("Read it all")
-    assert (outcome.state, outcome.code, outcome.used["tokens"]) == ("failed", "context_overflow", 0)
+    assert (outcome.state, outcome.code, outcome.used["tokens"]) == ("blocked", "model-error", 0)
     assert server.overflows <= 2
 
 

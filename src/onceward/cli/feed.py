@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from onceward.cli.plain import printable
+
 
 def feed(
     file: Annotated[
@@ -35,5 +37,5 @@ def feed(
     except BrokenPipeError:
         raise  # The reader has left, which Typer takes quietly.
     except (StoreError, OSError) as error:
-        typer.echo(f"onceward feed: {error}", err=True)
+        typer.echo(f"onceward feed: {printable(error)}", err=True)
         raise typer.Exit(2) from None

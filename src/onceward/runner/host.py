@@ -14,10 +14,12 @@ from onceward.kernel.authority.reports import (
     Failed,
     Happened,
     Report,
+    clipped,
     report_of,
     report_of_exception,
 )
 from onceward.kernel.authority.requests import Effect
+from onceward.kernel.authority.results import Result
 from onceward.runner.lazy import finish, holds_lazy, refuse_to_wait
 
 logger = logging.getLogger(__name__)
@@ -35,10 +37,11 @@ class Host:
     probe: Probe | None
     compensate: Compensation | None
 
-    def answer(self, calls: Sequence[Call]) -> list[Report]:
-        return [self._answer(calls[0])] if len(calls) == 1 else self._answer_together(calls)
+    def answer(self, calls: Sequence[Call], raised: dict[str, Exception]) -> list[Report]:
+        """A report names only an exception's type. The exception itself goes into `raised`, by effect."""
+        return [self._answer(calls[0], raised)] if len(calls) == 1 else self._answer_together(calls, raised)
 
-    def _answer(self, call: Call) -> Report:
+    def _answer(self, call: Call, raised: dict[str, Exception]) -> Report:
         function = getattr(self, call.verb)
         returned = None
         try:
@@ -46,22 +49,31 @@ class Host:
             return report_of(call, _finished(returned))
         except Exception as error:
             logger.debug("%s of effect %r raised", call.verb, call.effect.id, exc_info=True)
-            report = report_of_exception(call, error)
+            report, raised[call.effect.id] = report_of_exception(call, error), error
             # What a `Done` states was spent, even if its value then fails.
             return (
                 replace(report, usage=report_of(call, returned).usage) if type(returned) is Done else report
             )
 
-    def _answer_together(self, calls: Sequence[Call]) -> list[Report]:
+    def _answer_together(self, calls: Sequence[Call], raised: dict[str, Exception]) -> list[Report]:
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(min(len(calls), MAX_THREADS), "onceward-effect")
         try:
-            futures = [pool.submit(copy_context().run, self._answer, call) for call in calls]
+            futures = [pool.submit(copy_context().run, self._answer, call, raised) for call in calls]
             return [future.result() for future in futures]
         finally:
             # Even after Ctrl-C the ticket must outlast running effects, or a peer could repeat one.
             pool.shutdown(cancel_futures=True)
+
+
+def with_the_text(result: Result, raised: dict[str, Exception]) -> Result:
+    """The caller is told what its own function raised, though the store is not."""
+    for effect_id, error in raised.items():
+        detail, name = result.detail or "", type(error).__name__
+        if repr(effect_id) in detail and detail.endswith(name):
+            return replace(result, detail=detail.removesuffix(name) + clipped(f"{name}: {error}"))
+    return result
 
 
 def _finished(returned: object) -> object:

@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -14,8 +15,8 @@ from onceward.kernel.authority.results import Result
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Flight, Step
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
-from onceward.runner import stepping
-from onceward.runner.host import Compensation, Executor, Host, Probe
+from onceward.runner import keeping, stepping
+from onceward.runner.host import Compensation, Executor, Host, Probe, with_the_text
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
@@ -66,7 +67,13 @@ class Kernel:
         limits: Mapping[str, float | None] | None = None,
         canon: Mapping[str, Any] | None = None,
     ) -> None:
-        self._open_store().create(*parse_subject(subject_id, nodes, limits, canon))
+        store, (charter, plans) = self._open_store(), parse_subject(subject_id, nodes, limits, canon)
+        try:
+            inputs.visible_identifier("a subject id", subject_id)
+        except InvalidInput:
+            if store.backend.read(PREFIX + subject_id, 0, 0) is None:
+                raise
+        store.create(charter, plans)
 
     def issue_permit(self, subject_id: str, operation: Operation) -> Permit:
         """Raises `Refused` if the operation could not run now. Writes nothing."""
@@ -126,33 +133,45 @@ class Kernel:
         return Result("advanced", subject.head.revision)
 
     def _run(self, flight: Flight) -> Result:
-        backend = self._store.backend
-        owner = (self._idle_owner() or backend.acquire_owner()) if flight.todo else ""
+        owner = (self._idle_owner() or self._store.backend.acquire_owner()) if flight.todo else ""
+        raised: dict[str, Exception] = {}
         try:
-            result = self._fly(flight, owner)
-        except BaseException:
-            backend.release_owner(owner)  # This ends the ticket, and puts a started effect in doubt.
+            while True:
+                step = stepping.take_step(self._store, flight, owner, self._before_write)
+                if step.result:
+                    break
+                assert step.flight is not None
+                flight = step.flight.hearing(())
+                self._checkpoint("after-journal")
+                flight = flight.hearing(self._host.answer(step.calls, raised))
+                self._checkpoint("after-effect")
+            if step.change and step.change.commit:
+                self._checkpoint("after-state-commit")
+        except BaseException as error:
+            if flight.reports and isinstance(error, StoreError):
+                what = f"a result of subject {flight.permit.subject_id!r}"
+                keeping.keep(what, partial(self._record_late, flight, owner), lambda _: self._let_go(owner))
+            else:
+                self._let_go(owner)
             raise
-        else:
-            if owner:
-                # It has no ticket left, so it can serve again.
-                self._idle_owners.append((os.getpid(), owner))
-            return result
-        finally:
-            if self._closed:
-                self.close()
+        if owner:  # It has no ticket left, so it can serve again.
+            self._idle_owners.append((os.getpid(), owner))
+        if self._closed:
+            self.close()
+        return with_the_text(step.result, raised)
 
-    def _fly(self, flight: Flight, owner: str) -> Result:
-        while True:
-            step = stepping.take_step(self._store, flight, owner, self._before_write)
-            if step.result:
-                if step.change and step.change.commit:
-                    self._checkpoint("after-state-commit")
-                return step.result
-            assert step.flight is not None
-            self._checkpoint("after-journal")
-            flight = step.flight.hearing(self._host.answer(step.calls))
-            self._checkpoint("after-effect")
+    def _record_late(self, flight: Flight, owner: str) -> None:
+        """Without its ticket the run starts nothing more, and the caller's retry adopts the results."""
+        with self._store.backend.turn(PREFIX + flight.permit.subject_id):
+            if not stepping.has_moved_on(self._store, flight):
+                self._store.backend.release_owner(owner)
+                stepping.take_step(self._store, flight, owner)
+
+    def _let_go(self, owner: str) -> None:
+        """This ends the ticket, and puts a started effect in doubt."""
+        self._store.backend.release_owner(owner)
+        if self._closed:
+            self.close()
 
     def _before_write(self, step: Step) -> None:
         if step.calls and self._host.execute is None:

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from onceward.kernel.authority import journal, permits, preflight, steps
+from onceward.kernel.authority import journal, permits, preflight, records, steps
 from onceward.kernel.authority.permits import Permit
-from onceward.kernel.authority.records import Snapshot
+from onceward.kernel.authority.records import Change, Snapshot
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Flight, Step
 from onceward.kernel.errors import StoreError
-from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.authority import PAGE, PREFIX, AuthorityStore
 
 
 def issue(store: AuthorityStore, subject_id: str, operation: Operation, nonce: str) -> Permit:
@@ -52,6 +52,16 @@ def take_step(
             step = steps.advance(flight, snapshot)
             written = _write(store, snapshot, flight, step, owner)
     return step
+
+
+def has_moved_on(store: AuthorityStore, flight: Flight) -> bool:
+    """Whether a later write of this flight is in the log. One that raised may have landed, and charged."""
+    log, position = PREFIX + flight.permit.subject_id, flight.position
+    while page := store.backend.read(log, position, PAGE):
+        if any(records.unseal(it, Change, f"a record of {log!r}")[1].fence == flight.fence for it in page):
+            return True
+        position += len(page)
+    return False
 
 
 def _write(store: AuthorityStore, snapshot: Snapshot, flight: Flight, step: Step, owner: str) -> bool:

@@ -16,11 +16,17 @@ SCOPES = (
     Scope("errors", ("irreversible",), results=_EVERY_RESULT, peers=True),
     Scope("cancel", ("irreversible",), cancels=True),
     Scope("shared-budget", ("idempotent-keyed",), agents=2, tokens=2, upsets=0),
-    Scope("repeats", ("idempotent-keyed",), tokens=2),
+    Scope("lost-reply", ("idempotent-keyed",), tokens=2),
+    Scope("resent", ("idempotent-keyed",), upsets=2, results=("done", "failed")),
+    Scope("denial", ("gated", "irreversible"), upsets=0),
+    Scope("twins", ("irreversible", "irreversible"), twins=True, results=("done", "failed")),
+    Scope("gated-twins", ("gated", "gated"), upsets=0, twins=True, short_forms=True),
 )
 DEEP_SCOPES = (
     Scope("parallel-calls", ("gated", "idempotent-keyed"), results=_EVERY_RESULT, cancels=True),
     Scope("workflow", ("irreversible",), agents=2, tokens=3, cancels=True),
+    Scope("twins-apart", ("irreversible",), agents=2, twins=True, results=_EVERY_RESULT),
+    Scope("rulings", ("irreversible", "idempotent-keyed"), upsets=2, results=_EVERY_RESULT, short_forms=True),
 )
 FUZZ_SCOPES = (
     Scope(
@@ -32,7 +38,9 @@ FUZZ_SCOPES = (
         results=_EVERY_RESULT,
         cancels=True,
         peers=True,
+        short_forms=True,
     ),
+    Scope("repeated", ("gated", "irreversible"), agents=2, upsets=3, results=_EVERY_RESULT, twins=True),
 )
 
 

@@ -14,7 +14,7 @@ from onceward.kernel.errors import Refused
 from onceward.model.agent import machine
 from onceward.model.agent.state import Answer, Result, Scope, Step, script
 from onceward.model.authority.values import Table
-from onceward.runner.agent import standing
+from onceward.runner.agent import invoking, standing
 from onceward.runner.agent.agent import Agent, Node, Runnable, Workflow
 from onceward.runner.agent.books import Books
 from onceward.runner.agent.claims import MODEL_CALL, Heard, Launch
@@ -46,8 +46,11 @@ def _runnable(scope: Scope) -> Runnable:
     def agent(number: int) -> Agent:
         def reply(request: Request) -> Reply:
             names = script(scope, number)[1] if len(request.messages) == 1 else []
-            calls = [ToolCall(it, kind, {"name": it}) for it, kind in zip(names, scope.calls, strict=False)]
-            return Reply("", calls, tokens=1)
+            calls = [
+                ToolCall(it, kind, {"name": "the same" if scope.twins else it})
+                for it, kind in zip(names, scope.calls, strict=False)
+            ]
+            return Reply("an answer", calls, tokens=1)
 
         return Agent(reply, tools, reserve_tokens=1)
 
@@ -66,8 +69,8 @@ def _make(launch: Launch, result: Result) -> Report:
             raise OSError("the connection dropped")
         return returned
 
-    with patch.object(logger, "disabled", True):
-        return launch.act(launch.call, wait)
+    with patch.object(logger, "disabled", True), patch.object(invoking, "RETRY_PAUSES", (0,)):
+        return launch.act(wait)
 
 
 class Runner:
@@ -94,7 +97,8 @@ class Runner:
         waiting, unknown = (
             tuple(sorted(it.call_id for it in calls)) for calls in (seen.waiting, seen.unknown)
         )
-        answer = Answer(seen.state, waiting, unknown, code, self._written - written <= 1)
+        repeats = tuple(sorted(it.call_id for it in seen.waiting if it.repeats))
+        answer = Answer(seen.state, waiting, unknown, repeats, code, self._written - written <= 1)
         flying = Table({name: step.after.flying.get(name, "claimed") for name in self._launches})
         after = step.after._replace(flying=flying, tokens=int(seen.used["tokens"]), unmetered=seen.unmetered)
         return self, step._replace(answer=answer, after=after)
@@ -115,9 +119,11 @@ class Runner:
                 case machine.Crash():
                     self.close()
                 case machine.Approve(name, approved):
-                    (runs.approve if approved else runs.deny)(RUN, name)
+                    (runs.approve if approved else runs.deny)(RUN, name or None)
                 case machine.Resolve(name, happened):
-                    runs.resolve(RUN, name, happened=happened)
+                    assert self._seen is not None
+                    shown = {it.call_id: it.id for it in self._seen.unknown}
+                    runs.resolve(RUN, shown.get(name), happened=happened)
                 case machine.Cancel():
                     runs.cancel(RUN)
         except Refused as refused:
@@ -144,7 +150,7 @@ class Runner:
     def _name(self, books: Books, launch: Launch) -> str:
         effect = launch.call.effect
         if effect.kind != MODEL_CALL:
-            return str(effect.payload["name"])
+            return next(it.call_id for it in standing.outcome(books).calls if it.id == effect.id)
         operation_id = effect.id.partition(":")[0]
         plan, _, answer = script(self._scope, int(operation_id.partition(".")[2] or 0))
         return answer if books.state(operation_id).progress.turns else plan

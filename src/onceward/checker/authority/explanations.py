@@ -3,13 +3,13 @@
 import pickle
 import re
 
-from onceward.checker.authority.translate import REASON
+from onceward.checker.authority.translate import REASON, ExecutorRaisedError
 from onceward.kernel.authority.state import NULL, Entry
 from onceward.kernel.errors import Refused, StoreError
 
 _A_GAP = re.compile(r"(?<!not )(?<!or )None")  # Where something should have been put in.
 _MUST_SAY = {
-    "irreversible-ambiguous": REASON,
+    "irreversible-ambiguous": ExecutorRaisedError.__name__,
     "execution-usage-required": "usage",
     "BUDGET_EXHAUSTED": "node '",
     "AUTHORITY_BUDGET_EXHAUSTED": "the subject",

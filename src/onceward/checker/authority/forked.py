@@ -200,7 +200,9 @@ class Forked(NamedTuple):
 def _execute(hand: Hand, reports: tuple[model.Report, ...]) -> Hand:
     if reports not in hand.heard:
         assert hand.flight is not None
-        heard = [_host(report).answer([call])[0] for call, report in zip(hand.calls, reports, strict=True)]
+        heard = [
+            _host(report).answer([call], {})[0] for call, report in zip(hand.calls, reports, strict=True)
+        ]
         hand.heard[reports] = Hand(hand.permit, hand.flight.hearing(heard), (), hand.owner, hand.at_rest)
     return hand.heard[reports]
 

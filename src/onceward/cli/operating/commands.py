@@ -24,7 +24,7 @@ RunOrSubject = Annotated[str, Argument(metavar="RUN", help="A run's id, or a Ker
 Call = Annotated[
     str | None,
     Argument(
-        metavar="CALL", help="The id that `status` shows, or the model's. Not needed if one call waits."
+        metavar="CALL", help="The id that `status` shows. Not needed if the run has asked about no other."
     ),
 ]
 Reason = Annotated[str, Option(metavar="TEXT", help="Kept in the log. The model is told why it was denied.")]
@@ -69,7 +69,7 @@ def deny(
 def resolve(
     run: RunOrSubject,
     effect: Annotated[
-        str | None, Argument(metavar="EFFECT", help="Not needed if only one effect is unknown.")
+        str | None, Argument(metavar="EFFECT", help="Not needed if no other has ever been unknown.")
     ] = None,
     happened: Annotated[bool, Option("--happened", help="It did, and will never be run again.")] = False,
     not_happened: Annotated[
@@ -84,7 +84,7 @@ def resolve(
         fail("say either --happened or --not-happened")
     with open_desk(store) as desk:
         report = desk.resolve(run, effect, happened=happened, value=result)
-    _acknowledge(report, wording.ruling(report["resolved"]), as_json)
+    _acknowledge(report, wording.ruling(report), as_json)
 
 
 def cancel(run: RunOrSubject, store: Store = None, as_json: AsJson = False) -> None:

@@ -1,7 +1,6 @@
 """One store's runs and plain `Kernel` subjects, as the reports that the commands print."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
@@ -11,6 +10,7 @@ from attrs import asdict, filters
 from onceward.cli.operating import subjects
 from onceward.kernel.authority.inputs import identifier
 from onceward.kernel.errors import Refused, StoreError
+from onceward.runner.agent.naming import command
 from onceward.runner.agent.runs import Runs
 from onceward.runner.agent.story import Event
 from onceward.runner.kernel import Kernel
@@ -35,6 +35,7 @@ class Desk:
         self._store_option = () if url == usual_url else ("--store", without_password(url))
         self._backend = open_backend(url, create=False)
         self._runs = Runs(self._backend)
+        self._runs.command_options = self._store_option
         self._store = AuthorityStore(self._backend)
         self._kernel = Kernel(self._store)
 
@@ -70,7 +71,9 @@ class Desk:
             call = self._runs.resolve(name, effect, happened=happened, value=value)
             resolved = {"id": call.id, "tool": call.tool}
         else:
-            resolved = subjects.resolve(self._kernel, self._store, name, effect, happened, value)
+            resolved = subjects.resolve(
+                self._kernel, self._store, name, effect, happened, value, self._store_option
+            )
         return self.status(name) | {"resolved": resolved | {"happened": happened}}
 
     def cancel(self, name: str) -> Report:
@@ -105,8 +108,8 @@ class Desk:
         return report | {"next": list(self._next_commands(report))}
 
     def _next_commands(self, report: Report) -> Iterator[str]:
-        if report["state"] in ("completed", "failed", "cancelled", "escalated"):
-            return
+        if report["state"] in ("completed", "failed", "cancelled", "escalated") and "nodes" in report:
+            return  # A subject that has ended takes no operation.
         for call in report["unknown"]:
             if call["needs_ruling"]:
                 yield self._command("resolve", report["run_id"], call["id"], "--happened")
@@ -114,13 +117,8 @@ class Desk:
         for call in report["waiting"]:
             yield self._command("approve", report["run_id"], call["id"])
             yield self._command("deny", report["run_id"], call["id"])
-        if report["code"] == "budget-exhausted":
+        if report["code"] in ("budget-exhausted", "run-mismatch"):
             yield self._command("cancel", report["run_id"])
 
     def _command(self, verb: str, run_id: str, call: str | None = None, *options: str) -> str:
-        """Ready to paste into a shell, whatever the ids hold."""
-        names = [run_id] if call is None else [run_id, call]
-        options += self._store_option
-        looks_like_an_option = any(name.startswith("-") for name in names)
-        words = [*options, "--", *names] if looks_like_an_option else [*names, *options]
-        return shlex.join(["onceward", verb, *words])
+        return command(verb, run_id, call, *options, *self._store_option)

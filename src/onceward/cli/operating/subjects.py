@@ -1,6 +1,6 @@
 """A plain `Kernel` subject in the terms of a run: its open effects are its calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import to_builtins
@@ -10,7 +10,7 @@ from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.errors import Refused
-from onceward.runner.agent import story
+from onceward.runner.agent import naming, story
 from onceward.runner.agent.story import Event
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
@@ -35,13 +35,25 @@ def report(store: AuthorityStore, name: str) -> dict[str, Any]:
 
 
 def resolve(
-    kernel: Kernel, store: AuthorityStore, name: str, effect: str | None, happened: bool, value: str | None
+    kernel: Kernel,
+    store: AuthorityStore,
+    name: str,
+    effect: str | None,
+    happened: bool,
+    value: str | None,
+    options: Sequence[str],
 ) -> dict[str, Any]:
     calls = _open_effects(journal.open_draft(store.snapshot(name)))
     unknown = [call for call in calls if call["needs_ruling"] and effect in (None, call["id"])]
-    if len(unknown) > 1:
-        choices = ", ".join(call["id"] for call in unknown)
-        raise Refused("call-ambiguous", f"{len(unknown)} effects are unknown; name one of {choices}")
+    if unknown and effect is None:
+        ruled_on = [it.id for it in events(store, name) if it.kind == "resolved"]
+        if len({*ruled_on, *(call["id"] for call in unknown)}) > 1 or (ruled_on and not happened):
+            why, said = (
+                "that could mean more than one effect or attempt",
+                "--happened" if happened else "--not-happened",
+            )
+            choices = [(call["id"], call["tool"], call["arguments"]) for call in unknown]
+            raise naming.ambiguous(why, "resolve", name, choices, said, *options)
     if not unknown:
         what = "no effect" if effect is None else f"no effect {effect!r}"
         raise Refused("not-unknown", f"subject {name!r} has {what} whose outcome is unknown")

@@ -57,13 +57,16 @@ def _title(report: "Report") -> str:
 def _rows(report: "Report") -> Iterator[tuple[str, Iterable[str]]]:
     if report["code"] not in (None, "approval-required", "reconciliation-required", "cancelled"):
         yield "because", [f"{report['code']}: {report['detail']}"]
-    yield "answer", [f"| {line}" for line in (report.get("text") or "").splitlines()]
+    if report.get("text"):
+        yield "answer", [f"| {line}" for line in report["text"].split("\n")]
+    if report["state"] != "completed":
+        yield "finished", [f"{node}: {_clipped(text)}" for node, text in report.get("outputs", {}).items()]
     yield "nodes", _nodes(report.get("nodes", {}))
     for call in report["calls"]:
         yield _CALL_LABELS.get(call["state"], call["state"]), _call(call, report["state"])
     yield "spent", [_spending(report)]
     yield "next", report["next"]
-    if report["state"] == "ready":
+    if report["state"] == "ready" or report["code"] in ("model-error", "effect-in-doubt"):
         yield "next", [f"run your program again: agent.run(run_id={report['run_id']!r}) resumes"]
 
 
@@ -77,6 +80,8 @@ def _call(call: "Report", run_state: str) -> Iterator[str]:
         where and f"in {where}",
     ]
     yield ", ".join(filter(None, names))
+    if call.get("repeats"):
+        yield f"A REPEAT of {call['repeats']}, which has the same arguments"
     if said := call["error"] or call.get("result"):
         yield f"{'error' if call['error'] else 'result'} {_clipped(said)}"
     if call.get("flagged"):
@@ -120,9 +125,11 @@ def answer(given: "Report") -> str:
     return f"{call} was already {verb}." if given["repeated"] else f"{verb.capitalize()} {call}."
 
 
-def ruling(given: "Report") -> str:
-    said = "happened. It will not run again" if given["happened"] else "did not happen. It may run again"
-    return f"Recorded that {given['tool']} ({given['id']}) {said}."
+def ruling(report: "Report") -> str:
+    given = report["resolved"]
+    said = "happened" if given["happened"] else "did not happen"
+    then = "It will not run again" if given["happened"] or report["state"] in _ENDED else "It may run again"
+    return f"Recorded that {given['tool']} ({given['id']}) {said}. {then}."
 
 
 def cancellation(report: "Report") -> str:
@@ -147,6 +154,8 @@ def _particulars(data: Mapping[str, Any]) -> Iterator[str]:
             yield value
         elif key == "happened":
             yield "happened" if value else "did not happen"
+        elif key == "repeats":
+            yield f"(a repeat of {value})"
         elif key == "flagged":
             yield "(late, and against what `resolve` was told)"
         elif key == "result" and data["name"] == "model" and isinstance(value, dict):

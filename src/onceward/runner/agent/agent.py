@@ -12,20 +12,23 @@ from attrs import field, frozen
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.driver.graph import InvalidGraph, build_nodes
-from onceward.kernel.errors import InvalidInput
+from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner.agent import memories
 from onceward.runner.agent.books import Books
-from onceward.runner.agent.definition import START_WORKFLOW, Definition, Milestone, node_spec
-from onceward.runner.agent.models import Model, resolve_model
+from onceward.runner.agent.definition import Definition, Milestone, node_spec
+from onceward.runner.agent.hosting import MISMATCH
+from onceward.runner.agent.models import Model
 from onceward.runner.agent.outcomes import Outcome
+from onceward.runner.agent.providers import resolve_model
 from onceward.runner.agent.runs import Runs, open_store
 from onceward.runner.agent.session import Session
 from onceward.runner.agent.spans import span
 from onceward.runner.agent.tools import Tool
 from onceward.runner.agent.waiting import Waiter, in_a_thread
 from onceward.runner.agent.worker import Worker
+from onceward.runner.agent.wrapping import START_WORKFLOW
 from onceward.stores.backend import Backend
-from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT
+from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url
 
 PATIENCE = 5.0
 Limits = Mapping[str, float | None]
@@ -44,13 +47,14 @@ class Runnable:
     ):
         self.definition = definition
         self.limits = _checked_limits({} if limits is None else limits)
+        store = absolute_url(store) if isinstance(store, str) else store  # The program may change its folder.
         self._open = partial(open_store, store, create=True, lock_timeout=lock_timeout)
         self._patience = inputs.seconds("patience", patience)
         self._backend: Backend | None = None
         self._opening = threading.Lock()
 
     def run(self, prompt: str | None = None, *, run_id: str | None = None) -> Outcome:
-        """Start the run, or resume it, or return how it ended. Without a `run_id` it is a new run."""
+        """Start the run, or resume it, or return how it ended. A `run_id` alone never starts one."""
         return self._run(prompt, run_id, Waiter())
 
     async def arun(self, prompt: str | None = None, *, run_id: str | None = None) -> Outcome:
@@ -74,12 +78,16 @@ class Runnable:
         self.close()
 
     def _run(self, prompt: str | None, run_id: str | None, waiter: Waiter) -> Outcome:
+        if prompt is None and run_id is None and self.definition.nodes:
+            prompt = ""  # A workflow's nodes have goals of their own.
         prompt = None if prompt is None else _text("the prompt", prompt)
         run_id = f"run-{os.urandom(6).hex()}" if run_id is None else inputs.identifier("run_id", run_id)
         with span("run", run_id=run_id) as attributes:
             session = Session(Books(self._store(), run_id), self.definition, prompt, self.limits)
             outcome = Worker(session, waiter, self._patience).run()
             attributes.update(state=outcome.state, code=outcome.code, tokens=outcome.used["tokens"])
+        if outcome.code == MISMATCH:
+            raise Refused(MISMATCH, outcome.detail or "")
         return outcome
 
     def _store(self) -> Backend:
@@ -190,6 +198,7 @@ def _checked_tools(functions: Sequence[Any], built_in: Sequence[str]) -> dict[st
     tools: dict[str, Tool[..., Any]] = {}
     for function in functions:
         tool = function if isinstance(function, Tool) else Tool(function)
+        tool.require_bound()
         if tool.name in tools or tool.name in built_in:
             raise InvalidInput("invalid-argument", f"this agent already has a tool named {tool.name}")
         tools[tool.name] = tool

@@ -1,6 +1,7 @@
 """Hosts workflows. A child is a driver operation of its own, in the same log and on the same budget."""
 
-from msgspec.structs import replace
+import json
+from collections.abc import Collection, Iterator
 
 from onceward.kernel.driver import Fault, OperationState
 from onceward.kernel.driver.task_table import attempt_of, number_of
@@ -13,14 +14,16 @@ from onceward.kernel.driver.wire.envelope import (
     InitialContext,
     StartOperation,
 )
-from onceward.kernel.driver.wire.events import ChildCompleted, ChildResult, RequestMemoryWrite
-from onceward.kernel.driver.wire.work import MemoryProposal
-from onceward.runner.agent import calls
-from onceward.runner.agent.books import ROOT, Books, child_id, insist
-from onceward.runner.agent.definition import Definition
+from onceward.kernel.driver.wire.events import ChildCompleted, ChildResult
+from onceward.runner.agent import batches
+from onceward.runner.agent.books import ROOT, SUBJECT, Books, child_id, insist
+from onceward.runner.agent.definition import Definition, agent_of
 from onceward.runner.agent.hosting import Pending
 from onceward.runner.agent.notes import CallRef, Outputs
-from onceward.runner.agent.outcomes import ending, outputs_key
+from onceward.runner.agent.outcomes import ending, outputs_key, rows_of
+
+_MAX_TOLD = 300  # Characters, of each call's arguments and of its result.
+_MAX_CALLS_TOLD = 1000
 
 
 def start(books: Books, operation_id: str, definition: Definition, prompt: str) -> Fault | None:
@@ -32,33 +35,69 @@ def start(books: Books, operation_id: str, definition: Definition, prompt: str) 
 def host_spawn(pending: Pending) -> None:
     effect = pending.published.effect
     assert isinstance(effect, steps.SpawnTasks)
-    if pending.settle_locally():
-        insist(pending.resolve(outcomes.TasksSpawned(tuple(_launch(pending, it) for it in effect.tasks))))
+    names = [agent_of(pending.state.tasks.nodes[_number(it.task_id)].spec) for it in effect.tasks]
+    if missing := [it for it in names if it not in pending.definition.agents]:
+        pending.lacks(f"the agent {missing[0]}")
+    elif pending.settle_locally():
+        reports = [_launch(pending, *it) for it in zip(effect.tasks, names, strict=True)]
+        insist(pending.resolve(outcomes.TasksSpawned(tuple(reports))))
+        _keep_outputs(pending.books, pending.operation_id, pending.state, {}, {})
 
 
-def _launch(pending: Pending, launch: steps.Launch) -> outcomes.LaunchReport:
-    number = _number(launch.task_id)
+def _launch(pending: Pending, launch: steps.Launch, agent: str) -> outcomes.LaunchReport:
     given = [
         f"[Result of {name}]\n{output}" for name, output in (launch.spec.dependency_outputs or {}).items()
     ]
-    agent = pending.definition.agent_of(pending.state.tasks.nodes[number].spec)
-    fault = start(
-        pending.books, child_id(pending.operation_id, number), agent, "\n\n".join([launch.spec.goal, *given])
-    )
+    child, prompt = child_id(pending.operation_id, _number(launch.task_id)), [launch.spec.goal, *given]
+    fault = start(pending.books, child, pending.definition.agents[agent], "\n\n".join(prompt))
     failure = fault and outcomes.AttemptFailed(outcomes.AttemptFailure("protocol_error", fault.message))
     return outcomes.LaunchReport(launch.task_id, launch.attempt_id, failure or outcomes.Started())
 
 
+def is_stopping_its_children(state: OperationState) -> bool:
+    return any(isinstance(it.effect, steps.PreemptTasks) for it in state.head.pending)
+
+
 def host_preempt(pending: Pending) -> None:
-    effect = pending.published.effect
+    """The children start nothing more. They end once none of their calls is in doubt (RUN-1)."""
+    effect, books = pending.published.effect, pending.books
     assert isinstance(effect, steps.PreemptTasks)
-    if pending.settle_locally():
-        for number in pending.state.tasks.live:
-            cancel(pending.books, child_id(pending.operation_id, number))
-        reports = [
-            outcomes.PreemptReport(it.task_id, it.attempt_id, outcomes.Preempted()) for it in effect.attempts
-        ]
-        insist(pending.resolve(outcomes.TasksPreempted(tuple(reports))))
+    stopped = {child_id(pending.operation_id, number): number for number in pending.state.tasks.live}
+    is_in_doubt = any(
+        entry.unresolved and _is_a_call_below(stopped, effect_id, entry.effect_class)
+        for effect_id, entry in books.subject.open.items()
+    )
+    if is_in_doubt or not pending.settle_locally():
+        return
+    for child in stopped:
+        cancel(books, child)
+    if done := list(_calls_made(books, stopped)):
+        lead = f"The sub-agents were stopped. They had made {len(done)} calls that cannot be taken back:"
+        pending.tell("\n".join([lead, *done[-_MAX_CALLS_TOLD:]]))
+    reports = [
+        outcomes.PreemptReport(it.task_id, it.attempt_id, outcomes.Preempted()) for it in effect.attempts
+    ]
+    insist(pending.resolve(outcomes.TasksPreempted(tuple(reports))))
+
+
+def _is_a_call_below(operations: Collection[str], effect_id: str, effect_class: str) -> bool:
+    operation, _, label = effect_id.split(":")
+    is_below = any(f"{operation}.".startswith(f"{it}.") for it in operations)
+    return is_below and label.startswith("call") and effect_class != "pure"
+
+
+def _calls_made(books: Books, operations: Collection[str]) -> Iterator[str]:
+    """From the log, since a child's history may have been compacted, and its own children are gone."""
+    arguments: dict[str, str] = {}
+    for _, change in books.authority.history(SUBJECT):
+        for effect_id, entry in change.entries.items():
+            if not _is_a_call_below(operations, effect_id, entry.effect_class):
+                continue
+            if entry.status == "started":
+                arguments[effect_id] = json.dumps(batches.stored_arguments(entry), ensure_ascii=False)
+            elif entry.status == "completed" and effect_id in arguments:
+                result, _ = batches.result_of(books, effect_id)
+                yield f"{entry.kind} {arguments.pop(effect_id)[:_MAX_TOLD]}: {result[:_MAX_TOLD]}"
 
 
 def cancel(books: Books, operation_id: str = ROOT) -> list[CallRef]:
@@ -66,41 +105,45 @@ def cancel(books: Books, operation_id: str = ROOT) -> list[CallRef]:
     interrupted: list[CallRef] = []
     for running_id, agent, state in list(books.running(operation_id)):
         for published in state.head.pending:
-            interrupted += (open_calls := calls.open_calls(published, agent))
+            interrupted += batches.open_calls(published, agent) + batches.held_calls(state, published, agent)
             if isinstance(published.effect, steps.ExecuteTools):
-                calls.resolve_batch(books, running_id, published, [books.entry(it.id) for it in open_calls])
+                batches.resolve_batch(books, running_id, published)
         insist(books.submit(running_id, HostControl(Cancel("user"))))
     return interrupted
 
 
-def report_end(books: Books, parent_id: str, parent: Definition, number: int) -> None:
+def report_end(books: Books, parent_id: str, number: int) -> None:
     """Tell a parent that its child has ended, unless it must first hear about an effect of its own."""
     state, operation_id = books.state(parent_id), child_id(parent_id, number)
-    if any(isinstance(it.effect, steps.SpawnTasks | steps.PersistMemory) for it in state.head.pending):
+    if any(isinstance(it.effect, steps.SpawnTasks) for it in state.head.pending):
         return
     end, attempt = ending(books, operation_id), attempt_of(number)
-    event = ChildCompleted(attempt.task_id, attempt.attempt_id, ChildResult(end.state, end.text, end.detail))
-    if parent.memory is not None and end.state == "completed":
-        proposal = MemoryProposal(state.tasks.nodes[number].spec.node_id, "reference", end.text or "")
-        event = replace(event, parent_requests=(RequestMemoryWrite(proposal),))
+    result = ChildResult("completed", end.text)
+    if end.code:  # Whatever comes after it must not take work that was cut short as done.
+        last_words = f". Its last words: {end.text}" if end.text else ""
+        result = ChildResult("failed", error=f"{end.code}: {end.detail}{last_words}")
+    event = ChildCompleted(attempt.task_id, attempt.attempt_id, result)
     if fault := books.submit(parent_id, DeliverExternalEvent(event)):
-        event = ChildCompleted(
-            attempt.task_id, attempt.attempt_id, ChildResult("failed", error=fault.message)
-        )
+        result = ChildResult("failed", error=fault.message)
+        event = ChildCompleted(attempt.task_id, attempt.attempt_id, result)
         insist(books.submit(parent_id, DeliverExternalEvent(event)))
-    if books.state(parent_id).head.terminal is not None:
-        books.note(_outputs(state, number, event.result), [outputs_key(parent_id)])
+    node = state.tasks.nodes[number].spec.node_id
+    answered = {node: result.output or ""} if result.error is None else {}
+    _keep_outputs(books, parent_id, state, answered, {node: result.error} if result.error else {})
     books.drop(operation_id)
 
 
-def _outputs(before: OperationState, last: int, result: ChildResult) -> Outputs:
-    """A workflow's own answer is that of the nodes which no other comes after."""
-    tasks = before.tasks
-    answers = {number: row.output or "" for number, row in tasks.rows.items() if row.status == "completed"}
-    if result.status == "completed":
-        answers[last] = result.output or ""
-    finals = [answers[number] for number in sorted(answers) if not tasks.nodes[number].dependents]
-    return Outputs("\n\n".join(finals), {tasks.nodes[it].spec.node_id: answers[it] for it in sorted(answers)})
+def _keep_outputs(
+    books: Books, operation_id: str, before: OperationState, answered: dict[str, str], failed: dict[str, str]
+) -> None:
+    """If that step ended a workflow. Its own answer is that of the nodes which no other comes after."""
+    if books.state(operation_id).head.terminal is None:
+        return
+    nodes = [node for _, node in sorted(before.tasks.nodes.items())]
+    answers = rows_of(before, "completed") | answered
+    finals = [answers[it.spec.node_id] for it in nodes if it.spec.node_id in answers and not it.dependents]
+    outputs = Outputs("\n\n".join(finals), answers, rows_of(before, "failed") | failed)
+    books.note(outputs, [outputs_key(operation_id)])
 
 
 def _number(task_id: str) -> int:

@@ -3,9 +3,13 @@
 Work is done on lanes, which are the subject's nodes. A lane has one ticket, so it runs one effect at a time.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from onceward.kernel.authority.reports import Call, Done, Report, report_of
 from onceward.kernel.authority.requests import Effect, Operation
@@ -17,6 +21,7 @@ from onceward.runner.agent.books import ROOT, Books
 from onceward.runner.agent.notes import UNMETERED, Unmetered
 
 MODEL_CALL = "call_provider"
+_WALL_TIME = "wall_time_minutes"
 _LOST = ("cas-conflict", "ticket-lost")
 _WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
 
@@ -29,6 +34,7 @@ class Job(NamedTuple):
     effect: Effect
     act: Act
     local: bool = False  # It touches only the run's own log, so it is done within the write that claims it.
+    in_the_callers_thread: bool = False
 
 
 class Launch(NamedTuple):
@@ -36,7 +42,14 @@ class Launch(NamedTuple):
 
     flight: Flight
     call: Call
-    act: Act
+    job: Job
+
+    def act(self, wait: Wait) -> Report:
+        return self.job.act(self.call, wait)
+
+    @property
+    def is_harmless_to_cut(self) -> bool:
+        return self.call.effect.kind == MODEL_CALL or self.call.effect.effect_class == "pure"
 
 
 Heard = tuple[Launch, Report]
@@ -45,6 +58,14 @@ Heard = tuple[Launch, Report]
 def local_job(effect_id: str, kind: str, value: object = None) -> Job:
     effect = Effect(effect_id, kind, effect_class="pure")
     return Job(effect, lambda call, wait: report_of(call, Done(value, {})), local=True)
+
+
+def _timed(act: Act, call: Call, wait: Wait) -> Report:
+    """A call is charged the time that it took, unless it reports more."""
+    began = time.monotonic_ns()
+    report = act(call, wait)
+    taken = max(1, (time.monotonic_ns() - began) // 1_000_000, report.usage.get(_WALL_TIME, 0))
+    return replace(report, usage=report.usage | {_WALL_TIME: taken})
 
 
 class Claims:
@@ -71,16 +92,16 @@ class Claims:
         effect, operation = launch.call.effect, launch.flight.operation
         self.flying.discard(effect.id)
         step = stepping.take_step(self.books.authority, launch.flight.hearing([report]), self._owner)
-        if effect.kind == MODEL_CALL and report.kind == "failed":
-            self.given_up[effect.id] = Refusal("model-error", f"{report.error}; run it again to retry")
         if step.result is None or step.result.code not in _LOST:
-            self._follow(step, Job(effect, launch.act))
+            self._follow(step, launch.job)
         elif (entry := self.books.entry(effect.id)) and entry.status == "completed":
             with suppress(Refused):  # Then the run has ended, or the lane's next commit takes the result up.
                 self.books.begin(operation)
+        if effect.kind == MODEL_CALL and report.kind != "done":
+            self.given_up[effect.id] = Refusal("model-error", str(report.error))
 
-    def settle(self, effect_id: str, lane: str, job: Callable[[Entry | None], Job]) -> Entry | None:
-        """The effect's entry, once it has a result. Until then, this starts it if the authority allows.
+    def settle(self, effect_id: str, lane: str, job: Callable[[Entry | None], Job | None]) -> Entry | None:
+        """The effect's entry, once it has a result. Until then, this starts its job if the authority allows.
 
         RUN-1, RUN-4.
         """
@@ -95,7 +116,8 @@ class Claims:
             return None
         lane = entry.node if entry else ROOT if self._has_one_lane else lane
         try:
-            self._claim(lane, job(entry), entry)
+            if work := job(entry):
+                self._claim(lane, work, entry)
         except Refused as refused:
             self.refusals.append(Refusal(refused.code, refused.detail, refused.dimension))
         return self.books.settled.get(effect_id)
@@ -106,6 +128,8 @@ class Claims:
         step = self.books.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
         if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":
             self.books.note(Unmetered(job.effect.id, "an attempt never reported its usage"), log=UNMETERED)
+        if self._lane_limits.get(_WALL_TIME) is not None and not job.local:
+            job = job._replace(act=partial(_timed, job.act))
         self._follow(step, job)
 
     def _prepare(self, lane: str) -> None:
@@ -122,11 +146,11 @@ class Claims:
     def _follow(self, step: Step, job: Job) -> None:
         effect_id = job.effect.id
         if step.flight is not None:
-            launch = Launch(step.flight, step.calls[0], job.act)
+            launch = Launch(step.flight, step.calls[0], job)
             if launch.call.verb == "compensate":  # A tool that fails for certain has changed nothing.
                 self.hear(launch, report_of(launch.call, None))
             elif job.local:
-                self.hear(launch, job.act(launch.call, lambda value: value))
+                self.hear(launch, launch.act(lambda value: value))
             else:
                 self.flying.add(effect_id)
                 self.launches.append(launch)

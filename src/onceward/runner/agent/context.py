@@ -8,14 +8,16 @@ from onceward.kernel.authority import inputs
 from onceward.kernel.authority.reports import Call, Done, Report, report_of, report_of_exception
 from onceward.kernel.authority.requests import Effect
 from onceward.kernel.driver.wire import outcomes, steps
-from onceward.kernel.driver.wire.envelope import ResolveEffect
 from onceward.kernel.driver.wire.work import Payload
-from onceward.runner.agent import calls
+from onceward.kernel.errors import InvalidInput
+from onceward.runner.agent import batches
 from onceward.runner.agent.books import insist
 from onceward.runner.agent.claims import Job, Wait
 from onceward.runner.agent.definition import Milestone
 from onceward.runner.agent.hosting import Pending
 from onceward.runner.agent.outcomes import last_reply
+from onceward.runner.agent.raised import is_an_interruption
+from onceward.runner.agent.spans import logger
 
 MAX_NOTES = 50_000
 
@@ -35,24 +37,33 @@ def host_load(pending: Pending) -> None:
     if pending.settle_locally() is None:
         return
     handle = pending.state.handles[effect.handle_id]
-    content, _ = calls.result_of(pending.books.entry(effect.payload_ref))
+    content, _ = batches.result_of(pending.books, effect.payload_ref)
     payload = Payload(content, handle.digest, handle.original_size)
     if fault := pending.resolve(outcomes.PayloadLoaded(effect.handle_id, payload)):
-        failure = outcomes.EffectFailed(outcomes.EffectFailure("resource_exhausted", fault.message))
-        insist(
-            pending.books.submit(pending.operation_id, ResolveEffect(pending.published.effect_id, failure))
-        )
+        pending.fail(outcomes.EffectFailure("resource_exhausted", fault.message))
 
 
 def host_milestone(pending: Pending) -> None:
     effect = pending.published.effect
     assert isinstance(effect, steps.EvaluateMilestone)
     phase = effect.request.phase_id
-    work = Effect(pending.effect_id(effect.kind), effect.kind, phase, effect_class="pure")
-    act = partial(_judge, pending.definition.milestones[phase], last_reply(pending.state))
-    if entry := pending.claims.settle(work.id, pending.operation_id, lambda _: Job(work, act)):
+    effect_id = pending.effect_id(effect.kind)
+    if entry := pending.claims.settle(
+        effect_id, pending.operation_id, lambda _: _job(pending, effect_id, phase)
+    ):
         passed, notes = msgspec.json.decode(entry.value, type=tuple[bool, str])
+        if passed and pending.state.progress.signal_unseen:  # It would end the run with the signal unread.
+            passed, notes = False, "Your answer came before the last signal. Answer again."
         insist(pending.resolve(outcomes.MilestoneEvaluated(outcomes.Verdict(phase, passed, notes=notes))))
+
+
+def _job(pending: Pending, effect_id: str, phase: str) -> Job | None:
+    if (milestone := pending.definition.milestones.get(phase)) is None:
+        pending.lacks(f"the milestone {phase}")
+        return None
+    work = Effect(effect_id, pending.published.effect.kind, phase, effect_class="pure")
+    act = partial(_judge, milestone, last_reply(pending.state))
+    return Job(work, act, in_the_callers_thread=not pending.path)
 
 
 def _judge(milestone: Milestone, answer: str, call: Call, wait: Wait) -> Report:
@@ -63,7 +74,10 @@ def _judge(milestone: Milestone, answer: str, call: Call, wait: Wait) -> Report:
             inputs.reject(
                 "what a milestone returns", "True, False or a text that says what is lacking", verdict
             )
-    except Exception as error:
-        return report_of_exception(call, error)
+    except BaseException as error:
+        if is_an_interruption(error):
+            raise
+        logger.warning("the milestone %s raised", call.effect.payload, exc_info=error)
+        return report_of_exception(call, error, InvalidInput)
     notes = inputs.storable_text(verdict[:MAX_NOTES]) if isinstance(verdict, str) else ""
     return report_of(call, Done([verdict is True, notes], {}))

@@ -1,40 +1,32 @@
 """An agent or a workflow as the driver is told of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 from attrs import Factory, frozen
 
-from onceward.kernel.driver import SYSCALL_TOOL_NAMES
 from onceward.kernel.driver.wire import config
 from onceward.kernel.driver.wire.envelope import AgentEntry, WorkflowEntry
 from onceward.kernel.driver.wire.scalars import EffectKind
 from onceward.kernel.driver.wire.work import NodeSpec, RunSpec, Task, WorkflowSpec
 from onceward.runner.agent.models import Model
 from onceward.runner.agent.tools import Tool
+from onceward.runner.agent.wrapping import START_WORKFLOW, WRAPPER, wire_name
 
-# Stands in the driver's history for a call that cannot be run, and gets it an error result.
-INVALID_CALL = "!invalid"
-START_WORKFLOW = "start_workflow"
-_ESCAPE = "!"
 _CONTRACT = "milestones"
 _NO_LIMIT = str(2**63 - 1)  # Tokens are the authority's to limit.
 
 Milestone = Callable[[str], Any]
 
 
-def wire_name(tool_name: str) -> str:
-    """A tool may have a name that the driver keeps for itself, such as `send_message`."""
-    return _ESCAPE + tool_name if tool_name in SYSCALL_TOOL_NAMES else tool_name
-
-
-def own_name(name: str) -> str:
-    return name.removeprefix(_ESCAPE)
-
-
 def node_spec(node_id: str, goal: str, depends_on: Sequence[str], agent: str) -> NodeSpec:
     """A node's exposure baseline, which the driver only passes on, names the agent that is to run it."""
     return NodeSpec(node_id, Task(goal), tuple(depends_on), RunSpec(goal, (agent,)))
+
+
+def agent_of(node: NodeSpec) -> str:
+    assert node.run_spec is not None
+    return node.run_spec.exposure_baseline[0]
 
 
 @frozen(kw_only=True)
@@ -55,9 +47,10 @@ class Definition:
     reserve_tokens: int | None = None
     repeat_fuse: bool = True
 
-    def agent_of(self, node: NodeSpec) -> "Definition":
-        assert node.run_spec is not None
-        return self.agents[node.run_spec.exposure_baseline[0]]
+    def descendant(self, path: Sequence[str]) -> "Definition | None":
+        if not path:
+            return self
+        return self.agents[path[0]].descendant(path[1:]) if path[0] in self.agents else None
 
     def entry(self, prompt: str) -> AgentEntry | WorkflowEntry:
         if not self.nodes:
@@ -69,7 +62,7 @@ class Definition:
         return WorkflowEntry(WorkflowSpec(nodes=tuple(specs)))
 
     def configuration(self) -> config.Config:
-        names = (*map(wire_name, self.tools), INVALID_CALL, *[START_WORKFLOW] * bool(self.agents))
+        names = (*map(wire_name, self.tools), WRAPPER, *[START_WORKFLOW] * bool(self.agents))
         asks = [
             config.GovernanceRule(wire_name(it.name), "ask_user") for it in self.tools.values() if it.approval
         ]
@@ -81,7 +74,7 @@ class Definition:
                 max_turns=self.max_turns,
                 max_total_tokens=_NO_LIMIT,
                 max_context_tokens=self.max_context_tokens,
-                repeat_fuse=config.RepeatFuse(self.repeat_fuse),
+                repeat_fuse=config.RepeatFuse(enabled=False),  # It is blind to results: see fuse.py.
             ),
             config.GovernancePolicy(rules=tuple(asks)),
             config.ResourceQuota(max_concurrent_subagents=self.concurrency),
@@ -90,14 +83,3 @@ class Definition:
             tool_catalog=tuple(map(config.Tool, names)),
             verification_contracts=(config.VerificationContract(_CONTRACT, phases),) if phases else (),
         )
-
-    def terms(self) -> Iterator[tuple[str, object]]:
-        """What a run under way relies on. The model, the instructions and the tools' code may change."""
-        yield "nodes", {name: [goal, list(after)] for name, (goal, after) in self.nodes.items()}
-        yield "max_turns", self.max_turns
-        yield "milestones", list(self.milestones)
-        yield "memory", self.memory
-        for name, tool in self.tools.items():
-            yield f"tool {name}", tool.effect_class + ", with approval" * tool.approval
-        for name, agent in self.agents.items():
-            yield from ((f"{term} of {name}", value) for term, value in agent.terms())

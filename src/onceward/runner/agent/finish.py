@@ -6,9 +6,6 @@ from attrs import evolve
 
 from onceward.runner.agent.models import ContextOverflow, ModelError, Reply
 
-# Not JSON, so that the call is sent back to the model and never runs on half of its arguments.
-CUT_OFF = "[These arguments were cut off, because the reply reached its token limit.]"
-
 # Finish reasons, as servers spell them. Some give none. Any other, known or not, is no answer.
 _ANSWERED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed"}
 _CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}
@@ -28,7 +25,6 @@ def finished(
     *,
     refusal: str | None = None,
     has_unreadable_calls: bool = False,
-    ends_with_a_call: bool = True,
 ) -> Reply:
     """The reply as a run may take it. Raises `ModelError` if it is no answer, and then no call of it runs."""
     spelling = (reason or "").strip().lower().replace("-", "_")
@@ -39,12 +35,7 @@ def finished(
     if has_unreadable_calls or (spelling in _CALLED and not reply.tool_calls):
         problem = f"announced tool calls that are absent or in an unknown form (finish reason {reason!r})"
         raise ModelError(problem, tokens=reply.tokens)
-    if spelling not in _UNFINISHED:
-        return reply
-    calls = list(reply.tool_calls)
-    if calls and ends_with_a_call:
-        calls[-1] = evolve(calls[-1], arguments=CUT_OFF)
-    return evolve(reply, tool_calls=calls, truncated=True)
+    return evolve(reply, truncated=True) if spelling in _UNFINISHED else reply
 
 
 def error(

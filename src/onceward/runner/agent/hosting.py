@@ -2,13 +2,32 @@
 
 from typing import NamedTuple
 
-from onceward.kernel.authority.state import Entry
+from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.driver import Fault, OperationState
-from onceward.kernel.driver.wire.outcomes import EffectResult
+from onceward.kernel.driver.wire.commands import UpdateDeadline
+from onceward.kernel.driver.wire.envelope import DeliverExternalEvent, HostControl, ResolveEffect
+from onceward.kernel.driver.wire.events import DeliverSignal, Signal
+from onceward.kernel.driver.wire.outcomes import EffectFailed, EffectFailure, EffectResult
+from onceward.kernel.driver.wire.scalars import Urgency
 from onceward.kernel.driver.wire.steps import PublishedEffect
-from onceward.runner.agent.books import Books, effect_id
+from onceward.runner.agent.books import Books, effect_id, insist
 from onceward.runner.agent.claims import Claims, local_job
 from onceward.runner.agent.definition import Definition
+from onceward.runner.agent.notes import Closing
+
+MISMATCH = "run-mismatch"
+
+
+def closing_key(operation_id: str) -> str:
+    return f"closing {operation_id}"
+
+
+def signal(text: str, urgency: Urgency) -> DeliverExternalEvent:
+    return DeliverExternalEvent(DeliverSignal("operator", 1, Signal("operator", urgency, payload=text)))
+
+
+def mismatch(missing: str) -> Refusal:
+    return Refusal(MISMATCH, f"the run needs {missing}, which this program does not have")
 
 
 class Pending(NamedTuple):
@@ -16,6 +35,8 @@ class Pending(NamedTuple):
 
     claims: Claims
     nonce: str
+    root: Definition
+    path: tuple[str, ...]  # The names that lead from the root to this operation's agent.
     definition: Definition
     operation_id: str
     state: OperationState
@@ -38,3 +59,19 @@ class Pending(NamedTuple):
 
     def resolve(self, result: EffectResult) -> Fault | None:
         return self.books.resolve(self.operation_id, self.published, result)
+
+    def fail(self, failure: EffectFailure) -> None:
+        resolution = ResolveEffect(self.published.effect_id, EffectFailed(failure))
+        insist(self.books.submit(self.operation_id, resolution))
+
+    def lacks(self, missing: str) -> None:
+        """Today's program cannot do what is open. All else goes on, and then the run is blocked."""
+        self.claims.refusals.append(mismatch(missing))
+
+    def tell(self, text: str) -> None:
+        """The model sees this before its next reply."""
+        insist(self.books.submit(self.operation_id, signal(text, "low")))
+
+    def ask_for_the_final_answer(self, code: str) -> None:
+        self.books.note(Closing(code), [closing_key(self.operation_id)])
+        insist(self.books.submit(self.operation_id, HostControl(UpdateDeadline("0"))))

@@ -1,7 +1,7 @@
 """Long-term memory: one log for each name, in the run's own store, shared by every run that uses the name."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -10,10 +10,10 @@ import msgspec
 from onceward.kernel.authority.records import seal, unseal
 from onceward.kernel.authority.reports import Call, Done, Report, report_of
 from onceward.kernel.authority.requests import Effect
-from onceward.kernel.authority.state import Entry, Stored
+from onceward.kernel.authority.state import Stored
 from onceward.kernel.driver.wire import outcomes
-from onceward.kernel.driver.wire.scalars import MemoryKind, sha256_text
-from onceward.kernel.driver.wire.steps import PersistMemory, QueryMemory
+from onceward.kernel.driver.wire.scalars import MemoryKind
+from onceward.kernel.driver.wire.steps import QueryMemory
 from onceward.runner.agent.books import insist
 from onceward.runner.agent.claims import Job, Wait
 from onceward.runner.agent.hosting import Pending
@@ -38,7 +38,7 @@ def remember(name: str, content: str, kind: MemoryKind = "project") -> Memory:
 
 @cache
 def remember_tool() -> Tool[..., Any]:
-    return Tool(remember, effect_class="idempotent-keyed")
+    return Tool(remember, effect_class="idempotent-keyed", repeatable=True)
 
 
 def stored(backend: Backend, log: str) -> Iterator[Memory]:
@@ -52,38 +52,30 @@ def stored(backend: Backend, log: str) -> Iterator[Memory]:
 def keep(pending: Pending, effect_id: str, memory: Memory) -> str:
     """Appends it, unless an earlier attempt at this effect has."""
     backend, key = pending.books.backend, pending.idempotency_key(effect_id)
-    log = f"{MEMORY_PREFIX}{pending.definition.memory}"
+    access = pending.state.config.memory_access  # A run keeps to the memory that it began with.
+    log = f"{MEMORY_PREFIX}{access.binding_id if access else pending.definition.memory}"
     while True:
         length = sum(1 for _ in stored(backend, log))
         if backend.find(log, key, length) or backend.append(log, length, seal(memory)[1], [key]):
             return "Saved."
 
 
-def host_write(pending: Pending) -> None:
-    effect = pending.published.effect
-    assert isinstance(effect, PersistMemory)
-    memory = Memory(effect.memory.name, effect.memory.kind, effect.memory.content)
-    if _settle(pending, lambda effect_id: keep(pending, effect_id, memory)):
-        digest = sha256_text(memory.content.encode())
-        receipt = outcomes.MemoryReceipt(effect.binding.binding_id, pending.effect_id(effect.kind), digest)
-        insist(pending.resolve(outcomes.MemoryPersisted(receipt)))
+def refuse_write(pending: Pending) -> None:
+    """A stored run may be about to save a sub-agent's answer. Others would recall it, though nobody asked."""
+    pending.fail(outcomes.EffectFailure("unknown", "only `remember` writes to memory"))
 
 
 def host_query(pending: Pending) -> None:
-    effect = pending.published.effect
-    assert isinstance(effect, QueryMemory)
-    if entry := _settle(pending, lambda _: msgspec.to_builtins(_search(pending.books.backend, effect))):
+    query = pending.published.effect
+    assert isinstance(query, QueryMemory)
+
+    def act(call: Call, wait: Wait) -> Report:
+        return report_of(call, Done(msgspec.to_builtins(_search(pending.books.backend, query)), {}))
+
+    effect = Effect(pending.effect_id(query.kind), query.kind, effect_class="idempotent-keyed")
+    if entry := pending.claims.settle(effect.id, pending.operation_id, lambda _: Job(effect, act)):
         recalls = msgspec.json.decode(entry.value, type=tuple[outcomes.Recall, ...])
         insist(pending.resolve(outcomes.MemoryQueried(recalls)))
-
-
-def _settle(pending: Pending, work: Callable[[str], object]) -> Entry | None:
-    def act(call: Call, wait: Wait) -> Report:
-        return report_of(call, Done(work(call.effect.id), {}))
-
-    kind = pending.published.effect.kind
-    effect = Effect(pending.effect_id(kind), kind, effect_class="idempotent-keyed")
-    return pending.claims.settle(effect.id, pending.operation_id, lambda _: Job(effect, act))
 
 
 def _search(backend: Backend, effect: QueryMemory) -> list[outcomes.Recall]:

@@ -5,8 +5,6 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from onceward.kernel.authority import inputs
-
 
 @frozen
 class ToolCall:
@@ -84,15 +82,3 @@ Model = Callable[[Request], Reply | Awaitable[Reply]]
 def name_of(model: Model) -> str:
     """For logs and spans. Not its repr, which could hold a key."""
     return str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
-
-
-def resolve_model(model: str | Model) -> Model:
-    """A callable stands for itself. Whether it is async shows in what it returns."""
-    if callable(model):
-        return model
-    from onceward.runner.agent.providers import PROVIDERS
-
-    provider, _, name = model.partition(":") if isinstance(model, str) else ("", "", "")
-    if provider not in PROVIDERS or not name:
-        inputs.reject("model", '"openai:MODEL", "anthropic:MODEL" or a function from Request to Reply', model)
-    return PROVIDERS[provider](name)

@@ -7,7 +7,6 @@ from onceward.kernel.authority.state import Stored
 NOTES = "notes"
 UNMETERED = "unmetered"  # A log of its own, so that its length is their number.
 TERMS_KEY = "terms"
-LAST_ANSWER_KEY = "answer"
 
 
 class Tagged(Stored, frozen=True, tag=str.lower, tag_field="note"):
@@ -15,10 +14,20 @@ class Tagged(Stored, frozen=True, tag=str.lower, tag_field="note"):
 
 
 class Terms(Tagged, frozen=True):
-    """What the run was started with, and must be resumed with."""
+    """What the run was started with: its `prompt` and its `limits`."""
 
     nonce: str  # Keeps idempotency keys apart from those of a namesake in another store.
     terms: dict[str, Any]
+
+
+class Question(Tagged, frozen=True):
+    """What a person is asked to approve. These arguments are the ones that run."""
+
+    id: str
+    call_id: str
+    tool: str
+    arguments: Any  # With the defaults filled in, as `wrapping.keeping_order` stores them.
+    repeats: str | None = None  # The earlier call that is the same.
 
 
 class Answer(Tagged, frozen=True):
@@ -30,6 +39,48 @@ class Answer(Tagged, frozen=True):
     approved: bool
     reason: str = ""
     repeated: bool = False  # It had been given before, so nothing was written.
+
+
+class Precedents(Tagged, frozen=True):
+    """The calls of one tool with the same arguments that have run, or may yet."""
+
+    calls: dict[
+        str, tuple[str, ...]
+    ]  # By the id of each effect or question: the names that lead to its agent.
+
+
+class Skipped(Tagged, frozen=True):
+    """A call that is not made, and what the model is told in place of its result."""
+
+    id: str
+    tool: str
+    text: str
+    repeats: str | None = None  # The earlier call whose result this gives. Without one it is an error.
+
+
+class Ruling(Tagged, frozen=True):
+    """What a person said of one attempt at an unknown call."""
+
+    id: str
+    tool: str
+    attempt: int
+    happened: bool
+    result: str | None = None
+    after_the_end: bool = False  # Then the authority's log is closed, and this is its only record.
+
+
+class Blocked(Tagged, frozen=True):
+    """Why the last worker could not go on. It stands until something else is written."""
+
+    code: str  # Empty once that is over.
+    detail: str
+    lengths: tuple[int, int]  # Of the authority's log and of the notes.
+
+
+class Closing(Tagged, frozen=True):
+    """Why the runner had an agent asked for its final answer."""
+
+    code: str
 
 
 class Unmetered(Tagged, frozen=True):
@@ -60,10 +111,24 @@ class Interrupted(Tagged, frozen=True):
 
 
 class Outputs(Tagged, frozen=True):
-    """What a workflow's nodes answered. The driver forgets that when the workflow ends."""
+    """What a workflow's nodes answered, or why they failed. The driver forgets that at the end."""
 
     text: str
     outputs: dict[str, str]
+    errors: dict[str, str] = {}
 
 
-Note = Terms | Answer | Unmetered | Aside | Interrupted | Outputs
+Note = (
+    Terms
+    | Question
+    | Answer
+    | Precedents
+    | Skipped
+    | Ruling
+    | Blocked
+    | Closing
+    | Unmetered
+    | Aside
+    | Interrupted
+    | Outputs
+)

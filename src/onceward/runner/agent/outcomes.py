@@ -8,24 +8,28 @@ from attrs import Factory, field, frozen
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire import steps
 from onceward.runner.agent.books import Books
+from onceward.runner.agent.hosting import closing_key
 from onceward.runner.agent.models import Message
-from onceward.runner.agent.notes import Outputs
+from onceward.runner.agent.notes import Closing, Outputs
+from onceward.runner.agent.wrapping import newest_first
 
 # `Agent.run` returns one of the first five. An onlooker may also find a run `running`, or `ready` to resume.
 State = Literal["completed", "waiting", "blocked", "failed", "cancelled", "running", "ready"]
-CallState = Literal["waiting", "not-started", "running", "unknown", "completed", "failed"]
+CallState = Literal["waiting", "not-started", "running", "unknown", "completed", "failed", "skipped"]
 
 _CUT_OFF = "[Your reply was cut off"
+_MAX_REASON = 300
 _ENDINGS = {
     "max_turns": "it reached max_turns, and was asked for its final answer",
     "no_progress": "the model kept repeating the same calls",
+    "truncated": "its answer was cut off, and so was the rest that it was asked for",
     "context_overflow": "the context does not fit the model, and compaction could free no more",
 }
 
 
 @frozen
 class CallStatus:
-    """A tool call. An operator names it by `id`, or by the model's `call_id` if that is unique."""
+    """A tool call. An operator names it by `id`, or by the model's `call_id` if no other has had that."""
 
     id: str
     call_id: str
@@ -37,6 +41,7 @@ class CallStatus:
     error: str | None = None
     flagged: bool = False  # A late result contradicted `resolve`.
     needs_ruling: bool = False  # Other unknown calls are repeated or probed when the run resumes.
+    repeats: str | None = None  # The id of an earlier call of this tool with these arguments.
 
 
 @frozen
@@ -47,7 +52,7 @@ class Outcome:
     code: str | None = None  # Why it is not simply completed.
     detail: str | None = None
     calls: Sequence[CallStatus] = ()  # Those of the turns under way, or of those that a cancel cut short.
-    outputs: Mapping[str, str] = Factory(dict)  # A workflow's, by node.
+    outputs: Mapping[str, str] = Factory(dict)  # Of a workflow's nodes that have completed.
     turns: int = 0
     used: Mapping[str, float] = Factory(dict)
     limits: Mapping[str, float] = Factory(dict)
@@ -83,24 +88,35 @@ def ending(books: Books, operation_id: str) -> Ending:
     state = books.state(operation_id)
     match state.head.terminal:
         case steps.AgentTerminal(result=result):
-            return _agent_ending(state, result)
+            return _agent_ending(books, operation_id, result)
         case steps.WorkflowTerminal(outcome=outcome):
             noted = books.noted(outputs_key(operation_id), Outputs) or Outputs("", {})
             if outcome.status == "completed":
                 return Ending("completed", noted.text, outputs=noted.outputs)
-            detail = f"these nodes did not complete: {', '.join(outcome.failed_nodes)}"
+            reasons = "".join(f"{node} failed: {why[:_MAX_REASON]}; " for node, why in noted.errors.items())
+            detail = f"{reasons}these nodes did not complete: {', '.join(outcome.failed_nodes)}"
             return Ending(outcome.status, None, "nodes-failed", detail, noted.outputs)
         case steps.FailedTerminal(failure=failure):
             return Ending("failed", None, failure.code, failure.message)
-    return Ending("cancelled", None, "cancelled", "the run was cancelled")
+    return Ending("cancelled", None, "cancelled", "the run was cancelled", rows_of(state, "completed"))
 
 
-def _agent_ending(state: OperationState, result: steps.AgentResult) -> Ending:
+def rows_of(state: OperationState, status: str) -> dict[str, str]:
+    """The answers, or the errors, of the live workflow's nodes."""
+    rows, nodes = state.tasks.rows, state.tasks.nodes
+    return {nodes[it].spec.node_id: rows[it].output or "" for it in sorted(rows) if rows[it].status == status}
+
+
+def _agent_ending(books: Books, operation_id: str, result: steps.AgentResult) -> Ending:
+    state, code = books.state(operation_id), str(result.termination)
     text = None if result.final_message is None else last_reply(state)
-    if result.termination == "completed":
-        return Ending("completed", text)
-    # The only deadline is the one that ends a model's endless replies without a tool.
-    code = "max_turns" if result.termination == "deadline" else result.termination
+    if code == "completed":
+        if not state.progress.continuations:  # A whole reply sets it back to none.
+            return Ending("completed", text)
+        code = "truncated"
+    if code == "deadline":  # The only deadline is the one by which the runner asks for a final answer.
+        closing = books.noted(closing_key(operation_id), Closing)
+        code = closing.code if closing else "max_turns"
     # Milestones that have all passed end a run as completed, so here one has not.
     answered = code == "max_turns" and state.brief.contract_id is None
     return Ending("completed" if answered else "failed", text, code, _ENDINGS[code])
@@ -108,8 +124,13 @@ def _agent_ending(state: OperationState, result: steps.AgentResult) -> Ending:
 
 def last_reply(state: OperationState) -> str:
     """The model's last answer, with the parts before it that were cut off and continued."""
-    entries = list(state.history)
-    parts = [entries.pop().turn.content]
-    while len(entries) > 1 and entries[-1].aside and entries.pop().turn.content.startswith(_CUT_OFF):
-        parts.append(entries.pop().turn.content)
+    parts, was_continued = [], True
+    for entry in newest_first(state):
+        if entry.aside:
+            was_continued |= entry.turn.content.startswith(_CUT_OFF)
+        elif entry.turn.role == "assistant" and was_continued:
+            parts.append(entry.turn.content)
+            was_continued = False
+        else:
+            break
     return "".join(reversed(parts))

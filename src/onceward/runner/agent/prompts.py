@@ -7,9 +7,10 @@ from typing import Any, overload
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.syscall_tools import describe_tool
-from onceward.kernel.driver.wire import work
-from onceward.runner.agent.definition import INVALID_CALL, START_WORKFLOW, Definition, own_name
-from onceward.runner.agent.models import Message, Request, ToolCall, ToolSpec
+from onceward.runner.agent import paging
+from onceward.runner.agent.definition import Definition
+from onceward.runner.agent.models import Message, Request, ToolSpec
+from onceward.runner.agent.wrapping import START_WORKFLOW, as_asked
 
 _CLOSING = Message("user", "[The run is ending. Give your final answer now, without tools.]")
 
@@ -17,8 +18,8 @@ _CLOSING = Message("user", "[The run is ending. Give your final answer now, with
 class Messages(Sequence[Message]):
     """A view of the history. Making one costs the same at any length; a message is built when it is read."""
 
-    def __init__(self, state: OperationState, before: Sequence[Message] = (), after: Sequence[Message] = ()):
-        self._runs: Sequence[Sequence[Entry | Message]] = (before, *state.history.runs, after)
+    def __init__(self, *runs: Sequence[Entry | Message]):
+        self._runs = runs
 
     def __len__(self) -> int:
         return sum(map(len, self._runs))
@@ -46,13 +47,28 @@ class Messages(Sequence[Message]):
         return repr(list(self))
 
 
-def request(definition: Definition, state: OperationState, idempotency_key: str) -> Request:
+def request(definition: Definition, state: OperationState, idempotency_key: str, room: int | None) -> Request:
+    """With `room`, long results are cut so that the history takes about that many tokens."""
     before = [Message("system", definition.instructions)] if definition.instructions else []
     if state.history.runs[0][0].turn.content != state.brief.goal:  # It has been paged out.
         before.append(Message("user", state.brief.goal))
-    messages = Messages(state, before, [_CLOSING] if state.progress.closing else ())
-    tools = [_spec(definition, state, name) for name in state.offered if name != INVALID_CALL]
-    return Request(messages, tools, idempotency_key)
+    history = state.history.runs if room is None else [paging.fitted(list(state.history), room)]
+    if state.progress.closing:
+        return Request(Messages(before, *history, [_CLOSING]), [], idempotency_key)
+    # A signal that came while this call was waiting to be made again is not yet in the history.
+    messages = Messages(before, *history, *state.inbox.runs)
+    return Request(messages, tools(definition, state, is_cut=room is not None), idempotency_key)
+
+
+def tools(definition: Definition, state: OperationState, *, is_cut: bool = False) -> list[ToolSpec]:
+    """Today's, whichever the run began with."""
+    specs = [ToolSpec(it.name, it.description, it.parameters) for it in definition.tools.values()]
+    if definition.agents and START_WORKFLOW in state.offered:
+        specs.append(_workflow_spec(definition))
+    if definition.memory is not None and "memory" in state.offered:
+        described = describe_tool("memory", None, state.config)
+        specs.append(ToolSpec(described.name, described.description, described.parameters))
+    return [*specs, paging.SPEC] if state.handles or is_cut else specs
 
 
 def _message(entry: Entry | Message) -> Message:
@@ -61,36 +77,6 @@ def _message(entry: Entry | Message) -> Message:
     turn = entry.turn
     calls = tuple(map(as_asked, turn.tool_calls))
     return Message(turn.role, turn.content, calls, turn.tool_call_id, turn.is_error)
-
-
-def as_asked(call: work.ToolCall) -> ToolCall:
-    """The call as the model made it, before it was put in the driver's terms."""
-    if call.name == INVALID_CALL:
-        return ToolCall(call.call_id, call.arguments["name"], call.arguments["arguments"])
-    if call.name == START_WORKFLOW:
-        nodes = [
-            {key: value for key, value in node.items() if key != "run_spec"}
-            | {"agent": node["run_spec"]["exposure_baseline"][0]}
-            for node in call.arguments["nodes"]
-        ]
-        return ToolCall(call.call_id, call.name, {"nodes": nodes})
-    return ToolCall(call.call_id, own_name(call.name), _copied(call.arguments))
-
-
-def _copied(value: Any) -> Any:
-    """A model that edits what it is sent must not edit the run's history."""
-    if isinstance(value, dict):
-        return {key: _copied(member) for key, member in value.items()}
-    return [_copied(member) for member in value] if isinstance(value, list) else value
-
-
-def _spec(definition: Definition, state: OperationState, name: str) -> ToolSpec:
-    if name == START_WORKFLOW:
-        return _workflow_spec(definition)
-    if tool := definition.tools.get(own_name(name)):
-        return ToolSpec(tool.name, tool.description, tool.parameters)
-    described = describe_tool(name, None, state.config)
-    return ToolSpec(name, described.description, described.parameters)
 
 
 def _workflow_spec(definition: Definition) -> ToolSpec:

@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from types import TracebackType
 from typing import Self, TypeVar
 
-from msgspec.structs import replace
-
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.requests import Operation
-from onceward.kernel.errors import InvalidInput, Refused
-from onceward.runner.agent import calls, children, standing, story
+from onceward.kernel.errors import Refused
+from onceward.runner.agent import answers, children, standing, story
 from onceward.runner.agent.books import ROOT, Books
-from onceward.runner.agent.notes import LAST_ANSWER_KEY, Answer, Interrupted
+from onceward.runner.agent.hosting import signal
+from onceward.runner.agent.notes import Answer, Interrupted
 from onceward.runner.agent.outcomes import CallStatus, Outcome
-from onceward.runner.agent.spans import logger
 from onceward.runner.agent.story import Event
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX
@@ -37,6 +35,8 @@ class Runs:
     A store that does not exist is a `StoreError`. What cannot be done is `Refused`, and writes nothing.
     """
 
+    command_options: Sequence[str] = ()  # What a command that a refusal suggests needs to find this store.
+
     def __init__(self, store: str | Backend = DEFAULT_URL, *, lock_timeout: float = LOCK_TIMEOUT):
         self._backend = open_store(store, create=False, lock_timeout=lock_timeout)
 
@@ -54,33 +54,30 @@ class Runs:
         return story.events(self._books(run_id).logs)
 
     def approve(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
-        """`call` may be left out if only one waits. Repeating an answer returns the first."""
-        return self._transact(run_id, lambda books: _answer(books, call, True, reason))
+        """`call` may be left out if the run has asked about no other. A repeated answer returns the first."""
+        return self._answer(run_id, call, True, reason)
 
     def deny(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
         """The model is told the reason."""
-        return self._transact(run_id, lambda books: _answer(books, call, False, reason))
+        return self._answer(run_id, call, False, reason)
 
     def resolve(
         self, run_id: str, effect: str | None = None, *, happened: bool, value: object = None
     ) -> CallStatus:
         """Say whether an unknown call happened, and with what result. If it did not, it will be run again."""
-        return self._transact(run_id, lambda books: _resolve(books, effect, happened, value))
+        name, happened = _name(effect), inputs.flag("happened", happened)
+        return self._transact(
+            run_id, lambda it: answers.resolve(it, name, happened, value, self.command_options)
+        )
 
     def cancel(self, run_id: str) -> Outcome:
         """End the run and all its children. Calls `in_flight` still finish, and are recorded."""
         return self._transact(run_id, _cancel)
 
     def signal(self, run_id: str, text: str, *, urgent: bool = False) -> None:
-        """Have the model see this before its next reply. An urgent one also ends the running children."""
-        event = calls.signal(_text("text", text), "critical" if inputs.flag("urgent", urgent) else "high")
-
-        def deliver(books: Books) -> None:
-            _refuse_if_ended(standing.outcome(books))
-            if fault := books.submit(ROOT, event):
-                raise Refused("signal-refused", fault.message)
-
-        self._transact(run_id, deliver)
+        """Have the model see this before its next reply. An urgent one also stops the running sub-agents."""
+        text, urgent = _text("text", text), inputs.flag("urgent", urgent)
+        self._transact(run_id, lambda books: _signal(books, text, urgent))
 
     def close(self) -> None:
         self._backend.close()
@@ -97,6 +94,12 @@ class Runs:
             raise Refused("run-not-found", f"there is no run {run_id!r} in this store")
         return books
 
+    def _answer(self, run_id: str, call: str | None, approved: bool, reason: str) -> Answer:
+        name, reason = _name(call), _text("reason", reason)
+        return self._transact(
+            run_id, lambda it: answers.answer(it, name, approved, reason, self.command_options)
+        )
+
     def _transact(self, run_id: str, decide: Callable[[Books], Value]) -> Value:
         books = self._books(run_id)
         return books.transact(lambda: decide(books))
@@ -108,61 +111,21 @@ def _text(where: str, value: object) -> str:
     return text
 
 
-def _refuse_if_ended(outcome: Outcome) -> None:
-    if outcome.state in ("completed", "failed", "cancelled"):
-        raise Refused("run-ended", f"run {outcome.run_id!r} has ended: it is {outcome.state}")
+def _name(call: str | None) -> str | None:
+    return None if call is None else inputs.identifier("a call's id", call)
 
 
-def _pick(among: Sequence[CallStatus], name: str | None, described: str) -> CallStatus | None:
-    if name is not None:
-        name = inputs.identifier("a call's id", name)
-        among = [it for it in among if it.id == name] or [it for it in among if it.call_id == name]
-    if len(among) > 1:
-        choices = ", ".join(f"{it.id} ({it.tool})" for it in among)
-        raise Refused("call-ambiguous", f"{len(among)} calls are {described}; name one of {choices}")
-    return among[0] if among else None
-
-
-def _answer(books: Books, name: str | None, approved: bool, reason: str) -> Answer:
-    outcome = standing.outcome(books)
-    if call := _pick(outcome.waiting, name, "waiting"):
-        answer = Answer(call.id, call.call_id, call.tool, approved, _text("reason", reason))
-        books.note(answer, [call.id, f"call {call.call_id}", LAST_ANSWER_KEY])
-        logger.info("run %r: %s (%s) is %s", books.run_id, call.tool, call.id, _said(approved))
-        return answer
-    keys = [LAST_ANSWER_KEY] if name is None else [f"call {name}", *[name] * (":ask" in name)]
-    if first := next(filter(None, (books.noted(key, Answer) for key in reversed(keys))), None):
-        if first.approved != approved:
-            raise Refused(
-                "already-answered", f"{first.tool} ({first.id}) was already {_said(first.approved)}"
-            )
-        return replace(first, repeated=True)
-    _refuse_if_ended(outcome)
-    waiting = ", ".join(f"{it.id} ({it.tool})" for it in outcome.waiting) or "none"
-    what = "no call" if name is None else f"no call {name!r}"
-    raise Refused("not-waiting", f"run {books.run_id!r} has {what} waiting for approval; waiting: {waiting}")
-
-
-def _said(approved: bool) -> str:
-    return "approved" if approved else "denied"
-
-
-def _resolve(books: Books, name: str | None, happened: bool, value: object) -> CallStatus:
-    outcome = standing.outcome(books)
-    _refuse_if_ended(outcome)
-    if (call := _pick(outcome.unknown, name, "unknown")) is None:
-        if _pick(outcome.in_flight[:1] if name is None else outcome.in_flight, name, "running"):
-            raise Refused("effect-in-flight", "that call's worker is alive; wait for it, or stop it first")
-        what = "no call" if name is None else f"no call {name!r}"
-        raise Refused("not-unknown", f"run {books.run_id!r} has {what} whose outcome is unknown")
-    if value is not None and not inputs.flag("happened", happened):
-        raise InvalidInput("invalid-argument", "a call that did not happen has no value")
-    lane = books.subject.open[call.id].node
-    books.begin(Operation("decide", node=lane, effect_id=call.id, happened=happened, value=value))
-    logger.info(
-        "run %r: %s (%s) %s", books.run_id, call.tool, call.id, "happened" if happened else "did not happen"
-    )
-    return next(it for it in standing.outcome(books).calls if it.id == call.id)
+def _signal(books: Books, text: str, urgent: bool) -> None:
+    """One that no model would read is refused."""
+    answers.refuse_if_ended(standing.outcome(books))
+    root = books.state(ROOT)
+    if root.head.root_kind == "workflow":
+        raise Refused("signal-refused", "a Workflow has no model of its own to read it; `cancel` stops one")
+    if root.progress.closing:
+        raise Refused("signal-refused", "the model has been asked for its final answer, and reads no more")
+    preempts = urgent and not children.is_stopping_its_children(root)
+    if fault := books.submit(ROOT, signal(text, "critical" if preempts else "high")):
+        raise Refused("signal-refused", fault.message)
 
 
 def _cancel(books: Books) -> Outcome:
@@ -170,5 +133,5 @@ def _cancel(books: Books) -> Outcome:
         books.note(Interrupted(tuple(children.cancel(books))), [standing.INTERRUPTED_KEY])
         books.begin(Operation("stop"))
     elif (outcome := standing.outcome(books)).state != "cancelled":
-        _refuse_if_ended(outcome)
+        answers.refuse_if_ended(outcome)
     return standing.outcome(books)

@@ -6,11 +6,13 @@ from typing import Any
 
 import msgspec
 
-from onceward.kernel.digests import canonical
 from onceward.kernel.driver.wire.work import Task, ToolCall
-from onceward.runner.agent.definition import INVALID_CALL, START_WORKFLOW, node_spec, own_name, wire_name
+from onceward.runner.agent import paging, prompts
+from onceward.runner.agent.definition import node_spec
 from onceward.runner.agent.hosting import Pending
+from onceward.runner.agent.spans import logger
 from onceward.runner.agent.tools import ToolError
+from onceward.runner.agent.wrapping import START_WORKFLOW, for_the_driver, refused
 
 _USABLE_ID = re.compile(r"[!-~]{1,200}")
 
@@ -41,12 +43,10 @@ def screen(pending: Pending, asked: Sequence[Asked]) -> tuple[ToolCall, ...]:
         try:
             calls[call_id] = _accepted(pending, call_id, call, is_alone=len(asked) == 1)
         except ToolError as error:
+            if error.__cause__:  # A validator's own fault, of which the model is told only the type.
+                logger.warning("checking a call of %s raised", call.name, exc_info=error.__cause__)
             calls[call_id] = refused(call_id, call.name, call.arguments, str(error))
     return tuple(calls.values())
-
-
-def refused(call_id: str, name: str, arguments: object, problem: str) -> ToolCall:
-    return ToolCall(call_id, INVALID_CALL, {"name": name, "arguments": arguments, "problem": problem})
 
 
 def _own_id(pending: Pending, call: Asked, taken: dict[str, ToolCall]) -> str:
@@ -61,20 +61,20 @@ def _own_id(pending: Pending, call: Asked, taken: dict[str, ToolCall]) -> str:
 
 
 def _accepted(pending: Pending, call_id: str, call: Asked, *, is_alone: bool) -> ToolCall:
-    tool, offered = pending.definition.tools.get(call.name), pending.state.offered
-    name = wire_name(call.name) if tool else call.name
-    if name not in offered or call.name != own_name(call.name):
-        names = ", ".join(own_name(it) for it in offered if it != INVALID_CALL) or "none"
-        raise ToolError(f"Unknown tool {call.name!r}. The tools are: {names}.")
+    name, state = call.name, pending.state
+    if tool := pending.definition.tools.get(name):
+        tool.check(arguments := _as_object(call))
+        return for_the_driver(state, call_id, name, arguments)
+    if name == paging.READ_RESULT:
+        if not (paging.loads_whole(pending, arguments := _as_object(call)) and is_alone):
+            return for_the_driver(state, call_id, name, arguments)
+    elif name not in (offered := [it.name for it in prompts.tools(pending.definition, state)]):
+        raise ToolError(f"Unknown tool {name!r}. The tools are: {', '.join(offered) or 'none'}.")
     arguments = _as_object(call)
-    if tool:
-        tool.check(canonical(arguments).decode())
-    elif not is_alone:
+    if not is_alone:
         # The driver could have to wait for two things of a kind, or go on while a workflow runs.
         raise ToolError(f"{name} must be the only call of its reply. Call it again, alone.")
-    elif name == START_WORKFLOW:
-        arguments = _graph(pending, arguments)
-    return ToolCall(call_id, name, arguments)
+    return ToolCall(call_id, name, _graph(pending, arguments) if name == START_WORKFLOW else arguments)
 
 
 def _as_object(call: Asked) -> dict[str, Any]:

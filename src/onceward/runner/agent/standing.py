@@ -1,30 +1,47 @@
 """Reads a run's `Outcome` from its books."""
 
+from collections.abc import Iterator
+
+from attrs import evolve
+
 from onceward.kernel.authority import budgets, views
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.state import Entry, Refusal
+from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire.steps import RequestApproval
-from onceward.runner.agent import calls
+from onceward.runner.agent import batches
 from onceward.runner.agent.books import ROOT, Books
+from onceward.runner.agent.children import is_stopping_its_children
 from onceward.runner.agent.claims import MODEL_CALL
-from onceward.runner.agent.notes import UNMETERED, Answer, CallRef, Interrupted
-from onceward.runner.agent.outcomes import CallState, CallStatus, Outcome, State, ending
+from onceward.runner.agent.hosting import MISMATCH
+from onceward.runner.agent.notes import NOTES, UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
+from onceward.runner.agent.outcomes import CallState, CallStatus, Outcome, State, ending, rows_of
 from onceward.runner.agent.prompts import Messages
+from onceward.runner.agent.wrapping import in_order
 
 INTERRUPTED_KEY = "interrupted"
+_BLOCKED_KEY = "blocked"
+_SEEN_WITHOUT_A_NOTE = ("effect-in-flight", "reconciliation-required")
+_REMEDIES = {
+    "model-error": "mend that if it is yours to mend, and run it again",
+    "effect-in-doubt": "run it again",
+    "budget-exhausted": "lower the reserve if that is the cause, or else `cancel` it",
+    MISMATCH: "put that back and run it again, or `cancel` it and use a new run_id",
+}
 
 
 def outcome(books: Books, stopped_by: Refusal | None = None) -> Outcome:
-    """`stopped_by` is why a worker could not go on, which the records need not show."""
+    """`stopped_by` is why a worker could not go on."""
     draft, root = books.draft(), books.state(ROOT)
-    budget, open_calls = views.subject_budget(draft), _calls(books, draft)
+    budget, open_calls = views.subject_budget(draft), list(_calls(books, draft))
     limits = budget.limits | views.node_status(draft, ROOT).limits
     state: State
     if root.head.terminal is not None:
         state, text, code, detail, outputs = ending(books, ROOT)
     else:
-        state, why = _unfinished(draft, open_calls, stopped_by)
-        text, code, detail, outputs = None, why.code if why else None, why.detail if why else None, {}
+        state, why = _unfinished(draft, open_calls, stopped_by or _noted_block(books))
+        text, code, outputs = None, why.code if why else None, rows_of(root, "completed")
+        detail = "; ".join(filter(None, (why.detail, _REMEDIES.get(why.code)))) if why else None
     return Outcome(
         books.run_id,
         state,
@@ -39,8 +56,31 @@ def outcome(books: Books, stopped_by: Refusal | None = None) -> Outcome:
         {name: limit for name, limit in limits.items() if limit is not None},
         books.logs.length(UNMETERED)
         + sum(_is_lost_model_call(draft, it) for it in draft.subject.open.values()),
-        Messages(root),
+        Messages(*root.history.runs),
     )
+
+
+def note_block(books: Books, why: Refusal | None) -> None:
+    """So that an onlooker sees what stopped the worker, or that nothing does now (RUN-9)."""
+    why = Refusal(why.code, why.detail) if why and why.code not in _SEEN_WITHOUT_A_NOTE else None
+    if why != _noted_block(books):
+        lengths = books.subject.position, books.logs.length(NOTES) + 1
+        books.note(Blocked(why.code if why else "", why.detail if why else "", lengths), [_BLOCKED_KEY])
+
+
+def _noted_block(books: Books) -> Refusal | None:
+    noted = books.noted(_BLOCKED_KEY, Blocked)
+    if noted and noted.code and noted.lengths == (books.subject.position, books.logs.length(NOTES)):
+        return Refusal(noted.code, noted.detail)
+    return None
+
+
+def ruling_key(effect_id: str) -> str:
+    return f"ruling {effect_id}"
+
+
+def effect_of(call: CallStatus) -> str:
+    return call.id.partition(":try")[0]
 
 
 def _is_lost_model_call(draft: Draft, entry: Entry) -> bool:
@@ -48,7 +88,8 @@ def _is_lost_model_call(draft: Draft, entry: Entry) -> bool:
 
 
 def _is_running(draft: Draft, entry: Entry) -> bool:
-    return entry.status == "started" and draft.fence(entry.node) is not None
+    """On a lane that the whole run shares, the ticket may be another call's."""
+    return entry.status == "started" and entry.fence is not None and draft.fence(entry.node) == entry.fence
 
 
 def _unfinished(
@@ -69,44 +110,63 @@ def _unfinished(
     return "ready", None
 
 
-def _calls(books: Books, draft: Draft) -> list[CallStatus]:
+def _calls(books: Books, draft: Draft) -> Iterator[CallStatus]:
     if interrupted := books.noted(INTERRUPTED_KEY, Interrupted):
-        return [_status(books, draft, call) for call in interrupted.calls]
-    found = []
-    for _, agent, state in books.running():
+        yield from (_status(books, draft, call, is_stopped=True) for call in interrupted.calls)
+    stopping: tuple[str, ...] = ()
+    for operation_id, agent, state in books.running():
+        is_stopped = operation_id.startswith(stopping)
+        if is_stopping_its_children(state):
+            stopping += (f"{operation_id}.",)
         for published in state.head.pending:
-            for call in calls.open_calls(published, agent):
-                if not isinstance(published.effect, RequestApproval):
-                    found.append(_status(books, draft, call))
-                elif books.noted(call.id, Answer) is None:
-                    found.append(_described(call, "waiting"))
-    return found
+            for call in batches.open_calls(published, agent):
+                status = _status(books, draft, call, is_stopped=is_stopped)
+                is_asked = isinstance(published.effect, RequestApproval)
+                yield status if is_stopped else _as_a_person_is_asked(books, state, call, status, is_asked)
+            yield from (_described(it, "not-started") for it in batches.held_calls(state, published, agent))
 
 
-def _status(books: Books, draft: Draft, call: CallRef) -> CallStatus:
+def _as_a_person_is_asked(
+    books: Books, state: OperationState, call: CallRef, status: CallStatus, is_asked: bool
+) -> CallStatus:
+    question = batches.question_about(books, state, call)
+    if status.state != "not-started" or not (question or is_asked):
+        return status
+    if question:
+        arguments = in_order(question.arguments)
+        status = evolve(status, id=question.id, arguments=arguments, repeats=question.repeats)
+    if (answer := books.noted(status.id, Answer)) is None:
+        return evolve(status, state="waiting")
+    return status if answer.approved else evolve(status, state="skipped", result="Denied.")
+
+
+def _status(books: Books, draft: Draft, call: CallRef, *, is_stopped: bool) -> CallStatus:
+    """No worker will repeat or probe a call of an agent that `is_stopped`, so that too waits for a person."""
     entry = draft.entry(call.id) or books.entry(call.id)
     if entry is None or entry.status == "planned":
+        if note := batches.skipped(books, call.id):
+            return evolve(_described(call, "skipped"), result=note.text, repeats=note.repeats)
         return _described(call, "not-started", entry)
-    if entry.unresolved:
-        return _described(call, "running" if _is_running(draft, entry) else "unknown", entry)
-    text, is_error = calls.result_of(entry)
-    return _described(call, "failed" if is_error else "completed", entry, text)
+    if not entry.unresolved:
+        text, is_error = batches.result_of(books, call.id)
+        return evolve(_described(call, "failed" if is_error else "completed", entry), result=text)
+    status = evolve(_described(call, "running", entry), arguments=batches.stored_arguments(entry))
+    if _is_running(draft, entry):
+        return status
+    ruling = books.noted(ruling_key(call.id), Ruling)
+    if ruling and ruling.after_the_end:
+        return evolve(status, state="completed" if ruling.happened else "not-started", result=ruling.result)
+    return evolve(
+        status,
+        # What a person said of an earlier attempt must not be taken for this one (RUN-8).
+        id=f"{call.id}:try{ruling.attempt + 1}" if ruling else call.id,
+        state="unknown",
+        needs_ruling=batches.needs_a_ruling(entry) or (is_stopped and entry.effect_class != "pure"),
+    )
 
 
-def _described(
-    call: CallRef, state: CallState, entry: Entry | None = None, result: str | None = None
-) -> CallStatus:
+def _described(call: CallRef, state: CallState, entry: Entry | None = None) -> CallStatus:
     error, flagged = (entry.error, entry.flagged) if entry else (None, False)
-    needs_ruling = entry is not None and entry.status == "unknown"
     return CallStatus(
-        call.id,
-        call.call_id,
-        call.tool,
-        call.arguments,
-        call.agent,
-        state,
-        result,
-        error,
-        flagged,
-        needs_ruling,
+        call.id, call.call_id, call.tool, call.arguments, call.agent, state, None, error, flagged
     )

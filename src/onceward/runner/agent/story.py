@@ -14,15 +14,17 @@ from onceward.kernel.driver.records import Record, read_record
 from onceward.kernel.driver.wire import steps
 from onceward.kernel.driver.wire.envelope import AgentEntry, DeliverExternalEvent, StartOperation
 from onceward.kernel.driver.wire.events import DeliverSignal
-from onceward.runner.agent import calls
+from onceward.runner.agent import batches
+from onceward.runner.agent.books import ROOT
 from onceward.runner.agent.claims import MODEL_CALL
-from onceward.runner.agent.definition import INVALID_CALL
-from onceward.runner.agent.notes import Answer, Note, Unmetered
+from onceward.runner.agent.notes import Answer, Blocked, Note, Question, Ruling, Skipped, Unmetered
+from onceward.runner.agent.wrapping import WRAPPER, in_order
 from onceward.stores.authority import PREFIX
 from onceward.stores.bundles import BundledLogs, Part, read_bundles
 from onceward.stores.operations import OPERATION_PREFIX
 
 _HOUSEKEEPING = ("request_approval", "spawn_tasks", "preempt_tasks", "archive_page_out", "load_payload")
+_LAST_WORDS = ("returned", "failed", "refused", "skipped")
 
 
 class Event(NamedTuple):
@@ -37,9 +39,22 @@ Told = tuple[str, str, dict[str, Any]]
 
 
 def events(logs: BundledLogs) -> Iterator[Event]:
+    call_ids: dict[str, str] = {}  # The model's, of the calls that have not ended.
     for bundle, _, at_ms in read_bundles(logs.outer, logs.log):
-        for part in bundle.parts:
-            yield from (Event(bundle.position, at_ms, *told) for told in _tell(part))
+        told: list[Told] = []
+        for kind, name, data in (it for part in bundle.parts for it in _tell(part)):
+            if kind == "planned":
+                call_ids[name] = data["call_id"]
+                continue
+            if kind == "asked":  # The question that is noted says more than the driver's request.
+                told = [it for it in told if it[:2] != (kind, name)]
+            is_a_call = kind == "called" and name in call_ids
+            if name in call_ids:
+                data = {**data, "call_id": call_ids.pop(name) if kind in _LAST_WORDS else call_ids[name]}
+            told.append(
+                (kind, name, {**data, "arguments": in_order(data["arguments"])} if is_a_call else data)
+            )
+        yield from (Event(bundle.position, at_ms, *it) for it in told)
 
 
 def _tell(part: Part) -> Iterator[Told]:
@@ -65,7 +80,7 @@ def of_the_authority(change: Change) -> Iterator[Told]:
             yield from _of_a_report(report, entry, name)
         elif entry.status == "unknown":
             yield "unknown", effect_id, name
-        elif entry.status == "started" and entry.node == change.claimed and entry.kind != INVALID_CALL:
+        elif entry.status == "started" and entry.node == change.claimed and entry.kind != WRAPPER:
             yield "called", effect_id, {**name, "arguments": msgspec.json.decode(entry.payload)}
 
 
@@ -74,7 +89,7 @@ def _of_a_report(report: Report, entry: Entry, name: dict[str, str]) -> Iterator
     data: dict[str, Any] = {**name, "usage": usage, **({"flagged": True} if entry.flagged else {})}
     if report.verb == "probe":
         yield "probed", report.effect_id, {**name, "found": report.kind}
-    elif entry.kind == INVALID_CALL:
+    elif entry.kind == WRAPPER:
         yield "refused", report.effect_id, {"error": msgspec.json.decode(entry.value)}
     elif report.kind == "done" and report.verb == "execute":
         yield (
@@ -104,13 +119,9 @@ def _of_the_driver(record: Record) -> Iterator[Told]:
             kind = "compacted" if observation.kind == "context_compacted" else "refused"
             yield kind, operation, {"detail": observation.detail}
     for published in record.step.effects:
-        if isinstance(published.effect, steps.RequestApproval):
-            for call in calls.open_calls(published, ""):
-                yield (
-                    "asked",
-                    call.id,
-                    {"name": call.tool, "call_id": call.call_id, "arguments": call.arguments},
-                )
+        kind = "asked" if isinstance(published.effect, steps.RequestApproval) else "planned"
+        for call in batches.open_calls(published):
+            yield kind, call.id, {"name": call.tool, "call_id": call.call_id, "arguments": call.arguments}
     if terminal := record.step.terminal:
         yield "ended", operation, {"reason": _reason(terminal)}
 
@@ -122,7 +133,21 @@ def _reason(terminal: steps.Terminal) -> str:
 
 
 def _of_a_note(note: Note) -> Iterator[Told]:
-    if isinstance(note, Answer):
-        yield "approved" if note.approved else "denied", note.id, {"name": note.tool, "reason": note.reason}
-    elif isinstance(note, Unmetered):
-        yield "unmetered", note.effect_id, {"detail": note.why}
+    match note:
+        case Question():
+            data = {"name": note.tool, "call_id": note.call_id, "arguments": in_order(note.arguments)}
+            yield "asked", note.id, data | ({"repeats": note.repeats} if note.repeats else {})
+        case Answer():
+            yield (
+                "approved" if note.approved else "denied",
+                note.id,
+                {"name": note.tool, "reason": note.reason},
+            )
+        case Skipped():
+            yield "skipped", note.id, {"name": note.tool, "detail": note.text}
+        case Ruling(after_the_end=True):
+            yield "resolved", note.id, {"name": note.tool, "happened": note.happened, "result": note.result}
+        case Blocked() if note.code:
+            yield "blocked", ROOT, {"name": note.code, "detail": note.detail}
+        case Unmetered():
+            yield "unmetered", note.effect_id, {"detail": note.why}

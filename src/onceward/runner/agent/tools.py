@@ -201,18 +201,6 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     return Tool(function, **options)
 
 
-def result_text(value: object) -> str:
-    """What the model is shown of a tool's return value. It never raises: by now the tool has run."""
-    from pydantic_core import to_json
-
-    if isinstance(value, str):
-        return value
-    try:
-        return to_json(value, inf_nan_mode="constants", serialize_unknown=True).decode()
-    except Exception as error:
-        return f"[The tool ran, but its {type(value).__name__} result could not be encoded: {error}]"
-
-
 def _default_name(chain: list[Any]) -> object:
     """A partial has no name, so neither has what wraps it. Then that of a tool inside it serves."""
     names = [getattr(it, "__name__", None) for it in takewhile(lambda it: not isinstance(it, Tool), chain)]

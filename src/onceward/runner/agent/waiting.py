@@ -4,7 +4,8 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from inspect import isawaitable
@@ -12,7 +13,12 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 _LOOP_NAME = "onceward-loop"
+_LOOK_AGAIN_SECONDS = 0.1  # A loop gives no notice when it is closed.
 _making = threading.Lock()
+
+
+class Stopped(BaseException):
+    """The task that awaited the run was cancelled, or its loop has ended."""
 
 
 @cache
@@ -30,49 +36,68 @@ class Waiter:
         # An async tool that calls `run` blocks its own loop, so that run needs another.
         caller = threading.current_thread().name
         self._loop_name = f"{caller}+" if caller.startswith(_LOOP_NAME) else _LOOP_NAME
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], bool] = {}  # Whether `stop` may cut each short.
 
-    def __call__(self, returned: Any) -> Any:
+    def finish(self, returned: Any, *, may_cut: bool) -> Any:
+        """What an awaitable comes to. Anything else is returned as it is."""
         if not isawaitable(returned):
             return returned
         if self._loop is None:
             with _making:
                 self._loop = _background_loop(os.getpid(), self._loop_name)
         done: Future[Any] = Future()
-        self._loop.call_soon_threadsafe(self._start, returned, done)
+        self._soon(self._start, returned, done, may_cut)
         try:
-            return done.result()
-        except KeyboardInterrupt:
-            self.stop()
-            done.exception()  # Its ticket must outlast it.
+            self._wait_for(done)
+        except BaseException:  # Ctrl-C, or a signal's handler. The call's ticket must outlast it.
+            self.stopped = True
+            self._soon(self._cancel, True)
+            self._wait_for(done)
             raise
+        if not done.done():
+            raise Stopped
+        return done.result()
 
     def stop(self) -> None:
-        """Cancel the coroutines under way."""
+        """Cancel the coroutines under way that can be made again. The others run to their end."""
         self.stopped = True
-        if self._loop is not None and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._cancel)
+        self._soon(self._cancel, False)
 
-    def _cancel(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+    def _soon(self, callback: Callable[..., None], *arguments: object) -> None:
+        if self._loop is not None:
+            with suppress(RuntimeError):  # It is closed.
+                self._loop.call_soon_threadsafe(callback, *arguments)
 
-    def _start(self, awaitable: Awaitable[Any], done: Future[Any]) -> None:
+    def _wait_for(self, done: Future[Any]) -> None:
+        while self._loop and not (done.done() or self._loop.is_closed()):
+            wait([done], _LOOK_AGAIN_SECONDS)
+
+    def _cancel(self, everything: bool) -> None:
+        for task, may_cut in self._tasks.items():
+            if may_cut or everything:
+                task.cancel()
+
+    def _start(self, awaitable: Awaitable[Any], done: Future[Any], may_cut: bool) -> None:
         async def finish() -> None:
             try:
-                if self.stopped:
+                if self.stopped and may_cut:
                     asyncio.get_running_loop().call_soon(task.cancel)
                 done.set_result(await awaitable)
             except BaseException as error:  # It is raised again in the thread that waits.
-                done.set_exception(error)
+                was_cut = isinstance(error, asyncio.CancelledError) and task.cancelling()
+                done.set_exception(Stopped() if was_cut else error)
+
+        async def supervise() -> None:
+            """A coroutine may cancel its own task. Only this one being cancelled means that it was cut."""
+            await asyncio.create_task(finish())
 
         def forget(_: object) -> None:
-            self._tasks.discard(task)
+            del self._tasks[task]
             if not done.done():
-                done.set_exception(asyncio.CancelledError())
+                done.set_exception(Stopped())
 
-        task = asyncio.create_task(finish())
-        self._tasks.add(task)
+        task = asyncio.create_task(supervise())
+        self._tasks[task] = may_cut
         task.add_done_callback(forget)
 
 

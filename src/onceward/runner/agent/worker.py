@@ -2,30 +2,30 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 
-from onceward.kernel.errors import Refused, StoreError
+from onceward.runner import keeping
 from onceward.runner.agent.claims import Heard, Launch
 from onceward.runner.agent.outcomes import Outcome
 from onceward.runner.agent.session import PEER_AT_WORK, Session
-from onceward.runner.agent.spans import logger
-from onceward.runner.agent.waiting import Waiter
+from onceward.runner.agent.waiting import Stopped, Waiter
 
 POLL_SECONDS = 0.02
-
-
-class Stopped(BaseException):
-    """The task that awaited the run was cancelled."""
 
 
 class Worker:
     def __init__(self, session: Session, waiter: Waiter, patience: float):
         self._session, self._waiter, self._patience = session, waiter, patience
-        self._reports: SimpleQueue[Heard | BaseException] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
-        self._under_way = 0
+        self._errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._threads = 0  # Daemons, unlike a pool's, so that Ctrl-C need not wait for them.
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        # Threads add to these, so an interruption of the caller's can lose nothing.
+        self._under_way: set[int] = set()  # The identity of each launch.
+        self._heard: list[Heard] = []  # Until it is stored.
+        self._interruptions: list[BaseException] = []
 
     def run(self) -> Outcome:
         try:
@@ -33,49 +33,55 @@ class Worker:
             while outcome.code == PEER_AT_WORK.code and self._outwait_the_peer():
                 outcome = self._work()
         except BaseException:
-            self._abandon()
+            self._waiter.stop()
+            self._wind_down()
             raise
-        self._session.close()
+        self._close()
         return outcome
 
     def _work(self) -> Outcome:
-        heard: list[Heard] = []
-        while True:
-            stopped = self._waiter.stopped
-            launches, outcome, _ = self._session.advance(heard, go_on=not stopped)
-            if stopped:
-                raise Stopped
+        while not self._waiter.stopped:
+            heard = self._heard.copy()
+            launches, outcome, _ = self._session.advance(heard)
+            del self._heard[: len(heard)]
             if outcome is not None:
                 return outcome
-            heard = self._make(launches)
+            self._make(launches)
+            while not (self._heard or self._interruptions):
+                self._bell.get()
+            if self._interruptions:
+                raise self._interruptions[0]
+        raise Stopped
 
-    def _make(self, launches: Sequence[Launch]) -> list[Heard]:
-        """Returns once any call has reported. A lone call is made in the caller's own thread."""
-        if len(launches) == 1 and not self._under_way:
-            return [(launches[0], launches[0].act(launches[0].call, self._waiter))]
-        self._threads = [thread for thread in self._threads if thread.is_alive()]
+    def _make(self, launches: Sequence[Launch]) -> None:
         for launch in launches:
-            # A daemon, so that Ctrl-C need not wait for it.
-            thread = threading.Thread(target=copy_context().run, args=(self._act, launch), daemon=True)
-            self._threads.append(thread)
-            self._under_way += 1
-            thread.start()
-        heard: list[Heard] = []
-        while not heard or not self._reports.empty():
-            arrival = self._reports.get()
-            self._under_way -= 1
-            if isinstance(arrival, BaseException):
-                for earlier in heard:
-                    self._reports.put(earlier)
-                raise arrival
-            heard.append(arrival)
-        return heard
+            if not launch.job.in_the_callers_thread:
+                while self._threads <= len(self._under_way):
+                    self._threads += 1
+                    threading.Thread(target=self._serve, name="onceward-call", daemon=True).start()
+                errand = partial(copy_context().run, self._act_in_a_thread, launch)
+                self._under_way.add(id(launch))
+                self._errands.put(errand)
+        for launch in launches:
+            if launch.job.in_the_callers_thread:
+                self._act(launch)
+
+    def _serve(self) -> None:
+        while errand := self._errands.get():
+            errand()
 
     def _act(self, launch: Launch) -> None:
+        report = launch.act(partial(self._waiter.finish, may_cut=launch.is_harmless_to_cut))
+        self._heard.append((launch, report))
+
+    def _act_in_a_thread(self, launch: Launch) -> None:
         try:
-            self._reports.put((launch, launch.act(launch.call, self._waiter)))
+            self._act(launch)
         except BaseException as error:
-            self._reports.put(error)
+            self._interruptions.append(error)
+        finally:
+            self._under_way.discard(id(launch))
+            self._bell.put(None)
 
     def _outwait_the_peer(self) -> bool:
         """Whether the peer has let go. It is waited for as long as it keeps writing."""
@@ -88,23 +94,26 @@ class Worker:
             time.sleep(POLL_SECONDS)
         return True
 
-    def _abandon(self) -> None:
-        """Tickets must outlast the calls that are still running, or a peer could repeat one."""
-        self._waiter.stop()
-        if any(thread.is_alive() for thread in self._threads):
-            threading.Thread(target=self._wind_down, name="onceward-wind-down", daemon=True).start()
+    def _wind_down(self, can_store: bool = True) -> None:
+        """In the background. Tickets outlast the calls and their results, or a peer could repeat one."""
+        is_waiting = bool(self._under_way)  # Read first: a call adds its report before it leaves.
+        if self._heard and can_store:
+            keeping.keep(f"a result of run {self._session.books.run_id!r}", self._store, self._wind_down)
+        elif is_waiting:
+            threading.Thread(target=self._wait_on, args=(can_store,), daemon=True).start()
         else:
-            self._wind_down()
+            self._close()
 
-    def _wind_down(self) -> None:
-        for thread in self._threads:
-            thread.join()
-        arrivals = [self._reports.get() for _ in range(self._reports.qsize())]
-        try:
-            if heard := [it for it in arrivals if not isinstance(it, BaseException)]:
-                self._session.books.reopen()
-                self._session.advance(heard, go_on=False)
-        except (StoreError, Refused) as error:
-            logger.warning("late results of run %r were not recorded: %s", self._session.books.run_id, error)
-        finally:
-            self._session.close()
+    def _wait_on(self, can_store: bool) -> None:
+        self._bell.get()
+        self._wind_down(can_store)
+
+    def _store(self) -> None:
+        heard = self._heard.copy()
+        self._session.record(heard)
+        del self._heard[: len(heard)]
+
+    def _close(self) -> None:
+        for _ in range(self._threads):
+            self._errands.put(None)
+        self._session.close()

@@ -79,7 +79,6 @@ class AnthropicModel(SdkModel):
             Reply(text, calls, tokens, output_tokens=usage.output_tokens if usage else None),
             message.stop_reason,
             has_unreadable_calls=not calls and bool(message.tool_calls),
-            ends_with_a_call=bool(blocks) and blocks[-1].type == "tool_use",
         )
 
 
