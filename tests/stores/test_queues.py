@@ -1,5 +1,6 @@
 """The threads of one process queue for a store. Only someone else's lock makes it busy."""
 
+import asyncio
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from onceward import StoreError
+from onceward import Agent, Reply, StoreError, ToolCall
 from onceward.stores import patience
 from onceward.stores.urls import open_backend
 from stores.shop import append_through_interruptions, expect_busy, finish
@@ -33,6 +34,25 @@ def test_threads_wait_for_each_other_past_the_timeout(store, local_url, shares_t
             futures = [pool.submit(append, number) for number in range(30)]
             time.sleep(0.1)
         assert sorted(it.result(PATIENCE) for it in futures) == [(False, True)] * 29 + [(True, True)]
+
+
+def test_many_agents_in_one_process_do_not_fail_each_other(local_url):
+    paid = []
+
+    async def pay() -> str:
+        paid.append(1)
+        return "paid"
+
+    def model(request):
+        if request.messages[-1].role == "tool":
+            return Reply("done", tokens=1)
+        return Reply(tool_calls=[ToolCall("c", "pay", {})], tokens=1)
+
+    async def serve():
+        agents = [Agent(model, [pay], store=local_url, lock_timeout=0) for _ in range(40)]
+        return await asyncio.gather(*(agent.arun("Pay") for agent in agents))
+
+    assert ([it.state for it in asyncio.run(serve())], len(paid)) == (["completed"] * 40, 40)
 
 
 def test_all_who_wait_for_someone_elses_lock_are_told_and_nothing_lands(store, local_url, tmp_path):
