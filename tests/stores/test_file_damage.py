@@ -149,7 +149,19 @@ def test_one_subjects_folder_cannot_stand_in_for_anothers(short):
 
 
 def test_any_subject_id_is_a_safe_file_name(tmp_path):
-    ids = ["..", "../../out", "/etc/x", ".lock", "a", "A", "a/b", "a\\b", "CON", " ", "\N{PILE OF POO}" * 512]
+    ids = [
+        "..",
+        "../../out",
+        "/etc/x",
+        ".lock",
+        "a",
+        "A",
+        "a/b",
+        "a\\b",
+        "CON",
+        "? ?",
+        "\N{PILE OF POO}" * 512,
+    ]
     for subject in ids:
         started(f"file://{tmp_path}/store", subject).close()
     assert Kernel.open(f"file://{tmp_path}/store").subjects() == sorted(ids)

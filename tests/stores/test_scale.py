@@ -59,7 +59,7 @@ def test_memory_does_not_grow_with_the_subjects_touched(durable_url, monkeypatch
 
 
 def test_input_at_the_limits_is_kept(durable_url):
-    name = "".join(chr(0x20000 + 251 * number) for number in range(inputs.MAX_ID_LENGTH))
+    name = "".join(chr(0x20000 + 83 * number) for number in range(inputs.MAX_ID_LENGTH))
     value = [nested(inputs.MAX_JSON_DEPTH - 1), "x" * 3_000_000]
     with started(durable_url, name, [name], executor=lambda effect: Done(effect.payload, usage={})) as kernel:
         assert perform(kernel, name, name, name, value).outcome == "advanced"
