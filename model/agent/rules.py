@@ -1,10 +1,11 @@
 """What the authority's rules and the driver's come to when they are joined."""
 
 from onceward.model.agent.machine import Approve, Record, Resolve, Resume, asked, due, may_start
-from onceward.model.agent.state import Step, siblings, twins
+from onceward.model.agent.state import Step, siblings
 from onceward.model.rules import RuleBook
 
 BOOK: RuleBook[Step] = RuleBook()
+_MAY_HAVE_HAPPENED = ("started", "unknown", "completed")
 
 
 @BOOK.rule(
@@ -108,13 +109,10 @@ def asked_twice_runs_once(step: Step) -> bool:
 
     Models repeat themselves, in one reply and across replies, and each request would be a payment.
     """
-    run, live = step.after, ("started", "unknown", "completed")
-    return not any(
-        run.effects[name].status in live and twin.status in live
-        for name in run.effects
-        for twin in twins(step.scope, run, name)
-        if not (run.effects[name].marked or twin.marked)
-    )
+    run = step.after
+    live = [name for name, it in run.effects.items() if name in run.flying or it.status in _MAY_HAVE_HAPPENED]
+    unmarked = [run.effects[it].kind for it in live if not run.effects[it].marked]
+    return not step.scope.twins or all(unmarked.count(it) == 1 for it in unmarked if it != "model")
 
 
 @BOOK.rule(

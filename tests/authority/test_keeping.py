@@ -9,7 +9,8 @@ from onceward import Done, Effect, InvalidInput, Kernel, Operation, StoreError
 from stores.support import wait_until
 
 
-def test_a_result_that_meets_a_locked_store_is_stored_and_the_retry_adopts_it(tmp_path):
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_result_that_meets_a_locked_store_is_stored_and_the_retry_adopts_it(tmp_path, waits):
     ran = []
 
     def execute(effect):
@@ -25,7 +26,8 @@ def test_a_result_that_meets_a_locked_store_is_stored_and_the_retry_adopts_it(tm
         other = sqlite3.connect(tmp_path / "s.db", isolation_level=None)
         with closing(other), pytest.raises(StoreError, match="store-busy"):
             kernel.run(start, permit)
-        wait_until(lambda: kernel.status("s").effects["a"].status == "completed", "the result")
+        if waits:
+            wait_until(lambda: kernel.status("s").effects["a"].status == "completed", "the result")
         assert ran == ["a"]
         assert (kernel.run(start, permit).values, ran) == ({"a": "a", "b": "b"}, ["a", "b"])
         assert kernel.status("s").used["commands"] == 2

@@ -78,7 +78,8 @@ class Kernel:
     def issue_permit(self, subject_id: str, operation: Operation) -> Permit:
         """Raises `Refused` if the operation could not run now. Writes nothing."""
         subject_id = inputs.identifier("a subject id", subject_id)
-        return stepping.issue(self._open_store(), subject_id, _checked(operation), os.urandom(12).hex())
+        keeping.offer_now(self._store.backend, PREFIX + subject_id)
+        return stepping.issue(self._open_store(), subject_id, _checked(operation), _nonce())
 
     def run(self, operation: Operation, permit: PermitLike) -> Result:
         """Refusals come back as `blocked` results. Trouble with the store raises `StoreError`."""
@@ -91,6 +92,7 @@ class Kernel:
             return results.blocked(refusal, None, permit)
         if reads_only or permit is None:
             return self._run_status(permit)
+        keeping.offer_now(store.backend, PREFIX + permit.subject_id)
         return self._run(Flight(operation, permit, operation.effects))
 
     def cancel(self, subject_id: str = DEFAULT_SUBJECT) -> Result:
@@ -98,9 +100,8 @@ class Kernel:
         stop, store = Operation("stop"), self._open_store()
         while True:
             with store.backend.turn(PREFIX + inputs.identifier("a subject id", subject_id)):
-                result = stepping.take_step(
-                    store, Flight(stop, self.issue_permit(subject_id, stop), ()), ""
-                ).result
+                permit = stepping.issue(store, subject_id, stop, _nonce())
+                result = stepping.take_step(store, Flight(stop, permit, ()), "").result
             if result and result.code != "stale-revision":
                 return result
 
@@ -149,8 +150,8 @@ class Kernel:
                 self._checkpoint("after-state-commit")
         except BaseException as error:
             if flight.reports and isinstance(error, StoreError):
-                what = f"a result of subject {flight.permit.subject_id!r}"
-                keeping.keep(what, partial(self._record_late, flight, owner), lambda _: self._let_go(owner))
+                log, write = PREFIX + flight.permit.subject_id, partial(self._record_late, flight, owner)
+                keeping.keep(self._store.backend, log, write, lambda _: self._let_go(owner))
             else:
                 self._let_go(owner)
             raise
@@ -200,6 +201,10 @@ class Kernel:
         finally:
             if self._closed:
                 self.close()
+
+
+def _nonce() -> str:
+    return os.urandom(12).hex()
 
 
 def _checked(operation: Operation) -> Operation:

@@ -28,6 +28,7 @@ class Worker:
         self._interruptions: list[BaseException] = []
 
     def run(self) -> Outcome:
+        keeping.offer_now(self._session.books.backend, self._session.books.logs.log)
         try:
             outcome = self._work()
             while outcome.code == PEER_AT_WORK.code and self._outwait_the_peer():
@@ -98,7 +99,8 @@ class Worker:
         """In the background. Tickets outlast the calls and their results, or a peer could repeat one."""
         is_waiting = bool(self._under_way)  # Read first: a call adds its report before it leaves.
         if self._heard and can_store:
-            keeping.keep(f"a result of run {self._session.books.run_id!r}", self._store, self._wind_down)
+            books = self._session.books
+            keeping.keep(books.backend, books.logs.log, self._store, self._wind_down)
         elif is_waiting:
             threading.Thread(target=self._wait_on, args=(can_store,), daemon=True).start()
         else:
