@@ -3,25 +3,19 @@
 From tests/: python -m stores.campaign {sqlite,file,postgresql} [--kills N] [--outage-every N] [--seed N]
 """
 
-import argparse
-import json
-import subprocess
-import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import cycle
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
 from onceward import Kernel
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.urls import open_backend
-from stores import campaign_worker
-from stores.campaign_worker import NODES, SUBJECTS, Tally
-from stores.postgres_server import Postgres, cut_connections
-from stores.support import PROCESSES, started, wait_until
+from stores.campaign_crew import Crew, Tally, check_audit, command
+from stores.campaign_worker import NODES, SUBJECTS, work
+from stores.postgres_server import cut_connections
+from stores.support import started, wait_until
 
 WORKERS = 8
 
@@ -42,42 +36,19 @@ def run(url, folder, kills, seed=0, outages=None, outage_every=0):
     for subject in SUBJECTS:
         started(url, subject, NODES).close()
     random, receipts = Random(seed), Tally(folder / "receipts")
-
-    def hire():
-        arguments = (url, folder, random.getrandbits(64), outages is not None)
-        (worker := PROCESSES.Process(target=campaign_worker.main, args=arguments, daemon=True)).start()
-        return worker
-
-    workers = [hire() for _ in range(WORKERS)]
-    try:
+    with Crew(WORKERS, random, work, url, folder, outages is not None) as crew:
         for number in range(1, kills + 1):
             # Kills keep pace with the work, so that on a slow machine they still land in the middle of it.
-            wait_until(lambda seen=len(receipts): len(receipts) > seen or _errors(folder), "a commit")  # noqa: B008
+            crew.wait_until(lambda seen=len(receipts): len(receipts) > seen, "a commit")  # noqa: B008
             time.sleep(random.random() / 25)
-            assert not _errors(folder), _errors(folder)[0]
             if outages and number % outage_every == 0:
                 next(outages)()
-            _kill(workers.pop(random.randrange(WORKERS)))
-            workers.append(hire())
-    finally:
-        for worker in workers:
-            _kill(worker)
-    assert not _errors(folder), _errors(folder)[0]
+            crew.replace_one()
     return {
         "kills": kills,
         "outages": kills // outage_every if outages else 0,
         **verify(url, folder, outages is None),
     }
-
-
-def _kill(worker):
-    worker.kill()
-    worker.join()
-    worker.close()
-
-
-def _errors(folder):
-    return [path.read_text() for path in folder.glob("error-*")]
 
 
 def verify(url, folder, rulings_are_exact):
@@ -95,8 +66,7 @@ def verify(url, folder, rulings_are_exact):
             status, mine = kernel.status(subject), {it: tokens[it] for it in tokens if it.startswith(subject)}
             _verify_receipts([it for it in receipts if it["subject"] == subject], changes, status)
             counts += _verify_effects(mine, changes, status, rulings_are_exact)
-    audit = subprocess.run([sys.executable, "-m", "onceward", "audit", url], capture_output=True, text=True)
-    assert audit.returncode == 0, audit.stdout + audit.stderr
+    check_audit(url)
     return {"effects run": len(executions), "commits acknowledged": len(receipts), **counts}
 
 
@@ -136,26 +106,11 @@ def _verify_effects(tokens, changes, status, rulings_are_exact):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("store", choices=["sqlite", "file", "postgresql"])
-    parser.add_argument("--kills", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--outage-every",
-        type=int,
-        default=0,
-        metavar="N",
-        help="cut or restart PostgreSQL at every N-th kill",
-    )
-    options, began = parser.parse_args(), time.monotonic()
-    with ExitStack() as stack:
-        folder, outages = Path(stack.enter_context(TemporaryDirectory(prefix="onceward-campaign-"))), None
-        url = f"sqlite:///{folder}/store" if options.store == "sqlite" else f"file://{folder}/store"
-        if options.store == "postgresql":
-            url = (server := stack.enter_context(Postgres())).empty_database()
-            outages = outages_of(server, url) if options.outage_every else None
-        report = run(url, folder, options.kills, options.seed, outages, options.outage_every)
-    print(json.dumps({"store": options.store, **report, "seconds": round(time.monotonic() - began)}))
+    def campaign(url, folder, server, options):
+        outages = outages_of(server, url) if server and options.outage_every else None
+        return run(url, folder, options.kills, options.seed, outages, options.outage_every)
+
+    command(__doc__, campaign, outage_every="cut or restart PostgreSQL at every N-th kill")
 
 
 if __name__ == "__main__":

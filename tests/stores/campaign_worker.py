@@ -1,43 +1,15 @@
 """One of the competing processes of a crash campaign. It works until it is killed."""
 
-import json
-import os
-import signal
 import time
-import traceback
-from pathlib import Path
 from random import Random
 
 from onceward import Done, Effect, Kernel, Operation, Refused, StoreError
 from onceward.stores.postgres import watch
+from stores.campaign_crew import Tally
 
 SUBJECTS, NODES = ("left", "right"), "abc"
-LIFETIME = 600  # Seconds. It ends even if its supervisor has gone.
 # What a server that is being restarted may cause.
 OUTAGES = ("store-unavailable", "write-unknown")
-
-
-class Tally:
-    """Lines in a file that onceward knows nothing of. One small append is all or nothing."""
-
-    def __init__(self, path):
-        self._path = Path(path)
-
-    def add(self, **line):
-        # Padded, so that no line crosses a page, where a kill could tear it.
-        data = json.dumps(line).encode().ljust(511) + b"\n"
-        assert len(data) == 512
-        with self._path.open("ab", buffering=0) as file:
-            file.write(data)
-
-    def __len__(self):
-        return self._path.stat().st_size // 512 if self._path.exists() else 0
-
-    def lines(self):
-        return [json.loads(line) for line in self._path.read_bytes().splitlines()] if len(self) else []
-
-    def mentions(self, text):
-        return len(self) > 0 and json.dumps(text).encode() in self._path.read_bytes()
 
 
 class Worker:
@@ -102,11 +74,6 @@ class Worker:
             )
 
 
-def main(url, folder, seed, disturbed):
-    signal.alarm(LIFETIME)
+def work(url, folder, seed, disturbed):
     watch.GRACE_AFTER_OUTAGE_SECONDS = watch.GRACE_SECONDS  # So that live workers are taken for dead, too.
-    try:
-        Worker(url, folder, seed, disturbed).work()
-    except BaseException:
-        (folder / f"error-{os.getpid()}").write_text(traceback.format_exc())
-        raise
+    Worker(url, folder, seed, disturbed).work()

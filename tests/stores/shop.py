@@ -18,7 +18,7 @@ import pytest
 from onceward import Kernel, StoreError
 from onceward.stores import descriptors
 from onceward.stores.urls import open_backend
-from stores.campaign_worker import Tally
+from stores.campaign_crew import Tally
 from stores.support import PATIENCE, PROCESSES, echo, perform, started, wait_until
 
 

@@ -1,9 +1,15 @@
 """Short crash campaigns. docs/stores.md says how to run long ones."""
 
+from random import Random
+
 import pytest
 
-from stores import campaign
-from stores.campaign_worker import Tally
+from onceward import Kernel, Runs
+from stores import agent_campaign, campaign
+from stores.agent_campaign.judge import HARD_CASES
+from stores.agent_campaign.ledger import Ledger
+from stores.agent_campaign.operator import Operator
+from stores.campaign_crew import Tally
 
 
 def test_kills_among_eight_competing_processes_break_no_promise(durable_url, tmp_path):
@@ -33,3 +39,34 @@ def test_a_campaign_can_fail(tmp_path, tally, change, complaint):
     outside.add(**outside.lines()[0] | change)
     with pytest.raises(AssertionError, match=complaint):
         campaign.verify(url, tmp_path, rulings_are_exact=True)
+
+
+def test_kills_among_the_workers_of_agents_and_workflows_break_no_promise(durable_url, tmp_path):
+    report = agent_campaign.run(durable_url, tmp_path, kills=20)
+    assert report["kills"] >= 20 and report.keys() >= HARD_CASES
+
+
+def test_the_agents_campaign_can_fail(tmp_path):
+    Kernel.open(url := f"sqlite:///{tmp_path}/store").close()
+    with Runs(url) as runs:
+        operator = Operator(runs, tmp_path, Random(0))
+        operator.attend()
+        agent_campaign.finish(operator, url, tmp_path)
+        with pytest.raises(AssertionError, match=r"never came up: .*'left unknown by a kill'"):
+            agent_campaign.verify(url, tmp_path, runs)
+        add = Ledger(tmp_path, "agent-0").add
+        for key in ("twice", "unapproved", "altered", "lost"):
+            add(what="asked", tool="refund", key=key, reply=key, role="root")
+            if key != "unapproved":
+                add(what="approving", key=key)
+                add(what="approved", key=key, arguments={"cents": 1})
+        for key, cents in (("twice", 1), ("twice", 1), ("unapproved", 1), ("altered", 2)):
+            add(what="ran", tool="refund", key=key, arguments={"cents": cents})
+        add(what="signalled", key="unseen", urgent=False)
+        with pytest.raises(AssertionError) as error:
+            agent_campaign.verify(url, tmp_path, runs)
+    for complaint in (
+        *("ran twice: refund twice", "ran unapproved: refund unapproved", "ran with other arguments"),
+        *("an approval was lost: refund lost", "a signal was lost", "the log does not know: refund twice"),
+    ):
+        assert complaint in str(error.value)

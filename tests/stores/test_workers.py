@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from onceward import Kernel
-from stores.campaign_worker import Tally
+from stores.campaign_crew import Tally
 from stores.support import PATIENCE, PROCESSES, do, perform, refusal, started, wait_until
 from stores.workers import act_and_suspend, retry
 

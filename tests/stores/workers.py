@@ -5,7 +5,7 @@ import signal
 import sys
 
 from onceward import Kernel, Refused
-from stores.campaign_worker import Tally
+from stores.campaign_crew import Tally
 from stores.support import PATIENCE, echo, perform
 
 
