@@ -132,7 +132,7 @@ def hunt():
 
 
 def finds(mutant):
-    from onceward.checker.mutants.trial import plant
+    from onceward.tooling.mutants.trial import plant
 
     with TemporaryDirectory() as folder:
         plant(mutant, Path(folder))
@@ -144,7 +144,7 @@ def finds(mutant):
 
 
 def main():
-    from onceward.checker.mutants.catalogue import Mutant, listed
+    from onceward.tooling.mutants.catalogue import Mutant, listed
 
     assert not finds(Mutant("no fault", ())), "the machine fails on the sound kernel"
     faults = {

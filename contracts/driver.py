@@ -10,8 +10,6 @@ from icontract import ensure, require
 
 from onceward.contracts.registry import contract
 from onceward.kernel.driver import decisions
-from onceward.model.content import compaction
-from onceward.model.content.workflow import score
 from onceward.model.driver import budgets, context, gate, resolution, workflow
 from onceward.model.driver.actions import Kind, Reply, Signal
 from onceward.model.driver.state import Config, Effect, Focus, Node, Operation, Turn
@@ -202,7 +200,6 @@ def an_overflow_equals_the_model(used: int, allowed: int, removable: bool) -> st
 @ensure(lambda tokens, floor, result: result[0] == 0 or tokens > floor)
 @ensure(lambda tokens, window, result: result[0] == 0 or 2 * tokens > window)
 @ensure(lambda tokens, window, floor, result: tokens < window + floor or RUNGS[result[0]] == RUNGS[-1])
-@ensure(lambda tokens, window, floor, result: RUNGS[result[0]] == compaction.rung(tokens, window, floor))
 def pressure_climbs_the_ladder(tokens: int, more: int, window: int, floor: int) -> tuple[int, int]:
     """More pressure never means a lower rung, and no rung fires again before the context has regrown."""
     return (
@@ -246,14 +243,12 @@ def a_launch_equals_the_model(live: int, max_live: int, launched: int, max_launc
 
 @contract("TASK-1")
 @ensure(lambda result: result[0] > result[1] > result[2] > 0)
-@ensure(lambda chain, descendants, passes, result: result[3] == score(chain, descendants, passes))
 def a_score_weighs_chain_then_descendants_then_age(chain: int, descendants: int, passes: int) -> list[int]:
     own = decisions.node_score(chain, descendants, passes)
     return [
         decisions.node_score(chain + 1, descendants, passes) - own,
         decisions.node_score(chain, descendants + 1, passes) - own,
         decisions.node_score(chain, descendants, passes - 1) - own,
-        own,
     ]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import typer
 
-from onceward.checker.layers import LAYERS
-from onceward.checker.playback import play
-from onceward.checker.scenario import load
 from onceward.cli.app import app
+from onceward.spec.playback import play
+from onceward.spec.scenario import load
+from onceward.tooling.specs import LAYERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

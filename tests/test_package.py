@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from onceward.checker.mutants.trial import run_command
+from onceward.tooling.mutants.trial import run_command
 
 ROOT = Path(__file__).parent.parent
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import InvalidInput
-from onceward.kernel.invisible import invisible_characters
+from onceward.text import invisible_characters
 
 MAX_ID_LENGTH = 512
 MAX_JSON_BYTES = 64 * 2**20

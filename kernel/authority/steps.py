@@ -28,7 +28,7 @@ DETAILS = {
 }
 
 
-class Flight(Struct, frozen=True):
+class Attempt(Struct, frozen=True):
     """An operation in flight."""
 
     operation: Operation
@@ -40,25 +40,25 @@ class Flight(Struct, frozen=True):
     reports: tuple[Report, ...] = ()
     doubt: Refusal | None = None
 
-    def hearing(self, reports: Sequence[Report]) -> "Flight":
+    def with_reports(self, reports: Sequence[Report]) -> "Attempt":
         return replace(self, reports=tuple(reports))
 
 
 class Step(Struct, frozen=True):
-    """Write `change`, if any. Then return `result`, or make `calls` and let `flight` hear the reports."""
+    """Write `change`, if any. Then return `result`, or make `calls` and let `attempt` hear the reports."""
 
     change: Change | None
     result: Result | None = None
     calls: tuple[Call, ...] = ()
-    flight: Flight | None = None
+    attempt: Attempt | None = None
 
 
-def look_ups(flight: Flight, subject: Subject) -> tuple[Sequence[str], str | None]:
+def look_ups(attempt: Attempt, subject: Subject) -> tuple[Sequence[str], str | None]:
     """The effects and the permit that the next step must know about."""
     # Only a permit for an earlier revision can have been spent.
-    may_be_spent = flight.fence is None and flight.permit.expected_revision != subject.head.revision
-    effect_ids = [effect.work.id for effect in flight.todo] if flight.position != subject.position else ()
-    return effect_ids, flight.permit.permit_id if may_be_spent else None
+    may_be_spent = attempt.fence is None and attempt.permit.expected_revision != subject.head.revision
+    effect_ids = [effect.work.id for effect in attempt.todo] if attempt.position != subject.position else ()
+    return effect_ids, attempt.permit.permit_id if may_be_spent else None
 
 
 def swap_refusal(
@@ -70,14 +70,14 @@ def swap_refusal(
     return None if holds_ticket else "ticket-lost"
 
 
-def advance(flight: Flight, snapshot: Snapshot) -> Step:
-    return _begin(flight, snapshot) if flight.fence is None else _resume(flight, snapshot, flight.fence)
+def advance(attempt: Attempt, snapshot: Snapshot) -> Step:
+    return _begin(attempt, snapshot) if attempt.fence is None else _resume(attempt, snapshot, attempt.fence)
 
 
-def _begin(flight: Flight, snapshot: Snapshot) -> Step:
-    subject, permit, consumed = snapshot.subject, flight.permit, snapshot.consumed
+def _begin(attempt: Attempt, snapshot: Snapshot) -> Step:
+    subject, permit, consumed = snapshot.subject, attempt.permit, snapshot.consumed
     admission = permits.admission(
-        bound=permits.is_bound(permit, subject, flight.operation),
+        bound=permits.is_bound(permit, subject, attempt.operation),
         consumed=consumed is not None,
         current=permit.expected_revision == subject.head.revision,
     )
@@ -87,93 +87,93 @@ def _begin(flight: Flight, snapshot: Snapshot) -> Step:
             subject.charter.id, consumed.commit, consumed.head.revision, snapshot.entries
         )
         return Step(None, first)
-    draft, request = journal.open_draft(snapshot), flight.operation.request
+    draft, request = journal.open_draft(snapshot), attempt.operation.request
     refusal = (
         preflight.refusal(draft, request) if admission == "admit" else Refusal(admission, DETAILS[admission])
     )
     if refusal:
         return Step(None, results.blocked(refusal, subject.head.revision, permit))
-    flight = _adopt(flight, draft)
-    if not flight.todo or draft.ledger(request.node).failure:
-        return _commit(flight, draft)
-    journal.claim(draft, request.node, flight.todo)
-    return _dispatch(flight, draft)
+    attempt = _adopt(attempt, draft)
+    if not attempt.todo or draft.ledger(request.node).failure:
+        return _commit(attempt, draft)
+    journal.claim(draft, request.node, attempt.todo)
+    return _dispatch(attempt, draft)
 
 
-def _resume(flight: Flight, snapshot: Snapshot, fence: int) -> Step:
+def _resume(attempt: Attempt, snapshot: Snapshot, fence: int) -> Step:
     """Reports are journalled first, whatever becomes of the run (CARRY-1, EFFECT-2)."""
-    draft, request = journal.open_draft(snapshot), flight.operation.request
+    draft, request = journal.open_draft(snapshot), attempt.operation.request
     node, holds_ticket = request.node, draft.fence(request.node) == fence
-    doubt, finished_one, failed = flight.doubt, False, []
-    for report in flight.reports:
+    doubt, finished_one, failed = attempt.doubt, False, []
+    for report in attempt.reports:
         left_in_doubt = journal.record(draft, request, fence, report)
         doubt = doubt or left_in_doubt
         finished_one |= report.kind == "done" and report.verb == "execute"
         if report.kind == "failed" and report.verb == "execute":
             failed.append(report.effect_id)
-    flight = _adopt(flight, draft, doubt)
-    if finished_one and not flight.todo:
-        _penalise_zero_delta(flight, draft)
+    attempt = _adopt(attempt, draft, doubt)
+    if finished_one and not attempt.todo:
+        _penalise_zero_delta(attempt, draft)
     lifecycle.end_if_finished(draft)
 
-    if failed and holds_ticket and (to_undo := _to_compensate(flight, draft, failed)):
-        return _call(flight, draft, to_undo)
+    if failed and holds_ticket and (to_undo := _to_compensate(attempt, draft, failed)):
+        return _call(attempt, draft, to_undo)
     lost = swap_refusal(
-        flight.permit.expected_revision, draft.subject.head.revision, holds_ticket=holds_ticket
+        attempt.permit.expected_revision, draft.subject.head.revision, holds_ticket=holds_ticket
     )
-    refusal = flight.doubt or (Refusal(lost, DETAILS[lost]) if lost else None)
-    if not refusal and flight.todo and not draft.ledger(node).failure:
-        refusal = budgets.dispatch_refusal(draft, node, [effect.work for effect in _next_batch(flight)])
+    refusal = attempt.doubt or (Refusal(lost, DETAILS[lost]) if lost else None)
+    if not refusal and attempt.todo and not draft.ledger(node).failure:
+        refusal = budgets.dispatch_refusal(draft, node, [effect.work for effect in _next_batch(attempt)])
         if not refusal:
-            return _dispatch(flight, draft)
+            return _dispatch(attempt, draft)
     if holds_ticket:
         journal.end_ticket(draft, node)
     if refusal:
         return Step(
-            _change(flight, draft), results.blocked(refusal, draft.subject.head.revision, flight.permit)
+            _change(attempt, draft), results.blocked(refusal, draft.subject.head.revision, attempt.permit)
         )
-    return _commit(flight, draft)
+    return _commit(attempt, draft)
 
 
-def _next_batch(flight: Flight) -> tuple[Effect, ...]:
-    return flight.todo if flight.operation.request.together else flight.todo[:1]
+def _next_batch(attempt: Attempt) -> tuple[Effect, ...]:
+    return attempt.todo if attempt.operation.request.together else attempt.todo[:1]
 
 
-def _adopt(flight: Flight, draft: Draft, doubt: Refusal | None = None) -> Flight:
+def _adopt(attempt: Attempt, draft: Draft, doubt: Refusal | None = None) -> Attempt:
     """Move what is completed from `todo` to `finished`. If nobody else wrote, only the last batch can be."""
-    candidates = _next_batch(flight) if flight.position == draft.subject.position else flight.todo
-    finished, left = flight.finished, []
+    candidates = _next_batch(attempt) if attempt.position == draft.subject.position else attempt.todo
+    finished, left = attempt.finished, []
     for effect in candidates:
         entry = draft.entry(effect.work.id)
         if entry and entry.status == "completed":
             finished = finished.set(effect.work.id, entry)
         else:
             left.append(effect)
-    todo = tuple(left) + flight.todo[len(candidates) :]
-    return replace(flight, todo=todo, finished=finished, doubt=doubt)
+    todo = tuple(left) + attempt.todo[len(candidates) :]
+    return replace(attempt, todo=todo, finished=finished, doubt=doubt)
 
 
-def _penalise_zero_delta(flight: Flight, draft: Draft) -> None:
+def _penalise_zero_delta(attempt: Attempt, draft: Draft) -> None:
     """BUDGET-4."""
-    request, all_pure, changed, advanced = flight.operation.request, True, False, False
-    for entry in flight.finished.values():
+    request, all_pure, changed, advanced = attempt.operation.request, True, False, False
+    for entry in attempt.finished.values():
         all_pure &= entry.effect_class == "pure"
         changed |= entry.changed
         advanced |= entry.advanced
     if budgets.is_zero_delta(request.name, all_pure=all_pure, changed=changed, advanced=advanced):
         draft.charge(request.node, budgets.ZERO_DELTA)
         last = request.effects[-1].id
-        draft.entries[last] = replace(draft.entry(last) or flight.finished[last], event="zero-delta-attempt")
+        draft.entries[last] = replace(draft.entry(last) or attempt.finished[last], event="zero-delta-attempt")
 
 
-def _to_compensate(flight: Flight, draft: Draft, failed: list[str]) -> list[Call]:
+def _to_compensate(attempt: Attempt, draft: Draft, failed: list[str]) -> list[Call]:
     due = {effect_id for effect_id in failed if draft.entries[effect_id].compensation == "started"}
-    return [Call("compensate", effect) for effect in _next_batch(flight) if effect.id in due]
+    return [Call("compensate", effect) for effect in _next_batch(attempt) if effect.id in due]
 
 
-def _dispatch(flight: Flight, draft: Draft) -> Step:
+def _dispatch(attempt: Attempt, draft: Draft) -> Step:
     """The calls come with the write that must precede them (JOURNAL-2, EFFECT-1)."""
-    node, batch = flight.operation.request.node, _next_batch(flight)
+    node, batch = attempt.operation.request.node, _next_batch(attempt)
     probes, calls = [], []
     for effect in batch:
         if (
@@ -182,35 +182,35 @@ def _dispatch(flight: Flight, draft: Draft) -> Step:
         ):
             probes.append(Call("probe", effect))
     if probes:
-        return _call(flight, draft, probes)
+        return _call(attempt, draft, probes)
     for effect in batch:
         journal.start(draft, node, effect)
         calls.append(Call("execute", effect))
-    return _call(flight, draft, calls)
+    return _call(attempt, draft, calls)
 
 
-def _call(flight: Flight, draft: Draft, calls: list[Call]) -> Step:
-    fence = draft.fence(flight.operation.request.node)
-    after = replace(flight, fence=fence, position=draft.subject.position + 1)
-    return Step(_change(flight, draft), None, tuple(calls), after)
+def _call(attempt: Attempt, draft: Draft, calls: list[Call]) -> Step:
+    fence = draft.fence(attempt.operation.request.node)
+    after = replace(attempt, fence=fence, position=draft.subject.position + 1)
+    return Step(_change(attempt, draft), None, tuple(calls), after)
 
 
-def _commit(flight: Flight, draft: Draft) -> Step:
+def _commit(attempt: Attempt, draft: Draft) -> Step:
     """One record holds the state, the results, the charges and the spent permit (CAS-3)."""
-    subject, request = draft.subject, flight.operation.request
+    subject, request = draft.subject, attempt.operation.request
     failure = lifecycle.commit(draft, request)
     outcome: Outcome = "blocked" if failure else "terminal" if draft.ended else "advanced"
-    completed = tuple([work.id for work in request.effects if work.id in flight.finished])
-    commit = Commit(flight.permit.permit_id, request.name, outcome, failure, completed)
-    change = _change(flight, draft, commit)
+    completed = tuple([work.id for work in request.effects if work.id in attempt.finished])
+    commit = Commit(attempt.permit.permit_id, request.name, outcome, failure, completed)
+    change = _change(attempt, draft, commit)
     head = records.next_head(subject.head, change)
-    result = results.committed(subject.charter.id, commit, head.revision, flight.finished)
+    result = results.committed(subject.charter.id, commit, head.revision, attempt.finished)
     return Step(replace(change, head=head), result)
 
 
-def _change(flight: Flight, draft: Draft, commit: Commit | None = None) -> Change:
+def _change(attempt: Attempt, draft: Draft, commit: Commit | None = None) -> Change:
     return draft.change(
-        flight.operation.request, flight.fence, tuple(map(_as_logged, flight.reports)), commit
+        attempt.operation.request, attempt.fence, tuple(map(_as_logged, attempt.reports)), commit
     )
 
 

@@ -76,22 +76,22 @@ def initial(scope: Scope) -> Run:
 
 
 def enabled(scope: Scope, run: Run) -> list[Any]:
-    if not run.flying and run == initial(scope):
+    if not run.in_flight and run == initial(scope):
         return [Resume()]
     may_upset, actions = run.upsets < scope.upsets, list[Any]()
-    for name, result in run.flying.items():
+    for name, result in run.in_flight.items():
         results = [it for it in scope.results if it == "done" or may_upset]
         actions += [Make(name, it) for it in results] if result == "claimed" else [Record(name)]
-    if run.flying and may_upset:
+    if run.in_flight and may_upset:
         actions.append(Crash())
     for name in _and_the_short_form(scope, _awaiting_a_ruling(run)):
         actions += [Resolve(name, happened=True), Resolve(name, happened=False)]
     if has_ended(scope, run):
         return actions
-    if scope.peers or not run.flying:
+    if scope.peers or not run.in_flight:
         actions.append(Resume())
     gated = [name for name, it in run.effects.items() if it.kind == "gated"]
-    for name in _and_the_short_form(scope, list(waiting(scope, run)) if run.flying else gated):
+    for name in _and_the_short_form(scope, list(waiting(scope, run)) if run.in_flight else gated):
         actions += [Approve(name), Approve(name, approved=False)]
     if scope.cancels:
         actions.append(Cancel())
@@ -105,21 +105,21 @@ def _and_the_short_form(scope: Scope, names: list[str]) -> list[str]:
 def step(scope: Scope, run: Run, action: Any) -> Step:
     after, code = run, None
     match action:
-        case Resume() if run.flying:
+        case Resume() if run.in_flight:
             code = "effect-in-flight"
         case Resume():
             after = claim(scope, run)
         case Make(name, result):
             after = _change(run, name, made=run.effects[name].made + 1)
             after = after._replace(
-                flying=Table({**run.flying, name: result}), upsets=run.upsets + (result != "done")
+                in_flight=Table({**run.in_flight, name: result}), upsets=run.upsets + (result != "done")
             )
         case Record(name):
             after = claim(scope, _record(scope, run, name))
         case Crash():
-            for name in run.flying:
+            for name in run.in_flight:
                 after = _in_doubt(after, name)
-            after = after._replace(flying=Table({}), given_up=frozenset(), upsets=run.upsets + 1)
+            after = after._replace(in_flight=Table({}), given_up=frozenset(), upsets=run.upsets + 1)
         case Approve(name, approved):
             after, code = _answer(scope, run, name, approved)
         case Resolve(name, happened):
@@ -164,8 +164,8 @@ def claim(scope: Scope, run: Run) -> Run:
         if may_start(scope, run, name):
             is_a_tool, was_started = run.effects[name].kind != "model", run.effects[name].status == "started"
             run = _change(run, name, status="started", resent=is_a_tool and was_started)
-            run = run._replace(flying=Table({**run.flying, name: "claimed"}))
-    if run.flying:
+            run = run._replace(in_flight=Table({**run.in_flight, name: "claimed"}))
+    if run.in_flight:
         return run._replace(stalled=False)
     return run._replace(given_up=frozenset(), stalled=bool(due(scope, run)) and not run.cancelled)
 
@@ -182,7 +182,7 @@ def _is_skipped(scope: Scope, run: Run, name: str) -> bool:
 def may_start(scope: Scope, run: Run, name: str) -> bool:
     """RUN-1, RUN-4, RUN-6."""
     effect = run.effects[name]
-    if name in run.flying or name in run.given_up or effect.status == "unknown" or run.cancelled:
+    if name in run.in_flight or name in run.given_up or effect.status == "unknown" or run.cancelled:
         return False
     if not effect.approved and any(_may_yet_happen(it) for it in twins(scope, run, name)):
         return False
@@ -234,8 +234,8 @@ def _may_yet_happen(effect: Effect) -> bool:
 
 
 def _record(scope: Scope, run: Run, name: str) -> Run:
-    effect, result = run.effects[name], run.flying[name]
-    run = run._replace(flying=Table({other: it for other, it in run.flying.items() if other != name}))
+    effect, result = run.effects[name], run.in_flight[name]
+    run = run._replace(in_flight=Table({other: it for other, it in run.in_flight.items() if other != name}))
     if effect.kind == "model":
         return _record_a_reply(scope, run, name, result)
     # A failure says that this attempt did nothing. It says nothing of an earlier one.
@@ -274,7 +274,7 @@ def _change(run: Run, name: str, **fields: Any) -> Run:
 
 def _unknown(run: Run) -> tuple[str, ...]:
     in_doubt = [name for name, it in run.effects.items() if it.status in ("started", "unknown")]
-    return tuple(sorted(it for it in in_doubt if run.effects[it].kind != "model" and it not in run.flying))
+    return tuple(sorted(it for it in in_doubt if run.effects[it].kind != "model" and it not in run.in_flight))
 
 
 def _awaiting_a_ruling(run: Run) -> list[str]:
@@ -288,7 +288,7 @@ def _status(scope: Scope, run: Run) -> str:
         return "cancelled" if run.cancelled else "completed"
     if any(it.status == "unknown" for it in run.effects.values()):
         return "blocked"
-    if run.flying:
+    if run.in_flight:
         return "running"
     if run.stalled or (scope.tokens is not None and run.tokens >= scope.tokens):
         return "blocked"

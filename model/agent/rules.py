@@ -2,7 +2,7 @@
 
 from onceward.model.agent.machine import Approve, Record, Resolve, Resume, asked, due, may_start
 from onceward.model.agent.state import Step, siblings
-from onceward.model.rules import RuleBook
+from onceward.spec.rules import RuleBook
 
 BOOK: RuleBook[Step] = RuleBook()
 _MAY_HAVE_HAPPENED = ("started", "unknown", "completed")
@@ -29,7 +29,7 @@ def once(step: Step) -> bool:
         name: it for name, it in step.after.effects.items() if it.kind in ("irreversible", "gated")
     }
     return all(
-        it.made + (step.after.flying.get(name) == "claimed") <= 1 + it.excused
+        it.made + (step.after.in_flight.get(name) == "claimed") <= 1 + it.excused
         for name, it in irreversible.items()
     )
 
@@ -61,7 +61,7 @@ def accounted(step: Step) -> bool:
     """
     run = step.after
     models = {name: it for name, it in run.effects.items() if it.kind == "model"}
-    over = sum(it.made - (run.flying.get(name, "claimed") != "claimed") for name, it in models.items())
+    over = sum(it.made - (run.in_flight.get(name, "claimed") != "claimed") for name, it in models.items())
     return run.tokens <= over <= run.tokens + run.unmetered
 
 
@@ -77,7 +77,7 @@ def within_bounds(step: Step) -> bool:
     """
     run, limit = step.after, step.scope.tokens
     is_over = run.cancelled or (limit is not None and run.tokens >= limit)
-    promised = run.tokens + sum(run.effects[name].kind == "model" for name in run.flying)
+    promised = run.tokens + sum(run.effects[name].kind == "model" for name in run.in_flight)
     return not (step.claimed and is_over) and (limit is None or promised <= limit)
 
 
@@ -92,7 +92,7 @@ def written_together(step: Step) -> bool:
 
     No crash can then leave one layer ahead of the other, and each effect costs one sync.
     """
-    tried = {*step.before.flying, *step.before.given_up}
+    tried = {*step.before.in_flight, *step.before.given_up}
     left = [
         it for it in due(step.scope, step.after) if it not in tried and may_start(step.scope, step.after, it)
     ]
@@ -110,7 +110,9 @@ def asked_twice_runs_once(step: Step) -> bool:
     Models repeat themselves, in one reply and across replies, and each request would be a payment.
     """
     run = step.after
-    live = [name for name, it in run.effects.items() if name in run.flying or it.status in _MAY_HAVE_HAPPENED]
+    live = [
+        name for name, it in run.effects.items() if name in run.in_flight or it.status in _MAY_HAVE_HAPPENED
+    ]
     unmarked = [run.effects[it].kind for it in live if not run.effects[it].marked]
     return not step.scope.twins or all(unmarked.count(it) == 1 for it in unmarked if it != "model")
 

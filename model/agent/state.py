@@ -44,7 +44,7 @@ class Effect(NamedTuple):
 class Run(NamedTuple):
     effects: Table[Effect]
     # The live worker's calls. Each has been claimed, and has a result once it has been made.
-    flying: Table[Result | Literal["claimed"]]
+    in_flight: Table[Result | Literal["claimed"]]
     given_up: frozenset[str] = frozenset()  # What that worker will not try again.
     stalled: bool = False  # The last worker left a call unmade, and nobody has acted since.
     tokens: int = 0
@@ -73,7 +73,7 @@ class Step(NamedTuple):
 
     @property
     def claimed(self) -> list[str]:
-        return [name for name in self.after.flying if name not in self.before.flying]
+        return [name for name in self.after.in_flight if name not in self.before.in_flight]
 
 
 def script(scope: Scope, agent: int) -> tuple[str, list[str], str]:

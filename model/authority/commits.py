@@ -39,11 +39,11 @@ def move_revision(world: World, used: Permit, answer: Answer) -> World:
     Enforces CAS-1, CAS-2, PERMIT-1.
     """
     writers = world.writers
-    for name, (permit, flight) in writers.items():
+    for name, (permit, attempt) in writers.items():
         if permit and permit.serial == used.serial:
-            writers = writers.put(name, Writer(permit._replace(standing="spent", first=answer), flight))
+            writers = writers.put(name, Writer(permit._replace(standing="spent", first=answer), attempt))
         elif permit and permit.standing == "fresh":
-            writers = writers.put(name, Writer(permit._replace(standing="stale"), flight))
+            writers = writers.put(name, Writer(permit._replace(standing="stale"), attempt))
     return world._replace(writers=writers)
 
 

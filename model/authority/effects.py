@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from onceward.model.authority import budgets, carry, journal
 from onceward.model.authority.actions import CHANGES, WRITES
-from onceward.model.authority.state import Effect, Failure, Flight, Operation, Refusal, Report, Subject
+from onceward.model.authority.state import Attempt, Effect, Failure, Operation, Refusal, Report, Subject
 from onceward.model.authority.step import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
 
@@ -89,15 +89,15 @@ def _doubt_is_lifted_only_by_an_answer(step: Step) -> bool:
 
 
 def hear(
-    subject: Subject, writer: str, operation: Operation, flight: Flight
+    subject: Subject, writer: str, operation: Operation, attempt: Attempt
 ) -> tuple[Subject, str | None, list[Effect]]:
     """Journal a flight's reports. Also returns why it is left in doubt, and what must be compensated.
 
     Enforces BUDGET-3, CARRY-1.
     """
     holds_ticket = subject.nodes[operation.node].ticket == writer
-    doubt, to_undo, finished_one = flight.doubt, [], False
-    for (verb, effect), report in zip(flight.calls, flight.reports, strict=True):
+    doubt, to_undo, finished_one = attempt.doubt, [], False
+    for (verb, effect), report in zip(attempt.calls, attempt.reports, strict=True):
         subject = carry.charge(subject, operation.node, report.usage)
         if verb == "probe" and holds_ticket and subject.status(effect.id) == "started":
             if report.kind == "cannot-tell":

@@ -27,9 +27,9 @@ from onceward.model.authority.actions import (
 from onceward.model.authority.budgets import blocked
 from onceward.model.authority.state import (
     Answer,
+    Attempt,
     Call,
     Effect,
-    Flight,
     Operation,
     Permit,
     Refusal,
@@ -63,9 +63,11 @@ def enabled(scope: Scope, world: World) -> list[Action]:
         actions += _upsets(scope.upsets, world, name, writer)
     writers = world.writers.values()
     # A permit or a report in a writer's hands does not show in the store, so one look is enough.
-    if all(not flight.reports if flight else not permit or scope.keeps_permits for permit, flight in writers):
+    if all(
+        not attempt.reports if attempt else not permit or scope.keeps_permits for permit, attempt in writers
+    ):
         actions += [Look(), Wait()] if Wait in scope.upsets else [Look()]
-    if not world.readers and not any(writer.flight for writer in writers):
+    if not world.readers and not any(writer.attempt for writer in writers):
         actions += [Restart()] if Restart in scope.upsets else []
         actions += map(Misuse, MISUSES) if Misuse in scope.upsets else []
         actions += map(Mistake, MISTAKES) if Mistake in scope.upsets else []
@@ -73,16 +75,16 @@ def enabled(scope: Scope, world: World) -> list[Action]:
 
 
 def _moves(scope: Scope, world: World, name: str, writer: Writer) -> Iterator[Action]:
-    permit, flight = writer
-    if flight and flight.reports:
+    permit, attempt = writer
+    if attempt and attempt.reports:
         yield Record(name)
-    elif flight:
+    elif attempt:
         answers = {
             "execute": scope.reports,
             "compensate": (*scope.reports, NOTHING_TO_UNDO),
             "probe": PROBE_REPORTS,
         }
-        choices = [answers[call.verb] for call in flight.calls]
+        choices = [answers[call.verb] for call in attempt.calls]
         yield from (Execute(name, reports) for reports in product(*choices))
     else:
         if permit:
@@ -92,15 +94,15 @@ def _moves(scope: Scope, world: World, name: str, writer: Writer) -> Iterator[Ac
 
 
 def _upsets(kinds: tuple[type, ...], world: World, name: str, writer: Writer) -> Iterator[Action]:
-    permit, flight = writer
-    if Read in kinds and permit and name not in world.readers and (not flight or flight.reports):
+    permit, attempt = writer
+    if Read in kinds and permit and name not in world.readers and (not attempt or attempt.reports):
         yield Read(name)
-    if Tamper in kinds and permit and not flight:
+    if Tamper in kinds and permit and not attempt:
         yield from (Tamper(name, how) for how in TAMPERINGS)
     if Share in kinds and not permit:
         yield from (Share(name, peer) for peer, other in world.writers.items() if other.permit)
     # A writer that has read ahead counts as having acted before any later death, so none is put between.
-    if Crash in kinds and (flight or name in world.readers) and world.readers <= {name}:
+    if Crash in kinds and (attempt or name in world.readers) and world.readers <= {name}:
         yield Crash(name)
     if (
         Disconnect in kinds
@@ -119,8 +121,8 @@ def take(scope: Scope, world: World, action: Action) -> Step:
         case Run(name) | Record(name):
             after, answer = _write(scope, world, name)
         case Execute(name, reports):
-            permit, flight = world.writers[name]
-            after = world.with_writer(name, Writer(permit, flight and flight._replace(reports=reports)))
+            permit, attempt = world.writers[name]
+            after = world.with_writer(name, Writer(permit, attempt and attempt._replace(reports=reports)))
         case Read(name):
             after = world._replace(readers=world.readers | {name})
         case Share(name, peer):
@@ -142,14 +144,14 @@ def take(scope: Scope, world: World, action: Action) -> Step:
 
 def _write(scope: Scope, world: World, name: str) -> tuple[World, Answer]:
     """One atomic write: the first of a run, or a later one."""
-    permit, flight = world.writers[name]
+    permit, attempt = world.writers[name]
     assert permit is not None
-    if flight is None:
+    if attempt is None:
         subject, outcome = _begin(world.subject, name, permit)
     else:
-        subject, outcome = _resume(world.subject, name, permit, flight)
+        subject, outcome = _resume(world.subject, name, permit, attempt)
     world = world._replace(subject=subject)
-    if isinstance(outcome, Flight):
+    if isinstance(outcome, Attempt):
         return world.with_writer(name, Writer(permit, outcome)), Answer("calling", calls=outcome.calls)
     if outcome.committed:
         world = commits.move_revision(world, permit, outcome)
@@ -157,7 +159,7 @@ def _write(scope: Scope, world: World, name: str) -> tuple[World, Answer]:
 
 
 @lru_cache(4096)
-def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight | Answer]:
+def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Attempt | Answer]:
     operation = permit.operation
     if answer := permits.admit(permit):
         return subject, answer
@@ -169,17 +171,19 @@ def _begin(subject: Subject, name: str, permit: Permit) -> tuple[Subject, Flight
 
 
 @lru_cache(4096)
-def _resume(subject: Subject, name: str, permit: Permit, flight: Flight) -> tuple[Subject, Flight | Answer]:
+def _resume(
+    subject: Subject, name: str, permit: Permit, attempt: Attempt
+) -> tuple[Subject, Attempt | Answer]:
     """What was reported is journalled whatever else happens. Only then does the run go on, if it may.
 
     Enforces EFFECT-2.
     """
     operation = permit.operation
-    subject, doubt, to_undo = effects.hear(subject, name, operation, flight)
+    subject, doubt, to_undo = effects.hear(subject, name, operation, attempt)
     subject = lifecycle.end_if_finished(subject)
     node = subject.nodes[operation.node]
     if to_undo:
-        return subject, Flight(tuple(Call("compensate", effect) for effect in to_undo), doubt=doubt)
+        return subject, Attempt(tuple(Call("compensate", effect) for effect in to_undo), doubt=doubt)
     if doubt:
         return subject, blocked(Refusal(doubt))
     if refusal := commits.compare(permit, holds_ticket=node.ticket == name):
@@ -195,17 +199,17 @@ def _next_batch(subject: Subject, operation: Operation) -> list[Effect]:
     return subject.unfinished(operation)[: None if operation.together else 1]
 
 
-def _call_next(subject: Subject, name: str, operation: Operation) -> tuple[Subject, Flight]:
+def _call_next(subject: Subject, name: str, operation: Operation) -> tuple[Subject, Attempt]:
     """Probe what must be probed. Otherwise start the next effects, and only then call for them.
 
     Enforces JOURNAL-2, EFFECT-1.
     """
     batch = _next_batch(subject, operation)
     if to_probe := [effect for effect in batch if effects.needs_probe(subject, effect)]:
-        return subject, Flight(tuple(Call("probe", effect) for effect in to_probe))
+        return subject, Attempt(tuple(Call("probe", effect) for effect in to_probe))
     for effect in batch:
         subject = journal.start(subject, name, effect)
-    return subject, Flight(tuple(Call("execute", effect) for effect in batch))
+    return subject, Attempt(tuple(Call("execute", effect) for effect in batch))
 
 
 def _leave(scope: Scope, world: World, name: str) -> World:

@@ -224,7 +224,7 @@ class Permit(NamedTuple):
     first: Answer | None = None  # The answer to the run that spent it.
 
 
-class Flight(NamedTuple):
+class Attempt(NamedTuple):
     """A run that has claimed its node. It lives in the writer's memory, and dies with it."""
 
     calls: tuple[Call, ...]
@@ -234,7 +234,7 @@ class Flight(NamedTuple):
 
 class Writer(NamedTuple):
     permit: Permit | None = None
-    flight: Flight | None = None
+    attempt: Attempt | None = None
 
 
 class World(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from onceward.model.authority.actions import Issue, Record
 from onceward.model.authority.state import Answer, Call, Effect, Operation, Permit, Report, Subject, World
 from onceward.model.authority.values import NOTHING, Amounts
-from onceward.model.rules import RuleBook
+from onceward.spec.rules import RuleBook
 
 NO_OPERATION = Operation("")
 
@@ -27,12 +27,14 @@ class Step(NamedTuple):
     @classmethod
     def of(cls, before: World, action: Any, answer: Answer, after: World) -> "Step":
         writer = getattr(action, "writer", None)
-        permit, flight = before.writers[writer] if writer else (None, None)
+        permit, attempt = before.writers[writer] if writer else (None, None)
         operation = (
             action.operation if type(action) is Issue else permit.operation if permit else NO_OPERATION
         )
         heard = (
-            tuple(zip(flight.calls, flight.reports, strict=True)) if flight and type(action) is Record else ()
+            tuple(zip(attempt.calls, attempt.reports, strict=True))
+            if attempt and type(action) is Record
+            else ()
         )
         started = (
             tuple(call.effect for call in answer.calls if call.verb == "execute") if answer.calls else ()

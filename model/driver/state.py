@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from onceward.model.driver.actions import Action, EffectId, Input, Kind, Tool
-from onceward.model.rules import RuleBook
+from onceward.spec.rules import RuleBook
 
 Code = Literal[
     "malformed_envelope",

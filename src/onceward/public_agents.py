@@ -1,21 +1,13 @@
 """What `from onceward import ...` offers for agents. It is loaded only when one of these is asked for."""
 
-from onceward.runner.agent.agent import Agent, Node, Workflow
-from onceward.runner.agent.models import (
-    ContextOverflow,
-    Message,
-    ModelError,
-    Reply,
-    Request,
-    ToolCall,
-    ToolSpec,
-)
-from onceward.runner.agent.notes import Answer
-from onceward.runner.agent.outcomes import CallStatus, Outcome
-from onceward.runner.agent.providers import AnthropicModel, OpenAIModel
-from onceward.runner.agent.runs import Runs
-from onceward.runner.agent.story import Event
-from onceward.runner.agent.tools import Tool, ToolContext, ToolError, tool
+from onceward.agent.agent import Agent, Node, Workflow
+from onceward.agent.log.notes import Answer
+from onceward.agent.models import ContextOverflow, Message, ModelError, Reply, Request, ToolCall, ToolSpec
+from onceward.agent.operating.history import Event
+from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.agent.providers import AnthropicModel, OpenAIModel
+from onceward.agent.runs import Runs
+from onceward.agent.tools.tool import Tool, ToolContext, ToolError, tool
 
 __all__ = [
     "Agent",

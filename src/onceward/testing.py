@@ -2,7 +2,7 @@
 
 import pytest
 
-from onceward.checker.conform.checks import CHECKS, Check
+from onceward.tooling.conform.checks import CHECKS, Check
 
 
 class BackendSuite:

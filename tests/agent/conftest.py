@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from agent.support import World, call_by_name
-from onceward.checker.audit.store import audit
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 from stores.conftest import durable_url, postgres
 from stores.conftest import spawn as start_process
 from stores.support import PROCESSES
@@ -12,7 +12,7 @@ from stores.support import PROCESSES
 __all__ = ["durable_url", "postgres", "start_process"]
 
 PROCESSES.set_forkserver_preload(
-    ["onceward.public", "onceward.public_agents", "onceward.runner.agent.signatures", "psycopg", "pytest"]
+    ["onceward.public", "onceward.public_agents", "onceward.agent.tools.signatures", "psycopg", "pytest"]
 )
 
 

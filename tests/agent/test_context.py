@@ -8,8 +8,8 @@ import pytest
 
 from agent.support import call, results, scripted
 from onceward import Agent, ContextOverflow, Reply, ToolCall, tool
+from onceward.agent.session import HOSTS
 from onceward.kernel.driver.wire.steps import EffectBody
-from onceward.runner.agent.session import HOSTS
 
 
 def told(outcome):

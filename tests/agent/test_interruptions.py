@@ -12,7 +12,7 @@ import pytest
 
 from agent.support import call, finish, results, scripted
 from onceward import Agent, Node, Runs, StoreError, ToolContext, Workflow, tool
-from onceward.runner.agent import invoking
+from onceward.agent.hosts import invoking
 from onceward.stores.urls import open_backend
 from stores.support import wait_until
 

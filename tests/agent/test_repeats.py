@@ -7,7 +7,7 @@ import pytest
 
 from agent.support import call, die, results, scripted, was_killed
 from onceward import Agent, Node, Reply, ToolCall, ToolContext, ToolError, Workflow, tool
-from onceward.runner.agent import invoking
+from onceward.agent.hosts import invoking
 from stores.support import refusal
 
 SEVEN = call("refund", order="7")

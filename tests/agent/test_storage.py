@@ -10,10 +10,10 @@ import pytest
 
 from agent.support import World, call, results, scripted
 from onceward import Agent, Reply, Runs, StoreError, tool
-from onceward.checker.audit.store import audit
 from onceward.stores import bundles
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 from stores.support import wait_until
 
 

@@ -21,9 +21,9 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 from onceward import Done, Effect, Happened, Kernel, Operation, ToolContext, tool
+from onceward.agent.tools.results import finish, result_text
+from onceward.agent.waiting import Waiter
 from onceward.runner import lazy
-from onceward.runner.agent.results import finish, result_text
-from onceward.runner.agent.waiting import Waiter
 
 wait = partial(Waiter().finish, may_cut=False)
 

@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from onceward import InvalidInput
-from onceward.runner.agent.results import result_text
-from onceward.runner.agent.tools import ToolContext, ToolError, tool
+from onceward.agent.tools.results import result_text
+from onceward.agent.tools.tool import ToolContext, ToolError, tool
 
 
 class Address(BaseModel):

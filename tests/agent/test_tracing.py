@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from onceward import Agent, Reply, ToolCall, ToolError
-from onceward.runner.agent import tracing
+from onceward.agent import tracing
 from onceward.stores.bundles import RUN_PREFIX
 from onceward.stores.memory import MemoryBackend
 

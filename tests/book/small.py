@@ -3,8 +3,8 @@
 import re
 
 from checker.conftest import Onceward
-from onceward.checker.mutants.catalogue import Edit, Mutant
-from onceward.checker.mutants.trial import plant
+from onceward.tooling.mutants.catalogue import Edit, Mutant
+from onceward.tooling.mutants.trial import plant
 
 HEADLINES = ["CAS-1", "PERMIT-1", "JOURNAL-1", "CARRY-1", "FOCUS-1"]
 
@@ -27,7 +27,7 @@ class SmallOnceward(Onceward):
     def __init__(self, cwd, *edits, scopes=SCOPES):
         super().__init__(cwd, cwd / "copy")
         plant(Mutant("", tuple(it if isinstance(it, Edit) else Edit(*it) for it in edits)), self.package_in)
-        with (self.package_in / "onceward/checker/layers.py").open("a") as layers:
+        with (self.package_in / "onceward/tooling/specs.py").open("a") as layers:
             layers.write(CUT_DOWN.format(scopes=scopes))
         for scenario in (self.package_in / "onceward/specs/scenarios").rglob("*.yaml"):
             if (layer := re.search(r"^layer: (\w+)", scenario.read_text(), re.MULTILINE)) and layer[

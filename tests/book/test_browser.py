@@ -6,7 +6,7 @@ import pytest
 
 from book.small import HEADLINES
 from checker.conftest import Onceward
-from onceward.checker.layers import LAYERS
+from onceward.tooling.specs import LAYERS
 
 KINDS_OF_PAGE = [
     "index.html",

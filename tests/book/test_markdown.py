@@ -7,9 +7,9 @@ import pytest
 
 from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
-from onceward.checker.book.guide import read_guide
-from onceward.checker.counterparts import PACKAGE, RULE_ID, in_model
-from onceward.checker.layers import LAYERS
+from onceward.tooling.book.guide import read_guide
+from onceward.tooling.specs import LAYERS
+from onceward.tooling.traceability import PACKAGE, RULE_ID, in_model
 
 RULES = {rule.id: rule for layer in LAYERS.values() for rule in layer.book.rules.values()}
 

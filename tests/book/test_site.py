@@ -9,8 +9,8 @@ import pytest
 
 from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
-from onceward.checker.book import saving
-from onceward.checker.mutants.catalogue import PACKAGE, listed
+from onceward.tooling.book import saving
+from onceward.tooling.mutants.catalogue import PACKAGE, listed
 
 ONE_SCOPE = {"authority": ["permits"]}
 

@@ -3,8 +3,8 @@ from typing import NamedTuple
 
 import pytest
 
-from onceward.checker.mutants.catalogue import PACKAGE, Edit, Mutant, listed
-from onceward.checker.mutants.trial import plant, run_command
+from onceward.tooling.mutants.catalogue import PACKAGE, Edit, Mutant, listed
+from onceward.tooling.mutants.trial import plant, run_command
 
 
 class Ran(NamedTuple):
@@ -49,7 +49,7 @@ def onceward(tmp_path):
 def only_scopes():
     """An edit that cuts the authority's exploration down to these scopes, to keep a test short."""
     return lambda names: (
-        "checker/authority/scopes.py",
+        "adapters/authority/scopes.py",
         "def _wider(",
         f"SCOPES = ({names},)\n\n\ndef _wider(",
     )

@@ -10,13 +10,13 @@ from random import Random
 import pytest
 from attrs import evolve
 
-from onceward.checker.audit.store import audit
-from onceward.checker.authority import LAYER
-from onceward.checker.authority.live import Live
-from onceward.checker.outcomes import Outcome
-from onceward.checker.replay import Trial
-from onceward.checker.walk import take_walks
+from onceward.adapters.authority import LAYER
+from onceward.adapters.authority.live import Live
+from onceward.spec.outcomes import Outcome
+from onceward.spec.shrink import Trial
+from onceward.spec.walk import take_walks
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 
 URL = "sqlite:///s.db"
 HISTORY = """

@@ -8,9 +8,9 @@ from itertools import count
 import pytest
 
 from onceward import Agent, Node, Reply, Runs, ToolCall, Workflow
-from onceward.checker.audit.store import audit
 from onceward.stores import bundles
 from onceward.stores.memory import MemoryBackend
+from onceward.tooling.audit.store import audit
 
 TURNS = bundles.SPAN * bundles.SPANS_PER_CHECKPOINT // 2 + 20  # Past the first checkpoint.
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from onceward.checker import prove
-from onceward.checker.authority import LAYER
+from onceward.adapters.authority import LAYER
 from onceward.kernel.authority import budgets, dimensions, journal, lifecycle, permits, steps
 from onceward.kernel.authority.state import Ledger
+from onceward.tooling import prove
 
 add, settle, may_recover = dimensions.add, budgets.settle, lifecycle.may_recover
 

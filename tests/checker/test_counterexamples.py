@@ -7,15 +7,15 @@ from random import Random
 import pytest
 from itf_py import trace_from_json
 
-from onceward.checker.authority import LAYER
-from onceward.checker.counterparts import in_product
-from onceward.checker.exports import as_mermaid
-from onceward.checker.layers import LAYERS
-from onceward.checker.mutants.catalogue import PACKAGE
-from onceward.checker.outcomes import Outcome, Row
-from onceward.checker.replay import Trial, attempt, shrink
-from onceward.checker.walk import WalkFailedError, take_walks
+from onceward.adapters.authority import LAYER
 from onceward.kernel.authority.draft import Draft
+from onceward.spec.exports import as_mermaid
+from onceward.spec.outcomes import Outcome, Row
+from onceward.spec.shrink import Trial, attempt, shrink
+from onceward.spec.walk import WalkFailedError, take_walks
+from onceward.tooling.mutants.catalogue import PACKAGE
+from onceward.tooling.specs import LAYERS
+from onceward.tooling.traceability import in_product
 
 
 def test_a_fault_deep_in_a_long_run_is_cut_down_until_no_step_can_go(monkeypatch):

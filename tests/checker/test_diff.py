@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from onceward.checker.mutants.catalogue import PACKAGE
 from onceward.cli.tree import LINKED_FOLDERS
+from onceward.tooling.mutants.catalogue import PACKAGE
 
 
 class Checkout:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from onceward.checker.layers import LAYERS
-from onceward.checker.mutants.catalogue import Edit, Mutant, listed
-from onceward.checker.mutants.trial import try_mutant
+from onceward.tooling.mutants.catalogue import Edit, Mutant, listed
+from onceward.tooling.mutants.trial import try_mutant
+from onceward.tooling.specs import LAYERS
 
 
 @pytest.mark.parametrize("fault", listed(in_model=False), ids=lambda it: f"{it.number} {it.title}")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from onceward.checker.layers import LAYERS
-from onceward.checker.mutants.catalogue import PACKAGE, listed
-from onceward.checker.playback import play
-from onceward.checker.scenario import ScenarioError, load
+from onceward.spec.playback import play
+from onceward.spec.scenario import ScenarioError, load
+from onceward.tooling.mutants.catalogue import PACKAGE, listed
+from onceward.tooling.specs import LAYERS
 
 SHIPPED = PACKAGE / "specs/scenarios"
 CLEAN = (SHIPPED / "single-winner.yaml").read_text()

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from onceward.checker.layers import LAYERS
+from onceward.tooling.specs import LAYERS
 
 
 def test_the_whole_check_passes(onceward):
@@ -102,7 +102,7 @@ def test_an_exception_is_a_violation(onceward, edit, culprit):
 
 def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onceward):
     slow = (
-        "checker/outcomes.py",
+        "spec/outcomes.py",
         "    return violation_of(trial, shrink(",
         "    __import__('time').sleep(9)\n    return violation_of(trial, shrink(",
     )
@@ -174,7 +174,7 @@ def test_a_piped_run_shows_progress_and_sums_up_when_interrupted(tmp_path):
 
 def test_shards_share_the_scopes_out(onceward, only_scopes):
     small = onceward.edited(
-        only_scopes("*CANONS, IDS"), ("checker/authority/__init__.py", "scopes.DEEP_SCOPES", "()")
+        only_scopes("*CANONS, IDS"), ("adapters/authority/__init__.py", "scopes.DEEP_SCOPES", "()")
     )
     reports = [small("explore", "--layer=authority", "--json", f"--shard={it}/2").json for it in (1, 2)]
     names = [it["name"] for report in reports for it in report["explore"]["scopes"]]

@@ -5,9 +5,9 @@ from itertools import permutations
 import pytest
 from attrs import evolve
 
-from onceward.checker.driver import LAYER
-from onceward.checker.explore import explore
-from onceward.checker.replay import Trial
+from onceward.adapters.driver import LAYER
+from onceward.spec.search import explore
+from onceward.spec.shrink import Trial
 
 PICKS = {
     "nothing": lambda op: (),

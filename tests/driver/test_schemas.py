@@ -3,9 +3,9 @@ import msgspec
 
 from driver.hosts import RandomHost
 from driver.wire_support import submit
-from onceward.checker import schemas
 from onceward.kernel.driver import KernelTransaction
 from onceward.kernel.driver.wire.envelope import Envelope
+from onceward.tooling import schemas
 
 
 class Wider(Envelope, frozen=True):
@@ -13,7 +13,7 @@ class Wider(Envelope, frozen=True):
 
 
 def test_no_shape_has_changed_without_a_new_version():
-    assert schemas.changed() == [], "raise the version in checker/schemas.py, and run that module"
+    assert schemas.changed() == [], "raise the version in tooling/schemas.py, and run that module"
 
 
 def test_a_changed_shape_is_noticed_until_its_version_is_raised(tmp_path, monkeypatch):

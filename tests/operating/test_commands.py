@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from onceward import Agent, Done, Effect, Kernel, Node, Operation, Reply, ToolCall, Workflow, tool
-from onceward.cli.operating.desk import without_password
+from onceward.cli.operating.operator import without_password
 
 
 def asking_for(*calls, tokens=10):
@@ -244,4 +244,4 @@ def test_status_starts_without_the_heavy_imports():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "r: waiting" in done.stdout and "msgspec" in imported
-    assert not imported & {"typer", "rich", "pydantic", "asyncio", "onceward.model", "onceward.checker"}
+    assert not imported & {"typer", "rich", "pydantic", "asyncio", "onceward.model", "onceward.spec"}

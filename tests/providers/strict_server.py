@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from onceward.runner.agent.providers import PROVIDERS
+from onceward.agent.providers import PROVIDERS
 from providers.api_rules import Invalid, check_anthropic, check_openai
 
 KEY = "dummy-key-for-the-local-server"

@@ -9,15 +9,8 @@ from importlib import import_module
 import pytest
 
 from onceward import Agent, InvalidInput
-from onceward.runner.agent.models import (
-    ContextOverflow,
-    Message,
-    ModelError,
-    Request,
-    ToolCall,
-    ToolSpec,
-)
-from onceward.runner.agent.providers import resolve_model
+from onceward.agent.models import ContextOverflow, Message, ModelError, Request, ToolCall, ToolSpec
+from onceward.agent.providers import resolve_model
 from providers.strict_server import HANG_UP, KEY, OUTPUT, TOKENS, Answer, Say
 
 ASK = Request([Message("system", "Be brief."), Message("user", "Hello")], [ToolSpec("look", "", {})], "run/1")

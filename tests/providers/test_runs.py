@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from onceward import Agent, Request, Runs, tool
-from onceward.checker.audit.store import audit
 from onceward.stores.memory import MemoryBackend
+from onceward.tooling.audit.store import audit
 from providers.strict_server import HANG_UP, KEY, TOKENS, Answer, Say
 
 

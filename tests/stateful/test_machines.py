@@ -4,10 +4,10 @@ import hypothesis
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
-from onceward.checker import fuzz
-from onceward.checker.layers import LAYERS
-from onceward.checker.outcomes import Outcome
-from onceward.checker.replay import Trial
+from onceward.spec import fuzzing
+from onceward.spec.outcomes import Outcome
+from onceward.spec.shrink import Trial
+from onceward.tooling.specs import LAYERS
 
 TRIALS = [Trial(layer, scope, "live") for layer in LAYERS.values() for scope in layer.fuzz_scopes]
 
@@ -15,7 +15,7 @@ TRIALS = [Trial(layer, scope, "live") for layer in LAYERS.values() for scope in 
 @pytest.mark.parametrize("trial", TRIALS, ids=lambda trial: f"{trial.layer.name}-{trial.scope.name}")
 def test_the_kernel_keeps_step_with_the_model(trial):
     outcome = Outcome("fuzz", trial.layer.name, trial.scope.name)
-    machine = hypothesis.seed(1)(fuzz.state_machine(trial, outcome))
-    run_state_machine_as_test(machine, settings=fuzz.settings(examples=25))
+    machine = hypothesis.seed(1)(fuzzing.state_machine(trial, outcome))
+    run_state_machine_as_test(machine, settings=fuzzing.settings(examples=25))
     assert outcome.steps > 100
     assert outcome.witnessed

@@ -6,14 +6,13 @@ Run as: python -m stores.bad_disks STORY URL FOLDER
 import os
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from onceward import Kernel, StoreError
-from stores.support import PATIENCE, do, echo, perform, started, work
+from stores.support import do, echo, perform, started, work
 
 ran = []
 
@@ -29,8 +28,6 @@ def mount(*arguments):
 
 def finish(url, kept, effect_id, payload=None):
     """What was acknowledged is still there, and the interrupted effect ends up run exactly once."""
-    for thread in set(threading.enumerate()) - {threading.current_thread()}:
-        thread.join(PATIENCE)  # It may still be offering the store a result.
     with Kernel.open(url, executor=execute) as kernel:
         for operation, permit, result in kept:
             assert kernel.run(operation, permit) == result

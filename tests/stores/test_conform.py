@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from onceward import Kernel
-from onceward.checker.conform.checks import CHECKS
-from onceward.checker.mutants.catalogue import Edit, Mutant
-from onceward.checker.mutants.trial import plant
 from onceward.testing import BackendSuite
+from onceward.tooling.conform.checks import CHECKS
+from onceward.tooling.mutants.catalogue import Edit, Mutant
+from onceward.tooling.mutants.trial import plant
 from stores.postgres_server import PASSWORD
 from stores.support import PATIENCE, perform, started
 
@@ -22,8 +22,8 @@ HERE = Path(__file__).parent
 FAULTS = tomllib.loads((HERE / "conform_faults.toml").read_text())["fault"]
 ONE_CHECK = """
 import sys
-from onceward.checker.conform import processes
-from onceward.checker.conform.checks import CHECKS
+from onceward.tooling.conform import processes
+from onceward.tooling.conform.checks import CHECKS
 processes.SECONDS_TO_NOTICE = 1
 print(*[check.run(sys.argv[1], 0).verdict for check in CHECKS if check.name == sys.argv[2]])"""
 

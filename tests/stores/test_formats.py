@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from onceward import Kernel, StoreError
-from onceward.checker.audit.store import audit
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 from stores.make_samples import SAMPLES
 from stores.postgres_server import execute
 from stores.support import contents, do, echo, perform, started, work

@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 
 from onceward import Agent, Reply, StoreError, ToolCall
-from onceward.stores import patience
 from onceward.stores.urls import open_backend
 from stores.shop import append_through_interruptions, expect_busy, finish
 from stores.support import PATIENCE
@@ -72,7 +71,7 @@ def test_a_writer_that_waits_for_someone_else_holds_no_reader_up(store, local_ur
 
 
 def test_a_deadlock_among_threads_ends_in_an_error(store, monkeypatch):
-    monkeypatch.setattr(patience, "DEADLOCK", 0.02)
+    monkeypatch.setattr(backoff, "DEADLOCK", 0.02)
     with ThreadPoolExecutor(1) as pool, store.turn("log"):
         assert pool.submit(store.append, "log", 1, b"second", []).exception(PATIENCE).code == "store-busy"
     assert store.read("log", 0, 9) == [b"first"]

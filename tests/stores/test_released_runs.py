@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from agent.support import World
 from onceward import Runs
-from onceward.checker.audit.store import audit
 from onceward.cli.app import app
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 from stores.postgres_server import execute
 from stores.released_runs import ARCHIVES, DUMP, program
 

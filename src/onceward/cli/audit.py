@@ -13,8 +13,8 @@ from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say, sh
 from onceward.cli.tree import enter_tree
 
 if TYPE_CHECKING:
-    from onceward.checker.audit.store import Audit
     from onceward.stores.backend import Backend
+    from onceward.tooling.audit.store import Audit
 
 
 def audit(
@@ -24,9 +24,9 @@ def audit(
     tree = enter_tree()
     from attrs import asdict
 
-    from onceward.checker.audit import store
     from onceward.kernel.errors import StoreError
     from onceward.stores.urls import open_for_reading
+    from onceward.tooling.audit import store
 
     try:
         with closing(open_for_reading(url)) as backend, _progress(backend) as on_record:
@@ -48,8 +48,8 @@ def _progress(backend: "Backend") -> Iterator[Callable[[], object]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from onceward.checker.audit.store import length
     from onceward.cli.progress import LOG_EVERY_SECONDS
+    from onceward.tooling.audit.store import length
 
     total, logged = sum(length(backend, log) for log in backend.logs()), time.monotonic()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -69,7 +69,7 @@ def _progress(backend: "Backend") -> Iterator[Callable[[], object]]:
 
 
 def _show(found: "Audit") -> None:
-    from onceward.checker.layers import LAYERS
+    from onceward.tooling.specs import LAYERS
 
     if it := found.disagreement:
         say(f"Record {it.record} of {it.log!r} disagrees: {it.reason}\n", "bold red")

@@ -13,7 +13,7 @@ from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printab
 from onceward.cli.tree import enter_tree
 
 if TYPE_CHECKING:
-    from onceward.checker.book.contents import Book
+    from onceward.tooling.book.contents import Book
 
 MOST_PROBLEMS = 12
 
@@ -42,7 +42,7 @@ def book(
     if markdown and (faults or rules or layers or seconds is not None):
         fail("--markdown runs no check, so it takes no --faults, --rule, --layer or --seconds")
     tree = enter_tree()
-    from onceward.checker.book.contents import outline
+    from onceward.tooling.book.contents import outline
 
     _refuse_to_overwrite(target, is_site=not markdown)
     try:
@@ -61,7 +61,7 @@ def book(
 
 def _refuse_to_overwrite(target: Path, *, is_site: bool) -> None:
     """Before the check, so that nobody waits a minute to hear it."""
-    from onceward.checker.book import saving
+    from onceward.tooling.book import saving
 
     try:
         objection = saving.objection_to_folder(target) if is_site else saving.objection_to_file(target)
@@ -75,9 +75,9 @@ def _refuse_to_overwrite(target: Path, *, is_site: bool) -> None:
 
 
 def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
-    from onceward.checker import pool
-    from onceward.checker.book.contents import find_witnesses, play_counterexample, play_scenarios
     from onceward.cli import progress, report
+    from onceward.spec import pool
+    from onceward.tooling.book.contents import find_witnesses, play_counterexample, play_scenarios
 
     try:
         play_scenarios(contents)
@@ -96,7 +96,7 @@ def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
 
 
 def _plant_faults(contents: "Book", workers: int) -> None:
-    from onceward.checker.mutants.trial import try_mutant
+    from onceward.tooling.mutants.trial import try_mutant
 
     for chapter in contents.chapters.values():
         for fault in (*chapter.kernel_faults, *chapter.model_faults):
@@ -107,7 +107,7 @@ def _plant_faults(contents: "Book", workers: int) -> None:
 
 
 def _write_site(contents: "Book", folder: Path) -> Path:
-    from onceward.checker.book import pages, saving
+    from onceward.tooling.book import pages, saving
 
     try:
         saving.save_site(pages.as_site(contents), folder)
@@ -118,8 +118,8 @@ def _write_site(contents: "Book", folder: Path) -> Path:
 
 def _write_markdown(contents: "Book", file: Path) -> Path | None:
     """It has no place for a verdict, so it is written only when nothing is wrong or missing."""
-    from onceward.checker.book import pages, saving
-    from onceward.checker.book.contents import find_witnesses
+    from onceward.tooling.book import pages, saving
+    from onceward.tooling.book.contents import find_witnesses
 
     find_witnesses(contents, whole=False)
     if contents.verdict != "pass":

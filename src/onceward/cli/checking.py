@@ -3,18 +3,21 @@
 import os
 import re
 import secrets
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Option
 
+from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json
-from onceward.cli.tree import enter_tree
+from onceward.cli.traces import save_trace
 
 if TYPE_CHECKING:
-    from onceward.checker.jobs import Plan
-    from onceward.checker.outcomes import Stage
+    from onceward.spec.outcomes import Stage
+    from onceward.spec.plan import Plan
+    from onceward.spec.report import Report
 
 Seed = Annotated[int | None, Option(help="Seed for fuzzing: the same seed, the same run. `fuzz` picks one.")]
 Jobs = Annotated[int | None, Option(min=1, max=256, help="Processes to use.", show_default="one per core")]
@@ -24,6 +27,9 @@ Rules = Annotated[
     list[str] | None, Option("--rule", metavar="ID", help="Check only this rule. May be repeated.")
 ]
 Layers = Annotated[list[str] | None, Option("--layer", metavar="NAME", help="Check only this layer.")]
+Scopes = Annotated[list[str] | None, Option("--scope", metavar="NAME", help="Check only this scope.")]
+MaxStates = Annotated[int, Option(min=1, help="Stop exploring a scope at this many states.")]
+MAX_STATES = 2_000_000
 ModelOnly = Annotated[
     bool, Option("--model-only", help="Leave the kernel out, to try a rule before it has it.")
 ]
@@ -36,13 +42,24 @@ def check(
     jobs: Jobs = None,
     rules: Rules = None,
     layers: Layers = None,
+    scopes: Scopes = None,
+    max_states: MaxStates = MAX_STATES,
     model_only: ModelOnly = False,
     junit: Junit = None,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
-    stages: tuple[Stage, ...] = ("explore", "fuzz") if model_only else ("explore", "fuzz", "prove")
-    _run(stages, seed, jobs, rules, layers, junit, as_json, seconds=seconds, model_only=model_only)
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    proves = source.is_ours and not (model_only or scopes)
+    stages: tuple[Stage, ...] = ("explore", "fuzz", "prove") if proves else ("explore", "fuzz")
+    options = {"seconds": seconds, "model_only": model_only, "max_states": max_states}
+    _run(
+        source, stages, jobs, junit, as_json, seed=seed, rules=rules, layers=layers, scopes=scopes, **options
+    )
 
 
 def explore(
@@ -52,13 +69,35 @@ def explore(
     shard: Shard = "1/1",
     rules: Rules = None,
     layers: Layers = None,
+    scopes: Scopes = None,
+    max_states: MaxStates = MAX_STATES,
     model_only: ModelOnly = False,
     junit: Junit = None,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Try every interleaving, in the scopes of `check` and in wider ones."""
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    options = {
+        "seconds": seconds,
+        "model_only": model_only,
+        "max_states": max_states,
+        "shard": _parse_shard(shard),
+    }
     _run(
-        ("explore",), seed, jobs, rules, layers, junit, as_json, shard, seconds=seconds, model_only=model_only
+        source,
+        ("explore",),
+        jobs,
+        junit,
+        as_json,
+        seed=seed,
+        rules=rules,
+        layers=layers,
+        scopes=scopes,
+        **options,
     )
 
 
@@ -69,12 +108,30 @@ def fuzz(
     shard: Shard = "1/1",
     rules: Rules = None,
     layers: Layers = None,
+    scopes: Scopes = None,
     model_only: ModelOnly = False,
     junit: Junit = None,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
-    """Take long random walks through the public API on SQLite, with up to eight writers."""
-    _run(("fuzz",), seed, jobs, rules, layers, junit, as_json, shard, seconds=seconds, model_only=model_only)
+    """Take long random walks. Ours go through the public API on real stores, with up to eight writers."""
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    options = {"seconds": seconds, "model_only": model_only, "shard": _parse_shard(shard)}
+    _run(
+        source,
+        ("fuzz",),
+        jobs,
+        junit,
+        as_json,
+        seed=seed,
+        rules=rules,
+        layers=layers,
+        scopes=scopes,
+        **options,
+    )
 
 
 def prove(
@@ -88,7 +145,8 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Have CrossHair confirm each contract for every value of its inputs."""
-    _run(("prove",), seed, jobs, rules, layers, junit, as_json, shard, seconds=seconds)
+    options = {"seconds": seconds, "shard": _parse_shard(shard)}
+    _run(Source(), ("prove",), jobs, junit, as_json, seed=seed, rules=rules, layers=layers, **options)
 
 
 def cores() -> int:
@@ -96,54 +154,80 @@ def cores() -> int:
 
 
 def _run(
+    source: Source,
     stages: "tuple[Stage, ...]",
-    seed: int | None,
     jobs: int | None,
-    rules: list[str] | None,
-    layers: list[str] | None,
     junit: Path | None,
     as_json: bool,
-    shard: str = "1/1",
     **options: Any,
 ) -> NoReturn:
-    share = _parse_shard(shard)
     if junit and not os.access(junit.parent, os.W_OK):
         fail(f"cannot write {junit}: its folder is missing or read-only")
-    tree = enter_tree()
-    from onceward.checker import pool
-    from onceward.cli import progress, report
+    tree = source.enter()
+    from onceward.cli import progress
+    from onceward.spec import pool
 
-    plan = plan_of(stages, seed, rules, layers, shard=share, **options)
+    plan = plan_of(source, stages, **options)
     with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * ("fuzz" in stages)) as on_progress:
-        summary = pool.run(plan, jobs or cores(), on_progress)
-    saved = report.save_trace(summary.violation[1]) if summary.violation else None
+        report = pool.run(plan, jobs or cores(), on_progress)
+    saved = save_trace(report.violation)
     if junit:
-        from onceward.checker.junit import as_junit
+        from onceward.spec.junit import as_junit
 
-        junit.write_bytes(as_junit(summary))
+        junit.write_bytes(as_junit(report))
     if as_json:
-        print_json({**summary.as_json(), "tree": str(tree), **({"trace": str(saved)} if saved else {})})
+        print_json({**report.as_json(), "tree": str(tree), **({"trace": str(saved)} if saved else {})})
     else:
-        report.show_summary(summary, tree, saved)
-    raise typer.Exit(EXIT_STATUS[summary.verdict])
+        _show(source, report, tree, saved)
+    if report.adapter_error:
+        fail(report.adapter_error)
+    raise typer.Exit(EXIT_STATUS[report.verdict])
+
+
+def _show(source: Source, report: "Report", tree: Path, saved: Path | None) -> None:
+    display, plan = source.display(), report.plan
+    if report.failure and report.adapter_error:
+        display.steps(report.failure.rows)
+        return
+    display.findings(report)
+    if saved:
+        options = source.options + " --model-only" * (plan.model_only and source.spec is None)
+        display.say(f"Replay it with: onceward replay {shlex.quote(str(saved))}{options}\n")
+    shard = f"; shard {plan.shard[0]}/{plan.shard[1]}" * (plan.shard[1] > 1)
+    display.verdict(report, f"tree     {tree}" + "; the model alone" * plan.model_only + shard)
 
 
 def plan_of(
+    source: Source,
     stages: "tuple[Stage, ...]",
-    seed: int | None,
-    rules: list[str] | None,
-    layers: list[str] | None,
+    seed: int | None = 0,
+    rules: list[str] | None = None,
+    layers: list[str] | None = None,
+    scopes: list[str] | None = None,
+    model_only: bool = False,
     **options: Any,
 ) -> "Plan":
-    from onceward.checker.jobs import Plan
-    from onceward.checker.layers import LAYERS
+    from onceward.spec.machine import by_name
+    from onceward.spec.plan import Plan
 
+    specs = {it.spec.name: it.spec for it in source.pairs()}
+    names = _chosen("layer", layers, list(specs))
+    if len(names or specs) > 1 and not source.is_ours:
+        fail(f"say which model to hold it against: give one --layer of {', '.join(specs)}, or --spec")
+    chosen = [it for name, it in specs.items() if name in names or not names]
+    if "prove" in stages:
+        from onceward.tooling.prove import CrossHair
+
+        options["prover"] = CrossHair()
     return Plan(
+        source.pairs,
         stages,
         secrets.randbelow(10**9) if seed is None else seed,
         deep=len(stages) == 1,
-        rules=_chosen("rule", rules, [rule.id for layer in LAYERS.values() for rule in layer.ordered_rules]),
-        layer_names=_chosen("layer", layers, list(LAYERS)),
+        model_only=model_only or not any(it.adapter for it in source.pairs()),
+        rules=_chosen("rule", rules, [rule.id for it in specs.values() for rule in it.book.ordered]),
+        spec_names=names,
+        scope_names=_chosen("scope", scopes, [name for it in chosen for name in by_name(it)]),
         **options,
     )
 

@@ -9,7 +9,7 @@ from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
 from onceward.cli.tree import enter_tree
 
 if TYPE_CHECKING:
-    from onceward.checker.conform.checks import Check, Finding
+    from onceward.tooling.conform.checks import Check, Finding
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="The store. It is made if it does not exist.")]
 
@@ -17,7 +17,7 @@ Url = Annotated[str, typer.Argument(metavar="URL", help="The store. It is made i
 def conform(url: Url, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Hold a store's backend against the backend contract and the model, in scratch logs of its own."""
     tree = enter_tree()
-    from onceward.checker.conform.checks import CHECKS
+    from onceward.tooling.conform.checks import CHECKS
 
     _try_store(url)
     findings: dict[Check, Finding] = {}
@@ -53,9 +53,9 @@ def _try_store(url: str) -> None:
     """A store that cannot be opened or written is bad input, and says nothing of its backend."""
     from contextlib import closing
 
-    from onceward.checker.conform.scratch import Corner
-    from onceward.checker.lockstep import explain
     from onceward.kernel.errors import StoreError
+    from onceward.spec.oracle import explain
+    from onceward.tooling.conform.scratch import Corner
 
     try:
         with closing(Corner(url)) as corner:

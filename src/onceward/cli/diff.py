@@ -12,9 +12,9 @@ from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printab
 from onceward.cli.tree import checkout, enter_tree
 
 if TYPE_CHECKING:
-    from onceward.checker.diff.changes import Changes
-    from onceward.checker.diff.compare import Behaviour
-    from onceward.checker.outcomes import Row
+    from onceward.spec.outcomes import Row
+    from onceward.tooling.diff.changes import Changes
+    from onceward.tooling.diff.compare import Behaviour
 
 
 def diff(
@@ -28,8 +28,8 @@ def diff(
     if checkout() is None:
         fail("diff compares two revisions of model/, so it has to be run inside a checkout of onceward")
     tree = enter_tree()
-    from onceward.checker.diff.changes import find_changes
-    from onceward.checker.diff.earlier import RevisionError
+    from onceward.tooling.diff.changes import find_changes
+    from onceward.tooling.diff.earlier import RevisionError
 
     print(printable(f"Comparing {tree} with {ref}"), file=sys.stderr, flush=True)
     try:
@@ -85,8 +85,8 @@ def _conclusions(changes: "Changes") -> Iterator[str]:
 
 
 def _what_next(changes: "Changes") -> Iterator[str]:
-    from onceward.checker.counterparts import in_model, in_product
-    from onceward.checker.layers import LAYERS
+    from onceward.tooling.specs import LAYERS
+    from onceward.tooling.traceability import in_model, in_product
 
     if changes.violation:
         rules = changes.violation.rules

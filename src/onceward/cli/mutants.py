@@ -14,8 +14,8 @@ from onceward.cli.terminal import BAD_INPUT, AsJson, fail, print_json, printable
 from onceward.cli.tree import PACKAGE, enter_tree
 
 if TYPE_CHECKING:
-    from onceward.checker.mutants.catalogue import Mutant
-    from onceward.checker.mutants.trial import Finding
+    from onceward.tooling.mutants.catalogue import Mutant
+    from onceward.tooling.mutants.trial import Finding
 
 
 def mutants(
@@ -62,7 +62,7 @@ def mutants(
 
 
 def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
-    from onceward.checker.mutants.catalogue import listed
+    from onceward.tooling.mutants.catalogue import listed
 
     try:
         faults = listed(in_model=model)
@@ -77,7 +77,7 @@ def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
 
 def _try_listed(faults: "list[Mutant]", options: list[str], model: bool) -> "Iterator[Finding]":
     """One at a time, so that the time shown is what a user would wait."""
-    from onceward.checker.mutants.trial import try_mutant
+    from onceward.tooling.mutants.trial import try_mutant
 
     for fault in faults:
         yield try_mutant(fault, options + [f"--rule={fault.rule}"] * model)
@@ -87,7 +87,7 @@ def _generate(folder: str, seed: int) -> "Iterator[Mutant]":
     if ".." in folder or not (PACKAGE / folder).exists():
         fail(f"there is no {folder} in the package")
     try:
-        from onceward.checker.mutants.generated import generate
+        from onceward.tooling.mutants.generated import generate
     except ImportError:
         fail("--generated needs mutmut: install onceward with its `mutants` extra")
     return generate(folder, seed)
@@ -99,8 +99,8 @@ def _try_generated(
     """One that does not even load tests nothing, and another is drawn in its place."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from onceward.checker.layers import layers_that_notice
-    from onceward.checker.mutants.trial import DOES_NOT_LOAD, try_mutant
+    from onceward.tooling.mutants.trial import DOES_NOT_LOAD, try_mutant
+    from onceward.tooling.specs import layers_that_notice
 
     def attempt(mutant: "Mutant") -> "Finding":
         layers = [f"--layer={name}" for name in layers_that_notice(mutant.edit[0].file)]

@@ -4,16 +4,9 @@ import json
 import sys
 from typing import NoReturn
 
-from onceward.kernel.invisible import invisible_characters
+from onceward.text import printable as printable
 
 BAD_INPUT = 2
-
-
-def printable(text: object) -> str:
-    """Escapes all that a person would not see, or that the terminal would interpret, except line feeds."""
-    text = str(text)
-    escapes = {ord(it): ascii(it)[1:-1] for it in invisible_characters(text) if it != "\n"}
-    return text.translate(escapes) if escapes else text
 
 
 def fail(message: object) -> NoReturn:

@@ -8,11 +8,14 @@ import typer
 from typer import Argument, Option
 
 from onceward.cli.checking import ModelOnly
+from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
-from onceward.cli.tree import PACKAGE, enter_tree
+from onceward.cli.tree import PACKAGE
 
 if TYPE_CHECKING:
-    from onceward.checker.playback import Playback
+    from onceward.spec.playback import Playback
+    from onceward.spec.scenario import Scenario
+    from onceward.spec.target import Pair
 
 
 def scenario(
@@ -21,14 +24,21 @@ def scenario(
     ] = None,
     model_only: ModelOnly = False,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Run written steps, and print each answer with the rule behind it."""
-    tree, paths = enter_tree(), []
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    if spec and not files:
+        fail("name the scenario files of that spec, or a folder of them")
+    tree, paths = source.enter(), []
     for path in files or [PACKAGE / "specs/scenarios"]:
         paths += (
             (sorted(path.rglob("*.y*ml")) or fail(f"{path} holds no .yaml file")) if path.is_dir() else [path]
         )
-    _finish(tree, {path: _play(path, model_only) for path in paths}, as_json)
+    _finish(source, tree, {path: _play(source, path, model_only) for path in paths}, as_json)
 
 
 def replay(
@@ -42,14 +52,19 @@ def replay(
     ] = None,
     model_only: ModelOnly = False,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Run a saved counterexample again. It passes once the fault is fixed."""
-    tree, playback = enter_tree(), _play(trace, model_only, lenient=True)
-    from onceward.checker.exports import as_itf, as_mermaid
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    tree, playback = source.enter(), _play(source, trace, model_only, lenient=True)
+    from onceward.spec.exports import as_itf, as_mermaid
 
-    title, layer, scope, *_ = playback.scenario
+    title, machine, *_ = playback.scenario
     if itf:
-        _write(itf, json.dumps(as_itf(title, layer, scope, playback.all_steps), indent=1), trace)
+        _write(itf, json.dumps(as_itf(title, machine, playback.all_steps), indent=1), trace)
     if mermaid:
         broken = f"broken: {', '.join(playback.violation.rules)}" if playback.violation else ""
         _write(
@@ -58,11 +73,11 @@ def replay(
             trace,
         )
     if html:
-        from onceward.checker.book.pages import as_viewer
-        from onceward.checker.book.traces import Trace
+        from onceward.tooling.book.pages import as_viewer
+        from onceward.tooling.book.traces import Trace
 
         _write(html, as_viewer(Trace(playback, model_only)), trace)
-    _finish(tree, {trace: playback}, as_json)
+    _finish(source, tree, {trace: playback}, as_json)
 
 
 def _write(path: Path, text: str, source: Path) -> None:
@@ -74,18 +89,25 @@ def _write(path: Path, text: str, source: Path) -> None:
         fail(f"cannot write {path}: {error.strerror}")
 
 
-def _play(path: Path, model_only: bool, *, lenient: bool = False) -> "Playback":
-    from onceward.checker.layers import LAYERS
-    from onceward.checker.playback import play
-    from onceward.checker.scenario import ScenarioError, load
+def _play(source: Source, path: Path, model_only: bool, *, lenient: bool = False) -> "Playback":
+    from onceward.spec.playback import play
+    from onceward.spec.scenario import ScenarioError, load
 
     try:
-        return play(load(path, LAYERS), model_only=model_only, lenient=lenient)
+        written = load(path, [it.spec for it in source.pairs()])
+        playback = play(written, None if model_only else _pair_of(source, written), lenient=lenient)
     except ScenarioError as error:
         fail(f"{path}: {error}")
+    if playback.violation and playback.violation.culprit == "adapter":
+        fail(playback.violation.error)
+    return playback
 
 
-def _finish(tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoReturn:
+def _pair_of(source: Source, written: "Scenario") -> "Pair":
+    return next(it for it in source.pairs() if it.spec is written.machine.spec)
+
+
+def _finish(source: Source, tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoReturn:
     failed = [path for path, playback in playbacks.items() if not playback.holds]
     verdict = "violation" if failed else "pass"
     if as_json:
@@ -93,7 +115,7 @@ def _finish(tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoR
         print_json({"verdict": verdict, "tree": str(tree), "scenarios": scenarios})
     else:
         for playback in playbacks.values():
-            _show(playback)
+            _show(source, playback)
         say(f"tree {tree}")
         for path in failed if len(playbacks) > 1 else ():
             say(f"failed: {path}")
@@ -104,14 +126,12 @@ def _finish(tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoR
     raise typer.Exit(EXIT_STATUS[verdict])
 
 
-def _show(playback: "Playback") -> None:
-    from onceward.cli import report
-
+def _show(source: Source, playback: "Playback") -> None:
     say(f"{playback.scenario.title}\n", "bold")
     if playback.violation:
-        report.show_violation(playback.violation)
+        source.display().violation(playback.violation, _pair_of(source, playback.scenario))
         return
-    report.show_steps(playback.rows, playback.rules)
+    source.display().steps(playback.rows, playback.rules)
     if playback.cut_short:
         say(f"The trace can no longer be followed, at {playback.cut_short}\n", "yellow")
     if playback.surprise:
@@ -127,7 +147,7 @@ def _as_json(playback: "Playback") -> dict[str, Any]:
         "steps": [
             {**asdict(row), "rules": rules} for row, rules in zip(playback.rows, playback.rules, strict=True)
         ],
-        "violation": playback.violation and asdict(playback.violation),
+        "violation": playback.violation and playback.violation.as_json(),
         "unmet": playback.surprise,
         "cut_short": playback.cut_short,
     }

@@ -5,24 +5,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from onceward.checker.summary import Summary
 from onceward.cli.terminal import printable
+from onceward.spec.report import Report
 
 LOG_EVERY_SECONDS = 5
 
 
 @contextmanager
-def showing(title: str) -> Iterator[Callable[[Summary], None]]:
+def showing(title: str) -> Iterator[Callable[[Report], None]]:
     print(printable(title), file=sys.stderr, flush=True)
     live, logged = sys.stderr.isatty(), time.monotonic()
 
-    def show(summary: Summary) -> None:
+    def show(report: Report) -> None:
         nonlocal logged
         if live:
-            print(f"\r{_line(summary)}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(f"\r{_line(report)}\x1b[K", end="", file=sys.stderr, flush=True)
         elif time.monotonic() >= logged + LOG_EVERY_SECONDS:
             logged = time.monotonic()
-            print(_line(summary), file=sys.stderr, flush=True)
+            print(_line(report), file=sys.stderr, flush=True)
 
     try:
         yield show
@@ -31,11 +31,11 @@ def showing(title: str) -> Iterator[Callable[[Summary], None]]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _line(summary: Summary) -> str:
+def _line(report: Report) -> str:
     figures = {
-        "explore": f"{summary.total('explore', 'states'):,} states",
-        "fuzz": f"{summary.total('fuzz', 'steps'):,} steps",
-        "prove": f"{summary.total('prove', 'complete')} confirmed",
+        "explore": f"{report.total('explore', 'states'):,} states",
+        "fuzz": f"{report.total('fuzz', 'steps'):,} steps",
+        "prove": f"{report.total('prove', 'complete')} confirmed",
     }
-    stages = "; ".join(f"{stage} {figures[stage]}" for stage in summary.plan.stages if summary.stage(stage))
-    return f"{time.monotonic() - summary.began:4.0f} s  {stages}"
+    stages = "; ".join(f"{stage} {figures[stage]}" for stage in report.plan.stages if report.stage(stage))
+    return f"{time.monotonic() - report.began:4.0f} s  {stages}"

@@ -1,6 +1,5 @@
 """What every command shares: exit statuses, errors, and output that shows users' text as text."""
 
-import sys
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,7 @@ from onceward.cli.plain import print_json as print_json
 from onceward.cli.plain import printable as printable
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from onceward.spec.display import Display
 
 EXIT_STATUS = {"pass": 0, "violation": 1, "incomplete": 3}
 
@@ -20,29 +19,15 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object inst
 
 
 @cache
-def console() -> "Console":
-    from rich.console import Console
+def _display() -> "Display":
+    from onceward.spec.display import Display
 
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 140)
+    return Display()
 
 
 def say(text: object = "", style: str | None = None) -> None:
-    console().print(printable(text), style=style, soft_wrap=True)
+    _display().say(text, style)
 
 
 def show_table(columns: list[str], rows: list[list[object]]) -> None:
-    """Numbers are set to the right. A column that is empty throughout is left out."""
-    from rich import box
-    from rich.table import Table
-
-    kept = [at for at in range(len(columns)) if any(row[at] != "" for row in rows)]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for at in kept:
-        cells = [row[at] for row in rows]
-        short = max(len(str(cell)) for cell in cells) <= 16
-        numeric = any(isinstance(cell, int | float) for cell in cells)
-        table.add_column(columns[at], justify="right" if numeric else "left", no_wrap=short, overflow="fold")
-    for row in rows:
-        table.add_row(*(f"{row[at]:,}" if isinstance(row[at], int) else printable(row[at]) for at in kept))
-    console().print(table)
-    say()
+    _display().table(columns, rows)

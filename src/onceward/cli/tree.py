@@ -41,7 +41,7 @@ def _load() -> None:
     import traceback
 
     try:
-        import onceward.checker.layers  # noqa: F401
+        import onceward.tooling.specs  # noqa: F401
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = "" if isinstance(error, SyntaxError) else f" ({frame.filename}, line {frame.lineno})"

@@ -13,7 +13,7 @@ from onceward.kernel.authority.permits import FORGED, Permit
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT, Operation, parse_subject
 from onceward.kernel.authority.results import Result
 from onceward.kernel.authority.state import Refusal
-from onceward.kernel.authority.steps import Flight, Step
+from onceward.kernel.authority.steps import Attempt, Step
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import keeping, stepping
 from onceward.runner.host import Compensation, Executor, Host, Probe, with_the_text
@@ -93,7 +93,7 @@ class Kernel:
         if reads_only or permit is None:
             return self._run_status(permit)
         keeping.offer_now(store.backend, PREFIX + permit.subject_id)
-        return self._run(Flight(operation, permit, operation.effects))
+        return self._run(Attempt(operation, permit, operation.effects))
 
     def cancel(self, subject_id: str = DEFAULT_SUBJECT) -> Result:
         """Stop the subject, however busy its writers are. Running effects finish and are recorded."""
@@ -101,7 +101,7 @@ class Kernel:
         while True:
             with store.backend.turn(PREFIX + inputs.identifier("a subject id", subject_id)):
                 permit = stepping.issue(store, subject_id, stop, _nonce())
-                result = stepping.take_step(store, Flight(stop, permit, ()), "").result
+                result = stepping.take_step(store, Attempt(stop, permit, ()), "").result
             if result and result.code != "stale-revision":
                 return result
 
@@ -133,24 +133,24 @@ class Kernel:
             return results.blocked(Refusal(refused.code, refused.detail), None, permit)
         return Result("advanced", subject.head.revision)
 
-    def _run(self, flight: Flight) -> Result:
-        owner = (self._idle_owner() or self._store.backend.acquire_owner()) if flight.todo else ""
+    def _run(self, attempt: Attempt) -> Result:
+        owner = (self._idle_owner() or self._store.backend.acquire_owner()) if attempt.todo else ""
         raised: dict[str, Exception] = {}
         try:
             while True:
-                step = stepping.take_step(self._store, flight, owner, self._before_write)
+                step = stepping.take_step(self._store, attempt, owner, self._before_write)
                 if step.result:
                     break
-                assert step.flight is not None
-                flight = step.flight.hearing(())
+                assert step.attempt is not None
+                attempt = step.attempt.with_reports(())
                 self._checkpoint("after-journal")
-                flight = flight.hearing(self._host.answer(step.calls, raised))
+                attempt = attempt.with_reports(self._host.answer(step.calls, raised))
                 self._checkpoint("after-effect")
             if step.change and step.change.commit:
                 self._checkpoint("after-state-commit")
         except BaseException as error:
-            if flight.reports and isinstance(error, StoreError):
-                log, write = PREFIX + flight.permit.subject_id, partial(self._record_late, flight, owner)
+            if attempt.reports and isinstance(error, StoreError):
+                log, write = PREFIX + attempt.permit.subject_id, partial(self._record_late, attempt, owner)
                 keeping.keep(self._store.backend, log, write, lambda _: self._let_go(owner))
             else:
                 self._let_go(owner)
@@ -161,12 +161,12 @@ class Kernel:
             self.close()
         return with_the_text(step.result, raised)
 
-    def _record_late(self, flight: Flight, owner: str) -> None:
+    def _record_late(self, attempt: Attempt, owner: str) -> None:
         """Without its ticket the run starts nothing more, and the caller's retry adopts the results."""
-        with self._store.backend.turn(PREFIX + flight.permit.subject_id):
-            if not stepping.has_moved_on(self._store, flight):
+        with self._store.backend.turn(PREFIX + attempt.permit.subject_id):
+            if not stepping.has_moved_on(self._store, attempt):
                 self._store.backend.release_owner(owner)
-                stepping.take_step(self._store, flight, owner)
+                stepping.take_step(self._store, attempt, owner)
 
     def _let_go(self, owner: str) -> None:
         """This ends the ticket, and puts a started effect in doubt."""

@@ -8,7 +8,7 @@ from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change, Snapshot
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
-from onceward.kernel.authority.steps import Flight, Step
+from onceward.kernel.authority.steps import Attempt, Step
 from onceward.kernel.errors import StoreError
 from onceward.stores.authority import PAGE, PREFIX, AuthorityStore
 
@@ -27,21 +27,21 @@ def check_credentials(store: AuthorityStore, permit: Permit | None) -> Refusal |
 
 
 def take_step(
-    store: AuthorityStore, flight: Flight, owner: str, before_write: Callable[[Step], None] | None = None
+    store: AuthorityStore, attempt: Attempt, owner: str, before_write: Callable[[Step], None] | None = None
 ) -> Step:
     """Decide and write.
 
     The first try is from the state last seen, which for a lone writer is the present one. A writer that
     loses its place in the log decides again, holding the others off.
     """
-    subject_id, look_ups = flight.permit.subject_id, partial(steps.look_ups, flight)
+    subject_id, look_ups = attempt.permit.subject_id, partial(steps.look_ups, attempt)
     snapshot = store.snapshot(subject_id, look_ups, fresh=False)
-    step = steps.advance(flight, snapshot)
+    step = steps.advance(attempt, snapshot)
     if step.change is None:
-        step = steps.advance(flight, snapshot := store.snapshot(subject_id, look_ups))
+        step = steps.advance(attempt, snapshot := store.snapshot(subject_id, look_ups))
     if step.change and before_write:
         before_write(step)
-    written = _write(store, snapshot, flight, step, owner)
+    written = _write(store, snapshot, attempt, step, owner)
     while not written:
         with store.backend.turn(PREFIX + subject_id):
             lost_at, snapshot = snapshot.subject.position, store.snapshot(subject_id, look_ups)
@@ -49,24 +49,24 @@ def take_step(
                 raise StoreError(
                     "authority-head-not-found", f"subject {subject_id!r} has lost its last records"
                 )
-            step = steps.advance(flight, snapshot)
-            written = _write(store, snapshot, flight, step, owner)
+            step = steps.advance(attempt, snapshot)
+            written = _write(store, snapshot, attempt, step, owner)
     return step
 
 
-def has_moved_on(store: AuthorityStore, flight: Flight) -> bool:
+def has_moved_on(store: AuthorityStore, attempt: Attempt) -> bool:
     """Whether a later write of this flight is in the log. One that raised may have landed, and charged."""
-    log, position = PREFIX + flight.permit.subject_id, flight.position
+    log, position = PREFIX + attempt.permit.subject_id, attempt.position
     while page := store.backend.read(log, position, PAGE):
-        if any(records.unseal(it, Change, f"a record of {log!r}")[1].fence == flight.fence for it in page):
+        if any(records.unseal(it, Change, f"a record of {log!r}")[1].fence == attempt.fence for it in page):
             return True
         position += len(page)
     return False
 
 
-def _write(store: AuthorityStore, snapshot: Snapshot, flight: Flight, step: Step, owner: str) -> bool:
+def _write(store: AuthorityStore, snapshot: Snapshot, attempt: Attempt, step: Step, owner: str) -> bool:
     if step.change is None:
         return True
     if step.change.commit:
-        return store.compare_and_swap(snapshot, flight.permit, step.change, owner)
+        return store.compare_and_swap(snapshot, attempt.permit, step.change, owner)
     return store.commit_journal(snapshot, step.change, owner)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
-from onceward.stores.patience import TakenError, Value
+from onceward.stores.backoff import TakenError, Value
 from onceward.stores.sqlite_database import Admit, Database
 
 ERROR_CODES = {

@@ -13,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors, sqlite_wal
+from onceward.stores.backoff import Queue, TakenError, attempts
 from onceward.stores.descriptors import Identity, SharedDescriptor, has_range_locks, identity_of
-from onceward.stores.patience import Queue, TakenError, attempts
 from onceward.stores.sqlite_wal import CONNECTED, Wal, wal_of
 
 logger = logging.getLogger(__name__)

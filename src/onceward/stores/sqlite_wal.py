@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
+from onceward.stores.backoff import TakenError
 from onceward.stores.descriptors import (
     PLACES,
     Descriptor,
@@ -26,7 +27,6 @@ from onceward.stores.descriptors import (
     place_of,
 )
 from onceward.stores.files import disk
-from onceward.stores.patience import TakenError
 
 APPLICATION_ID = int.from_bytes(b"once")
 _MAGIC = b"continues in WAL"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote, unquote
 
 from onceward.kernel.errors import StoreError
-from onceward.kernel.invisible import invisible_characters
 from onceward.stores.backend import Backend
+from onceward.text import invisible_characters
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

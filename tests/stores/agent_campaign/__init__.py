@@ -23,7 +23,7 @@ def run(url, folder, kills, seed=0):
     """Raises AssertionError if a promise was broken, or a hard case never came up. Returns the numbers."""
     # So that a new worker is only a fork.
     PROCESSES.set_forkserver_preload(
-        ["onceward.public_agents", "onceward.runner.agent.signatures", "psycopg", "pytest", __name__]
+        ["onceward.public_agents", "onceward.agent.tools.signatures", "psycopg", "pytest", __name__]
     )
     Kernel.open(url).close()
     random, done = Random(seed), 0

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from onceward.cli.operating import wording
-from onceward.cli.operating.status import STORE_VARIABLE, open_desk, show
+from onceward.cli.operating import formatting
+from onceward.cli.operating.status import STORE_VARIABLE, open_operator, show
 from onceward.cli.terminal import AsJson, fail, print_json
 
 if TYPE_CHECKING:
-    from onceward.cli.operating.desk import Report
+    from onceward.cli.operating.operator import Report
 
 EPILOG = "Exit status: 0 done, 2 refused or bad input."
 
@@ -41,29 +41,29 @@ def status(
 
 def log(run: RunOrSubject, store: Store = None, as_json: AsJson = False) -> None:
     """Tell a run's story, from its first record. Long texts are whole only with --json."""
-    with open_desk(store) as desk:
+    with open_operator(store) as operator:
         if as_json:
-            print_json({"run_id": run, "events": [event._asdict() for event in desk.events(run)]})
+            print_json({"run_id": run, "events": [event._asdict() for event in operator.events(run)]})
         else:
-            wording.show(map(wording.event, desk.events(run)))
+            formatting.show(map(formatting.event, operator.events(run)))
 
 
 def approve(
     run: Run, call: Call = None, reason: Reason = "", store: Store = None, as_json: AsJson = False
 ) -> None:
     """Allow a call that waits. It runs when the run is resumed."""
-    with open_desk(store) as desk:
-        report = desk.answer(run, call, approved=True, reason=reason)
-    _acknowledge(report, wording.answer(report["answer"]), as_json)
+    with open_operator(store) as operator:
+        report = operator.answer(run, call, approved=True, reason=reason)
+    _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
 def deny(
     run: Run, call: Call = None, reason: Reason = "", store: Store = None, as_json: AsJson = False
 ) -> None:
     """Refuse a call that waits. The model gets an error result, and the run goes on."""
-    with open_desk(store) as desk:
-        report = desk.answer(run, call, approved=False, reason=reason)
-    _acknowledge(report, wording.answer(report["answer"]), as_json)
+    with open_operator(store) as operator:
+        report = operator.answer(run, call, approved=False, reason=reason)
+    _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
 def resolve(
@@ -82,20 +82,20 @@ def resolve(
     """Say whether an effect whose outcome is unknown happened."""
     if happened == not_happened:
         fail("say either --happened or --not-happened")
-    with open_desk(store) as desk:
-        report = desk.resolve(run, effect, happened=happened, value=result)
-    _acknowledge(report, wording.ruling(report), as_json)
+    with open_operator(store) as operator:
+        report = operator.resolve(run, effect, happened=happened, value=result)
+    _acknowledge(report, formatting.ruling(report), as_json)
 
 
 def cancel(run: RunOrSubject, store: Store = None, as_json: AsJson = False) -> None:
     """End a run and all its sub-agents, and report what is still in flight."""
-    with open_desk(store) as desk:
-        report = desk.cancel(run)
-    _acknowledge(report, wording.cancellation(report), as_json)
+    with open_operator(store) as operator:
+        report = operator.cancel(run)
+    _acknowledge(report, formatting.cancellation(report), as_json)
 
 
 def _acknowledge(report: "Report", sentence: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        wording.show([sentence, "", *wording.standing(report)])
+        formatting.show([sentence, "", *formatting.standing(report)])

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from getopt import GetoptError, gnu_getopt
 from typing import TYPE_CHECKING
 
-from onceward.cli.operating import wording
+from onceward.cli.operating import formatting
 from onceward.cli.plain import fail, print_json
 
 if TYPE_CHECKING:
-    from onceward.cli.operating.desk import Desk
+    from onceward.cli.operating.operator import Operator
 
 STORE_VARIABLE = "ONCEWARD_STORE"
 
@@ -23,13 +23,13 @@ def usual_store() -> str:
 
 
 @contextmanager
-def open_desk(store: str | None) -> Iterator["Desk"]:
-    from onceward.cli.operating.desk import Desk
+def open_operator(store: str | None) -> Iterator["Operator"]:
+    from onceward.cli.operating.operator import Operator
     from onceward.kernel.errors import Refused, StoreError
 
     try:
-        with closing(Desk(store, usual_store())) as desk:
-            yield desk
+        with closing(Operator(store, usual_store())) as operator:
+            yield operator
     except StoreError as error:
         fail(f"{error}; name the store with --store URL" if error.code == "store-not-found" else error)
     except Refused as error:
@@ -37,12 +37,12 @@ def open_desk(store: str | None) -> Iterator["Desk"]:
 
 
 def show(run: str | None, store: str | None, as_json: bool) -> None:
-    with open_desk(store) as desk:
-        report = desk.overview() if run is None else desk.status(run)
+    with open_operator(store) as operator:
+        report = operator.overview() if run is None else operator.status(run)
     if as_json:
         print_json(report)
     else:
-        wording.show(wording.overview(report) if run is None else wording.standing(report))
+        formatting.show(formatting.overview(report) if run is None else formatting.standing(report))
 
 
 def show_if_plainly_asked(arguments: Sequence[str]) -> bool:

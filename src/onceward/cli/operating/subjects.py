@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from onceward.agent.operating import history, naming
+from onceward.agent.operating.history import Event
 from onceward.kernel.authority import journal, views
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.errors import Refused
-from onceward.runner.agent import naming, story
-from onceward.runner.agent.story import Event
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
 
@@ -68,7 +68,7 @@ def resolve(
 
 def events(store: AuthorityStore, name: str) -> Iterator[Event]:
     for position, (record, change) in enumerate(store.history(name)):
-        told = list(story.of_the_authority(change))
+        told = list(history.of_the_authority(change))
         if change.charter:
             told.append(("created", name, {"nodes": list(change.plans)}))
         if commit := change.commit:

@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
+from onceward.stores.backoff import Queue, TakenError, Value
 from onceward.stores.descriptors import Descriptor
 from onceward.stores.files.disk import LOCK
-from onceward.stores.patience import Queue, TakenError, Value
 
 
 class _Flocks:

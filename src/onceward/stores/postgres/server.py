@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
-from onceward.stores.patience import attempts
+from onceward.stores.backoff import attempts
 from onceward.stores.postgres.pool import LogQueue, pool_for
 from onceward.stores.postgres.session import (
     ConnectionLostError,

@@ -1,0 +1,1 @@
+"""onceward's own specs, and its product behind the engine's adapter interface."""

@@ -1,0 +1,81 @@
+"""The agent runner, held against the model of a run. The logs that it leaves are audited too."""
+
+from functools import partial
+from typing import Any
+
+from onceward.adapters import sides as old
+from onceward.adapters.agent.sides import forkable, on_sqlite
+from onceward.model import agent as model
+from onceward.model.agent import Scope
+from onceward.model.agent.machine import Cancel, Crash, Make, Record, Resume
+from onceward.model.agent.state import Result, Step
+from onceward.spec import Spec
+from onceward.spec.target import Pair
+
+_EVERY_RESULT: tuple[Result, ...] = ("done", "failed", "raised")
+
+SCOPES = (
+    Scope("approval", ("gated",)),
+    Scope("errors", ("irreversible",), results=_EVERY_RESULT, peers=True),
+    Scope("cancel", ("irreversible",), cancels=True),
+    Scope("shared-budget", ("idempotent-keyed",), agents=2, tokens=2, upsets=0),
+    Scope("lost-reply", ("idempotent-keyed",), tokens=2),
+    Scope("resent", ("idempotent-keyed",), upsets=2, results=("done", "failed")),
+    Scope("denial", ("gated", "irreversible"), upsets=0),
+    Scope("twins", ("irreversible", "irreversible"), twins=True, results=("done", "failed")),
+    Scope("gated-twins", ("gated", "gated"), upsets=0, twins=True, short_forms=True),
+)
+DEEP_SCOPES = (
+    Scope("parallel-calls", ("gated", "idempotent-keyed"), results=_EVERY_RESULT, cancels=True),
+    Scope("workflow", ("irreversible",), agents=2, tokens=3, cancels=True),
+    Scope("twins-apart", ("irreversible",), agents=2, twins=True, results=_EVERY_RESULT),
+    Scope("rulings", ("irreversible", "idempotent-keyed"), upsets=2, results=_EVERY_RESULT, short_forms=True),
+)
+FUZZ_SCOPES = (
+    Scope(
+        "runs",
+        ("gated", "irreversible", "idempotent-keyed"),
+        agents=2,
+        tokens=6,
+        upsets=4,
+        results=_EVERY_RESULT,
+        cancels=True,
+        peers=True,
+        short_forms=True,
+    ),
+    Scope("repeated", ("gated", "irreversible"), agents=2, upsets=3, results=_EVERY_RESULT, twins=True),
+)
+
+
+def _crashes_at(stage: str) -> Any:
+    return lambda step: isinstance(step.action, Crash) and stage in step.before.in_flight.values()
+
+
+def describe(step: Step) -> tuple[str, str, str]:
+    action, answer = step.action, step.answer
+    who = "worker" if isinstance(action, Resume | Make | Record | Crash) else "operator"
+    told = [f"{name}={getattr(action, name)}" for name in action.__match_args__[1:]]
+    did = " ".join([type(action).__name__.lower(), getattr(action, "effect", ""), *told]).strip()
+    claims = f", claims {', '.join(step.claimed)}" if step.claimed else ""
+    return who, did, (answer.code or answer.status) + claims
+
+
+SPEC = Spec(
+    name="agent",
+    book=model.BOOK,
+    initial=model.initial,
+    enabled=model.enabled,
+    step=old.pair_of(model.step),
+    step_type=lambda b, a, ans, after, scope: Step(scope, b, a, ans, after),
+    scopes=SCOPES,
+    deep_scopes=DEEP_SCOPES,
+    fuzz_scopes=FUZZ_SCOPES,
+    describe=describe,
+    coverage={
+        "agent crash before a call": _crashes_at("claimed"),
+        "agent crash after a call": _crashes_at("done"),
+    },
+    fault_actions=(Crash, Cancel),
+    step_cost=10,
+)
+PAIR = Pair(SPEC, partial(old.Forked, SPEC, forkable), partial(old.Live, SPEC, on_sqlite), called="kernel")

@@ -1,0 +1,59 @@
+"""The kinds of store that `fuzz` makes for itself, and how each loses a subject's head."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from onceward.adapters.authority import observe, translate
+from onceward.kernel.errors import StoreError
+from onceward.model.authority.actions import Scope
+from onceward.model.authority.state import Answer
+from onceward.runner.kernel import Kernel
+
+FILES_SCOPE = "files"  # The one scope that runs on the file store.
+
+
+class Disk(NamedTuple):
+    url_of: Callable[[Path], str]
+    lose_heads: Callable[[Path], None]
+
+    @contextmanager
+    def temporary(self) -> Iterator[tuple[str, Path]]:
+        with TemporaryDirectory(prefix="onceward-") as folder:
+            yield self.url_of(path := Path(folder, "store")), path
+
+
+def _delete_last_record(path: Path) -> None:
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM records WHERE id >= (SELECT max(id) FROM records WHERE record NOT NULL)")
+
+
+def _delete_head_files(path: Path) -> None:
+    for head in path.glob("logs/*/head*"):
+        head.unlink()
+
+
+SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_record)
+FILES = Disk(Path.as_uri, _delete_head_files)
+
+
+def without_head(scope: Scope, expected: Answer) -> Answer:
+    """What scratch stores answer once their subject has lost its head."""
+    return observe.first_unlike(expected, (_without_head(disk, scope) for disk in (SQLITE, FILES)))
+
+
+def _without_head(disk: Disk, scope: Scope) -> Answer:
+    with disk.temporary() as (url, path):
+        with Kernel.open(url) as kernel:
+            translate.create(kernel, scope)
+            kernel.cancel(translate.SUBJECT)
+        disk.lose_heads(path)
+        try:
+            with Kernel.open(url) as kernel:
+                translate.create(kernel, scope)
+        except StoreError as error:
+            return observe.refusal(error)
+    return Answer()

@@ -1,0 +1,403 @@
+"""The small worlds in which the authority runtime is explored. Each is narrow, so that it can be deep."""
+
+from typing import Any
+
+from attrs import evolve
+
+from onceward.adapters.authority.bookkeeping import AUDITED_SCOPE
+from onceward.adapters.authority.translate import BAD_USAGES, UNSTORABLE
+from onceward.model.authority.actions import (
+    Crash,
+    Disconnect,
+    Mistake,
+    Misuse,
+    Restart,
+    Scope,
+    Share,
+    Tamper,
+    Wait,
+)
+from onceward.model.authority.budgets import DIMENSIONS
+from onceward.model.authority.canon import FIELDS
+from onceward.model.authority.lifecycle import MOVES, plainest
+from onceward.model.authority.state import (
+    Canon,
+    Effect,
+    Graph,
+    Limits,
+    NewNode,
+    Operation,
+    RepairScope,
+    Report,
+)
+from onceward.model.authority.values import EMPTY, Amounts, Table
+
+STOP, ESCALATE = Operation("stop"), Operation("escalate")
+DONE = Report("done", Amounts(commands=1), "ok")
+FAILED = Report("failed", Amounts(commands=1))
+RAISED = Report("raised")
+
+
+def on(node: str, name: str, *effects: Effect, **arguments: Any) -> Operation:
+    return Operation(name, node, effects, **arguments)
+
+
+def each(node: str, *names: str) -> tuple[Operation, ...]:
+    return tuple(on(node, name) for name in names)
+
+
+def rulings(node: str, effect: Effect) -> tuple[Operation, ...]:
+    return tuple(
+        on(node, "decide", effect_id=effect.id, happened=it, value="ruled" if it else None)
+        for it in (True, False)
+    )
+
+
+def two_nodes(**limits: int | None) -> Table[Limits]:
+    return Table(a=Table(limits), b=Table(limits))
+
+
+x, y = Effect("x"), Effect("y")
+keyed, pure = Effect("k", "idempotent-keyed"), Effect("p", "pure")
+
+# C asks for nothing, and only takes copies.
+PERMITS = Scope(
+    "permits",
+    two_nodes(),
+    Table(A=(on("a", "start", x), on("a", "perform", x)), B=(on("b", "start"), STOP), C=()),
+    (DONE,),
+    (Share, Tamper, Crash, Restart, Wait),
+    keeps_permits=True,
+)
+
+AUDITED = Scope(
+    AUDITED_SCOPE,
+    two_nodes(),
+    Table(A=(on("a", "start", x, keyed), *rulings("a", x)), B=(on("b", "start"), STOP)),
+    (DONE, Report("failed", cause="code_defect")),
+    (Crash, Restart),
+    limits=Table(effect_attempts=1),
+)
+
+MIDWAY = Scope(
+    "midway",
+    two_nodes(),
+    Table(A=(on("a", "start", x, y),), B=(STOP, on("a", "invalidate-node"))),
+    (DONE,),
+)
+
+MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse, Mistake))
+
+IDS = Scope(
+    "ids",
+    two_nodes(),
+    Table(
+        A=(on("a", "start", x), on("a", "perform", Effect("x", payload="other")), on("c", "start")),
+        B=(
+            on("b", "start", x),
+            on("a", "perform", Effect("x", "pure")),
+            on("a", "perform", Effect("x", kind="other")),
+            Operation("add-nodes", nodes=(NewNode("c", Table(turns=0), ()), NewNode("d"))),
+        ),
+    ),
+    (DONE, Report("no-usage")),
+)
+
+_openspec = Table(status="open", change="c1", candidate_id="7", notes="approval: granted")
+_fields = Table(status="open", change="c1", candidate_id="7")
+_graphs = (
+    *(Graph(_fields, source, "7") for source in ("openspec", "git", "openspec/git")),
+    Graph(_fields, "git", "8"),
+    Graph(_fields, "adapter", "7"),
+    Graph(_fields, None, None),
+    *(Graph(_fields.put(field, "other"), "openspec", "7") for field in FIELDS),
+    Graph(Table(status="open", candidate_id="7"), "openspec", "7"),
+    Graph(Table(status="open"), "openspec", None),
+)
+_claims = (
+    Table(status="open", speed="fast"),
+    *(Table({field: "other"}) for field in FIELDS),
+    Table(approval="granted"),
+)
+_canon_menus = Table(
+    A=tuple(on("a", "start", graph=graph) for graph in _graphs),
+    B=(
+        *(on("b", "start", claims=(Table(change="c1"), claim)) for claim in _claims),
+        *(on("b", "start", requires=(field,)) for field in ("change", "approval")),
+    ),
+)
+CANONS = tuple(
+    Scope(name, two_nodes(), _canon_menus, canon=canon)
+    for name, canon in {
+        "canon": Canon(_openspec),
+        "canon-git": Canon(_openspec.put("approval", "granted"), "8"),
+        "canon-thin": Canon(Table(status="open"), "7"),
+        "canon-absent": Canon(EMPTY),
+    }.items()
+)
+
+_fix = RepairScope(("a",), ("src/*.py",))
+PATHS = Scope(
+    "paths",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            on("a", "start", Effect("x", paths=("src/deep/a.py", "./docs/a.md"))),
+            on("a", "repair", Effect("r", paths=("src/a.py",)), scope=_fix),
+            on("a", "repair", Effect("s", paths=("src/deep/a.py",)), scope=_fix),
+            on("a", "repair", Effect("s"), scope=RepairScope(("b",))),
+            on("a", "repair", Effect("s")),
+            *each("a", "fail", "complete"),
+        ),
+        B=(
+            *(
+                on("b", "start", Effect("y", paths=("src/a.py", path)))
+                for path in ("src/../secrets", "/src/a.py", "docs/deep/a.md", "srcs/a.py", "src/..\\secrets")
+            ),
+            on("b", "start"),
+        ),
+    ),
+    tuple(Report("done", paths=paths) for paths in ((), ("src/a.py",), ("docs/a.md",), ("src/../secrets",))),
+    allowed_paths=("src/**", "docs/*.md"),
+    limits=Table(effect_attempts=2),
+)
+
+RECOVERY = Scope(
+    "recovery",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            *each("a", "start", "recover", "replan", "complete"),
+            on("a", "repair", x, scope=RepairScope(("a",))),
+            *(
+                on("a", "fail", causes=causes)
+                for causes in (
+                    (),
+                    ("code_defect",),
+                    ("code_defect", "validation_gap"),
+                    ("cas_conflict",),
+                    ("environment_tooling", "ambiguous_effect"),
+                )
+            ),
+        ),
+        B=(on("b", "invalidate-node"), on("a", "invalidate-node"), ESCALATE),
+    ),
+    (Report("done", Amounts(changed_lines=1)), Report("done"), Report("failed", cause="environment_tooling")),
+    limits=Table(effect_attempts=2),
+)
+
+RACES = Scope(
+    "races",
+    two_nodes(commands=2),
+    Table(
+        A=(on("a", "start", x, keyed), on("a", "complete"), on("b", "start", y)),
+        B=(on("b", "start", y), on("b", "complete"), on("a", "start", x, keyed), STOP),
+    ),
+    (DONE, Report("done", Amounts(commands=2, tokens=1), "big")),
+    (Crash, Restart),
+)
+
+FAILURES = Scope(
+    "failures",
+    two_nodes(turns=2),
+    Table(
+        A=(on("a", "start", x), on("a", "perform", y), *each("a", "recover", "replan")),
+        B=(on("b", "start"), *each("a", "complete", "fail", "invalidate-node"), STOP),
+    ),
+    (Report("done"), FAILED, Report("failed", cause="code_defect")),
+    (Restart,),
+    limits=Table(effect_attempts=2),
+)
+
+ZERO_DELTA = Scope(
+    "zero-delta",
+    two_nodes(turns=3),
+    Table(
+        A=(on("a", "start"), on("a", "perform", x, pure), on("a", "perform", pure), on("a", "complete")),
+        B=(on("b", "start", keyed), on("b", "complete")),
+    ),
+    (
+        Report("done", advanced=False),
+        Report("done"),
+        Report("done", Amounts(changed_lines=1), advanced=False),
+    ),
+    limits=Table(effect_attempts=1),
+)
+
+_x, _k = Effect("x", reserve=Amounts(tokens=2)), Effect("k", "idempotent-keyed", reserve=Amounts(tokens=1))
+_y = Effect("y", "pure", reserve=Amounts(tokens=2, commands=1))
+HOLDS = Scope(
+    "holds",
+    two_nodes(commands=1),
+    Table(A=(on("a", "start", _k, _x), *rulings("a", _x)), B=(on("b", "start", _y), on("b", "complete"))),
+    (Report("done", Amounts(tokens=1)), Report("done", Amounts(tokens=3)), Report("failed")),
+    (Crash, Restart),
+    limits=Table(tokens=4, effect_attempts=1),
+)
+
+_CLAIMS = (
+    Amounts(commands=1, tokens=1),
+    Amounts(evidence_runs=1, tokens=2),
+    Amounts(evidence_runs=1, tokens=9),
+    Amounts(commands=2, evidence_runs=1),
+    Amounts(review_sweeps=2),
+)
+# A claim that fails on several dimensions at once, for good on some and only for now on others.
+MIXED_HOLDS = Scope(
+    "mixed-holds",
+    two_nodes(commands=1),
+    Table(
+        A=(on("a", "start", Effect("x", reserve=Amounts(commands=1, evidence_runs=1, tokens=2))),),
+        B=tuple(on("b", "start", Effect(f"y{at}", reserve=it)) for at, it in enumerate(_CLAIMS)),
+    ),
+    upsets=(Crash,),
+    limits=Table(evidence_runs=1, tokens=3),
+)
+
+_probed, _undone = (
+    Effect("q", "probeable", reserve=Amounts(tokens=1)),
+    Effect("c", "compensatable", reserve=Amounts(tokens=1)),
+)
+PROBES = Scope(
+    "probes",
+    two_nodes(),
+    Table(
+        A=(on("a", "start", _probed), *rulings("a", _probed), on("a", "complete")),
+        B=(on("b", "start", pure), on("b", "start"), on("b", "complete"), on("a", "start")),
+    ),
+    (Report("done"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+COMPENSATION = Scope(
+    "compensation",
+    two_nodes(turns=2),
+    Table(
+        A=(on("a", "start", _undone), *rulings("a", _undone), *each("a", "recover", "replan")),
+        B=(on("b", "start"), on("a", "start"), STOP),
+    ),
+    (Report("done"), FAILED, RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=2),
+)
+
+# An effect that has failed is tried again, first in its operation or behind another.
+RETRIES = Scope(
+    "retries",
+    two_nodes(turns=2),
+    Table(A=(on("a", "start", _undone), on("a", "start", x, _undone), on("a", "replan"))),
+    (Report("done"), FAILED, Report("no-usage")),
+    limits=Table(effect_attempts=2),
+)
+
+TOGETHER = Scope(
+    "together",
+    two_nodes(),
+    Table(
+        A=(on("a", "start"), on("a", "perform", _probed, _undone, together=True), *rulings("a", _undone)),
+        B=(on("a", "invalidate-node"), on("b", "invalidate-node"), on("a", "complete")),
+    ),
+    (Report("done"), Report("failed"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+
+# These two are drawn from the model's own tables, so a new operation or dimension is explored with no edit.
+_moves = tuple(plainest(name, "a", "") for name in MOVES)
+LIFECYCLE = Scope(
+    "lifecycle",
+    two_nodes(turns=2),
+    Table(
+        A=(
+            *(move for move in _moves if move.name != "invalidate-node"),
+            *rulings("a", Effect("a new effect")),
+            on("a", "fail", causes=("ambiguous_effect",)),
+        ),
+        B=(on("b", "invalidate-node"),),
+    ),
+    (Report("done"), Report("failed", cause="code_defect"), RAISED),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+DEFAULTS = Scope(
+    "defaults",
+    two_nodes(),
+    Table(A=(on("a", "start", x), on("a", "complete")), B=(on("b", "start"),)),
+    (
+        *(Report("done", Amounts({name: usual or 1})) for name, (_, usual) in DIMENSIONS.items()),
+        *(Report("no-usage", value=way) for way in BAD_USAGES),
+        Report("done", value=UNSTORABLE),
+    ),
+)
+
+
+def _late(name: str, effect: Effect, *reports: Report) -> Scope:
+    """A writer that has lost its lock reports after others have moved on."""
+    return Scope(
+        name,
+        two_nodes(commands=2),
+        Table(
+            A=(on("a", "start", effect),),
+            B=(on("a", "start", effect), *rulings("a", effect), on("b", "start"), on("a", "complete")),
+        ),
+        (DONE, FAILED, *reports),
+        (Disconnect, Crash),
+        limits=Table(effect_attempts=1),
+    )
+
+
+LATE = _late("late", _x, RAISED)
+
+_three_nodes = Table(a=EMPTY, b=EMPTY, c=EMPTY)
+THREE_RACERS = Scope(
+    "three-racers",
+    _three_nodes,
+    Table(
+        A=(on("a", "start", x),),
+        B=(on("b", "start", y), on("a", "start", x)),
+        C=(on("c", "start", keyed),),
+    ),
+    (DONE,),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+THREE_CLAIMS = Scope(
+    "three-claims",
+    _three_nodes,
+    Table(A=(on("a", "start", _x),), B=(on("b", "start", _y),), C=(on("c", "start", _k),)),
+    (Report("done", Amounts(tokens=1)),),
+    (Crash,),
+    limits=Table(tokens=4, effect_attempts=1),
+)
+
+THREE_TAKEOVERS = Scope(
+    "three-takeovers",
+    two_nodes(commands=2),
+    Table(dict.fromkeys("ABC", (on("a", "start", _k),))),
+    (DONE,),
+    (Disconnect, Crash),
+    limits=Table(effect_attempts=1),
+)
+
+# Mostly small before large. AUDITED and MISUSE come after the scopes that name a broken rule more exactly.
+SCOPES = (
+    *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
+    *(FAILURES, RECOVERY, AUDITED, MISUSE),
+    _late("late-undone", _undone),
+    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
+    _late("late-keyed", _k, Report("done", value="other")),
+    _late("late-probed", _probed),
+    *(TOGETHER, PROBES),
+)
+
+
+def _wider(scope: Scope) -> Scope:
+    """A third writer, who may do all that the first does."""
+    return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
+
+
+DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)))

@@ -1,0 +1,112 @@
+"""How a scenario sets the authority runtime up, and which steps it may take."""
+
+from typing import Any, Literal, get_args
+
+from attrs import evolve, frozen
+
+from onceward.adapters.authority import translate
+from onceward.adapters.authority.disks import FILES_SCOPE
+from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.requests import CAUSES
+from onceward.kernel.errors import InvalidInput
+from onceward.model.authority import actions, enabled
+from onceward.model.authority.actions import Scope
+from onceward.model.authority.state import Canon, Globs, Limits, Report, World
+from onceward.model.authority.values import EMPTY, Table
+from onceward.runner.kernel import Kernel
+from onceward.spec.declarations import Staging
+
+NEEDS = {
+    actions.Issue: "no run under way",
+    actions.Run: "a permit, and no run under way",
+    actions.Execute: "calls to answer, and one report of the right kind for each",
+    actions.Record: "reports to record",
+    actions.Read: "a write to make, and not to have read already",
+    actions.Share: "no run under way, and a peer that has a permit",
+    actions.Crash: "a run under way, and no peer between its Read and its write",
+    actions.Disconnect: "a ticket, and no writer between its Read and its write",
+    actions.Tamper: "a permit, and no run under way",
+}
+
+
+@frozen
+class Setup:
+    nodes: Table[Limits] = Table(a=EMPTY, b=EMPTY)  # noqa: RUF009
+    writers: tuple[str, ...] = ("A", "B")
+    limits: Limits = EMPTY
+    allowed_paths: Globs | None = None
+    openspec: Table[str] = EMPTY
+    git_candidate: str | None = None
+    store: Literal["sqlite", "file"] = "sqlite"  # Where the public API plays it.
+
+
+def setup_of(scope: Scope) -> Setup:
+    setup = Setup(scope.nodes, tuple(scope.menus), scope.limits, scope.allowed_paths, *scope.canon)
+    return evolve(setup, store="file") if scope.name == FILES_SCOPE else setup
+
+
+def scope_of(setup: Setup) -> Scope:
+    if not setup.writers or not all(setup.writers):
+        raise ValueError("`writers` must name at least one writer, and each by a name")
+    scope = Scope(
+        FILES_SCOPE if setup.store == "file" else "scenario",
+        setup.nodes,
+        Table(dict.fromkeys(setup.writers, ())),
+        upsets=get_args(actions.Upset),
+        keeps_permits=True,
+        limits=setup.limits,
+        allowed_paths=setup.allowed_paths,
+        canon=Canon(setup.openspec, setup.git_candidate),
+    )
+    with Kernel.open("memory://") as kernel:
+        translate.create(kernel, scope)
+    return scope
+
+
+def objection(scope: Scope, world: World, action: Any) -> str | None:
+    for name in (getattr(action, "writer", None), getattr(action, "peer", None)):
+        if name is not None and name not in world.writers:
+            return f"there is no writer {name!r}; there are {', '.join(world.writers)}"
+    try:
+        if _is_possible(scope, world, action):
+            return None
+    except InvalidInput as error:
+        return error.detail
+    return f"{action.writer} needs {NEEDS[type(action)]}" if type(action) in NEEDS else "a run is under way"
+
+
+def _is_possible(scope: Scope, world: World, action: Any) -> bool:
+    match action:
+        case actions.Look() | actions.Wait():
+            return True
+        case actions.Issue(writer, operation):
+            translate.operation(operation)
+            return operation.name != "status" and not world.writers[writer].attempt
+        case actions.Share(writer, peer):
+            return writer != peer and not world.writers[writer].attempt and bool(world.writers[peer].permit)
+        case actions.Execute(writer, reports):
+            attempt = world.writers[writer].attempt
+            if not attempt or attempt.reports or len(attempt.calls) != len(reports):
+                return False
+            return all(
+                _answers(call.verb, report) for call, report in zip(attempt.calls, reports, strict=True)
+            )
+    return action in enabled(evolve(scope, reports=()), world)
+
+
+def _answers(verb: str, report: Report) -> bool:
+    parse_amounts("usage", report.usage)
+    if report.cause not in (None, *CAUSES):
+        raise InvalidInput("invalid-argument", f"a cause is one of {', '.join(CAUSES)}")
+    if report.kind == "no-usage" and report.value not in (None, *translate.BAD_USAGES):
+        raise InvalidInput(
+            "invalid-argument", f"a no-usage report's value is one of {', '.join(translate.BAD_USAGES)}"
+        )
+    if report.kind not in ("done", "failed") and (report.usage or report.paths):
+        raise InvalidInput("invalid-argument", f"a report of kind {report.kind} has no usage or paths")
+    if report.kind == "nothing-to-undo":
+        return verb == "compensate"
+    return (verb == "probe") == (report.kind in translate.PROBE_ANSWERS)
+
+
+STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection)

@@ -1,0 +1,132 @@
+"""A step of the authority runtime in plain words."""
+
+from collections.abc import Mapping
+
+from onceward.model.authority import actions
+from onceward.model.authority.state import Answer, Call, Operation, Report, World
+from onceward.model.authority.step import Step
+
+TAMPERINGS = {
+    "none": "with no permit",
+    "forged": "with a forged permit",
+    "other-operation": "but presents the permit for another operation",
+    "other-arguments": "but changes the arguments",
+    "other-scope": "but changes the node",
+}
+
+
+def describe(step: Step) -> tuple[str, str, str]:
+    return step.writer or "", _deed(step), _answer(step.answer)
+
+
+def stored(world: World) -> dict[str, object]:
+    """The subject without its bookkeeping."""
+    subject = world.subject
+    shown: dict[str, object] = {"ended": subject.ended}
+    for name, node in subject.nodes.items():
+        shown[f"node {name}"] = node.phase
+        shown[f"{name}.failure"] = node.failure and node.failure.why.code
+        shown |= {
+            f"{name}.{field}": getattr(node, field)
+            for field in ("causes", "ticket", "breached", "carry", "charged")
+        }
+    for name, entry in subject.journal.items():
+        shown[f"effect {name}"] = entry.status
+        shown |= {
+            f"{name}.{field}": getattr(entry, field)
+            for field in ("hold", "zero_delta", "flagged", "compensation")
+        }
+    return {name: value for name, value in shown.items() if value}
+
+
+def _deed(step: Step) -> str:
+    operation = _operation(step.operation)
+    match step.action:
+        case actions.Issue():
+            return f"asks for a permit to {operation}"
+        case actions.Run():
+            return f"tries to {operation}" + (
+                "" if step.standing == "fresh" else f" with a {step.standing} permit"
+            )
+        case actions.Execute(writer, reports):
+            attempt = step.before.writers[writer].attempt
+            return "; ".join(
+                _report(*it) for it in zip(attempt.calls if attempt else (), reports, strict=True)
+            )
+        case actions.Record():
+            return f"records what came of {', '.join(call.effect.id for call, _ in step.heard)}"
+        case actions.Read():
+            return "reads the store, ready to write"
+        case actions.Share(_, peer):
+            return f"takes a copy of {peer}'s permit"
+        case actions.Tamper(_, how):
+            return f"tries to {operation} {TAMPERINGS[how]}"
+        case actions.Mistake(how):
+            return f"a caller's input is {how}"
+        case actions.Misuse(how):
+            return f"the store is misused: {how}"
+    return {
+        actions.Crash: "crashes",
+        actions.Disconnect: "loses its lock, but goes on",
+        actions.Restart: "every process restarts",
+        actions.Look: "status is asked for",
+        actions.Wait: "a year passes",
+    }[type(step.action)]
+
+
+def _amounts(amounts: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} {amount}" for name, amount in sorted(amounts.items()))
+
+
+def _operation(operation: Operation) -> str:
+    details = [
+        " ".join([effect.effect_class, "effect", effect.id, *effect.paths])
+        + (f" reserving {_amounts(effect.reserve)}" if effect.reserve else "")
+        + (f" with payload {effect.payload!r}" if effect.payload else "")
+        for effect in operation.effects
+    ]
+    details += operation.causes
+    details += [f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}"] * bool(
+        operation.effect_id
+    )
+    details += ["together"] * operation.together
+    details += (
+        [f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}"]
+        if operation.scope
+        else []
+    )
+    if graph := operation.graph:
+        details.append(f"graph of {_amounts(graph.fields)} from {graph.source} {graph.candidate_id}")
+    details += [f"claiming {_amounts(claim)}" for claim in operation.claims]
+    details += [new.name for new in operation.nodes]
+    details += [f"requiring {field}" for field in operation.requires]
+    return f"{operation.name}{f' node {operation.node}' * bool(operation.node)}" + (
+        f" [{', '.join(details)}]" if details else ""
+    )
+
+
+def _report(call: Call, report: Report) -> str:
+    details = [
+        report.kind,
+        _amounts(report.usage),
+        report.cause,
+        *(f"modified {path}" for path in report.paths),
+    ]
+    details += [
+        f"value {report.value!r}" if report.value else None,
+        None if report.advanced else "no advance",
+    ]
+    return f"{call.verb}s {call.effect.id}: {', '.join(filter(None, details))}"
+
+
+def _answer(answer: Answer) -> str:
+    if answer.view:
+        return "offers " + (
+            ", ".join(" ".join(filter(None, offer)) for offer in answer.view.offers) or "nothing"
+        )
+    if answer.calls:
+        return "will " + ", ".join(f"{call.verb} {call.effect.id}" for call in answer.calls)
+    words: str = "" if answer.outcome == "ok" else answer.outcome
+    words += f": {answer.code}" if answer.code else ""
+    words += f" ({answer.dimension})" if answer.dimension else ""
+    return words + (", committed" if answer.committed else ", replayed" if answer.receipt == "first" else "")

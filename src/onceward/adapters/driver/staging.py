@@ -1,0 +1,68 @@
+"""How a scenario sets the driver up, and which steps it may take."""
+
+from typing import Any
+
+from attrs import asdict, field, make_class
+
+from onceward.adapters.driver.scopes import scope
+from onceward.model.driver import ACTIONS, Config, Scope, actions
+from onceward.model.driver.scope import is_possible
+from onceward.model.driver.state import NO_LIMIT, State
+from onceward.spec.declarations import Staging
+
+# Each field of the configuration, and `bare` for a driver with no transaction above it.
+Setup = make_class(
+    "Setup",
+    {
+        **{
+            name: field(default=default, type=Config.__annotations__[name])
+            for name, default in Config._field_defaults.items()
+        },
+        "bare": field(default=False, type=bool),
+    },
+    frozen=True,
+)
+BARE_ONLY = (actions.NoteCommitted, actions.Discard)
+NEEDS: dict[type, str] = {
+    actions.Append: "a prepared record that has not been appended",
+    actions.Commit: "its record to have been appended",
+    actions.Abort: "its record not to have been appended",
+}
+
+
+def setup_of(of: Scope) -> Any:
+    return Setup(*of.config, of.is_bare)
+
+
+def scope_of(setup: Any) -> Scope:
+    fields = asdict(setup, recurse=False)
+    start = actions.Start(via="plan" if fields.pop("bare") else "submit")
+    return scope("scenario", Config(**fields), NO_LIMIT, start, remembers=NO_LIMIT, follows_restarts=True)
+
+
+def objection(of: Scope, state: State, action: Any) -> str | None:
+    planned = isinstance(action, BARE_ONLY) or (isinstance(action, actions.Input) and action.via == "plan")
+    if of.is_bare:
+        return None if planned else "a bare driver takes only `via: plan` inputs, NoteCommitted and Discard"
+    if isinstance(action, BARE_ONLY) or (planned and not is_possible(state, action)):
+        return "it would bypass the journal; set `bare: true` to use the driver by itself"
+    if isinstance(action, actions.Input) and (action.id or 0) > state.live.operation.steps:
+        return "an `id` is the number of a step that has been committed"
+    if isinstance(action, actions.Reply) and (problem := _ill_formed(action)):
+        return problem
+    if is_possible(state, action):
+        return None
+    return f"it needs {NEEDS.get(type(action), 'the operation to have been configured')}"
+
+
+def _ill_formed(reply: actions.Reply) -> str | None:
+    if len(set(reply.calls)) < len(reply.calls):
+        return "a reply calls each tool at most once"
+    if "twin" in reply.calls and reply.calls[0] not in ("allowed", "asked", "garbled", "vetoed", "hidden"):
+        return "`twin` needs a first call, of a host tool, whose id it can reuse"
+    if reply.tokens < 1 or not reply.echoes:
+        return "a reply costs at least one token, and has nothing to echo"
+    return None
+
+
+STAGING = Staging(Setup, setup_of, scope_of, ACTIONS, objection)

@@ -1,0 +1,111 @@
+"""Hosts `request_approval`, and holds a batch back until each call that needs it is approved (RUN-2)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from onceward.agent.hosts.pending import Pending
+from onceward.agent.hosts.repeats import Twins
+from onceward.agent.log import batches
+from onceward.agent.log.notes import Answer, CallRef, Question
+from onceward.agent.log.transaction import insist
+from onceward.agent.log.wrapping import in_order, keeping_order, newest_first, problem_of
+from onceward.agent.tools.tool import Tool, ToolError
+from onceward.kernel.authority.state import Entry
+from onceward.kernel.driver.wire import outcomes, work
+
+DENIED = "Denied: it was not approved."
+AFTER_A_DENIAL = "Not run, since another call of this reply was denied. Call it again if it is still right."
+
+
+def host_approval(pending: Pending) -> None:
+    """Nothing is claimed until every answer is in."""
+    run, calls = pending.run, batches.open_calls(pending.published)
+    answers = [run.noted(it.id, Answer) for it in calls]
+    for call in (it for it, answer in zip(calls, answers, strict=True) if answer is None):
+        if (tool := pending.definition.tools.get(call.tool)) is None:
+            pending.lacks(f"the tool {call.tool}, for {call.id}")
+        elif batches.question_about(run, pending.state, call) is None:
+            _ask(pending, tool, call, call.id, with_defaults(tool, call.arguments))
+    given = [answer for answer in answers if answer]
+    if len(given) < len(answers) or pending.settle_locally() is None:
+        return
+    for answer in given:
+        if answer.reason and not answer.approved:
+            pending.tell(f"{answer.tool} ({answer.call_id}) was denied: {answer.reason}")
+    insist(pending.resolve(outcomes.ApprovalResult(tuple(it.call_id for it in given if it.approved))))
+
+
+def clear(pending: Pending, batch: Sequence[work.ToolCall], calls: Sequence[CallRef]) -> bool:
+    """Whether the batch may go ahead. It is asked about again if a deploy has outdated its approvals."""
+    run, state = pending.run, pending.state
+    gated_from_the_start = {rule.tool_pattern for rule in state.config.governance_policy.rules}
+    # The driver answers a denied call at once, so only then does a result come before its batch.
+    was_denied, is_answered = next(newest_first(state)).turn.role == "tool", True
+    unapproved = []
+    for sent, call in zip(batch, calls, strict=True):
+        tool = pending.definition.tools.get(call.tool)
+        if tool is None or problem_of(sent):
+            continue
+        question = batches.question_about(run, state, call)
+        if question or (tool.approval and sent.name not in gated_from_the_start):
+            answer = _answer_to_todays_call(pending, tool, call, question)
+            is_answered, was_denied = is_answered and answer is not None, was_denied or answer is False
+        elif sent.name not in gated_from_the_start and tool.effect_class != "pure":
+            unapproved.append(call)
+    if was_denied and is_answered:  # RUN-7.
+        for call in unapproved:
+            if _is_unstarted(run.entry(call.id)) and not batches.skipped(run, call.id):
+                batches.skip(run, call, AFTER_A_DENIAL)
+    return is_answered
+
+
+def with_defaults(tool: Tool[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return tool.with_defaults(arguments)
+    except ToolError:  # A deploy has changed its parameters. The call will get this error as its result.
+        return arguments
+
+
+def _answer_to_todays_call(
+    pending: Pending, tool: Tool[..., Any], call: CallRef, question: Question | None
+) -> bool | None:
+    run = pending.run
+    if not _is_unstarted(entry := run.entry(call.id)):
+        return True
+    if question is None:
+        seen, stored = None, batches.stored_arguments(entry)
+        wanted = with_defaults(tool, call.arguments if stored is None else stored)
+    else:
+        if (answer := run.noted(question.id, Answer)) is None:
+            return None
+        if not answer.approved:
+            if not batches.skipped(run, call.id):
+                batches.skip(run, call, f"{DENIED} {answer.reason}".rstrip())
+            return False
+        seen = in_order(question.arguments)
+        wanted = seen if entry else with_defaults(tool, seen)  # A new parameter is one that nobody has seen.
+    if wanted == seen:
+        return True
+    own_id = call.id.replace(":call", ":ask")
+    while run.noted(own_id, Answer):
+        own_id += "b"
+    _ask(pending, tool, call, own_id, wanted, question.id if question else call.id)
+    return None
+
+
+def _is_unstarted(entry: Entry | None) -> bool:
+    return entry is None or entry.status == "planned"
+
+
+def _ask(
+    pending: Pending,
+    tool: Tool[..., Any],
+    call: CallRef,
+    own_id: str,
+    arguments: dict[str, Any],
+    instead_of: str | None = None,
+) -> None:
+    twins = Twins(pending, tool, call, instead_of)
+    question = Question(own_id, call.call_id, call.tool, keeping_order(arguments), twins.first())
+    pending.run.note(question, [batches.question_key(pending.state, call)])
+    twins.enter(call.id if pending.run.entry(call.id) else own_id)

@@ -1,0 +1,70 @@
+"""Hosts `execute_tools`. Each call is an authority effect of its own."""
+
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from onceward.agent.hosts import approvals, invoking, paging, repeats
+from onceward.agent.hosts.pending import Pending
+from onceward.agent.log import batches
+from onceward.agent.log.claims import Job, local_job
+from onceward.agent.log.notes import CallRef
+from onceward.agent.log.wrapping import WRAPPER, keeping_order, problem_of
+from onceward.agent.tools.tool import Tool
+from onceward.kernel.authority.requests import Effect
+from onceward.kernel.authority.state import Entry
+from onceward.kernel.driver.wire.steps import ExecuteTools
+from onceward.kernel.driver.wire.work import ToolCall
+
+
+def host_tools(pending: Pending) -> None:
+    batch, width = pending.published.effect, pending.definition.parallel_calls
+    assert isinstance(batch, ExecuteTools)
+    calls = batches.open_calls(pending.published)
+    if not approvals.clear(pending, batch.calls, calls):
+        return
+    occupied: set[int] = set()  # Lanes keep the model's order, even past a call that is in doubt.
+    for index, (sent, call) in enumerate(zip(batch.calls, calls, strict=True)):
+        if (place := index % width) not in occupied:
+            lane = f"{pending.operation_id}#{place}" if place else pending.operation_id
+            result = pending.claims.settle(call.id, lane, partial(_job, pending, sent, call))
+            if not (result or batches.skipped(pending.run, call.id)):
+                occupied.add(place)
+    if not occupied:
+        batches.resolve_batch(pending.run, pending.operation_id, pending.published)
+
+
+def _job(pending: Pending, sent: ToolCall, call: CallRef, entry: Entry | None) -> Job | None:
+    """None if the call is skipped, or must wait."""
+    if problem := problem_of(sent):
+        return local_job(call.id, WRAPPER, problem)
+    if call.tool == paging.READ_RESULT:
+        return local_job(call.id, call.tool, paging.page(pending, call.arguments))
+    if batches.skipped(pending.run, call.id) or (entry and batches.needs_a_ruling(entry)):
+        return None
+    tool = pending.definition.tools.get(call.tool)
+    if tool is None or (entry and entry.effect_class != tool.effect_class):
+        pending.lacks(f"the {f'{entry.effect_class} ' if entry else ''}tool {call.tool}, for {call.id}")
+        return None
+    # A call that has been started is always sent again as it was.
+    arguments = msgspec.json.decode(entry.payload) if entry else _first_arguments(pending, tool, call)
+    if arguments is None:
+        return None
+    work = Effect(call.id, tool.name, arguments, effect_class=tool.effect_class, reserve=tool.reserve)
+    act = partial(invoking.act, pending, tool, call, bool(entry and entry.unresolved))
+    return Job(work, act, in_the_callers_thread=not pending.path and pending.definition.parallel_calls == 1)
+
+
+def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> Any:
+    """With the defaults filled in. None for a repeat that nobody approved (RUN-6)."""
+    run = pending.run
+    question = batches.question_about(run, pending.state, call)
+    twins = repeats.Twins(pending, tool, call, question.id if question else None)
+    if not twins.has(call.id):
+        if question is None and (first := twins.first()):
+            if repeats.has_run(run, first):
+                batches.skip(run, call, repeats.ALREADY_RAN + batches.result_of(run, first)[0], first)
+            return None
+        twins.enter(call.id)
+    return question.arguments if question else keeping_order(approvals.with_defaults(tool, call.arguments))

@@ -1,0 +1,83 @@
+"""Calls a tool or its probe, and says what came of it. Only `ToolError` means that nothing happened."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from onceward.agent.hosts import memories
+from onceward.agent.hosts.pending import Pending
+from onceward.agent.hosts.raised import is_an_interruption
+from onceward.agent.log.claims import Wait
+from onceward.agent.log.notes import CallRef
+from onceward.agent.log.wrapping import in_order
+from onceward.agent.spans import logger, span
+from onceward.agent.tools.results import finish, result_text
+from onceward.agent.tools.tool import Tool, ToolContext, ToolError
+from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.reports import (
+    Call,
+    Done,
+    Failed,
+    Happened,
+    Report,
+    report_of,
+    report_of_exception,
+)
+
+RETRY_PAUSES = (0.1, 0.5, 2.0)  # Seconds before each further attempt at a keyed call.
+
+
+def act(
+    pending: Pending, tool: Tool[..., Any], asked: CallRef, is_in_doubt: bool, call: Call, wait: Wait
+) -> Report:
+    """`is_in_doubt` says that an earlier attempt may have happened."""
+    context = ToolContext(pending.idempotency_key(call.effect.id), pending.run.run_id, asked.call_id)
+    is_keyed = tool.effect_class == "idempotent-keyed"
+    pauses = iter(RETRY_PAUSES if is_keyed else ())
+    while True:
+        try:
+            checked = tool.check(in_order(call.effect.payload), written=asked.arguments)
+            if call.verb == "probe":
+                return _probe(tool, checked, context, call, wait)
+            return report_of(call, Done(_execute(pending, tool, checked, context, call, wait), context.usage))
+        except BaseException as error:
+            if is_an_interruption(error):
+                raise
+            # A `ToolError` speaks for its own attempt alone (RUN-1).
+            if isinstance(error, ToolError) and call.verb == "execute" and not (is_keyed and is_in_doubt):
+                return report_of(call, Failed(error, context.usage))
+            logger.warning("tool %s of run %r raised", tool.name, context.run_id, exc_info=error)
+            report = report_of_exception(call, error, ToolError)
+            if tool.effect_class == "pure":
+                return report_of(call, Failed(f"The tool raised {report.error}.", context.usage))
+            if isinstance(error, ToolError) or (pause := next(pauses, None)) is None:
+                return replace(report, usage=parse_amounts("usage", context.usage))
+        is_in_doubt = True
+        time.sleep(pause)
+
+
+def _probe(
+    tool: Tool[..., Any], checked: Mapping[str, Any], context: ToolContext, call: Call, wait: Wait
+) -> Report:
+    found = finish(tool.invoke_probe(checked, context), wait)
+    if isinstance(found, Happened) and found.value is not None:
+        found = Happened(result_text(finish(found.value, wait)))
+    return report_of(call, found)
+
+
+def _execute(
+    pending: Pending,
+    tool: Tool[..., Any],
+    checked: Mapping[str, Any],
+    context: ToolContext,
+    call: Call,
+    wait: Wait,
+) -> str:
+    effect_id = call.effect.id
+    with span("tool", run_id=context.run_id, effect_id=effect_id, tool=tool.name, call_id=context.call_id):
+        value = finish(wait(tool.invoke(checked, context)), wait)
+        if isinstance(value, memories.Memory):
+            value = memories.keep(pending, effect_id, value)
+    return result_text(value)

@@ -1,0 +1,65 @@
+"""Finds what a call repeats: the same tool with the same arguments, by any agent of the run (RUN-6)."""
+
+from typing import Any
+
+from onceward.agent.hosts.pending import Pending
+from onceward.agent.log import batches
+from onceward.agent.log.notes import Answer, CallRef, Precedents
+from onceward.agent.log.transaction import RunTransaction
+from onceward.agent.tools.tool import Tool, ToolError
+
+ALREADY_RAN = "Not run again: this same call has already run. Its result was:\n"
+
+
+class Twins:
+    """The calls that are the same as one call. The first to `enter` goes ahead, and the others wait."""
+
+    def __init__(self, pending: Pending, tool: Tool[..., Any], call: CallRef, former_id: str | None = None):
+        """`former_id` is what this call was entered as, while a person was asked about it."""
+        self._pending, self._tool, self._key = pending, tool, _key(tool, call)
+        run = pending.run
+        noted = run.noted(self._key, Precedents) if self._key else None
+        entered = noted.calls if noted else {}
+        self._calls = {it: path for it, path in entered.items() if it != former_id and _stands(run, it)}
+
+    def has(self, call_id: str) -> bool:
+        return call_id in self._calls
+
+    def first(self) -> str | None:
+        """One that has run, or else one that may yet."""
+        same = [it for it, path in self._calls.items() if self._has_the_tool(path)]
+        return next((it for it in same if has_run(self._pending.run, it)), same[0] if same else None)
+
+    def enter(self, own_id: str) -> None:
+        if self._key:
+            self._pending.run.note(Precedents(self._calls | {own_id: self._pending.path}), [self._key])
+
+    def _has_the_tool(self, path: tuple[str, ...]) -> bool:
+        """Two agents may give one name to different functions. If one is gone, the safe guess is yes."""
+        agent = self._pending.root.descendant(path)
+        namesake = agent.tools.get(self._tool.name) if agent else None
+        return namesake is None or namesake.function == self._tool.function
+
+
+def has_run(run: RunTransaction, call_id: str) -> bool:
+    entry = run.entry(call_id)
+    return entry is not None and entry.status == "completed"
+
+
+def _key(tool: Tool[..., Any], call: CallRef) -> str | None:
+    if tool.repeatable or tool.effect_class == "pure":
+        return None
+    try:
+        return f"same {tool.name} {tool.identity(call.arguments)[:32]}"
+    except ToolError:  # A deploy has changed its parameters, so it will not run.
+        return None
+
+
+def _stands(run: RunTransaction, call_id: str) -> bool:
+    entry = run.entry(call_id)
+    if entry and entry.status != "planned":
+        return entry.status != "failed"
+    answer = run.noted(call_id, Answer)
+    if (answer and not answer.approved) or batches.skipped(run, call_id):
+        return False
+    return run.state(batches.operation_of(call_id)).head.terminal is None

@@ -1,0 +1,95 @@
+"""Hosts `call_provider`: claims the model's call, and hands the driver a reply that it will take."""
+
+from functools import partial
+from reprlib import repr as brief
+
+import msgspec
+
+from onceward.agent.hosts import fuse, validation
+from onceward.agent.hosts.asking import Answered, ask
+from onceward.agent.hosts.pending import Pending
+from onceward.agent.log.claims import MODEL_CALL, Job
+from onceward.agent.log.notes import UNMETERED, Aside, Unmetered
+from onceward.agent.log.transaction import insist
+from onceward.agent.log.wrapping import refused
+from onceward.kernel.authority.requests import Effect
+from onceward.kernel.authority.state import Entry
+from onceward.kernel.driver import SYSCALL_TOOL_NAMES
+from onceward.kernel.driver.wire import outcomes
+from onceward.kernel.driver.wire.work import Message, ToolCall
+
+ROOM_FOR_A_REPLY = 1024  # Tokens.
+MAX_CALLS = 1024
+MAX_TEXT = 2**20  # Characters, of a reply that the driver has found too large.
+
+
+def host(pending: Pending) -> None:
+    if pending.definition.model is None:
+        pending.lacks("an agent where there is now a workflow")
+        return
+    effect_id = pending.effect_id("model")
+    entry = pending.claims.settle(effect_id, pending.operation_id, partial(_job, pending, effect_id))
+    if entry is None:
+        return
+    if entry.stored:
+        answered = msgspec.json.decode(entry.value, type=Answered)
+    else:
+        answered = Answered(f"the reply could not be stored: {entry.error}", kind="failure")
+    if answered.unmetered:
+        pending.run.note(Unmetered(effect_id, "the model did not report all of its usage"), log=UNMETERED)
+    if answered.kind == "failure":
+        pending.fail(outcomes.EffectFailure("unknown", answered.text[:MAX_TEXT]))
+    elif answered.kind == "overflow":
+        insist(pending.resolve(outcomes.ProviderResult(outcomes.ContextOverflow())))
+    else:
+        _deliver(pending, effect_id, answered)
+
+
+def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
+    reserve = entry.hold if entry and entry.hold else _reserve(pending)
+    effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
+    return Job(effect, partial(ask, pending), in_the_callers_thread=not pending.path)
+
+
+def _reserve(pending: Pending) -> dict[str, int]:
+    """A guess never refuses a call that has the budget to itself. It only keeps others from sharing it."""
+    subject, stated = pending.run.subject, pending.definition.reserve_tokens
+    if stated is not None or "tokens" not in subject.charter.limits:
+        return {"tokens": stated} if stated else {}
+    free = subject.charter.limits["tokens"] - subject.used.get("tokens", 0) - subject.held.get("tokens", 0)
+    return {"tokens": max(1, min(free, pending.state.progress.context_tokens + ROOM_FOR_A_REPLY))}
+
+
+def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
+    calls = validation.screen(pending, answered.calls)
+    if all(call.name in SYSCALL_TOOL_NAMES for call in calls):
+        _count_aside(pending, effect_id)
+    elif not pending.state.progress.closing:
+        calls = fuse.fused(pending, calls)
+    if fault := pending.resolve(_result(answered, answered.text, calls)):
+        text = answered.text[:MAX_TEXT] + "\n[The rest was too long to keep.]" * (
+            len(answered.text) > MAX_TEXT
+        )
+        problem = f"Not run, since the reply was refused: {fault.message}"
+        calls = tuple(
+            refused(call.call_id, asked.name[:64], brief(asked.arguments), problem)
+            for call, asked in zip(calls[:MAX_CALLS], answered.calls, strict=False)
+        )
+        # An answer that lost its end is not a whole one.
+        answered = answered if calls else msgspec.structs.replace(answered, kind="truncated")
+        insist(pending.resolve(_result(answered, text, calls)))
+
+
+def _count_aside(pending: Pending, effect_id: str) -> None:
+    """The driver counts no turn for a reply that calls none of the host's tools, so those need a bound."""
+    run, log = pending.run, f"asides/{pending.operation_id}"
+    run.note(Aside(effect_id), log=log)
+    if run.logs.length(log) == pending.state.config.execution_policy.max_turns + 1:
+        pending.ask_for_the_final_answer("max_turns")
+
+
+def _result(answered: Answered, text: str, calls: tuple[ToolCall, ...]) -> outcomes.ProviderResult:
+    message = Message("assistant", text, answered.output_tokens, tool_calls=calls)
+    return outcomes.ProviderResult(
+        outcomes.Completed(message, "max_tokens" if answered.kind == "truncated" else None)
+    )

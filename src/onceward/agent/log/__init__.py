@@ -1,0 +1,1 @@
+"""A run's records, and the claims that are written with them."""

@@ -1,0 +1,163 @@
+"""Takes each piece of a run's work through the authority: permit, preflight, claim, report and commit.
+
+Work is done on lanes, which are the subject's nodes. A lane has one ticket, so it runs one effect at a time.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from onceward.agent.log.notes import UNMETERED, Unmetered
+from onceward.agent.log.transaction import ROOT, RunTransaction
+from onceward.kernel.authority.reports import Call, Done, Report, report_of
+from onceward.kernel.authority.requests import Effect, Operation
+from onceward.kernel.authority.state import Entry, Refusal
+from onceward.kernel.authority.steps import Attempt, Step
+from onceward.kernel.errors import Refused
+from onceward.runner import stepping
+
+MODEL_CALL = "call_provider"
+_WALL_TIME = "wall_time_minutes"
+_LOST = ("cas-conflict", "ticket-lost")
+_WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
+
+# Finishes what a user's function returned, if that has to be awaited.
+Wait = Callable[[Any], Any]
+Handler = Callable[[Call, Wait], Report]
+
+
+class Job(NamedTuple):
+    effect: Effect
+    act: Handler
+    local: bool = False  # It touches only the run's own log, so it is done within the write that claims it.
+    in_the_callers_thread: bool = False
+
+
+class Dispatch(NamedTuple):
+    """A call that may be made once the write that claims it is durable."""
+
+    attempt: Attempt
+    call: Call
+    job: Job
+
+    def act(self, wait: Wait) -> Report:
+        return self.job.act(self.call, wait)
+
+    @property
+    def is_harmless_to_cut(self) -> bool:
+        return self.call.effect.kind == MODEL_CALL or self.call.effect.effect_class == "pure"
+
+
+Reported = tuple[Dispatch, Report]
+
+
+def local_job(effect_id: str, kind: str, value: object = None) -> Job:
+    effect = Effect(effect_id, kind, effect_class="pure")
+    return Job(effect, lambda call, wait: report_of(call, Done(value, {})), local=True)
+
+
+def _timed(act: Handler, call: Call, wait: Wait) -> Report:
+    """A call is charged the time that it took, unless it reports more."""
+    began = time.monotonic_ns()
+    report = act(call, wait)
+    taken = max(1, (time.monotonic_ns() - began) // 1_000_000, report.usage.get(_WALL_TIME, 0))
+    return replace(report, usage=report.usage | {_WALL_TIME: taken})
+
+
+class Claims:
+    """One write's worth of claims and reports."""
+
+    def __init__(
+        self,
+        run: RunTransaction,
+        owner: str,
+        lane_limits: Mapping[str, float | None],
+        in_flight: set[str],
+        given_up: dict[str, Refusal],
+    ):
+        self.run = run
+        self.dispatches: list[Dispatch] = []
+        self.refusals: list[Refusal] = []
+        self.in_flight = in_flight
+        self.given_up = given_up  # Effects that are not tried again until the run is resumed.
+        self._owner, self._lane_limits = owner, lane_limits
+        # A node's budget binds the whole run only if the whole run is on that node.
+        self._has_one_lane = any(limit is not None for limit in lane_limits.values())
+
+    def record(self, dispatch: Dispatch, report: Report) -> None:
+        effect, operation = dispatch.call.effect, dispatch.attempt.operation
+        self.in_flight.discard(effect.id)
+        step = stepping.take_step(self.run.authority, dispatch.attempt.with_reports([report]), self._owner)
+        if step.result is None or step.result.code not in _LOST:
+            self._follow(step, dispatch.job)
+        elif (entry := self.run.entry(effect.id)) and entry.status == "completed":
+            with suppress(Refused):  # Then the run has ended, or the lane's next commit takes the result up.
+                self.run.begin(operation)
+        if effect.kind == MODEL_CALL and report.kind != "done":
+            self.given_up[effect.id] = Refusal("model-error", str(report.error))
+
+    def settle(self, effect_id: str, lane: str, job: Callable[[Entry | None], Job | None]) -> Entry | None:
+        """The effect's entry, once it has a result. Until then, this starts its job if the authority allows.
+
+        RUN-1, RUN-4.
+        """
+        if effect_id in self.in_flight:
+            return None
+        entry = self.run.entry(effect_id)
+        if entry and (entry.status == "completed" or (entry.status == "failed" and entry.kind != MODEL_CALL)):
+            self.run.settled[effect_id] = entry
+            return entry
+        if effect_id in self.given_up and entry and entry.status in ("started", "failed"):
+            self.refusals.append(self.given_up[effect_id])
+            return None
+        lane = entry.node if entry else ROOT if self._has_one_lane else lane
+        try:
+            if work := job(entry):
+                self._claim(lane, work, entry)
+        except Refused as refused:
+            self.refusals.append(Refusal(refused.code, refused.detail, refused.dimension))
+        return self.run.settled.get(effect_id)
+
+    def _claim(self, lane: str, job: Job, entry: Entry | None) -> None:
+        """RUN-3."""
+        self._prepare(lane)
+        step = self.run.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
+        if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":
+            self.run.note(Unmetered(job.effect.id, "an attempt never reported its usage"), log=UNMETERED)
+        if self._lane_limits.get(_WALL_TIME) is not None and not job.local:
+            job = job._replace(act=partial(_timed, job.act))
+        self._follow(step, job)
+
+    def _prepare(self, lane: str) -> None:
+        """Bring a lane to `started`, from nothing or from a failure. Raises `Refused`."""
+        if lane not in self.run.subject.nodes:
+            self.run.begin(Operation("add-nodes", nodes={lane: self._lane_limits}))
+        while True:
+            subject = self.run.subject
+            phase, ledger = subject.nodes[lane].phase, subject.ledgers.get(lane)
+            if phase == "started" and not (ledger and ledger.failure):
+                return
+            self.run.begin(Operation(_WAY_ON[phase], node=lane))
+
+    def _follow(self, step: Step, job: Job) -> None:
+        effect_id = job.effect.id
+        if step.attempt is not None:
+            dispatch = Dispatch(step.attempt, step.calls[0], job)
+            if dispatch.call.verb == "compensate":  # A tool that fails for certain has changed nothing.
+                self.record(dispatch, report_of(dispatch.call, None))
+            elif job.local:
+                self.record(dispatch, dispatch.act(lambda value: value))
+            else:
+                self.in_flight.add(effect_id)
+                self.dispatches.append(dispatch)
+            return
+        assert step.result is not None
+        entry = step.change.entries.get(effect_id) if step.change else None
+        if entry and entry.status == "completed":
+            self.run.settled[effect_id] = entry
+        elif step.result.code and not step.result.operation_receipt:
+            self.given_up[effect_id] = Refusal(step.result.code, step.result.detail or "")

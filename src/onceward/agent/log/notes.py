@@ -1,0 +1,134 @@
+"""What a run records beside the authority's and the driver's logs."""
+
+from typing import Any
+
+from onceward.kernel.authority.state import Stored
+
+NOTES = "notes"
+UNMETERED = "unmetered"  # A log of its own, so that its length is their number.
+TERMS_KEY = "terms"
+
+
+class Tagged(Stored, frozen=True, tag=str.lower, tag_field="note"):
+    pass
+
+
+class RunConfig(Tagged, frozen=True, tag="terms"):
+    """What the run was started with: its `prompt` and its `limits`."""
+
+    nonce: str  # Keeps idempotency keys apart from those of a namesake in another store.
+    terms: dict[str, Any]
+
+
+class Question(Tagged, frozen=True):
+    """What a person is asked to approve. These arguments are the ones that run."""
+
+    id: str
+    call_id: str
+    tool: str
+    arguments: Any  # With the defaults filled in, as `wrapping.keeping_order` stores them.
+    repeats: str | None = None  # The earlier call that is the same.
+
+
+class Answer(Tagged, frozen=True):
+    """A person's answer to one request for approval."""
+
+    id: str
+    call_id: str
+    tool: str
+    approved: bool
+    reason: str = ""
+    repeated: bool = False  # It had been given before, so nothing was written.
+
+
+class Precedents(Tagged, frozen=True):
+    """The calls of one tool with the same arguments that have run, or may yet."""
+
+    calls: dict[
+        str, tuple[str, ...]
+    ]  # By the id of each effect or question: the names that lead to its agent.
+
+
+class Skipped(Tagged, frozen=True):
+    """A call that is not made, and what the model is told in place of its result."""
+
+    id: str
+    tool: str
+    text: str
+    repeats: str | None = None  # The earlier call whose result this gives. Without one it is an error.
+
+
+class Ruling(Tagged, frozen=True):
+    """What a person said of one attempt at an unknown call."""
+
+    id: str
+    tool: str
+    attempt: int
+    happened: bool
+    result: str | None = None
+    after_the_end: bool = False  # Then the authority's log is closed, and this is its only record.
+
+
+class Blocked(Tagged, frozen=True):
+    """Why the last worker could not go on. It stands until something else is written."""
+
+    code: str  # Empty once that is over.
+    detail: str
+    lengths: tuple[int, int]  # Of the authority's log and of the notes.
+
+
+class Closing(Tagged, frozen=True):
+    """Why the runner had an agent asked for its final answer."""
+
+    code: str
+
+
+class Unmetered(Tagged, frozen=True):
+    """A model call whose true cost is not known."""
+
+    effect_id: str
+    why: str
+
+
+class Aside(Tagged, frozen=True):
+    """A reply that the driver counts no turn for."""
+
+    effect_id: str
+
+
+class CallRef(Stored, frozen=True):
+    id: str  # The authority effect's.
+    call_id: str  # The model's.
+    tool: str
+    arguments: Any
+    agent: str
+
+
+class Interrupted(Tagged, frozen=True):
+    """The calls that were open when the run was cancelled."""
+
+    calls: tuple[CallRef, ...]
+
+
+class Outputs(Tagged, frozen=True):
+    """What a workflow's nodes answered, or why they failed. The driver forgets that at the end."""
+
+    text: str
+    outputs: dict[str, str]
+    errors: dict[str, str] = {}
+
+
+Note = (
+    RunConfig
+    | Question
+    | Answer
+    | Precedents
+    | Skipped
+    | Ruling
+    | Blocked
+    | Closing
+    | Unmetered
+    | Aside
+    | Interrupted
+    | Outputs
+)

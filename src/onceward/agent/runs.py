@@ -1,0 +1,138 @@
+"""`Runs`: what an operator can see and do, given only a store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from types import TracebackType
+from typing import Self, TypeVar
+
+from onceward.agent.hosts import children
+from onceward.agent.hosts.pending import signal
+from onceward.agent.log.notes import Answer, Interrupted
+from onceward.agent.log.transaction import ROOT, RunTransaction
+from onceward.agent.operating import answers, history, status
+from onceward.agent.operating.history import Event
+from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.kernel.authority import inputs
+from onceward.kernel.authority.requests import Operation
+from onceward.kernel.errors import Refused
+from onceward.stores.backend import Backend
+from onceward.stores.bundles import RUN_PREFIX
+from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
+
+Value = TypeVar("Value")
+MAX_REASON = 10_000
+
+
+def open_store(store: str | Backend, *, create: bool, lock_timeout: float) -> Backend:
+    if isinstance(store, str):
+        return open_backend(store, create, inputs.seconds("lock_timeout", lock_timeout))
+    if not isinstance(store, Backend):
+        inputs.reject("store", "a URL such as 'sqlite:///runs.db'", store)
+    return store
+
+
+class Runs:
+    """Nothing here calls a model or a tool: an answer is recorded, and the next `run` acts on it.
+
+    A store that does not exist is a `StoreError`. What cannot be done is `Refused`, and writes nothing.
+    """
+
+    command_options: Sequence[str] = ()  # What a command that a refusal suggests needs to find this store.
+
+    def __init__(self, store: str | Backend = DEFAULT_URL, *, lock_timeout: float = LOCK_TIMEOUT):
+        self._backend = open_store(store, create=False, lock_timeout=lock_timeout)
+
+    def ids(self) -> list[str]:
+        return [log.removeprefix(RUN_PREFIX) for log in self._backend.logs() if log.startswith(RUN_PREFIX)]
+
+    def status(self, run_id: str) -> Outcome:
+        run = self._open(run_id)
+        outcome = status.outcome(run)
+        # A worker that seems dead may have finished and left since the log was read. Only a later read tells.
+        return run.transact(lambda: status.outcome(run)) if run.draft().abandoned else outcome
+
+    def log(self, run_id: str) -> Iterator[Event]:
+        """The run's story, from its first record."""
+        return history.events(self._open(run_id).logs)
+
+    def approve(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
+        """`call` may be left out if the run has asked about no other. A repeated answer returns the first."""
+        return self._answer(run_id, call, True, reason)
+
+    def deny(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
+        """The model is told the reason."""
+        return self._answer(run_id, call, False, reason)
+
+    def resolve(
+        self, run_id: str, effect: str | None = None, *, happened: bool, value: object = None
+    ) -> CallStatus:
+        """Say whether an unknown call happened, and with what result. If it did not, it will be run again."""
+        name, happened = _name(effect), inputs.flag("happened", happened)
+        return self._transact(
+            run_id, lambda it: answers.resolve(it, name, happened, value, self.command_options)
+        )
+
+    def cancel(self, run_id: str) -> Outcome:
+        """End the run and all its children. Calls `in_flight` still finish, and are recorded."""
+        return self._transact(run_id, _cancel)
+
+    def signal(self, run_id: str, text: str, *, urgent: bool = False) -> None:
+        """Have the model see this before its next reply. An urgent one also stops the running sub-agents."""
+        text, urgent = _text("text", text), inputs.flag("urgent", urgent)
+        self._transact(run_id, lambda run: _signal(run, text, urgent))
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def _open(self, run_id: str) -> RunTransaction:
+        run = RunTransaction(self._backend, inputs.identifier("a run id", run_id))
+        if not run.logs.position:
+            raise Refused("run-not-found", f"there is no run {run_id!r} in this store")
+        return run
+
+    def _answer(self, run_id: str, call: str | None, approved: bool, reason: str) -> Answer:
+        name, reason = _name(call), _text("reason", reason)
+        return self._transact(
+            run_id, lambda it: answers.answer(it, name, approved, reason, self.command_options)
+        )
+
+    def _transact(self, run_id: str, decide: Callable[[RunTransaction], Value]) -> Value:
+        run = self._open(run_id)
+        return run.transact(lambda: decide(run))
+
+
+def _text(where: str, value: object) -> str:
+    (text,) = inputs.texts(where, [value])
+    inputs.at_most(where, len(text), MAX_REASON, "characters")
+    return text
+
+
+def _name(call: str | None) -> str | None:
+    return None if call is None else inputs.identifier("a call's id", call)
+
+
+def _signal(run: RunTransaction, text: str, urgent: bool) -> None:
+    """One that no model would read is refused."""
+    answers.refuse_if_ended(status.outcome(run))
+    root = run.state(ROOT)
+    if root.head.root_kind == "workflow":
+        raise Refused("signal-refused", "a Workflow has no model of its own to read it; `cancel` stops one")
+    if root.progress.closing:
+        raise Refused("signal-refused", "the model has been asked for its final answer, and reads no more")
+    preempts = urgent and not children.is_stopping_its_children(root)
+    if fault := run.submit(ROOT, signal(text, "critical" if preempts else "high")):
+        raise Refused("signal-refused", fault.message)
+
+
+def _cancel(run: RunTransaction) -> Outcome:
+    if not run.subject.ended:
+        run.note(Interrupted(tuple(children.cancel(run))), [status.INTERRUPTED_KEY])
+        run.begin(Operation("stop"))
+    elif (outcome := status.outcome(run)).state != "cancelled":
+        answers.refuse_if_ended(outcome)
+    return status.outcome(run)

@@ -1,0 +1,173 @@
+"""The core of a run. Each `advance` is one durable write: results, the driver's steps and the next claims.
+
+It keeps nothing that the log does not hold, so starting, resuming and recovering are all the same thing.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from reprlib import repr as brief
+from typing import NamedTuple
+
+from onceward.agent.definition import Definition, agent_of
+from onceward.agent.hosts import approvals, calls, children, context, memories, replies
+from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
+from onceward.agent.log.claims import Claims, Dispatch, Reported
+from onceward.agent.log.notes import TERMS_KEY, RunConfig
+from onceward.agent.log.transaction import ROOT, SUBJECT, RunTransaction, child_id
+from onceward.agent.operating import status
+from onceward.agent.outcomes import Outcome
+from onceward.kernel.authority import inputs
+from onceward.kernel.authority.dimensions import DIMENSIONS
+from onceward.kernel.authority.requests import Operation, parse_subject
+from onceward.kernel.authority.state import Refusal
+from onceward.kernel.driver.wire import steps
+from onceward.kernel.errors import InvalidInput, Refused
+from onceward.runner import stepping
+
+HOSTS: dict[type, Callable[[Pending], None]] = {
+    steps.CallProvider: replies.host,
+    steps.ExecuteTools: calls.host_tools,
+    steps.RequestApproval: approvals.host_approval,
+    steps.SpawnTasks: children.host_spawn,
+    steps.PreemptTasks: children.host_preempt,
+    steps.PersistMemory: memories.refuse_write,
+    steps.QueryMemory: memories.host_query,
+    steps.ArchivePageOut: context.host_archive,
+    steps.LoadPayload: context.host_load,
+    steps.EvaluateMilestone: context.host_milestone,
+}
+PEER_AT_WORK = Refusal("effect-in-flight", "another worker is running this; call again when it has finished")
+
+
+class Advance(NamedTuple):
+    """Make these calls. With none, and none under way, the run stands at `outcome`."""
+
+    dispatches: Sequence[Dispatch]
+    outcome: Outcome | None
+    claims: Claims
+
+
+def limits_of(whose: str, limits: Mapping[str, float | None]) -> dict[str, float | None]:
+    """An agent has no limit that it was not given."""
+    return {name: limits.get(name) for name, dimension in DIMENSIONS.items() if dimension.whose == whose}
+
+
+class Session:
+    """One worker's turn at one run. While a peer has a call under way, it starts none."""
+
+    def __init__(
+        self, run: RunTransaction, definition: Definition, prompt: str | None, limits: Mapping[str, float]
+    ):
+        self.run = run
+        self.owner = ""
+        self._definition, self._prompt, self._limits = definition, prompt, limits
+        self._terms: RunConfig | None = None
+        self._in_flight: set[str] = set()
+        self._given_up: dict[str, Refusal] = {}
+
+    def advance(self, reported: Sequence[Reported] = ()) -> Advance:
+        if not (self.owner and self.run.backend.is_alive(self.owner)):
+            self.close()
+            self.owner = self.run.backend.acquire_owner()
+        advance = self.run.transact(partial(self._decide, reported))
+        self._in_flight, self._given_up = advance.claims.in_flight, advance.claims.given_up
+        self._terms = self._terms or self.run.noted(TERMS_KEY, RunConfig)
+        return advance
+
+    def record(self, reported: Sequence[Reported]) -> None:
+        """After an exception: write whichever of these the log lacks, and start nothing."""
+
+        def decide() -> None:
+            claims = self._claims(self._terms or self._open())
+            for dispatch, report in reported:
+                if not stepping.has_moved_on(self.run.authority, dispatch.attempt):
+                    claims.record(dispatch, report)
+
+        self.run.reopen()
+        self.run.transact(decide)
+
+    def close(self) -> None:
+        """Ends its tickets, which puts every call that has not reported in doubt."""
+        owner, self.owner = self.owner, ""
+        if owner:
+            self.run.backend.release_owner(owner)
+
+    def _claims(self, terms: RunConfig) -> Claims:
+        """A run keeps the limits that it began with."""
+        lane_limits = limits_of("node", terms.terms["limits"])
+        return Claims(self.run, self.owner, lane_limits, set(self._in_flight), dict(self._given_up))
+
+    def _decide(self, reported: Sequence[Reported]) -> Advance:
+        run, terms = self.run, self._terms or self._open()
+        claims = self._claims(terms)
+        for dispatch, report in reported:
+            claims.record(dispatch, report)
+        if not run.subject.ended:
+            if self._has_a_live_peer():
+                claims.refusals.append(PEER_AT_WORK)
+            else:
+                self._drive(claims, terms.nonce, ROOT, (), self._definition)
+                if run.state(ROOT).head.terminal is not None:
+                    run.begin(Operation("stop"))
+        if claims.in_flight:
+            return Advance(claims.dispatches, None, claims)
+        why = min(claims.refusals, key=lambda it: it.code != MISMATCH, default=None)
+        if why is not PEER_AT_WORK and not run.subject.ended:
+            status.note_block(run, why)
+        return Advance(claims.dispatches, status.outcome(run, why), claims)
+
+    def _has_a_live_peer(self) -> bool:
+        owners = {ticket.owner for ticket in self.run.subject.tickets.values()} - {self.owner}
+        return any(map(self.run.backend.is_alive, owners))
+
+    def _drive(
+        self, claims: Claims, nonce: str, operation_id: str, path: tuple[str, ...], definition: Definition
+    ) -> None:
+        """Host an operation's effects and drive its children, until nothing more moves."""
+        run, before, refusals = self.run, None, len(claims.refusals)
+        while (state := run.state(operation_id)) is not before:
+            del claims.refusals[refusals:]  # Only the last round's still stand.
+            before = state
+            for published in state.head.pending:
+                pending = Pending(
+                    claims, nonce, self._definition, path, definition, operation_id, state, published
+                )
+                HOSTS[type(published.effect)](pending)
+                if run.state(operation_id) is not state:
+                    break
+            else:
+                for number in () if children.is_stopping_its_children(state) else sorted(state.tasks.live):
+                    child, name = child_id(operation_id, number), agent_of(state.tasks.nodes[number].spec)
+                    if name in definition.agents:
+                        self._drive(claims, nonce, child, (*path, name), definition.agents[name])
+                    else:
+                        claims.refusals.append(mismatch(f"the agent {name}"))
+                    if run.state(child).head.terminal is not None:
+                        children.report_end(run, operation_id, number)
+
+    def _open(self) -> RunConfig:
+        if (found := self.run.noted(TERMS_KEY, RunConfig)) is None:
+            return self._create()
+        if self._prompt not in (None, first := found.terms["prompt"]):
+            raise Refused(
+                MISMATCH,
+                f"run {self.run.run_id!r} began with the prompt {brief(first)}, not {brief(self._prompt)}; "
+                "leave the prompt out to resume that run, or use a new run_id",
+            )
+        return found
+
+    def _create(self) -> RunConfig:
+        run = self.run
+        if self._prompt is None:
+            raise Refused(
+                "run-not-found", f"there is no run {run.run_id!r} to resume; to start one, give a prompt"
+            )
+        inputs.visible_identifier("run_id", run.run_id)
+        terms = RunConfig(os.urandom(8).hex(), {"limits": dict(self._limits), "prompt": self._prompt})
+        run.note(terms, [TERMS_KEY])
+        nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
+        run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))
+        if fault := children.start(run, ROOT, self._definition, self._prompt):
+            raise InvalidInput("invalid-argument", f"the run cannot start: {fault.message}")
+        return terms

@@ -1,0 +1,1 @@
+"""A function as a tool: its schema, its checks and its result."""

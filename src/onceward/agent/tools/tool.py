@@ -1,0 +1,223 @@
+"""`tool`: a function that a model may call, and what the kernel must know to run it safely."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, update_wrapper
+from hashlib import sha256
+from itertools import takewhile
+from types import MethodType
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+
+from attrs import define, field
+
+from onceward.agent.tools import entries, wrappers
+from onceward.agent.tools.entries import ToolError as ToolError
+from onceward.kernel.authority import inputs
+from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.requests import EFFECT_CLASSES
+from onceward.kernel.authority.state import EffectClass
+from onceward.kernel.errors import InvalidInput
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Value = TypeVar("Value")
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every provider accepts.
+
+
+@define
+class ToolContext:
+    """A tool that has a parameter of this type is given one. The model never sees that parameter."""
+
+    idempotency_key: str  # The same on every attempt at this call, and on no other call in the store.
+    run_id: str = ""
+    call_id: str = ""
+    usage: dict[str, float] = field(factory=dict)
+
+    def report_usage(self, **amounts: float) -> None:
+        """Add to what this call is charged, whether it then returns or raises."""
+        parse_amounts("usage", amounts)
+        for name, amount in amounts.items():
+            self.usage[name] = self.usage.get(name, 0) + amount
+
+
+class Options(TypedDict, total=False):
+    name: str
+    description: str
+    approval: bool
+    repeatable: bool
+    effect_class: EffectClass
+    reserve: Mapping[str, float]
+    probe: Callable[..., Any]
+
+
+class _ByType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        """A proxy claims the class of what it wraps. Taken for that tool, its own code would not run."""
+        return issubclass(type(instance), cls)
+
+
+class Tool(Generic[P, R], metaclass=_ByType):
+    """Calling it calls the plain function. An agent uses `check`, and then `invoke`.
+
+    It has the options of each tool that `function` wraps, unless it is given others.
+    """
+
+    # Slots, since `functools.wraps` copies `__dict__` over a wrapper's own attributes.
+    __slots__ = (
+        *("function", "name", "description", "approval", "repeatable", "reserve", "probe", "effect_class"),
+        *("_options", "_signature", "_own", "_probe", "_is_of_class", "__dict__", "__weakref__"),
+    )
+    _onceward_tool: object = None
+
+    def __init__(self, function: Callable[P, R], **options: Unpack[Options]):
+        from onceward.agent.tools.signatures import Signature
+
+        inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
+        self._is_of_class: bool = isinstance(function, classmethod)
+        if isinstance(function, classmethod):
+            function = function.__func__
+        if isinstance(function, Tool):  # Renaming a tool must not drop its need for approval.
+            self._is_of_class |= function._is_of_class
+            options, function = function._options | options, function.function
+        if not callable(function):
+            inputs.reject("a tool", "a function", function)
+        chain = wrappers.layers(function)
+        wrapped = [it for it in chain if isinstance(it, Tool)]
+        self._options: Options = wrapped[0]._options | options if wrapped else options
+        self._own: list[Tool[..., Any]] = [self, *wrapped]
+        self.function: Callable[P, R] = function
+        update_wrapper(self, function, updated=())
+        self._onceward_tool = self
+        self._take(self._options, _default_name(chain))
+        vars(self).setdefault("__name__", self.name)
+        self._refuse_hidden(wrappers.passed_in(chain))
+        self._signature = Signature(self.name, function, ToolContext)
+        self.description = self._options.get("description", self._signature.description)
+        self._probe = self.probe and partial(
+            self.probe, **self._signature.extras_for(self.probe, "its probe")
+        )
+
+    def _take(self, options: Options, default_name: object) -> None:
+        self.name = _checked_name(options.get("name", default_name))
+        self.approval = inputs.flag("approval", options.get("approval", False))
+        self.repeatable = inputs.flag("repeatable", options.get("repeatable", False))
+        self.reserve = dict(inputs.mapping("reserve", options.get("reserve", {})))
+        parse_amounts("reserve", self.reserve)
+        self.probe = options.get("probe")
+        self.effect_class = _checked_class(options.get("effect_class"), self.probe)
+
+    def _refuse_hidden(self, held: Iterable[object]) -> None:
+        for it in held:
+            if isinstance(it, Tool) and it.approval and not entries.stands_for(self._own, it):
+                problem = f"{self.name} wraps {it.name}, and would hide that it needs approval"
+                raise InvalidInput("invalid-argument", f"{problem}: use functools.wraps or functools.partial")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+        self.require_bound()
+        return self._signature.schema
+
+    def require_bound(self) -> None:
+        """A method is declared a tool in its class, but cannot be offered without its instance."""
+        if self._signature.is_method:
+            raise InvalidInput("invalid-argument", self._unbound())
+
+    def _unbound(self) -> str:
+        return f"{self.name} is a method: take it from an instance, as in `instance.{self.name}`"
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return cast(R, entries.enter(self, args, kwargs))
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """A decorated method is a tool of its instance, and a class method is one of its class."""
+        if self._is_of_class:
+            return Tool(MethodType(self, owner or type(instance)))
+        if instance is None or not self._signature.is_method:
+            return self
+        return Tool(MethodType(self, instance))
+
+    def check(self, arguments: object, written: object = None) -> dict[str, Any]:
+        """The model's arguments, an object or its JSON, as the types that the function declares.
+
+        If they came from `with_defaults`, `written` is what they were before. A nested model then knows which
+        of its fields were stated, as `model_dump(exclude_unset=True)` must.
+        Raises `ToolError` with a message that the model can act on.
+        """
+        return self._read(partial(self._signature.parse, written=written), arguments)
+
+    def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as written, with each omitted default that JSON can state. Raises `ToolError`."""
+        return self._read(self._signature.with_defaults, arguments)
+
+    def identity(self, arguments: dict[str, Any]) -> str:
+        """A digest that calls share if they mean the same, before `with_defaults`. Raises `ToolError`."""
+        meant = json.dumps([self.name, self._read(self._signature.meaning, arguments)], sort_keys=True)
+        return sha256(meant.encode()).hexdigest()
+
+    def _read(self, read: Callable[[object], Value], arguments: object) -> Value:
+        try:
+            return read(arguments)
+        except ValueError as error:
+            raise ToolError(f"Invalid arguments for {self.name}: {error}") from error.__cause__
+
+    def invoke(self, checked: Mapping[str, Any], context: ToolContext) -> R:
+        """What the function returns, which for an async or lazy one is yet to be finished."""
+        if self._signature.is_method:
+            raise ToolError(self._unbound())
+        return cast(R, entries.Watch(self.name, self.function, self._own).run(self._given(checked, context)))
+
+    def invoke_probe(self, checked: Mapping[str, Any], context: ToolContext) -> Any:
+        """A probe takes the tool's own parameters, and returns True, False, `Happened(value)` or None."""
+        if self._probe is None:
+            return None
+        return entries.Watch(f"the probe of {self.name}", self._probe, []).run(self._given(checked, context))
+
+    def _given(self, checked: Mapping[str, Any], context: ToolContext) -> dict[str, Any]:
+        return {**checked, **dict.fromkeys(self._signature.injected, context)}
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}, {self.effect_class}{', needs approval' * self.approval}>"
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Make a tool of a plain or async function. Its schema comes from its type hints and docstring.
+
+    name, description: what the model is told, if not the function's name and docstring.
+    approval: each call waits for a person.
+    repeatable: the same call, asked for again, is meant to run again.
+    effect_class: "irreversible" unless said. Only a "pure" or "idempotent-keyed" call is ever repeated.
+    reserve: budget that must be free for a call to start, such as {"tokens": 500}.
+    probe: says whether a call that is in doubt happened, which makes the tool "probeable".
+    """
+    if function is None:
+        return lambda function: Tool(function, **options)
+    return Tool(function, **options)
+
+
+def _default_name(chain: list[Any]) -> object:
+    """A partial has no name, so neither has what wraps it. Then that of a tool inside it serves."""
+    names = [getattr(it, "__name__", None) for it in takewhile(lambda it: not isinstance(it, Tool), chain)]
+    return chain[len(names)].name if len(names) < len(chain) and not all(names) else names[0]
+
+
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        inputs.reject("a tool's name", "1 to 64 letters, digits, `_` or `-` (set it with name=)", name)
+    return name
+
+
+def _checked_class(stated: object, probe: object) -> EffectClass:
+    if probe is not None and not callable(probe):
+        inputs.reject("probe", "a function", probe)
+    default = "irreversible" if probe is None else "probeable"
+    chosen: EffectClass = inputs.one_of("effect_class", default if stated is None else stated, EFFECT_CLASSES)
+    if (chosen == "probeable") != (probe is not None):
+        raise InvalidInput("invalid-argument", 'effect_class="probeable" and probe= need each other')
+    return chosen

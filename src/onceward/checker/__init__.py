@@ -1,1 +1,0 @@
-"""Holds the kernel against the model: by exploring, by fuzzing and by proving."""

@@ -1,0 +1,124 @@
+"""One store's runs and plain `Kernel` subjects, as the reports that the commands print."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from attrs import asdict, filters
+
+from onceward.agent.operating.history import Event
+from onceward.agent.operating.naming import command
+from onceward.agent.runs import Runs
+from onceward.cli.operating import subjects
+from onceward.kernel.authority.inputs import identifier
+from onceward.kernel.errors import Refused, StoreError
+from onceward.runner.kernel import Kernel
+from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.bundles import RUN_PREFIX
+from onceward.stores.urls import open_backend
+
+Report = dict[str, Any]
+
+_PASSWORD = re.compile(r"(?P<before>://[^/:@]*:)[^/]*(?=@)|(?P<name>password=)[^&]*")
+
+
+def without_password(url: str) -> str:
+    return _PASSWORD.sub(r"\g<before>\g<name>PASSWORD", url)
+
+
+class Operator:
+    """A name means a run if there is one, and otherwise a subject."""
+
+    def __init__(self, named_url: str | None, usual_url: str):
+        url = usual_url if named_url is None else named_url
+        self._store_option = () if url == usual_url else ("--store", without_password(url))
+        self._backend = open_backend(url, create=False)
+        self._runs = Runs(self._backend)
+        self._runs.command_options = self._store_option
+        self._store = AuthorityStore(self._backend)
+        self._kernel = Kernel(self._store)
+
+    def overview(self) -> Report:
+        """One damaged log does not hide the others."""
+        report: Report = {"runs": [], "subjects": [], "unreadable": []}
+        for key, names, read in (
+            ("runs", self._runs.ids(), self._of_run),
+            ("subjects", self._kernel.subjects(), self._of_subject),
+        ):
+            for name in sorted(names):
+                try:
+                    report[key].append(read(name))
+                except StoreError as error:
+                    report["unreadable"].append({"run_id": name, "error": str(error)})
+        return report
+
+    def status(self, name: str) -> Report:
+        return self._of_run(name) if self._is_run(name) else self._of_subject(name)
+
+    def events(self, name: str) -> Iterator[Event]:
+        return self._runs.log(name) if self._is_run(name) else subjects.events(self._store, name)
+
+    def answer(self, name: str, call: str | None, *, approved: bool, reason: str) -> Report:
+        if not self._is_run(name):
+            raise Refused("not-waiting", f"{name!r} is a Kernel subject, and only runs wait for approval")
+        answer = (self._runs.approve if approved else self._runs.deny)(name, call, reason=reason)
+        fields = {key: getattr(answer, key) for key in answer.__struct_fields__}
+        return self._of_run(name) | {"answer": fields}
+
+    def resolve(self, name: str, effect: str | None, *, happened: bool, value: str | None) -> Report:
+        if self._is_run(name):
+            call = self._runs.resolve(name, effect, happened=happened, value=value)
+            resolved = {"id": call.id, "tool": call.tool}
+        else:
+            resolved = subjects.resolve(
+                self._kernel, self._store, name, effect, happened, value, self._store_option
+            )
+        return self.status(name) | {"resolved": resolved | {"happened": happened}}
+
+    def cancel(self, name: str) -> Report:
+        if self._is_run(name):
+            self._runs.cancel(name)
+        elif self._kernel.status(name).ending != "stop":
+            self._kernel.cancel(name)
+        return self.status(name)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def _is_run(self, name: str) -> bool:
+        """Raises `Refused` if it is not a subject either."""
+        for prefix in (RUN_PREFIX, PREFIX):
+            if self._backend.read(prefix + identifier("a run id", name), 0, 0) is not None:
+                return prefix == RUN_PREFIX
+        close = get_close_matches(name, self._runs.ids() + self._kernel.subjects(), n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "`onceward status` lists them"
+        raise Refused("run-not-found", f"there is no run or subject {name!r} in this store; {hint}")
+
+    def _of_run(self, run_id: str) -> Report:
+        outcome = self._runs.status(run_id)
+        return self._completed(asdict(outcome, filter=filters.exclude("messages")))
+
+    def _of_subject(self, name: str) -> Report:
+        return self._completed(subjects.report(self._store, name))
+
+    def _completed(self, report: Report) -> Report:
+        for key, state in (("waiting", "waiting"), ("unknown", "unknown"), ("in_flight", "running")):
+            report[key] = [call for call in report["calls"] if call["state"] == state]
+        return report | {"next": list(self._next_commands(report))}
+
+    def _next_commands(self, report: Report) -> Iterator[str]:
+        if report["state"] in ("completed", "failed", "cancelled", "escalated") and "nodes" in report:
+            return  # A subject that has ended takes no operation.
+        for call in report["unknown"]:
+            if call["needs_ruling"]:
+                yield self._command("resolve", report["run_id"], call["id"], "--happened")
+                yield self._command("resolve", report["run_id"], call["id"], "--not-happened")
+        for call in report["waiting"]:
+            yield self._command("approve", report["run_id"], call["id"])
+            yield self._command("deny", report["run_id"], call["id"])
+        if report["code"] in ("budget-exhausted", "run-mismatch"):
+            yield self._command("cancel", report["run_id"])
+
+    def _command(self, verb: str, run_id: str, call: str | None = None, *options: str) -> str:
+        return command(verb, run_id, call, *options, *self._store_option)

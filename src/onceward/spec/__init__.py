@@ -1,0 +1,36 @@
+"""Holds any implementation against any model, step by step. docs/your-own-spec.md is the guide."""
+
+from typing import TYPE_CHECKING
+
+from onceward.spec.declarations import Adapter, Lifecycle, Progress, Spec, Staging, Step
+from onceward.spec.rules import Rule, RuleBook
+
+if TYPE_CHECKING:
+    from onceward.spec.api import Program, Report, Violation, assert_holds, check, explore, fuzz
+else:
+    # Loaded on first use, so that a model needs only the declarations.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'onceward.spec' has no attribute {name!r}")
+        from onceward.spec import api
+
+        return getattr(api, name)
+
+
+__all__ = [
+    "Adapter",
+    "Lifecycle",
+    "Program",
+    "Progress",
+    "Report",
+    "Rule",
+    "RuleBook",
+    "Spec",
+    "Staging",
+    "Step",
+    "Violation",
+    "assert_holds",
+    "check",
+    "explore",
+    "fuzz",
+]

@@ -1,0 +1,47 @@
+"""What stops a check."""
+
+import traceback
+from pathlib import Path
+from typing import Any, Literal
+
+from attrs import define, field
+
+from onceward.spec.values import Difference
+
+# "kernel" is the implementation, whatever it is. "adapter" says nothing of it: it could not be examined.
+Culprit = Literal["model", "kernel", "either", "adapter"]
+_ENGINE = Path(__file__).parent
+
+
+@define(eq=False)
+class Mismatch(Exception):
+    """A step broke a rule, or model and implementation disagreed about it, or one of them raised."""
+
+    culprit: Culprit
+    rules: list[str]
+    step: Any = None
+    actual_step: Any = None
+    differences: list[Difference] = field(factory=list)
+    error: str | None = None
+
+
+class AdapterError(Exception):
+    """The adapter, or the program behind it, does not keep to the interface."""
+
+
+def explain(error: BaseException) -> str:
+    """The exception, and the last place that it passed through which is neither the engine's nor a library's."""
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if _is_the_authors(Path(it.filename))]
+    place = ""
+    if frames:
+        path = Path(frames[-1].filename)
+        file = path.as_posix().rpartition("/onceward/")[2] if "onceward" in path.parts else path.name
+        place = f" (in {frames[-1].name}, {file}:{frames[-1].lineno})"
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _is_the_authors(path: Path) -> bool:
+    if path.is_relative_to(_ENGINE) or not path.is_file():
+        return False
+    is_a_librarys = "site-packages" in path.parts or path.is_relative_to(Path(traceback.__file__).parent)
+    return path.is_relative_to(_ENGINE.parent) or not is_a_librarys

@@ -1,0 +1,172 @@
+"""One step on the model and on the implementation, judged."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+from onceward.spec import reading
+from onceward.spec.declarations import Adapter
+from onceward.spec.machine import Machine
+from onceward.spec.mismatch import AdapterError, Mismatch, explain
+from onceward.spec.rules import Rule
+from onceward.spec.values import Difference, differences, is_record, is_same
+
+
+class Oracle:
+    def __init__(self, machine: Machine, only: frozenset[str] = frozenset()):
+        """With `only`, no other rule's invariant is checked."""
+        self._machine, self._book = machine, machine.spec.book
+        self._observable = machine.spec.observable or (lambda state: state)
+        self._chosen = [rule for rule in self._book.rules.values() if rule.id in only or not only]
+        self._by_kind: dict[type, list[Rule[Any]]] = {}
+        self._kinds_of_answer: set[type] = set()
+        self.witnessed: Counter[str] = Counter()
+
+    def take(self, state: Hashable, adapter: Adapter | None, action: Any) -> Any:
+        """The model's step. Raises `Mismatch`. With no adapter, the model is judged alone."""
+        step = self._machine.step(state, action)
+        self.judge(step)
+        if adapter is None:
+            return step
+        try:
+            answer = adapter.apply(action)
+            if not is_same(answer, step.answer):
+                self._kinds_of_answer |= {type(step.answer)} if is_record(step.answer) else set()
+                answer = reading.read_answer(answer, step.answer, self._kinds_of_answer)
+            expected = self._observable(step.after)
+            observed = _observed(adapter, expected)
+            if is_same(answer, step.answer):
+                if observed is expected:
+                    return step
+                _refuse_a_forgotten_field(adapter, expected, observed)
+        except Exception as error:
+            raise self._failure(error, step) from None
+        found = [*differences(step.answer, answer, "answer"), *differences(expected, observed)]
+        raise self._disagreement(step, answer, observed, found)
+
+    def compare_at_the_start(self, adapter: Adapter) -> None:
+        """One that was set up differently has broken no invariant, though its first step would seem to."""
+        expected = self._observable(self._machine.initial())
+        try:
+            if (observed := _observed(adapter, expected)) is expected:
+                return
+            _refuse_a_forgotten_field(adapter, expected, observed)
+        except Exception as error:
+            raise self._failure(error, None) from None
+        found = list(differences(expected, observed))
+        raise Mismatch("either", self._answering_for_fields(found), differences=found)
+
+    def judge(self, step: Any) -> None:
+        for rule in self._unsettled(step):
+            try:
+                if not rule.invariant(step):
+                    raise Mismatch("model", _broken(self._rules_on(step), step), step)
+                if rule.witness(step):
+                    self.witnessed[rule.id] += 1
+            except Mismatch:
+                raise
+            except Exception as error:
+                raise Mismatch("model", [rule.id], step, error=explain(error)) from None
+
+    def _rules_on(self, step: Any) -> list[Rule[Any]]:
+        if (rules := self._by_kind.get(kind := type(step.action))) is None:
+            rules = self._by_kind[kind] = [it for it in self._chosen if kind in it.on or not it.on]
+        return rules
+
+    def _unsettled(self, step: Any) -> list[Rule[Any]]:
+        return self._rules_on(step)
+
+    def _failure(self, error: Exception, step: Any) -> Mismatch:
+        if isinstance(error, AdapterError):
+            return Mismatch("adapter", [], step, error=str(error))
+        codes = [getattr(error, "code", None), getattr(getattr(step, "answer", None), "code", None)]
+        return Mismatch("kernel", self._book.answering_for(codes), step, error=explain(error))
+
+    def _disagreement(self, step: Any, answer: Any, observed: Any, found: list[Difference]) -> Mismatch:
+        try:
+            actual = self._machine.as_observed(step, answer, observed)
+        except Exception:  # It is too odd to be a step of this model.
+            return Mismatch("either", self._answering_for_fields(found), step, None, found)
+        # Where the answers part, the rule behind the model's comes first: it is the one that was skipped.
+        skipped = self._book.answering_for([it.left for it in found if it.path.startswith("answer")])
+        if broken := _broken(self._rules_on(step), actual):
+            return Mismatch("kernel", list(dict.fromkeys(skipped + broken)), step, actual, found)
+        # No invariant forbids what it did, so name the rules that speak of what differs.
+        codes = [it.right for it in found if it.path in ("answer", "answer.code", "answer.fault")]
+        rules = skipped + self._book.answering_for(codes) or self._answering_for_fields(found)
+        rules = rules or [it.id for it in self._rules_on(step) if _decides_otherwise(it, step, actual)]
+        return Mismatch("either", list(dict.fromkeys(rules)), step, actual, found)
+
+    def _answering_for_fields(self, found: list[Difference]) -> list[str]:
+        """For each difference, by the last name in its path that any rule speaks of."""
+        paths = (reversed(it.path.split(".")) for it in found)
+        names = [next((name for name in path if self._book.answering_for([name])), None) for path in paths]
+        return self._book.answering_for(names)
+
+
+class RememberingOracle(Oracle):
+    """For a search, in which most steps differ from an earlier one only in what the bystanders hold.
+
+    A rule is a pure function. If it holds of a projection, without reading the rest, it holds of every step
+    that has that projection. Any other rule is put to the whole step, every time.
+    """
+
+    def __init__(self, machine: Machine, only: frozenset[str] = frozenset()):
+        super().__init__(machine, only)
+        self._project = machine.spec.projection
+        self._verdicts: dict[Hashable, tuple[list[str], list[Rule[Any]]]] = {}
+
+    def _unsettled(self, step: Any) -> list[Rule[Any]]:
+        if self._project is None:
+            return self._rules_on(step)
+        projection = self._project(step)
+        if (verdict := self._verdicts.get(projection)) is None:
+            verdict = self._verdicts[projection] = _settle(self._rules_on(step), projection)
+        for rule_id in verdict[0]:
+            self.witnessed[rule_id] += 1
+        return verdict[1]
+
+
+def _observed(adapter: Adapter, expected: Any) -> Any:
+    """`expected` itself if they agree, or if the adapter cannot observe."""
+    if (observe := getattr(adapter, "observe", None)) is None or (observed := observe()) == expected:
+        return expected
+    observed = reading.read_state(observed, expected)
+    return expected if observed == expected else observed
+
+
+def _refuse_a_forgotten_field(adapter: Any, expected: Any, observed: Any) -> None:
+    differing = {it.path.partition(".")[0] for it in differences(expected, observed)}
+    if differing and differing <= reading.left_at_default(adapter.observe, observed):
+        raise AdapterError(f"the observed state leaves out `{min(differing)}`, which is compared")
+
+
+def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], list[Rule[Any]]]:
+    """The rules that hold and are witnessed, and those of which the projection does not show that they hold."""
+    witnessed, unsettled = [], []
+    for rule in rules:
+        try:
+            if not rule.invariant(projection):
+                unsettled.append(rule)
+            elif rule.witness(projection):
+                witnessed.append(rule.id)
+        except Exception:  # It read the rest, or has a fault that the whole step will show again.
+            unsettled.append(rule)
+    return witnessed, unsettled
+
+
+def _broken(rules: list[Rule[Any]], step: Any) -> list[str]:
+    return [rule.id for rule in rules if _verdict(rule.invariant, step) is False]
+
+
+def _decides_otherwise(rule: Rule[Any], step: Any, actual: Any) -> bool:
+    """The model's step is this rule's hard case, and the implementation's is not."""
+    return _verdict(rule.witness, step) is True and _verdict(rule.witness, actual) is False
+
+
+def _verdict(predicate: Any, step: Any) -> bool | None:
+    """None if the step, which is already known to be at fault, is too odd for it to read."""
+    try:
+        return bool(predicate(step))
+    except Exception:
+        return None

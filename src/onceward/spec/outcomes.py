@@ -1,0 +1,104 @@
+"""What each piece of checking comes back with, as plain data that crosses between processes."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal
+
+from attrs import Factory, asdict, define, field, frozen
+
+from onceward.spec import scenario
+from onceward.spec.machine import Machine
+from onceward.spec.mismatch import Culprit
+from onceward.spec.shrink import Failure, shrink
+from onceward.spec.target import Target
+from onceward.spec.values import Difference, differences, show_named
+
+Stage = Literal["explore", "fuzz", "prove"]
+
+
+@frozen
+class Row:
+    who: str
+    did: str
+    answer: str
+    changed: list[Difference]  # Before and after.
+
+
+@frozen
+class Violation:
+    culprit: Culprit
+    rules: list[str]
+    rows: list[Row] = Factory(list)
+    kernel_answer: str | None = None  # To the last step.
+    differences: list[Difference] = Factory(list)  # Model and implementation.
+    error: str | None = None
+    trace: str | None = None  # As a scenario file.
+    actions: list[Any] = field(factory=list, repr=False)  # The model's own, from the initial state.
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self, filter=lambda attribute, _: attribute.name != "actions")
+
+
+@define
+class Outcome:
+    stage: Stage
+    spec: str
+    name: str  # Of the scope or the contract.
+    bounds: str = ""
+    complete: bool = False
+    states: int = 0
+    steps: int = 0
+    depth: int = 0
+    seconds: float = 0
+    witnessed: Counter[str] = Factory(Counter)
+    coverage: Counter[str] = Factory(Counter)
+    rules: tuple[str, ...] = ()  # Those that a contract answers for.
+    note: str = ""  # Why it is not complete.
+    has_failed: bool = False  # Set at once, while the violation is still being cut down.
+    violation: Violation | None = None
+
+    @property
+    def proof(self) -> str:
+        return "confirmed" if self.complete else "refuted" if self.violation else "inconclusive"
+
+
+# Called now and then with the figures so far. Returns whether to go on.
+OnProgress = Callable[[Outcome], bool]
+
+
+def row_of(machine: Machine, step: Any) -> Row:
+    return Row(
+        *machine.describe(step), list(differences(machine.shown(step.before), machine.shown(step.after)))
+    )
+
+
+def violation_of(target: Target, failure: Failure) -> Violation:
+    machine, found = target.machine, failure.mismatch
+    rows = [row_of(machine, step) for step in failure.steps]
+    lines = [scenario.Line(step.action, scenario.headline(step.answer)) for step in failure.steps]
+    for action in failure.last:
+        rows.append(row_of(machine, found.step) if found.step else Row("", show_named(action), "", []))
+        # A model that is at fault is no guide to what the answer should be.
+        is_sound = found.step and found.culprit == "kernel"
+        lines.append(scenario.Line(action, scenario.headline(found.step.answer) if is_sound else None))
+    title = f"Counterexample to {', '.join(found.rules)}" if found.rules else "Counterexample"
+    trace = scenario.dump(scenario.Scenario(title, machine, lines)) if lines else None
+    answer = _answer_in(machine, found.actual_step) if found.actual_step else None
+    return Violation(
+        found.culprit, found.rules, rows, answer, found.differences, found.error, trace, failure.actions
+    )
+
+
+def _answer_in(machine: Machine, actual_step: Any) -> str:
+    try:
+        return machine.describe(actual_step)[2]
+    except Exception:  # It is of no shape that the model gives.
+        return show_named(actual_step.answer)
+
+
+def shortest_violation(
+    target: Target, failure: Failure, outcome: Outcome, on_progress: OnProgress
+) -> Violation:
+    outcome.has_failed = True
+    on_progress(outcome)
+    return violation_of(target, shrink(target._replace(on_attempt=lambda: on_progress(outcome)), failure))

@@ -1,0 +1,143 @@
+"""Cuts a run into jobs that are independent, and each the same wherever and whenever it runs."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count, zip_longest
+from typing import Protocol
+
+from attrs import evolve, frozen
+
+from onceward.spec.machine import Machine, by_name, machines
+from onceward.spec.outcomes import OnProgress, Outcome, Stage
+from onceward.spec.search import MAX_STATES, explore
+from onceward.spec.smoke import smoke_walk
+from onceward.spec.target import Pair
+
+UNCOUNTED = ""  # The name of a job that counts for nothing unless it finds a fault.
+
+
+class Prover(Protocol):
+    """What runs the stage `prove`."""
+
+    def contracts(self, spec: str) -> Mapping[str, tuple[str, ...]]:
+        """Each by name, with the rules that it answers for."""
+
+    def prove(self, spec: str, contract: str, seconds: float | None) -> Outcome: ...
+
+    def check_itself(self) -> Outcome: ...
+
+
+@frozen
+class Plan:
+    load: Callable[[], Sequence[Pair]]  # Each process calls it for itself, so it is what crosses to them.
+    stages: tuple[Stage, ...]
+    seed: int = 0
+    deep: bool = False  # A stage's own command goes further than `check`.
+    seconds: float | None = None
+    shard: tuple[int, int] = (1, 1)
+    model_only: bool = False
+    rules: frozenset[str] = frozenset()  # Empty means all.
+    spec_names: frozenset[str] = frozenset()  # Likewise.
+    scope_names: frozenset[str] = frozenset()  # Likewise.
+    max_states: int = MAX_STATES  # In one scope.
+    prover: Prover | None = None
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [
+            evolve(it, adapter=None, fuzz_adapter=None) if self.model_only else it
+            for it in self.load()
+            if it.spec.name in self.spec_names or not self.spec_names
+            if not self.rules or self.rules & it.spec.book.rules.keys()
+        ]
+
+    def to_explore(self, pair: Pair) -> list[Machine]:
+        spec = pair.spec
+        return self._named(
+            machines(spec, spec.scopes, spec.deep_scopes if self.deep or self.scope_names else ())
+        )
+
+    def too_wide_to_explore(self, pair: Pair) -> list[Machine]:
+        return self._named([Machine(pair.spec, it) for it in pair.spec.fuzz_scopes])
+
+    def contracts(self, pair: Pair) -> list[str]:
+        found = self.prover.contracts(pair.spec.name) if self.prover else {}
+        return [name for name, rules in found.items() if not self.rules or self.rules & set(rules)]
+
+    def _named(self, found: list[Machine]) -> list[Machine]:
+        return [it for it in found if it.name in self.scope_names or not self.scope_names]
+
+
+@frozen
+class Job:
+    stage: Stage
+    spec: str
+    name: str
+    round: int = 0
+
+
+def jobs_of(plan: Plan) -> Iterator[Job]:
+    """Cheap before costly, so that a fault is found early. A deep `fuzz` goes on until it is stopped."""
+    (index, shards), pairs = plan.shard, plan.pairs
+    explored = {it.spec.name: plan.to_explore(it) for it in pairs}
+    wide = {it.spec.name: plan.too_wide_to_explore(it) for it in pairs}
+    # A scope that is explored is fuzzed only afterwards, so that a fault in it gets a shortest trace.
+    narrow = {name: scopes for name, scopes in explored.items() if not wide[name]}
+    if "fuzz" in plan.stages and plan.deep:
+        for number in count(index - 1, shards) if any((wide | narrow).values()) else ():
+            yield from _jobs("fuzz", wide | narrow, number)
+    if "explore" in plan.stages and not plan.deep:
+        yield from (
+            Job("explore", it, UNCOUNTED, half) for it in explored if explored[it][1:] for half in (0, 1)
+        )
+    if "fuzz" in plan.stages:
+        yield from _jobs("fuzz", wide)
+    if "explore" in plan.stages:
+        by_spec = [_jobs("explore", {name: scopes}) for name, scopes in explored.items()]
+        yield from [job for turn in zip_longest(*by_spec) for job in turn if job][index - 1 :: shards]
+    if "fuzz" in plan.stages:
+        yield from _jobs("fuzz", narrow)
+    if "prove" in plan.stages:
+        chosen = [Job("prove", it.spec.name, name) for it in pairs for name in plan.contracts(it)]
+        yield from [Job("prove", "", UNCOUNTED), *chosen[index - 1 :: shards]]
+
+
+def _jobs(stage: Stage, scopes: Mapping[str, list[Machine]], number: int = 0) -> list[Job]:
+    return [Job(stage, spec, it.name, number) for spec, each in scopes.items() for it in each]
+
+
+def run_job(plan: Plan, job: Job, on_progress: OnProgress, seconds_left: float | None) -> Outcome:
+    began = time.monotonic()
+    if job.stage != "prove":
+        outcome = _search(plan, job, on_progress)
+    else:
+        assert plan.prover is not None
+        outcome = (
+            plan.prover.prove(job.spec, job.name, seconds_left) if job.spec else plan.prover.check_itself()
+        )
+    outcome.seconds = time.monotonic() - began
+    return outcome
+
+
+def _search(plan: Plan, job: Job, on_progress: OnProgress) -> Outcome:
+    pair = next(it for it in plan.pairs if it.spec.name == job.spec)
+    if job.name == UNCOUNTED:
+        targets = [pair.target(it, only=plan.rules) for it in plan.to_explore(pair)[job.round :: 2]]
+        return smoke_walk(targets, on_progress, plan.max_states)
+    target = pair.target(by_name(pair.spec)[job.name], fuzzing=job.stage == "fuzz", only=plan.rules)
+    if job.stage == "fuzz":
+        from onceward.spec.fuzzing import fuzz
+
+        seed, cost = f"{plan.seed}/{job.spec}/{job.name}/{job.round}", pair.spec.step_cost
+        examples, steps, depth = (10, 3000, 3000) if plan.deep else (6, 500, 250)
+        return fuzz(target, seed, max(examples // cost, 1), steps // cost, depth, on_progress)
+    if target.new_adapter and not hasattr(target.new_adapter, "__copy__"):
+        return explore(target, on_progress, plan.max_states)  # It makes garbage, which may hold cycles.
+    was_enabled = gc.isenabled()
+    gc.disable()  # The search keeps what it makes, so collecting would only cost time.
+    try:
+        return explore(target, on_progress, plan.max_states)
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,138 @@
+"""Runs a plan's jobs on several processes, and passes their progress on."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
+from queue import Empty
+from typing import Any
+
+from attrs import evolve
+
+from onceward.spec.mismatch import explain
+from onceward.spec.outcomes import Outcome, Violation
+from onceward.spec.plan import Job, Plan, jobs_of, run_job
+from onceward.spec.report import Report
+
+# With no progress for this long, a job is in an endless loop or a deadlock. A busy machine is neither.
+STALLS = {signal.ITIMER_PROF: 20, signal.ITIMER_REAL: 300}
+GRACE_SECONDS = 3  # For jobs to notice that time is up.
+
+_progress: Any = None  # In a worker, the queue that leads to the parent.
+
+
+def run(plan: Plan, workers: int, on_progress: Callable[[Report], None] = lambda report: None) -> Report:
+    report = Report(plan)
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    progress = context.Queue()
+    with (
+        tempfile.TemporaryDirectory(prefix="onceward-") as scratch,
+        killed_at_exit(ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))) as pool,
+    ):
+        try:
+            for _ in _schedule(pool, workers, report):
+                _drain(progress, report)
+                on_progress(report)
+        except KeyboardInterrupt:
+            report.stopped = "interrupted"
+        finally:
+            _drain(progress, report)
+    report.finish()
+    return report
+
+
+@contextmanager
+def killed_at_exit(pool: ProcessPoolExecutor) -> Iterator[ProcessPoolExecutor]:
+    """A job may run for a minute, and nobody wants its result any more."""
+    try:
+        yield pool
+    finally:
+        for process in multiprocessing.active_children():
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report) -> Iterator[None]:
+    """A violation waits for the jobs before it, so that the one reported never depends on timing."""
+    plan, waiting = report.plan, enumerate(jobs_of(report.plan))
+    deadline = None if plan.seconds is None else time.time() + plan.seconds
+    running: dict[Future[Outcome], int] = {}
+    while True:
+        out_of_time = deadline is not None and time.time() >= deadline
+        while (
+            len(running) < workers and not (out_of_time or report.failure) and (item := next(waiting, None))
+        ):
+            report.begin(*item)
+            running[pool.submit(_work, plan, *item, deadline)] = item[0]
+        if report.failure and all(number > report.failed_job for number in running.values()):
+            return
+        overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
+        # A job that has found a fault is waited for, or running out of time would hide it.
+        if not running or (overdue and not any(report.outcomes[it].has_failed for it in running.values())):
+            if "fuzz" not in plan.stages or not plan.deep:
+                for item in waiting:
+                    report.begin(*item)
+            return
+        for future in wait(running, 0.2, FIRST_COMPLETED).done:
+            number = running.pop(future)
+            if error := future.exception():
+                report.outcomes[number].violation = Violation("either", [], error=explain(error))
+            report.end(number, report.outcomes[number] if error else future.result())
+        yield
+
+
+def _drain(progress: Any, report: Report) -> None:
+    try:
+        while True:
+            report.update(*progress.get_nowait())
+    except Empty:
+        return
+
+
+def _start_worker(progress: Any, scratch: str) -> None:
+    global _progress
+    _progress = progress
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    signal.signal(signal.SIGALRM, _stalled)
+    signal.signal(signal.SIGPROF, _stalled)
+    # The parent removes this folder, even after killing a worker in the middle of a job.
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
+
+
+def _stalled(signal_number: int, frame: object) -> None:
+    raise TimeoutError("a step never ended")
+
+
+def _watch_for_stalls(watch: bool) -> None:
+    for timer, seconds in STALLS.items():
+        signal.setitimer(timer, seconds * watch)
+
+
+def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
+    parent, reported = os.getppid(), time.monotonic()
+
+    def on_progress(outcome: Outcome) -> bool:
+        nonlocal reported
+        _watch_for_stalls(True)
+        if os.getppid() != parent:
+            os._exit(1)
+        if outcome.has_failed or time.monotonic() > reported + 0.2:
+            reported = time.monotonic()
+            _progress.put((number, outcome.states, outcome.steps, outcome.has_failed))
+        return deadline is None or time.time() < deadline
+
+    try:
+        _watch_for_stalls(job.stage != "prove")
+        outcome = run_job(plan, job, on_progress, None if deadline is None else deadline - time.time())
+        if outcome.violation:  # A model's own values need not pickle, and the trace holds them as text.
+            outcome.violation = evolve(outcome.violation, actions=[])
+        return outcome
+    except Exception as error:
+        return Outcome(job.stage, job.spec, job.name, violation=Violation("either", [], error=explain(error)))
+    finally:
+        _watch_for_stalls(False)

@@ -1,0 +1,102 @@
+"""Reads what an adapter gives, which may be plain data, as values of the model's own classes."""
+
+from collections.abc import Callable, Collection, Mapping
+from enum import Enum
+from typing import Any
+
+from onceward.spec.mismatch import AdapterError
+from onceward.spec.plain import key_text
+from onceward.spec.values import defaults_of, fields_of, is_record, is_same
+
+TYPE_KEY = "type"
+
+
+def read_answer(data: Any, like: Any, kinds: Collection[type]) -> Any:
+    """`kinds` are the classes of record that the model has answered with. Fields at their defaults may be left out."""
+    if not (isinstance(data, Mapping) and is_record(like)):
+        return _read(data, like, "the answer", is_whole=False)
+    if TYPE_KEY in data and TYPE_KEY not in (fields_of(like) or ()):
+        if data[TYPE_KEY] != type(like).__name__:
+            return data
+        data = {name: it for name, it in data.items() if name != TYPE_KEY}
+    elif len(kinds) > 1:
+        names = ", ".join(sorted(it.__name__ for it in kinds))
+        raise AdapterError(f'the answer must say which of {names} it is, under "{TYPE_KEY}"')
+    return _read(data, like, "the answer", is_whole=False)
+
+
+def read_state(data: Any, like: Any) -> Any:
+    """Each field that is compared must be there."""
+    if is_record(like) and not (isinstance(data, Mapping | tuple | list) or is_record(data)):
+        raise AdapterError(
+            f"`observe` gave {data!r:.60}, and not a {type(like).__name__} or its fields by name"
+        )
+    if is_record(like) and is_record(data) and type(data) is not type(like):
+        data = fields_of(data)
+    return _read(data, like, "the observed state", is_whole=True)
+
+
+def _read(data: Any, like: Any, where: str, *, is_whole: bool) -> Any:
+    """What does not have the shape of `like` is left as it is, and so differs."""
+
+    def inner(part: Any, model: Any, name: object) -> Any:
+        return _read(part, model, f"{where}.{name}", is_whole=is_whole)
+
+    if isinstance(like, Enum):
+        return next((it for it in type(like) if data in (it, it.name, it.value)), data)
+    if isinstance(like, Mapping) and isinstance(data, Mapping):
+        keys, sample = {key_text(key): key for key in like}, next(iter(like.values()), None)
+        given = {keys.get(key, key): it for key, it in data.items()}
+        return type(like)({key: inner(it, like.get(key, sample), key) for key, it in given.items()})  # type: ignore[call-arg]
+    if is_record(like):
+        return _read_record(data, like, where, is_whole, inner) if isinstance(data, Mapping) else data
+    if isinstance(like, tuple) and type(data) in (list, tuple):
+        return tuple(
+            inner(it, like[min(at, len(like) - 1)] if like else None, at) for at, it in enumerate(data)
+        )
+    if isinstance(like, frozenset) and isinstance(data, list | set | frozenset):
+        return frozenset(_member(it, like, where, is_whole) for it in data)
+    return data
+
+
+def _read_record(
+    data: Mapping[Any, Any], like: Any, where: str, is_whole: bool, inner: Callable[[Any, Any, str], Any]
+) -> Any:
+    fields, optional = fields_of(like) or {}, {} if is_whole else defaults_of(like)
+    if unknown := [name for name in data if name not in fields]:
+        raise AdapterError(
+            f"{where} has a field {unknown[0]!r:.60}; its fields are {', '.join(fields) or 'none'}"
+        )
+    if missing := [name for name in fields if name not in data and name not in optional]:
+        raise AdapterError(f"{where} leaves out `{missing[0]}`, which is compared")
+    return type(like)(**{name: inner(it, fields[name], name) for name, it in data.items()})
+
+
+def _member(data: Any, members: frozenset[Any], where: str, is_whole: bool) -> Any:
+    for member in members:
+        try:
+            if is_same(_read(data, member, where, is_whole=is_whole), member):
+                return member
+        except AdapterError:  # It may be a member of another class.
+            continue
+    return repr(data) if isinstance(data, list | dict) else data
+
+
+def left_at_default(observe: Callable[[], Any], observed: Any) -> set[str]:
+    """The fields of an observed record that the adapter never gave, and that its class filled in.
+
+    A default looks like any other value, so it is observed once more while the class has marked ones.
+    """
+    kind, mark = type(observed), object()
+    constructor: Any = kind.__new__ if isinstance(observed, tuple) else kind.__init__
+    if not is_record(observed) or not (defaults := getattr(constructor, "__defaults__", None)):
+        return set()
+    constructor.__defaults__ = (mark,) * len(defaults)
+    try:
+        unstated = {name for name, it in (fields_of(observe()) or {}).items() if it is mark}
+    except Exception:
+        return set()
+    finally:
+        constructor.__defaults__ = defaults
+    # One made with no fields at all says that there is nothing, which is an observation.
+    return set() if len(unstated) == len(fields_of(observed) or ()) else unstated

@@ -1,0 +1,178 @@
+"""Adds the outcomes of a run up to a verdict."""
+
+import time
+from collections import Counter
+from typing import Any, Literal
+
+from onceward.spec.outcomes import Outcome, Stage, Violation
+from onceward.spec.plan import Job, Plan
+from onceward.spec.rules import Rule
+
+Verdict = Literal["pass", "violation", "incomplete"]
+
+
+class Report:
+    """`verdict`, `states`, `steps`, `violation` and `gaps` say what was found. `str` gives the whole report."""
+
+    def __init__(self, plan: Plan):
+        self.plan = plan
+        self.outcomes: dict[int, Outcome] = {}
+        self.running: set[int] = set()
+        self.failure: Violation | None = None  # The earliest job's. It may be the adapter's own.
+        self.failed_job = 0
+        self.stopped: str | None = None
+        self.began = time.monotonic()
+        self.seconds = 0.0
+        self._spans: dict[Stage, tuple[float, float]] = {}
+
+    def begin(self, number: int, job: Job) -> None:
+        self.outcomes[number] = Outcome(job.stage, job.spec, job.name, note="not finished")
+        self.running.add(number)
+        self._touch(job.stage)
+
+    def update(self, number: int, states: int, steps: int, has_failed: bool) -> None:
+        if number in self.running:
+            self.outcomes[number].states, self.outcomes[number].steps = states, steps
+            self.outcomes[number].has_failed |= has_failed
+            self._touch(self.outcomes[number].stage)
+
+    def end(self, number: int, outcome: Outcome) -> None:
+        self.outcomes[number] = outcome
+        self.running.discard(number)
+        self._touch(outcome.stage)
+        if outcome.violation and (not self.failure or number < self.failed_job):
+            self.failure, self.failed_job = outcome.violation, number
+
+    def finish(self) -> None:
+        self.seconds = time.monotonic() - self.began
+
+    def _touch(self, stage: Stage) -> None:
+        now = time.monotonic()
+        self._spans[stage] = self._spans.get(stage, (now, now))[0], now
+
+    def stage(self, stage: Stage) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes.values() if outcome.stage == stage and outcome.name]
+
+    def total(self, stage: Stage, field: str) -> Any:
+        return sum(getattr(outcome, field) for outcome in self.stage(stage))
+
+    def counts(self, stage: Stage, field: str = "witnessed") -> Counter[str]:
+        return sum((getattr(outcome, field) for outcome in self.stage(stage)), Counter())
+
+    def stage_seconds(self, stage: Stage) -> float:
+        first, last = self._spans.get(stage, (0, 0))
+        return round(last - first, 2)
+
+    @property
+    def states(self) -> int:
+        return int(self.total("explore", "states"))
+
+    @property
+    def steps(self) -> int:
+        return int(self.total("explore", "steps") + self.total("fuzz", "steps"))
+
+    @property
+    def violation(self) -> Violation | None:
+        return None if self.adapter_error else self.failure
+
+    @property
+    def adapter_error(self) -> str | None:
+        """Why the implementation could not be examined."""
+        return self.failure.error if self.failure and self.failure.culprit == "adapter" else None
+
+    @property
+    def rules(self) -> list[Rule[Any]]:
+        chosen = self.plan.rules
+        rules = [it for pair in self.plan.pairs for it in pair.spec.book.ordered]
+        return [rule for rule in rules if rule.id in chosen or not chosen]
+
+    @property
+    def coverage(self) -> dict[str, int]:
+        reached = self.counts("fuzz", "coverage")
+        return {name: reached[name] for pair in self.plan.pairs for name in pair.spec.coverage}
+
+    def proofs(self, rule: str) -> list[str]:
+        return [outcome.name for outcome in self.stage("prove") if outcome.complete and rule in outcome.rules]
+
+    @property
+    def unwitnessed(self) -> list[str]:
+        witnessed = self.counts("explore") + self.counts("fuzz")
+        return [rule.id for rule in self.rules if not witnessed[rule.id]]
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why a run with no violation is still not a pass."""
+        if self.adapter_error:
+            return [f"the adapter is at fault: {self.adapter_error}"]
+        plan = self.plan
+        gaps = [self.stopped] if self.stopped else []
+        for it in self.outcomes.values():
+            if not it.complete and not (
+                it.stage == "fuzz" and plan.deep
+            ):  # Fuzzing ends only by running out of time.
+                gaps.append(f"{it.stage} {it.spec} {it.name}: {it.note}")
+        # Only a whole exploration can show that a hard case is out of reach.
+        if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
+            gaps += [f"{rule} is vacuous: its witness was never reached" for rule in self.unwitnessed]
+        for stage in plan.stages:
+            did_nothing = not (self.stage(stage) if stage == "prove" else self.total(stage, "steps"))
+            may_lack_contracts = plan.rules or not any(map(plan.contracts, plan.pairs))
+            if did_nothing and not (stage == "prove" and may_lack_contracts and len(plan.stages) > 1):
+                gaps.append(f"{stage} checked nothing")
+        return gaps
+
+    @property
+    def verdict(self) -> Verdict:
+        return "violation" if self.violation else "incomplete" if self.gaps else "pass"
+
+    def __str__(self) -> str:
+        from onceward.spec.display import as_text
+
+        return as_text(self)
+
+    def as_json(self) -> dict[str, Any]:
+        explored, fuzzed = self.counts("explore"), self.counts("fuzz")
+        report: dict[str, Any] = {"verdict": self.verdict, "seconds": round(self.seconds, 2)}
+        report |= {stage: self._stage_as_json(stage) for stage in self.plan.stages}
+        report["rules"] = {
+            rule.id: {
+                "witnessed": explored[rule.id] + fuzzed[rule.id],
+                "explore": explored[rule.id],
+                "fuzz": fuzzed[rule.id],
+                "contracts": self.proofs(rule.id),
+            }
+            for rule in self.rules
+        }
+        if self.violation:
+            found = self.outcomes[self.failed_job]
+            report["violation"] = {
+                "stage": found.stage,
+                "layer": found.spec,
+                "in": found.name,
+                **self.violation.as_json(),
+            }
+        else:
+            report["gaps"] = self.gaps
+        return report
+
+    def _stage_as_json(self, stage: Stage) -> dict[str, Any]:
+        outcomes, seconds = self.stage(stage), self.stage_seconds(stage)
+        if stage == "prove":
+            verdicts = {f"{it.spec}.{it.name}": it.proof for it in outcomes}
+            confirmed = self.total(stage, "complete")
+            return {
+                "confirmed": confirmed,
+                "unconfirmed": len(outcomes) - confirmed,
+                "seconds": seconds,
+                "contracts": verdicts,
+            }
+        figures = {
+            "steps": self.total(stage, "steps"),
+            "seconds": seconds,
+            "depth": max((it.depth for it in outcomes), default=0),
+        }
+        if stage == "fuzz":
+            return {**figures, "seed": self.plan.seed, "reached": self.coverage}
+        fields = ("name", "bounds", "states", "steps", "depth", "complete")
+        scopes = [{"layer": it.spec} | {field: getattr(it, field) for field in fields} for it in outcomes]
+        return {"states": self.total(stage, "states"), **figures, "scopes": scopes}

@@ -1,0 +1,1 @@
+"""What is built on the engine: audit, book, conform, diff, mutants and prove."""

@@ -1,0 +1,114 @@
+"""Audits every log of a store, and stops at the first record that disagrees."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+
+from attrs import Factory, define, evolve, frozen
+
+from onceward.agent.hosts import memories
+from onceward.agent.hosts.memories import MEMORY_PREFIX
+from onceward.kernel.driver.audit import replan
+from onceward.kernel.errors import Refused, StoreError
+from onceward.spec.values import Difference
+from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.backend import Backend
+from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
+from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
+from onceward.tooling.audit.subjects import DisagreementError, Replay
+from onceward.tooling.conform import scratch
+
+DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
+
+
+@frozen
+class Disagreement:
+    log: str
+    record: int
+    reason: str
+    rules: list[str] = Factory(list)
+    differences: list[Difference] = Factory(list)  # The model's, and the record's.
+
+
+@define
+class Audit:
+    logs: int = 0
+    records: int = 0
+    under_other_rules: int = 0  # Their chain is checked, but they are not decided again.
+    skipped: list[str] = Factory(list)  # Logs of a kind that this version does not know.
+    disagreement: Disagreement | None = None
+
+
+def length(backend: Backend, log: str) -> int:
+    """Found by bisection, for a progress bar."""
+
+    def is_past_the_end(position: int) -> bool:
+        try:
+            return not backend.read(log, position, 1)
+        except StoreError:  # The audit itself will come to this, and name it.
+            return True
+
+    upper = 1
+    while not is_past_the_end(upper):
+        upper *= 2
+    return bisect_left(range(upper), True, lo=upper // 2, key=is_past_the_end)
+
+
+def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> Audit:
+    found = Audit()
+    for log in backend.logs():
+        if log.startswith(PREFIX):
+            _audit_subject(backend, log, found, on_record)
+        elif log.startswith(OPERATION_PREFIX):
+            _audit_operation(backend, log, found, on_record)
+        elif log.startswith(RUN_PREFIX):
+            _audit_run(backend, log, found, on_record)
+        elif log.startswith(MEMORY_PREFIX):
+            _count((True for _ in memories.stored(backend, log)), log, found, on_record)
+        elif not log.startswith(scratch.PREFIX):
+            found.skipped.append(log)
+        if found.disagreement:
+            break
+    return found
+
+
+def _audit_subject(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
+    _count(Replay(AuthorityStore(backend), log.removeprefix(PREFIX)), log, found, on_record)
+
+
+def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
+    """The driver's model has no text or sizes to decide from, so the kernel plans these again."""
+    _count(replan(StoredJournal(backend, log.removeprefix(OPERATION_PREFIX))), log, found, on_record)
+
+
+def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
+    """First the chain of a run's writes, then the subject and the operations that those hold."""
+    _count((True for _ in read_bundles(backend, log, page_size=1)), log, found, on_record)
+    if found.disagreement:
+        return
+    inner = Audit()
+    try:
+        inner = audit(BundledLogs(backend, log))
+    except StoreError as error:
+        if error.code not in DAMAGE:
+            raise
+        found.disagreement = Disagreement(log, length(backend, log), str(error))
+    found.under_other_rules += inner.under_other_rules
+    if inner.disagreement:
+        found.disagreement = evolve(inner.disagreement, log=f"{log}, {inner.disagreement.log}")
+
+
+def _count(verdicts: Iterable[bool], log: str, found: Audit, on_record: Callable[[], object]) -> None:
+    """Each verdict says whether a record that holds was made under today's rules."""
+    position = 0
+    try:
+        for under_todays_rules in verdicts:
+            position += 1
+            found.under_other_rules += not under_todays_rules
+            on_record()
+    except DisagreementError as error:
+        found.disagreement = Disagreement(log, position, error.reason, error.rules, error.differences)
+    except (StoreError, Refused) as error:
+        if error.code not in DAMAGE:
+            raise
+        found.disagreement = Disagreement(log, position, str(error))
+    found.logs, found.records = found.logs + 1, found.records + position

@@ -1,0 +1,87 @@
+"""Explores the model alone, for each rule's shortest witness and the arrows of the state diagrams."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from attrs import Factory, define, evolve
+
+from onceward.spec.declarations import Layer, Lifecycle, Step
+from onceward.spec.graph import Graph
+from onceward.spec.oracle import explain
+from onceward.spec.rules import Rule
+from onceward.spec.scenario import Cue, Scenario, headline
+
+NOT_YET = "not yet there"
+MOST_STEPS = 5_000_000  # An edit to the model can make its scopes endless.
+
+
+@define
+class Arrow:
+    shortest: Scenario
+    causes: set[str] = Factory(set)
+
+
+@define
+class Survey:
+    layer: Layer
+    witnesses: dict[str, Scenario] = Factory(dict)
+    arrows: dict[Lifecycle, dict[tuple[str, str], Arrow]] = Factory(dict)  # In the order found.
+    steps: int = 0
+    complete: bool = False
+    error: str | None = None
+
+
+def survey(layer: Layer, rules: Sequence[Rule[Any]], *, whole: bool) -> Survey:
+    """All scopes deepen together, so no scope has a shorter way to anything than the first one found.
+
+    Unless `whole`, it stops at the depth at which the last rule gets its witness.
+    """
+    found = Survey(layer, arrows={lifecycle: {} for lifecycle in layer.lifecycles})
+    graphs = [Graph(evolve(layer, progress=None), scope) for scope in layer.scopes]
+    visited = dict.fromkeys(graphs, 0)
+    try:
+        while found.steps < MOST_STEPS and (whole or len(found.witnesses) < len(rules)):
+            if all(visited[graph] == len(graph.states) for graph in graphs):
+                found.complete = True
+                break
+            for graph in graphs:
+                level, visited[graph] = range(visited[graph], len(graph.states)), len(graph.states)
+                for at in level:
+                    _visit(found, graph, at, rules)
+    except Exception as error:
+        found.error = explain(error)
+    return found
+
+
+def _visit(found: Survey, graph: Graph, at: int, rules: Sequence[Rule[Any]]) -> None:
+    layer, state = found.layer, graph.states[at]
+    wanted = [rule for rule in rules if rule.id not in found.witnesses]
+    before = {lifecycle: lifecycle.states(state) for lifecycle in layer.lifecycles}
+
+    def way_through(step: Step, title: str, rule: str | None = None) -> Scenario:
+        cues = [Cue(it.action, headline(it.answer)) for it in (*graph.steps_to(at), step)]
+        return Scenario(title, layer, graph.scope, cues, rule)
+
+    for action in layer.actions(graph.scope, state):
+        step = layer.step(graph.scope, state, action)
+        graph.add(at, step)
+        found.steps += 1
+        for rule in wanted:
+            if (
+                (type(action) in rule.on or not rule.on)
+                and rule.id not in found.witnesses
+                and rule.witness(step)
+            ):
+                found.witnesses[rule.id] = way_through(step, f"{rule.id}: {rule.hard_case}", rule.id)
+        for lifecycle, arrows in found.arrows.items() if step.after is not state else ():
+            for thing, ends in _moves(before[lifecycle], lifecycle.states(step.after)):
+                if ends not in arrows:
+                    arrows[ends] = Arrow(way_through(step, f"{lifecycle.title}: {' → '.join(ends)}"))
+                arrows[ends].causes.add(lifecycle.cause(step, thing))
+
+
+def _moves(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[tuple[str, tuple[str, str]]]:
+    for thing in {**before, **after} if before != after else ():
+        ends = before.get(thing, NOT_YET), after.get(thing, NOT_YET)
+        if ends[0] != ends[1]:
+            yield thing, ends

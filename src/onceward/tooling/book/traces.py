@@ -1,0 +1,75 @@
+"""A playback, arranged for a sequence diagram and for stepping through."""
+
+from typing import Any
+
+from attrs import frozen
+
+from onceward.spec.declarations import Layer
+from onceward.spec.outcomes import Row
+from onceward.spec.playback import Playback
+from onceward.spec.values import fields_of, show
+
+RUNTIME = "onceward"
+
+
+@frozen
+class Line:
+    row: Row
+    lane: int | None  # None if nobody in particular acts.
+    rules: list[str]  # Those behind a refusal, or those broken.
+
+
+@frozen
+class Trace:
+    playback: Playback
+    model_only: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.playback.scenario.title
+
+    @property
+    def rows(self) -> list[Row]:
+        violation = self.playback.violation
+        return violation.rows if violation else self.playback.rows
+
+    @property
+    def actors(self) -> list[str]:
+        return list(dict.fromkeys(row.who for row in self.rows if row.who))
+
+    @property
+    def runtime_lane(self) -> int:
+        """Between the first two actors, so that a race is seen from both sides."""
+        return min(len(self.actors), 1)
+
+    @property
+    def lanes(self) -> list[str]:
+        return [*self.actors[:1], RUNTIME, *self.actors[1:]]
+
+    @property
+    def lines(self) -> list[Line]:
+        lanes = {who: number + bool(number) for number, who in enumerate(self.actors)}
+        playback = self.playback
+        refused = (getattr(step.answer, "code", None) for step in playback.steps)
+        rules = [behind if code else [] for behind, code in zip(playback.rules, refused, strict=True)]
+        rules.append(playback.violation.rules if playback.violation else [])
+        return [Line(row, lanes.get(row.who), behind) for row, behind in zip(self.rows, rules, strict=False)]
+
+    @property
+    def changes(self) -> list[dict[str, str | None]]:
+        """The whole first state, then what each step changes. None is a field that has gone."""
+        layer, scope = self.playback.scenario.layer, self.playback.scenario.scope
+        states = [layer.initial(scope), *(step.after for step in self.playback.all_steps)]
+        changes, before = [], dict[str, str]()
+        for after in (_fields(layer, state) for state in states):
+            changes.append(
+                {it: after.get(it) for it in {**before, **after} if after.get(it) != before.get(it)}
+            )
+            before = after
+        return changes
+
+
+def _fields(layer: Layer, state: Any) -> dict[str, str]:
+    stored = layer.stored(state)
+    fields = fields_of(stored)
+    return {"state": show(stored)} if fields is None else {str(name): show(it) for name, it in fields.items()}

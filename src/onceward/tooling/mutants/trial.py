@@ -1,0 +1,105 @@
+"""Runs the check on a copy of the package with one fault planted in it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from attrs import Factory, frozen
+
+from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
+
+SECONDS_TO_GIVE_UP = 600
+DOES_NOT_LOAD = "it crashes on import"
+
+
+@frozen
+class Finding:
+    mutant: Mutant
+    status: Literal["caught", "survived", "error"]
+    seconds: float = 0
+    stage: str = ""
+    rules: list[str] = Factory(list)
+    steps: int = 0
+    note: str = ""
+
+
+def plant(mutant: Mutant, folder: Path) -> None:
+    """Copy the package into `folder`, with the mutant's edits."""
+    sources = mutant.sources()
+    shutil.copytree(PACKAGE, folder / "onceward")
+    for file, text in sources.items():
+        path = folder / "onceward" / file
+        path.write_text(text, encoding="utf-8")
+        for compiled in path.parent.glob(f"__pycache__/{path.stem}.*"):
+            compiled.unlink()
+
+
+def run_command(arguments: Sequence[str], *, package_in: Path, cwd: Path) -> tuple[int, str, str]:
+    """Run `onceward` from the package in that folder."""
+    command, env = (
+        [sys.executable, "-P", "-m", "onceward", *arguments],
+        {**os.environ, "PYTHONPATH": str(package_in)},
+    )
+    with subprocess.Popen(
+        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            out, errors = process.communicate(timeout=SECONDS_TO_GIVE_UP)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return -1, "", f"no verdict in {SECONDS_TO_GIVE_UP} s"
+        return process.returncode, out, errors
+
+
+def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
+    with TemporaryDirectory(prefix="onceward-mutant-") as name:
+        folder = Path(name).resolve()
+        try:
+            plant(mutant, folder)
+        except CannotPlantError as error:
+            return Finding(mutant, "error", note=f"it no longer applies: {error}")
+        began = time.monotonic()
+        status, out, errors = run_command(["check", "--json", *options], package_in=folder, cwd=folder)
+        seconds = time.monotonic() - began
+        if not out:
+            last_line = errors.strip().rpartition("\n")[2]
+            return Finding(
+                mutant, "error", seconds, note=DOES_NOT_LOAD if "does not load" in errors else last_line
+            )
+        report = json.loads(out)
+        if not Path(report["tree"]).is_relative_to(folder):
+            return Finding(
+                mutant, "error", seconds, note=f"the check ran on {report['tree']}, not on the copy"
+            )
+        if status != 1:
+            return Finding(mutant, "survived", seconds, note="; ".join(report["gaps"][:1]))
+        violation = report["violation"]
+        if not _holds_without_the_fault(report, folder, options):
+            return Finding(mutant, "error", seconds, note="what was found fails without the fault too")
+        return Finding(
+            mutant, "caught", seconds, violation["stage"], violation["rules"], len(violation["rows"])
+        )
+
+
+def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequence[str]) -> bool:
+    """A check that is red anyway would catch everything."""
+    violation = report["violation"]
+    if "trace" in report:
+        again = ["replay", report["trace"], *(["--model-only"] if "--model-only" in options else [])]
+    elif violation["stage"] == "prove":
+        again = [
+            "prove",
+            "--layer",
+            violation["layer"],
+            *(f"--rule={rule}" for rule in violation["rules"][:1]),
+        ]
+    else:
+        again = ["fuzz", "--seconds=1", "--seed=0", "--jobs=1"]
+    return run_command(again, package_in=PACKAGE.parent, cwd=folder)[0] == 0

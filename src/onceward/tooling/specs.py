@@ -1,0 +1,13 @@
+"""The specs that `onceward check` covers, each with the product's adapters."""
+
+from onceward.adapters import agent, authority, driver
+
+PAIRS = {it.spec.name: it for it in (authority.PAIR, driver.PAIR, agent.PAIR)}
+SPECS = [it.spec for it in PAIRS.values()]
+
+
+def specs_that_notice(file: str) -> list[str]:
+    """Those whose verdict can depend on this file of the package. Leaving the others out saves time."""
+    folder, part, *_ = file.split("/")
+    noticing = [part] if folder == "model" else [part, "agent"]  # An agent runs on the whole kernel.
+    return [name for name in PAIRS if name in noticing or part not in PAIRS]
