@@ -4,12 +4,12 @@ import pytest
 
 from onceward.tooling.mutants.catalogue import Edit, Mutant, listed
 from onceward.tooling.mutants.trial import try_mutant
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import SPECS
 
 
 @pytest.mark.parametrize("fault", listed(in_model=False), ids=lambda it: f"{it.number} {it.title}")
 def test_a_fault_in_the_product_is_caught(fault):
-    layers = [f"--layer={name}" for name, layer in LAYERS.items() if fault.rule in layer.book.rules]
+    layers = [f"--layer={it.name}" for it in SPECS if fault.rule in it.book.rules]
     finding = try_mutant(fault, ["--jobs=1", *layers])
     assert (finding.status, finding.note) == ("caught", "")
     # A sampled history may come upon a neighbouring rule first. An exploration always takes the same way.
@@ -23,7 +23,7 @@ def test_a_weakened_rule_breaks_its_own_invariant(fault):
 
 
 def test_every_invariant_has_such_a_weakening():
-    rules = {rule for layer in LAYERS.values() for rule in layer.book.rules}
+    rules = {rule for spec in SPECS for rule in spec.book.rules}
     assert {fault.rule for fault in listed(in_model=True)} == rules
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from onceward.cli.checking import Seed
+from onceward.cli.sources import Source
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
 from onceward.cli.tree import enter_tree
 
@@ -54,7 +55,7 @@ def _try_store(url: str) -> None:
     from contextlib import closing
 
     from onceward.kernel.errors import StoreError
-    from onceward.spec.oracle import explain
+    from onceward.spec.mismatch import explain
     from onceward.tooling.conform.scratch import Corner
 
     try:
@@ -74,7 +75,7 @@ def _show(check: "Check", finding: "Finding") -> None:
         return
     say(f"{'BROKEN':8} {check.name:22} {check.says}", "bold red")
     say(f"{'':31} {finding.detail}")
-    if finding.violation:
-        from onceward.cli.report import show_violation
+    if finding.violation and finding.spec:
+        from onceward.spec.target import Pair
 
-        show_violation(finding.violation)
+        Source().display().violation(finding.violation, Pair(finding.spec, called="store"))

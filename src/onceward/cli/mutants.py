@@ -100,10 +100,10 @@ def _try_generated(
     from concurrent.futures import ThreadPoolExecutor
 
     from onceward.tooling.mutants.trial import DOES_NOT_LOAD, try_mutant
-    from onceward.tooling.specs import layers_that_notice
+    from onceward.tooling.specs import specs_that_notice
 
     def attempt(mutant: "Mutant") -> "Finding":
-        layers = [f"--layer={name}" for name in layers_that_notice(mutant.edit[0].file)]
+        layers = [f"--layer={name}" for name in specs_that_notice(mutant.edit[0].file)]
         return try_mutant(mutant, [*options, *layers, "--jobs=1"])
 
     pool = ThreadPoolExecutor(workers)

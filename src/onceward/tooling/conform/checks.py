@@ -1,28 +1,29 @@
 """Every check of a backend, as both `onceward conform` and the pytest suite run it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any, Literal
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from onceward.adapters import authority, driver
+from onceward.adapters import authority, driver, sides
 from onceward.adapters.authority.disks import FILES_SCOPE
 from onceward.adapters.authority.live import Live
 from onceward.adapters.driver.live import on_store as driver_on_store
-from onceward.spec.declarations import Layer, Scope, Side
+from onceward.spec.declarations import Adapter, Spec
 from onceward.spec.fuzzing import fuzz
-from onceward.spec.oracle import explain
+from onceward.spec.machine import Machine
+from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Violation
-from onceward.spec.shrink import Trial
+from onceward.spec.target import Target, close
 from onceward.stores.urls import Connect
 from onceward.tooling.conform import contract, processes
 from onceward.tooling.conform.scratch import Corner
 
 HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH = 3, 200, 200
 
-OnStore = Callable[[Any, Connect], AbstractContextManager[Side]]
+OnStore = Callable[[Any, Connect], Adapter]  # Given a scope.
 
 
 @frozen
@@ -31,6 +32,7 @@ class Finding:
     detail: str = ""
     steps: int = 0
     violation: Violation | None = None
+    spec: Spec[Any] | None = None  # That the violation is of.
 
 
 @frozen
@@ -53,27 +55,45 @@ def _hold_to_clause(clause: contract.Clause, url: str, seed: int) -> Finding:
     return Finding("pass")
 
 
-def _hold_to_model(layer: Layer, on_store: OnStore, scope: Scope, url: str, seed: int) -> Finding:
-    @contextmanager
-    def live(scope: Scope) -> Iterator[Side]:
-        with closing(Corner(url)) as corner, on_store(scope, corner.connect) as side:
-            yield side
+class _InACorner:
+    """An adapter in scratch logs of its own, whose connections close with it."""
 
-    trial = Trial(evolve(layer, live=live), scope, "live")
-    outcome = fuzz(trial, f"{seed}/{scope.name}", HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH)
+    def __init__(self, on_store: OnStore, url: str, scope: Any):
+        with ExitStack() as stack:
+            corner = stack.enter_context(closing(Corner(url)))
+            self._adapter = on_store(scope, corner.connect)
+            stack.callback(close, self._adapter)
+            self.close = stack.pop_all().close
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._adapter, name)
+
+
+def _hold_to_model(machine: Machine, on_store: OnStore, url: str, seed: int) -> Finding:
+    target = Target(machine, partial(_InACorner, on_store, url))
+    outcome = fuzz(target, f"{seed}/{machine.name}", HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH)
     if (violation := outcome.violation) is None:
         return Finding("pass", f"{outcome.steps:,} steps", outcome.steps)
     said = violation.error or "; ".join(
         f"{it.path}: model {it.left}, store {it.right}" for it in violation.differences
     )
-    return Finding("violation", f"{' '.join(violation.rules)} {said}".strip(), outcome.steps, violation)
+    detail = f"{' '.join(violation.rules)} {said}".strip()
+    return Finding("violation", detail, outcome.steps, violation, machine.spec)
 
 
-def _model_checks(layer: Layer, on_store: OnStore) -> Iterator[Check]:
-    scopes = [scope for scope in layer.fuzz_scopes if scope.name != FILES_SCOPE]
-    for number, scope in enumerate(scopes, 1):
-        says = f"On this store, the {layer.name} kernel keeps step with its model ({scope.name})."
-        yield Check(f"model-{layer.name}-{number}", says, partial(_hold_to_model, layer, on_store, scope))
+def _model_checks(spec: Spec[Any], on_store: OnStore) -> Iterator[Check]:
+    machines = [Machine(spec, scope) for scope in spec.fuzz_scopes if scope.name != FILES_SCOPE]
+    for number, machine in enumerate(machines, 1):
+        says = f"On this store, the {spec.name} kernel keeps step with its model ({machine.name})."
+        yield Check(f"model-{spec.name}-{number}", says, partial(_hold_to_model, machine, on_store))
+
+
+def _authority_on_store(scope: Any, connect: Connect) -> Adapter:
+    return sides.Live(authority.SPEC, lambda scope: closing(Live(scope, connect)), scope)
+
+
+def _driver_on_store(scope: Any, connect: Connect) -> Adapter:
+    return sides.Live(driver.SPEC, lambda scope: driver_on_store(scope, connect), scope)
 
 
 CHECKS = (
@@ -81,6 +101,6 @@ CHECKS = (
         Check(clause.__name__.replace("_", "-"), clause.__doc__ or "", partial(_hold_to_clause, clause))
         for clause in (*contract.CLAUSES, *processes.CLAUSES)
     ),
-    *_model_checks(authority.LAYER, lambda scope, connect: closing(Live(scope, connect))),
-    *_model_checks(driver.LAYER, driver_on_store),
+    *_model_checks(authority.SPEC, _authority_on_store),
+    *_model_checks(driver.SPEC, _driver_on_store),
 )
