@@ -25,10 +25,7 @@ class Accepted(Struct, frozen=True):
         return self.record.step
 
     def rendered_step(self) -> PlannedStep:
-        """The step with the prompt and tools of its provider call, which cost as much as they are long.
-
-        Enforces RECORD-4.
-        """
+        """The step with the prompt and tools of its provider call, which cost as much as they are long."""
         return render_step(self.step, self.state_after()) if calls_provider(self.step) else self.step
 
 

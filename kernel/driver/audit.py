@@ -12,7 +12,7 @@ from onceward.kernel.driver.wire.normalize import normalize
 
 
 def replan(journal: Journal) -> Iterator[bool]:
-    """For each record, whether today's rules made it (RECORD-3).
+    """For each record, whether today's rules made it.
 
     Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision.
     """

@@ -26,7 +26,6 @@ def first_breach(config: Config) -> str | None:
 
 
 def patched(config: Config, patch: PolicyPatch) -> Config:
-    """Enforces PATCH-1."""
     match patch:
         case ReplaceGovernancePolicy():
             config = replace(config, governance_policy=patch.policy)

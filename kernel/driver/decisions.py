@@ -63,7 +63,7 @@ def admission(
 
 
 def tail_is_full(records: int, size: int, incoming: int, hard_records: int, hard_bytes: int) -> bool:
-    """An empty tail takes any input: no checkpoint could make more room (REBUILD-2, TAIL-1)."""
+    """An empty tail takes any input: no checkpoint could make more room (REBUILD-2)."""
     return records > 0 and (records >= hard_records or size + incoming > hard_bytes)
 
 
@@ -203,7 +203,6 @@ def launch_verdict(
 
 
 def node_score(longest_chain: int, descendants: int, passes_before_ready: int) -> int:
-    """Enforces LAUNCH-1."""
     return 1_000_000 * longest_chain + 10_000 * descendants - 1_000 * passes_before_ready
 
 

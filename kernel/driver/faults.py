@@ -33,7 +33,7 @@ class Fault(Shape, frozen=True):
 
 
 def fault(code: FaultCode, message: str) -> Fault:
-    """A message may quote the input, which may be huge. Its two ends name the cause and the place (WHY-1)."""
+    """A message may quote the input, which may be huge. Its two ends name the cause and the place."""
     if len(message) > MAX_MESSAGE_LENGTH:
         half = MAX_MESSAGE_LENGTH // 2
         message = f"{message[:half]}…{message[-half:]}"

@@ -22,7 +22,6 @@ class Screening(Struct, frozen=True):
 
 
 def offered_tools(draft: Draft) -> tuple[str, ...]:
-    """Enforces OFFER-1."""
     config, features = draft.config, draft.config.feature_policy
     built_in = {
         "skill": config.skill_catalog,
@@ -110,7 +109,6 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def _action(policy: GovernancePolicy, name: str, offered: bool) -> Action:
-    """Enforces CALL-1."""
     first_rule = next((rule.action for rule in policy.rules if matches(rule.tool_pattern, name)), None)
     return gate_outcome(offered, name in policy.vetoed_tools, first_rule, policy.default_action)
 

@@ -53,7 +53,7 @@ GENESIS = Position()
 
 
 def follow(journal: Journal, position: Position) -> Iterator[tuple[Record, bytes, Position]]:
-    """Each record after `position`, checked and applied (TAIL-2)."""
+    """Each record after `position`, checked and applied."""
     while page := journal.read(position.state.head.next_step, PAGE_RECORDS):
         for data in page:
             position, record = _apply(position, data)
@@ -61,7 +61,6 @@ def follow(journal: Journal, position: Position) -> Iterator[tuple[Record, bytes
 
 
 def _apply(position: Position, data: bytes) -> tuple[Position, Record]:
-    """Enforces RECORD-1, RECORD-2."""
     step_seq = position.state.head.next_step
     try:
         record = read_record(data)

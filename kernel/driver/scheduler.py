@@ -85,7 +85,6 @@ def preempt_all(draft: Draft, reason: str) -> None:
 
 
 def close_workflow(draft: Draft, workflow_id: str, *, abandoned: bool) -> WorkflowOutcome:
-    """Enforces REPORT-1."""
     completed, failed = list[str](), list[str]()
     for number in sorted(draft.tasks.rows):
         done = draft.tasks.rows[number].status == "completed"
@@ -108,7 +107,6 @@ def _wait_for(draft: Draft, number: int, unmet: int) -> None:
 
 
 def _launch(draft: Draft, number: int) -> Launch:
-    """Enforces LAUNCH-2."""
     tasks, attempt = draft.tasks, attempt_of(number)
     spec = tasks.nodes[number].spec
     run = spec.run_spec or RunSpec(spec.task.goal)

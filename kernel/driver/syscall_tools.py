@@ -76,7 +76,7 @@ def request_of(call: ToolCall) -> Request:
 
 
 def describe_tool(name: str, listed: Tool | None, config: Config) -> Tool:
-    """The catalog's words come first. The kernel fills in what they omit about its own tools (OFFER-2)."""
+    """The catalog's words come first. The kernel fills in what they omit about its own tools."""
     listed = listed or Tool(name)
     if name not in _SYSCALLS:
         return listed

@@ -22,7 +22,7 @@ TRIM_MARK = "\n[The rest of this result was trimmed.]"
 
 
 def relieve_pressure(draft: Draft) -> bool:
-    """Climb to the rung that the estimate has reached. True if that published an archive (LADDER-2)."""
+    """Climb to the rung that the estimate has reached. True if that published an archive."""
     progress, window = draft.progress, draft.config.execution_policy.max_context_tokens
     rung = pressure_rung(progress.context_tokens, window, progress.tokens_after_compaction)
     if rung == "none":
@@ -44,7 +44,7 @@ def can_page_out(draft: Draft) -> bool:
 def page_out(draft: Draft, rung: Rung = "auto") -> bool:
     """Remove old units. True if that published an archive, which takes a host that supports one.
 
-    Enforces CONTEXT-1, LADDER-3.
+    Enforces CONTEXT-1.
     """
     units = _units(draft)
     chosen = _choose(draft, units, rung)
@@ -92,7 +92,6 @@ def _choose(draft: Draft, units: Sequence[Unit], rung: Rung) -> set[int]:
 
 
 def _is_preserved(draft: Draft, unit: Unit) -> bool:
-    """Enforces LADDER-1."""
     return any(
         reference == entry.turn.tool_call_id or reference in entry.turn.content
         for reference in draft.brief.notes.preserved_refs or ()

@@ -18,7 +18,6 @@ def estimate_tokens(text: str) -> int:
 
 
 def tokens_of(message: Message) -> int:
-    """Enforces SIZE-1."""
     if message.tokens is not None:
         return message.tokens
     calls = len(canonical(message.tool_calls)) // BYTES_PER_TOKEN if message.tool_calls else 0
@@ -41,7 +40,6 @@ def tell(draft: Draft, text: str, *, aside: bool = True) -> None:
 
 
 def deliver_inbox(draft: Draft) -> None:
-    """Enforces PROMPT-1."""
     if draft.inbox.kept or draft.inbox.added:
         entries = draft.inbox.entries()
         draft.inbox.replace_all([])
@@ -75,7 +73,6 @@ def knowledge_key(key: str) -> str:
 
 
 def put_fact(draft: Draft, key: str | None, text: str, tokens: int | None, *, pinned: bool = False) -> None:
-    """Enforces PROMPT-2, SIZE-1."""
     order = draft.progress.facts_added
     key = key or f"unnamed:{order}"
     drop_fact(draft, key)

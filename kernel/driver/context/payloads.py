@@ -14,7 +14,6 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 def take_inline(draft: Draft, inline: InlineResult) -> None:
-    """Enforces BODY-1."""
     result, threshold = inline.result, draft.config.payload_policy.inline_threshold_bytes
     if len(result.output.encode()) >= threshold:
         problem = f"the output of {inline.call_id!r} reaches {threshold} bytes: send it as an external result"
@@ -23,7 +22,6 @@ def take_inline(draft: Draft, inline: InlineResult) -> None:
 
 
 def take_external(draft: Draft, result: ExternalResult) -> None:
-    """Enforces BODY-1."""
     policy, call_id = draft.config.payload_policy, result.call_id
     if not _DIGEST.fullmatch(result.digest):
         problem = f"the digest of {call_id!r} is not `sha256:` and 64 lowercase hex digits"
@@ -40,7 +38,6 @@ def take_external(draft: Draft, result: ExternalResult) -> None:
 
 
 def take_receipt(draft: Draft, effect: ArchivePageOut, receipt: PageOutReceipt) -> None:
-    """Enforces BODY-2."""
     expected = (effect.handle_id, effect.payload.digest, effect.payload.original_size)
     if (receipt.handle_id, receipt.digest, receipt.original_size) != expected:
         problem = "the receipt does not echo the effect's handle_id, digest and original_size"

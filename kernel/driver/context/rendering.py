@@ -26,7 +26,6 @@ def render_step(step: PlannedStep, state: OperationState) -> PlannedStep:
 
 
 def render_effect(published: PublishedEffect, state: OperationState) -> PublishedEffect:
-    """Enforces PROMPT-1, PROMPT-2."""
     if not isinstance(published.effect, CallProvider):
         return published
     facts = sorted(state.facts.values(), key=lambda fact: (not fact.pinned, fact.order))
@@ -41,7 +40,6 @@ def render_effect(published: PublishedEffect, state: OperationState) -> Publishe
 
 
 def _task_state(state: OperationState) -> str:
-    """Enforces PROMPT-3."""
     brief = state.brief
     lines = [f"Goal: {brief.goal}", *(f"Criterion: {criterion}" for criterion in brief.criteria)]
     lines += [f"{name}: {canonical(value).decode()}" for name, value in stated(brief.notes).items()]

@@ -29,7 +29,6 @@ def complete_child(draft: Draft, event: ChildCompleted) -> None:
 
 
 def deliver_signal(draft: Draft, delivery: DeliverSignal) -> None:
-    """Enforces SIGNAL-1."""
     signal = delivery.signal
     if delivery.attempt == 0:
         raise Rejection("malformed_envelope", "`attempt` counts from 1 - at `$.input.event.attempt`")

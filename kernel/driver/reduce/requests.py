@@ -41,7 +41,7 @@ def run_syscall(draft: Draft, call: ToolCall) -> None:
 
 
 def grant(draft: Draft, request: Request) -> None:
-    """Raises `Declined` before it has changed anything (ASK-1, ASK-2)."""
+    """Raises `Declined` before it has changed anything."""
     match request:
         case SubmitWorkflow():
             _add_nodes(draft, request.spec.nodes)

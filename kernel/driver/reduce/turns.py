@@ -86,7 +86,6 @@ def fail_calls(draft: Draft, calls: Iterable[ToolCall], reason: str) -> None:
 
 
 def end_agent(draft: Draft, termination: Termination, final_message: Message | None = None) -> None:
-    """Enforces REPORT-1."""
     end(draft, AgentTerminal(AgentResult(termination, draft.progress.turns, final_message), draft.usage()))
 
 
