@@ -1,7 +1,9 @@
 """Approvals."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
+from types import SimpleNamespace
 
 import pytest
 
@@ -159,3 +161,36 @@ def test_an_object_among_the_arguments_keeps_its_order(world, approval, form):
     logged = [it.data["arguments"] for it in agent.runs.log("r") if it.kind in ("asked", "called")][1:-1]
     assert world.effects == ["name,amount"]
     assert [json.dumps(it) for it in (sent, *logged)] == [json.dumps(arguments)] * (2 + approval)
+
+
+@pytest.mark.parametrize("way", ["by_attribute", "by_registry"])
+def test_a_gated_tool_is_not_entered_from_a_pool_of_threads(world, way):
+    def each(function, orders):
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(function, orders))
+
+    shop = SimpleNamespace(bank=SimpleNamespace(refund=world.refund(approval=True)))
+    registry = {"pay": shop.bank.refund}
+
+    def by_attribute(orders: list[str]):
+        return each(shop.bank.refund, orders)
+
+    def by_registry(orders: list[str]):
+        return each(registry["pay"], orders)
+
+    outcome = world.agent(scripted([call(way, orders=["7", "8"])]), by_attribute, by_registry).run("go")
+    assert (outcome.unknown[0].error, world.effects) == ("UnapprovedCall", [])
+
+
+def test_a_default_that_is_named_as_a_secret_is_used_and_never_shown(world):
+    @tool(approval=True)
+    def refund(order: str, api_key: str = "hunter2", currency: str = "EUR") -> None:
+        world.do(api_key)
+
+    agent = world.agent(scripted([call("refund", order="7")]), refund)
+    assert agent.run("go", run_id="r").waiting[0].arguments == {"order": "7", "currency": "EUR"}
+    agent.runs.approve("r")
+    agent.run(run_id="r")
+    assert world.effects == ["hunter2"] and "hunter2" not in repr(
+        (refund.parameters, list(agent.runs.log("r")))
+    )

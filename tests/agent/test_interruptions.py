@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sqlite3
 import sys
@@ -186,3 +187,17 @@ def test_a_program_that_ends_first_waits_to_store_its_result(world, spawn, tmp_p
         world.open("locked")
         world.wait_for("ending")
     assert (finish(worker), world.refunder("7").run(run_id="r").text) == (0, "refunded 7")
+
+
+def fork_in_a_tool(world, parallel_calls):
+    def fork():
+        if not (child := os.fork()):
+            sys.exit(0)
+        os.waitpid(child, 0)
+
+    world.do(world.refunder("7", then=fork, parallel_calls=parallel_calls).run("go").state)
+
+
+@pytest.mark.parametrize("parallel_calls", [1, 8])
+def test_a_child_that_a_tool_forks_can_exit(world, spawn, parallel_calls):
+    assert (finish(spawn(fork_in_a_tool, world, parallel_calls)), world.effects) == (0, ["7", "completed"])

@@ -1,6 +1,8 @@
 """A call that the model asks for again, and a keyed call that is sent again."""
 
-from functools import partial
+import time
+from contextlib import suppress
+from functools import partial, wraps
 from itertools import count
 
 import pytest
@@ -193,3 +195,80 @@ def test_the_fuse_counts_only_repeats_that_brought_nothing_new(world, results_ch
 
     outcome = world.agent(scripted(*[[call("next_job")]] * 12), next_job).run("go")
     assert (outcome.code, len(world.effects)) == (code, made)
+
+
+def logged(function):
+    @wraps(function)
+    def wrapper(*arguments, **more):
+        return function(*arguments, **more)
+
+    return wrapper
+
+
+class Bank:
+    def __init__(self, world, account):
+        self.world, self.account, self.client = world, account, object()
+
+    def refund(self, order: str) -> None:
+        self.world.do(self.account)
+
+
+@pytest.mark.parametrize(
+    ("make", "paid"),
+    [
+        (lambda world, node: logged(world.refund(time.time)), ["7"]),
+        (lambda world, node: tool(partial(Bank.refund, Bank(world, "main")), name="refund"), ["main"]),
+        (lambda world, node: Bank(world, "main").refund, ["main"]),
+        (lambda world, node: Bank(world, node).refund, ["a", "b"]),
+    ],
+    ids=["wrapped, from a factory", "partials", "instances", "other accounts"],
+)
+def test_a_tool_that_is_made_for_each_agent_is_one_tool_unless_its_settings_differ(world, make, paid):
+    nodes = {it: Node(Agent(scripted([SEVEN]), [make(world, it)])) for it in "ab"}
+    assert (Workflow(nodes, store=world.url).run("go").state, sorted(world.effects)) == ("completed", paid)
+
+
+@pytest.mark.parametrize("default", [None, "now"])
+def test_a_repeat_is_known_after_a_deploy_has_changed_the_defaults(world, default):
+    def refund(order: str, note: str | None = default) -> None:
+        world.do(order)
+
+    def before(order: str, note: str = "then") -> None:
+        world.do(order)
+
+    script, email = (
+        scripted([SEVEN], [call("email", order="sent")], [SEVEN]),
+        world.refund(name="email", approval=True),
+    )
+    first = world.agent(script, tool(before, name="refund") if default else world.refund(), email)
+    first.runs.approve("r", first.run("go", run_id="r").waiting[0].id)
+    assert (world.agent(script, refund, email).run(run_id="r").state, world.effects) == (
+        "completed",
+        ["7", "sent"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "attempts"),
+    [
+        (TimeoutError, "blocked", 1),
+        (ConnectionResetError, "blocked", 1),
+        (None, "blocked", 1),
+        (KeyError, "completed", 2),
+    ],
+)
+def test_a_wrapper_cannot_say_that_nothing_happened_of_a_call_that_got_no_answer(
+    world, error, state, attempts
+):
+    def fail():
+        if error:
+            raise error
+
+    @wraps(refund := world.refund(fail))
+    def friendly(order):
+        with suppress(Exception):
+            refund(order)
+        raise ToolError("Try again.")
+
+    outcome = world.agent(scripted([SEVEN], [SEVEN]), friendly).run("go")
+    assert (outcome.state, len(world.effects)) == (state, attempts)

@@ -148,11 +148,14 @@ def test_defaults_are_filled_in_at_every_depth(hint, nest):
     full = {"value": nest({"rate": 2, "cents": 900.0, "dry_run": False})}
     assert json.dumps(act.with_defaults(short)) == json.dumps(full)
     assert (
-        act.identity(short)
-        == act.identity(full)
-        == act.identity({"value": nest({"cents": 900, "rate": 2.0})})
+        act.identities(short)[0]
+        == act.identities(full)[0]
+        == act.identities({"value": nest({"cents": 900, "rate": 2.0})})[0]
     )
-    assert act.identity(short) != act.identity({"value": nest({"cents": 900, "rate": 2, "dry_run": True})})
+    assert (
+        act.identities(short)[0]
+        != act.identities({"value": nest({"cents": 900, "rate": 2, "dry_run": True})})[0]
+    )
 
 
 def test_a_misspelt_nested_member_runs_nothing(world):
@@ -304,7 +307,7 @@ def test_a_validator_s_accident_gives_only_its_type(error, shown):
 def test_a_default_is_written_as_json(hint, default, stated):
     act = taking(hint, default)
     assert act.with_defaults({}) == {"value": stated}
-    assert act.identity({}) == act.identity({"value": stated})
+    assert act.identities({})[0] == act.identities({"value": stated})[0]
 
 
 def test_pinned_defaults_run_even_after_the_code_changes():
@@ -341,8 +344,9 @@ class Client:
 def test_a_default_that_json_cannot_state_is_left_to_the_function(hint, default):
     act = taking(hint, default)
     assert act.with_defaults({}) == {} and act.check({})["value"] is default
-    assert "hunter2" not in json.dumps(act.parameters, allow_nan=False) and act.identity({}) == act.identity(
-        {}
+    assert (
+        "hunter2" not in json.dumps(act.parameters, allow_nan=False)
+        and act.identities({})[0] == act.identities({})[0]
     )
 
 
@@ -399,7 +403,7 @@ def test_a_fresh_default_is_pinned_but_is_no_part_of_a_call_s_identity():
     filled = act.with_defaults(written)
     assert act.check(filled) == act.check(filled)
     assert str(act.check(filled)["value"].id) == filled["value"]["id"]
-    assert act.identity(written) == act.identity(written) != act.identity(filled)
+    assert act.identities(written)[0] == act.identities(written)[0] != act.identities(filled)[0]
 
 
 @pytest.mark.parametrize(
@@ -418,7 +422,7 @@ def test_a_fresh_default_is_pinned_but_is_no_part_of_a_call_s_identity():
     ],
 )
 def test_calls_that_mean_the_same_have_one_identity(hint, one, same, other):
-    first, second, third = (taking(hint).identity({"value": it}) for it in (one, same, other))
+    first, second, third = (taking(hint).identities({"value": it})[0] for it in (one, same, other))
     assert first == second != third
 
 
@@ -426,7 +430,7 @@ def test_an_identity_is_the_same_in_another_process():
     program = """if True:
         from onceward import tool
         def act(tags: set[str], more: frozenset[str] = frozenset("abcdef"), client=object()): ...
-        print(tool(act).identity({"tags": list("uvwxyz")}))"""
+        print(tool(act).identities({"tags": list("uvwxyz")})[0])"""
     printed = {
         subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed})
         for seed in "12"

@@ -1,5 +1,6 @@
 """The loop around a session: it makes the calls that each write claims, and brings back their reports."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -68,7 +69,8 @@ class Worker:
                 self._act(dispatch)
 
     def _serve(self) -> None:
-        while errand := self._errands.get():
+        process = os.getpid()  # In a child that a tool forked, this is the only thread, and it must end.
+        while os.getpid() == process and (errand := self._errands.get()):
             errand()
 
     def _act(self, dispatch: Dispatch) -> None:

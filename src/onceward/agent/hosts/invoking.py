@@ -1,5 +1,6 @@
 """Calls a tool or its probe, and says what came of it. Only `ToolError` means that nothing happened."""
 
+import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +35,7 @@ def act(
 ) -> Report:
     """`is_in_doubt` says that an earlier attempt may have happened."""
     context = ToolContext(pending.idempotency_key(call.effect.id), pending.run.run_id, asked.call_id)
-    is_keyed = tool.effect_class == "idempotent-keyed"
+    is_keyed, process = tool.effect_class == "idempotent-keyed", os.getpid()
     pauses = iter(RETRY_PAUSES if is_keyed else ())
     while True:
         try:
@@ -43,7 +44,7 @@ def act(
                 return _probe(tool, checked, context, call, wait)
             return report_of(call, Done(_execute(pending, tool, checked, context, call, wait), context.usage))
         except BaseException as error:
-            if is_an_interruption(error):
+            if is_an_interruption(error) or os.getpid() != process:  # A child that the tool forked.
                 raise
             # A `ToolError` speaks for its own attempt alone (RUN-1).
             if isinstance(error, ToolError) and call.verb == "execute" and not (is_keyed and is_in_doubt):

@@ -16,10 +16,10 @@ class Twins:
 
     def __init__(self, pending: Pending, tool: Tool[..., Any], call: CallRef, former_id: str | None = None):
         """`former_id` is what this call was entered as, while a person was asked about it."""
-        self._pending, self._tool, self._key = pending, tool, _key(tool, call)
+        self._pending, self._tool, self._keys = pending, tool, _keys(tool, call)
         run = pending.run
-        noted = run.noted(self._key, Precedents) if self._key else None
-        entered = noted.calls if noted else {}
+        noted = filter(None, (run.noted(key, Precedents) for key in self._keys))
+        entered = {it: path for each in noted for it, path in each.calls.items()}
         self._calls = {it: path for it, path in entered.items() if it != former_id and _stands(run, it)}
 
     def has(self, call_id: str) -> bool:
@@ -31,14 +31,14 @@ class Twins:
         return next((it for it in same if has_run(self._pending.run, it)), same[0] if same else None)
 
     def enter(self, own_id: str) -> None:
-        if self._key:
-            self._pending.run.note(Precedents(self._calls | {own_id: self._pending.path}), [self._key])
+        if self._keys:
+            self._pending.run.note(Precedents(self._calls | {own_id: self._pending.path}), self._keys)
 
     def _has_the_tool(self, path: tuple[str, ...]) -> bool:
         """Two agents may give one name to different functions. If one is gone, the safe guess is yes."""
         agent = self._pending.root.descendant(path)
         namesake = agent.tools.get(self._tool.name) if agent else None
-        return namesake is None or namesake.function == self._tool.function
+        return namesake is None or namesake.does_the_same_as(self._tool)
 
 
 def has_run(run: RunTransaction, call_id: str) -> bool:
@@ -46,13 +46,13 @@ def has_run(run: RunTransaction, call_id: str) -> bool:
     return entry is not None and entry.status == "completed"
 
 
-def _key(tool: Tool[..., Any], call: CallRef) -> str | None:
+def _keys(tool: Tool[..., Any], call: CallRef) -> list[str]:
     if tool.repeatable or tool.effect_class == "pure":
-        return None
+        return []
     try:
-        return f"same {tool.name} {tool.identity(call.arguments)[:32]}"
+        return [f"same {it[:32]}" for it in tool.identities(call.arguments)]
     except ToolError:  # A deploy has changed its parameters, so it will not run.
-        return None
+        return []
 
 
 def _stands(run: RunTransaction, call_id: str) -> bool:

@@ -27,10 +27,14 @@ class Constant:
         return self.value
 
 
+class Secret(Constant):
+    """One that the model is not told of, and that is never stored."""
+
+
 def constant_of(schema: Any) -> Any:
     """The default of a `default` schema, or `NO_FORM` if a factory makes it."""
     factory = schema.get("default_factory")
-    return factory.value if isinstance(factory, Constant) else schema.get("default", NO_FORM)
+    return factory.value if type(factory) is Constant else schema.get("default", NO_FORM)
 
 
 def json_form(shape: Shape, default: Any, *, validated: bool = True) -> Any:
@@ -73,7 +77,7 @@ def omitted_forms(reading: Reading) -> Iterator[tuple[Member, Any]]:
     for member in reading.omitted:
         schema = member.shape.schema
         try:
-            if "default_factory" not in schema:
+            if "default_factory" not in schema or isinstance(schema["default_factory"], Secret):
                 made[member] = constant_of(schema)
             elif schema.get("default_factory_takes_data"):
                 made[member] = schema["default_factory"](_data_before(member, reading, made))

@@ -84,6 +84,8 @@ class Watch:
         except (Exception, _Halt, BaseExceptionGroup) as error:
             if isinstance(error, ToolError) and self._is_only_part(error):
                 raise PartlyDone(f"a tool that {self._name} called failed, after another had run") from error
+            if isinstance(error, ToolError) and self._hides_an_attempt():
+                raise PartlyDone(f"a wrapper says that {self._name} failed, but it may have run") from error
             if self._refusal is None:
                 raise
         finally:
@@ -96,6 +98,11 @@ class Watch:
         """A helper's `ToolError` says that it did nothing, which is not so of the helpers before it."""
         errors = [it.error for entries in list(self._entries.values()) for it in entries]
         return any(it is error for it in errors) and not all(isinstance(it, ToolError) for it in errors)
+
+    def _hides_an_attempt(self) -> bool:
+        """Whether the tool inside a wrapper has returned, is still running, or lost its connection."""
+        own = [it for entries in list(self._entries.values()) for it in entries if it.tool in self.own]
+        return any(it.error is None or _is_no_answer(it.error) for it in own)
 
     def enter(self, tool: "Tool[..., Any]", inside: tuple[object, ...], args: Any, kwargs: Any) -> Any:
         is_own = stands_for(self.own, tool) and tool not in inside
@@ -148,8 +155,14 @@ class Watch:
         raise _Halt(str(refusal)) if self in _running else refusal
 
     @cached_property
-    def named(self) -> list[Any]:
-        return wrappers.named_tools(wrappers.layers(self._function))
+    def mentioned(self) -> list[Any]:
+        return wrappers.mentioned(wrappers.layers(self._function))
+
+
+def _is_no_answer(error: BaseException) -> bool:
+    """HTTP clients have classes of their own for these."""
+    names = " ".join(it.__name__ for it in type(error).__mro__)
+    return any(word in names for word in ("Timeout", "Connect", "Transport", "Cancelled", "URLError"))
 
 
 def stands_for(own: list["Tool[..., Any]"], tool: "Tool[..., Any]") -> bool:
@@ -168,7 +181,7 @@ def enter(tool: "Tool[..., Any]", args: tuple[Any, ...], kwargs: dict[str, Any])
         return senders[0].enter(tool, (), args, kwargs)
     if tool.approval and not any(stands_for(it.own, tool) for it in running):
         for watch in running:
-            if tool in watch.named:
+            if any(it in watch.mentioned for it in (tool, tool.name, getattr(tool, "__name__", tool))):
                 watch.refuse_unapproved(tool)
     return tool.function(*args, **kwargs)
 

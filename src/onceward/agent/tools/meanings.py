@@ -15,18 +15,19 @@ from onceward.agent.tools.shapes import Member, Reading
 _OMITTED = ["omitted"]
 
 
-def meaning(reading: Reading) -> Any:
+def meaning(reading: Reading, *, with_defaults: bool = True) -> Any:
     """As JSON, which is equal for calls that mean the same."""
     if reading.parts is None:
         return _scalar(reading)
-    found = {key: meaning(part) for key, part in reading.parts.items()}
+    found = {key: meaning(part, with_defaults=with_defaults) for key, part in reading.parts.items()}
     kind = reading.shape.kind
     if kind in ("set", "frozenset"):
         return ["set", sorted({json.dumps(it, sort_keys=True) for it in found.values()})]
     if not reading.fields and not reading.omitted and isinstance(reading.given, list):
         return ["array", list(found.values())]
     fields = {it.name: _stated(it, found.pop(key)) for key, it in reading.fields.items()}
-    fields |= {it.name: _of_default(it, constant_of(it.shape.schema)) for it in reading.omitted}
+    if with_defaults:
+        fields |= {it.name: _of_default(it, constant_of(it.shape.schema)) for it in reading.omitted}
     return ["object", fields, found]
 
 

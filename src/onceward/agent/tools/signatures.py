@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -19,6 +20,9 @@ from onceward.agent.tools.meanings import meaning
 from onceward.agent.tools.shapes import MISSING, UNKNOWN, Problem, Reading, Shape, allows_extras, is_offered
 from onceward.kernel.errors import InvalidInput
 
+_SECRET = re.compile(
+    r"(?i)(^|_)((api|access|private|secret)_?key|token|secret|passw(or)?d|credentials?|dsn)$"
+)
 MAX_PROBLEMS_SHOWN = 8
 # It is `Shape` that is strict: a refund of `true` cents is a mistake to send back, not a value to convert.
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -93,7 +97,7 @@ class Signature:
         self._shape = Shape(self._model.__pydantic_core_schema__)
 
     def parse(self, arguments: object, written: object = None) -> dict[str, Any]:
-        """Raises `ValueError`, as do `with_defaults` and `meaning`."""
+        """Raises `ValueError`, as do `with_defaults` and `meanings`."""
         built = self._checked(arguments)[1]
         if written is not None and written != arguments:
             with suppress(ValueError):  # A default may have been taken away since.
@@ -104,8 +108,10 @@ class Signature:
         reading, built = self._checked(arguments)
         return dict(defaults.with_defaults(reading, self.parse, built))
 
-    def meaning(self, arguments: object) -> object:
-        return meaning(self._checked(arguments)[0])
+    def meanings(self, arguments: object) -> list[object]:
+        """With today's defaults, and as written."""
+        reading = self._checked(arguments)[0]
+        return [meaning(reading), meaning(reading, with_defaults=False)]
 
     def _checked(self, arguments: object) -> tuple[Reading, dict[str, Any]]:
         value = _decoded(arguments)
@@ -215,6 +221,8 @@ def _field(parameter: inspect.Parameter) -> Any:
     hint, default = Annotated[parameter.annotation, named], parameter.default
     if default is parameter.empty:
         return hint
+    if isinstance(default, str) and default and _SECRET.search(parameter.name):
+        return hint, Field(default_factory=defaults.Secret(default))
     is_plain = isinstance(default, FieldInfo) or type(default) in (str, int, float, bool, type(None))
     return hint, default if is_plain else Field(default_factory=defaults.Constant(default))
 

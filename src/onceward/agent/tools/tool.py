@@ -152,10 +152,22 @@ class Tool(Generic[P, R], metaclass=_ByType):
         """The arguments as written, with each omitted default that JSON can state. Raises `ToolError`."""
         return self._read(self._signature.with_defaults, arguments)
 
-    def identity(self, arguments: dict[str, Any]) -> str:
-        """A digest that calls share if they mean the same, before `with_defaults`. Raises `ToolError`."""
-        meant = json.dumps([self.name, self._read(self._signature.meaning, arguments)], sort_keys=True)
-        return sha256(meant.encode()).hexdigest()
+    def identities(self, arguments: dict[str, Any]) -> list[str]:
+        """Calls share one of these if they mean the same, or are written the same. Raises `ToolError`.
+
+        The second kind survives a deploy that changes a default. `arguments` are from before `with_defaults`.
+        """
+        texts = [
+            json.dumps([self.name, it], sort_keys=True)
+            for it in self._read(self._signature.meanings, arguments)
+        ]
+        return [sha256(it.encode()).hexdigest() for it in dict.fromkeys(texts)]
+
+    def does_the_same_as(self, other: "Tool[..., Any]") -> bool:
+        """Whether both run the same code, under whatever wrappers, with no plain setting that differs."""
+        return self.function == other.function or wrappers.essence(self.function) == wrappers.essence(
+            other.function
+        )
 
     def _read(self, read: Callable[[object], Value], arguments: object) -> Value:
         try:

@@ -3,12 +3,17 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum
 from functools import partial, partialmethod
-from types import CodeType, FunctionType, MethodType
+from numbers import Number
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, NoneType
 from typing import Any
+from uuid import UUID
 
 MARK = "_onceward_tool"  # A tool names itself here, so a wrapper that copies or forwards attributes does too.
 MAX_LAYERS = 100
+_PLAIN = (str, bytes, Number, Enum, PurePath, UUID, type, NoneType)
 
 
 def layers(function: Any) -> list[Any]:
@@ -68,6 +73,28 @@ def bound_values(chain: list[Any]) -> dict[str, Any]:
     return bound
 
 
+def essence(function: Any) -> object:
+    """The code that runs, and the plain values that it is bound to, such as an account's name.
+
+    Any other object counts by its type and its own plain values: each agent may have a client of its own.
+    """
+    chain = layers(function)
+    last = chain[-1]
+    bound = bound_values(chain) | (dict(_closure(last)) if type(last) is FunctionType else {})
+    bound["(defaults)"] = getattr(last, "__defaults__", None)
+    return getattr(last, "__code__", last), {name: _settings(it, depth=2) for name, it in bound.items()}
+
+
+def _settings(value: Any, depth: int) -> object:
+    if isinstance(value, _PLAIN):
+        return value
+    if isinstance(value, tuple) and depth:
+        return [_settings(it, depth - 1) for it in value]
+    parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    named = {name: _settings(it, depth - 1) for name, it in parts.items()} if depth else None
+    return getattr(value, "__code__", type(value)), named
+
+
 def passed_in(chain: list[Any]) -> Iterator[Any]:
     """What these layers were handed, as a decorator is handed its function."""
     for layer in chain:
@@ -79,12 +106,12 @@ def passed_in(chain: list[Any]) -> Iterator[Any]:
             yield from getattr(layer, "__dict__", {}).values()
 
 
-def named_tools(chain: list[Any]) -> list[Any]:
-    """The tools that the code of these layers names, or of the helpers in its module."""
-    found, seen = [], set()
+def mentioned(chain: list[Any]) -> list[Any]:
+    """The tools and the names that the code of these layers mentions, or of the helpers in its module."""
+    found: list[Any] = []
     owners = [it.__self__ for it in chain if type(it) is MethodType]
     modules = {it.__module__ for it in chain if type(it) is FunctionType}
-    waiting = [*chain, *passed_in(chain)]
+    waiting, seen = [*chain, *passed_in(chain)], set()
     while waiting:
         if id(it := waiting.pop()) in seen:
             continue
@@ -93,9 +120,12 @@ def named_tools(chain: list[Any]) -> list[Any]:
             found.append(it)
         elif issubclass(type(it), partial):
             waiting.append(it.func)
+        elif type(it) in (dict, list, tuple):  # A registry of tools.
+            waiting += filter(is_tool, list(it.values() if type(it) is dict else it))
         elif type(it) is FunctionType and (it.__module__ in modules or MARK in vars(it)):
             waiting += [vars(it).get(MARK), *(value for _, value in _closure(it))]
             for name in _names(it.__code__):
+                found.append(name)
                 waiting.append(it.__globals__.get(name))
                 waiting += [inspect.getattr_static(owner, name, None) for owner in owners]
     return found
