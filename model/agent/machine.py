@@ -11,7 +11,6 @@ from onceward.model.agent.state import (
     Run,
     Scope,
     Status,
-    Step,
     script,
     siblings,
     twins,
@@ -102,7 +101,7 @@ def _and_the_short_form(scope: Scope, names: list[str]) -> list[str]:
     return [*names, ""] if names and scope.short_forms else names
 
 
-def step(scope: Scope, run: Run, action: Any) -> Step:
+def step(scope: Scope, run: Run, action: Any) -> tuple[Run, Answer]:
     after, code = run, None
     match action:
         case Resume() if run.in_flight:
@@ -128,9 +127,7 @@ def step(scope: Scope, run: Run, action: Any) -> Step:
             after = run._replace(cancelled=True, stalled=False)
     asking = waiting(scope, after)
     repeats = tuple(it for it in asking if after.effects[it].marked)
-    return Step(
-        scope, run, action, Answer(_status(scope, after), asking, _unknown(after), repeats, code), after
-    )
+    return after, Answer(_status(scope, after), asking, _unknown(after), repeats, code)
 
 
 def _answer(scope: Scope, run: Run, name: str, approved: bool) -> tuple[Run, str | None]:

@@ -65,11 +65,11 @@ class Answer(NamedTuple):
 
 
 class Step(NamedTuple):
-    scope: Scope
     before: Run
     action: Any
     answer: Answer
     after: Run
+    scope: Scope
 
     @property
     def claimed(self) -> list[str]:
