@@ -1,7 +1,7 @@
 """The two layers joined: what an agent's run promises, whatever crashes and whoever steps in."""
 
-from onceward.model.agent.machine import ACTIONS, enabled, initial, step
+from onceward.model.agent.machine import enabled, initial, step
 from onceward.model.agent.rules import BOOK
-from onceward.model.agent.state import Scope
+from onceward.model.agent.state import Scope, Step
 
-__all__ = ["ACTIONS", "BOOK", "Scope", "enabled", "initial", "step"]
+__all__ = ["BOOK", "Scope", "Step", "enabled", "initial", "step"]

@@ -62,9 +62,6 @@ class Cancel:
     pass
 
 
-ACTIONS = (Resume, Make, Record, Crash, Approve, Resolve, Cancel)
-
-
 def initial(scope: Scope) -> Run:
     effects: dict[str, Effect] = {}
     for agent in range(scope.agents):
@@ -183,10 +180,13 @@ def may_start(scope: Scope, run: Run, name: str) -> bool:
         return False
     if not effect.approved and any(_may_yet_happen(it) for it in twins(scope, run, name)):
         return False
-    held = sum(
-        it.kind == "model" and it.status == "started" for other, it in run.effects.items() if other != name
+    if scope.tokens is None:
+        return True
+    others = [it for other, it in run.effects.items() if other != name]
+    held = (
+        sum(it.kind == "model" and it.status == "started" for it in others) if effect.kind == "model" else 0
     )
-    return scope.tokens is None or run.tokens + held * (effect.kind == "model") < scope.tokens
+    return run.tokens + held < scope.tokens
 
 
 def due(scope: Scope, run: Run) -> list[str]:
@@ -197,8 +197,12 @@ def due(scope: Scope, run: Run) -> list[str]:
         left = [it for it in calls if not _is_over(run.effects[it])]
         if run.effects[plan].status != "completed":
             found.append(plan)
-        elif not any(_is_unanswered(run.effects[it]) for it in calls):
-            found += left or [answer] * (run.effects[answer].status != "completed")
+        elif any(_is_unanswered(run.effects[it]) for it in calls):
+            continue
+        elif left:
+            found += left
+        elif run.effects[answer].status != "completed":
+            found.append(answer)
     return found
 
 

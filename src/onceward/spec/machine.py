@@ -1,4 +1,4 @@
-"""A spec in one of its scopes, with each default filled in. The rest of the engine reads a spec through this."""
+"""A spec in one of its scopes, with each default filled in."""
 
 from collections.abc import Hashable, Sequence
 from functools import partial

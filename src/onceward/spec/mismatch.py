@@ -30,7 +30,7 @@ class AdapterError(Exception):
 
 
 def explain(error: BaseException) -> str:
-    """The exception, and the last place that it passed through which is neither the engine's nor a library's."""
+    """The exception, and the last place on its way that is neither the engine's nor a library's."""
     frames = [it for it in traceback.extract_tb(error.__traceback__) if _is_the_authors(Path(it.filename))]
     place = ""
     if frames:

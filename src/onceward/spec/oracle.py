@@ -142,7 +142,7 @@ def _refuse_a_forgotten_field(adapter: Any, expected: Any, observed: Any) -> Non
 
 
 def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], list[Rule[Any]]]:
-    """The rules that hold and are witnessed, and those of which the projection does not show that they hold."""
+    """The rules that hold and are witnessed, and those that the projection does not settle."""
     witnessed, unsettled = [], []
     for rule in rules:
         try:

@@ -1,4 +1,4 @@
-"""An implementation in any language, as a program that speaks JSON lines. docs/other-languages.md has the protocol."""
+"""An implementation in any language, as a program that speaks JSON lines (docs/other-languages.md)."""
 
 import os
 import select

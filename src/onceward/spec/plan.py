@@ -1,6 +1,5 @@
 """Cuts a run into jobs that are independent, and each the same wherever and whenever it runs."""
 
-import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, zip_longest
@@ -132,12 +131,4 @@ def _search(plan: Plan, job: Job, on_progress: OnProgress) -> Outcome:
         seed, cost = f"{plan.seed}/{job.spec}/{job.name}/{job.round}", pair.spec.step_cost
         examples, steps, depth = (10, 3000, 3000) if plan.deep else (6, 500, 250)
         return fuzz(target, seed, max(examples // cost, 1), steps // cost, depth, on_progress)
-    if target.new_adapter and not hasattr(target.new_adapter, "__copy__"):
-        return explore(target, on_progress, plan.max_states)  # It makes garbage, which may hold cycles.
-    was_enabled = gc.isenabled()
-    gc.disable()  # The search keeps what it makes, so collecting would only cost time.
-    try:
-        return explore(target, on_progress, plan.max_states)
-    finally:
-        if was_enabled:
-            gc.enable()
+    return explore(target, on_progress, plan.max_states)

@@ -12,7 +12,7 @@ TYPE_KEY = "type"
 
 
 def read_answer(data: Any, like: Any, kinds: Collection[type]) -> Any:
-    """`kinds` are the classes of record that the model has answered with. Fields at their defaults may be left out."""
+    """`kinds` are the classes of record that the model has answered with. Defaults may be left out."""
     if not (isinstance(data, Mapping) and is_record(like)):
         return _read(data, like, "the answer", is_whole=False)
     if TYPE_KEY in data and TYPE_KEY not in (fields_of(like) or ()):

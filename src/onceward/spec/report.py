@@ -12,7 +12,7 @@ Verdict = Literal["pass", "violation", "incomplete"]
 
 
 class Report:
-    """`verdict`, `states`, `steps`, `violation` and `gaps` say what was found. `str` gives the whole report."""
+    """`verdict`, `states`, `steps`, `violation` and `gaps` say what was found. `str` gives it all."""
 
     def __init__(self, plan: Plan):
         self.plan = plan

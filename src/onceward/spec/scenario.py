@@ -25,7 +25,7 @@ class ScenarioError(Exception):
 
 
 class Written(NamedTuple):
-    """An action as a file has it, for a spec without `staging`. It means whichever enabled action reads so."""
+    """An action as a file has it, for a spec without `staging`. It means an enabled one that reads so."""
 
     fields: Mapping[str, Any]
 

@@ -1,5 +1,6 @@
 """Breadth-first search of every interleaving in a scope, so the first fault found has a shortest trace."""
 
+import gc
 from collections import deque
 from copy import copy
 from typing import Any
@@ -20,11 +21,14 @@ def explore(
     target: Target, on_progress: OnProgress = lambda _: True, max_states: int = MAX_STATES
 ) -> Outcome:
     """States are told apart by the model. The implementation goes on from the first way to each."""
-    search = _Search(target, on_progress)
+    search, was_collecting = _Search(target, on_progress), gc.isenabled()
     try:
         search.visit_all(max_states)
     except Mismatch as mismatch:
         search.outcome.violation = violation_of(target, search.failure(mismatch))
+    finally:
+        if was_collecting:
+            gc.enable()
     outcome = search.outcome
     outcome.complete = not (outcome.violation or outcome.note)
     return outcome
@@ -53,6 +57,8 @@ class _Search:
             hides_state = first is not None and not (copies and getattr(first, "observe", None))
             start = copy(first) if copies else None
         replays = first is not None and not copies
+        if not hides_state:
+            gc.disable()  # The search keeps what it makes, so collecting would only cost time.
         outcome, frontier = self.outcome, deque([(0, start, 0)])
         while frontier:
             self._at, held, depth = frontier.popleft()
@@ -95,7 +101,7 @@ class _Search:
         self.outcome.steps += len(actions)
 
     def _look_past_idle_steps(self, graph: Graph) -> None:
-        """A step that leaves the model as it was, such as a refusal, may still have changed the implementation.
+        """A step that leaves the model as it was, such as a refusal, may still change the implementation.
 
         So each step is taken again, after every idle step of every state on the way to it.
         """

@@ -1,8 +1,10 @@
 """The specs that `onceward check` covers, each with the product's adapters."""
 
 from onceward.adapters import agent, authority, driver
+from onceward.tooling.audit.store import audit
 
-PAIRS = {it.spec.name: it for it in (authority.PAIR, driver.PAIR, agent.PAIR)}
+_AGENT = agent.pair(lambda backend: audit(backend).disagreement)
+PAIRS = {it.spec.name: it for it in (authority.PAIR, driver.PAIR, _AGENT)}
 SPECS = [it.spec for it in PAIRS.values()]
 
 

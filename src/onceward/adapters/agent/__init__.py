@@ -1,16 +1,17 @@
 """The agent runner, held against the model of a run. The logs that it leaves are audited too."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from onceward.adapters import sides as old
-from onceward.adapters.agent.sides import forkable, on_sqlite
+from onceward.adapters.agent.adapter import InMemory, OnSqlite, observable, with_observed
 from onceward.model import agent as model
-from onceward.model.agent import Scope
+from onceward.model.agent import Scope, Step
 from onceward.model.agent.machine import Cancel, Crash, Make, Record, Resume
-from onceward.model.agent.state import Result, Step
+from onceward.model.agent.state import Result
 from onceward.spec import Spec
 from onceward.spec.target import Pair
+from onceward.stores.backend import Backend
 
 _EVERY_RESULT: tuple[Result, ...] = ("done", "failed", "raised")
 
@@ -65,8 +66,10 @@ SPEC = Spec(
     book=model.BOOK,
     initial=model.initial,
     enabled=model.enabled,
-    step=old.pair_of(model.step),
-    step_type=lambda b, a, ans, after, scope: Step(scope, b, a, ans, after),
+    step=model.step,
+    step_type=Step,
+    observable=observable,
+    with_observed=with_observed,
     scopes=SCOPES,
     deep_scopes=DEEP_SCOPES,
     fuzz_scopes=FUZZ_SCOPES,
@@ -78,4 +81,8 @@ SPEC = Spec(
     fault_actions=(Crash, Cancel),
     step_cost=10,
 )
-PAIR = Pair(SPEC, partial(old.Forked, SPEC, forkable), partial(old.Live, SPEC, on_sqlite), called="kernel")
+
+
+def pair(audit: Callable[[Backend], object]) -> Pair:
+    """`audit` gives what is wrong with the store of a run that has ended, if anything."""
+    return Pair(SPEC, partial(InMemory, audit), partial(OnSqlite, audit), called="kernel")
