@@ -2,7 +2,7 @@
 
 from onceward.model.driver.actions import ACTIONS
 from onceward.model.driver.scope import Scope, enabled
-from onceward.model.driver.state import BOOK, Config
+from onceward.model.driver.state import BOOK, Config, Step
 from onceward.model.driver.transaction import initial, step
 
-__all__ = ["ACTIONS", "BOOK", "Config", "Scope", "enabled", "initial", "step"]
+__all__ = ["ACTIONS", "BOOK", "Config", "Scope", "Step", "enabled", "initial", "step"]

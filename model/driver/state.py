@@ -19,6 +19,7 @@ Code = Literal[
     "unsupported_effect",
     "resource_limit_exceeded",
 ]
+Outcome = Literal["committed", "prepared", "replayed", "rejected", "done"]
 Status = Literal["waiting", "live", "completed", "failed", "skipped"]
 NO_LIMIT = 1_000_000
 
@@ -148,9 +149,12 @@ class State(NamedTuple):
 
 
 class Answer(NamedTuple):
-    status: Literal["committed", "prepared", "replayed", "rejected", "done"]
+    status: Outcome
     code: Code | None = None
     planned: Planned | None = None
+
+
+DONE = Answer("done")
 
 
 class Step(NamedTuple):
@@ -158,6 +162,7 @@ class Step(NamedTuple):
     action: Action
     answer: Answer
     after: State
+    scope: object = None
 
     @property
     def was(self) -> Operation:

@@ -21,9 +21,19 @@ from onceward.model.driver.actions import (
 from onceward.model.driver.operation import is_legal, plan, planned_step
 from onceward.model.driver.resolution import target
 from onceward.model.driver.scope import Scope
-from onceward.model.driver.state import BOOK, NO_LIMIT, Answer, Code, Head, Operation, Record, State, Step
+from onceward.model.driver.state import (
+    BOOK,
+    DONE,
+    NO_LIMIT,
+    Answer,
+    Code,
+    Head,
+    Operation,
+    Record,
+    State,
+    Step,
+)
 
-DONE = Answer("done")
 CONFLICT = Answer("rejected", "transaction_conflict")
 
 
@@ -32,8 +42,9 @@ def initial(scope: Scope) -> State:
     return State(live=head, stored=head)
 
 
-def step(scope: Scope, state: State, action: Action) -> Step:
-    return Step(state, action, *act(scope, state, action))
+def step(scope: Scope, state: State, action: Action) -> tuple[State, Answer]:
+    answer, after = act(scope, state, action)
+    return after, answer
 
 
 def act(scope: Scope, state: State, action: Action) -> tuple[Answer, State]:

@@ -1,12 +1,9 @@
 """The operation driver's model and kernel, paired."""
 
-from functools import partial
-
-from onceward.adapters import sides as old
-from onceward.adapters.driver import fuzzing, lifecycles, progress, scopes, sides, staging, wording
+from onceward.adapters.driver import formatting, fuzzing, lifecycles, observe, progress, scopes, staging
+from onceward.adapters.driver.adapter import in_memory
 from onceward.adapters.driver.live import on_sqlite
 from onceward.model import driver as model
-from onceward.model.driver.state import Step
 from onceward.spec import Spec
 from onceward.spec.target import Pair
 
@@ -15,19 +12,19 @@ SPEC = Spec(
     book=model.BOOK,
     initial=model.initial,
     enabled=model.enabled,
-    step=old.pair_of(model.step),
-    step_type=lambda b, a, ans, after, scope: Step(b, a, ans, after),
+    step=model.step,
+    step_type=model.Step,
+    observable=observe.observable,
+    with_observed=observe.with_observed,
     scopes=scopes.SCOPES,
     deep_scopes=scopes.DEEP_SCOPES,
     fuzz_scopes=fuzzing.FUZZ_SCOPES,
-    describe=wording.describe,
+    describe=formatting.describe,
     coverage=fuzzing.COVERAGE,
     progress=progress.PROGRESS,
     staging=staging.STAGING,
-    shown=wording.stored,
+    shown=formatting.stored,
     lifecycles=lifecycles.LIFECYCLES,
-    fault_actions=fuzzing.UPSETS,
+    fault_actions=fuzzing.FAULT_ACTIONS,
 )
-PAIR = Pair(
-    SPEC, partial(old.Forked, SPEC, sides.forkable), partial(old.Live, SPEC, on_sqlite), called="kernel"
-)
+PAIR = Pair(SPEC, in_memory, on_sqlite, called="kernel")

@@ -1,15 +1,12 @@
 """The model's inputs as the JSON that a host would send."""
 
-from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import msgspec
-from immutables import Map
 
-from onceward.kernel.driver.wire.steps import PublishedEffect
 from onceward.model.driver import actions as a
-from onceward.model.driver.state import NO_LIMIT, Config, Operation
+from onceward.model.driver.state import NO_LIMIT, Config
 
 Json = dict[str, Any]
 
@@ -29,50 +26,32 @@ TOOL_NAMES: dict[a.Tool, str] = {
     "read": "read_result",
 }
 _CATALOG = ("search", "pay_refund", "wipe", "start_workflow", "submit_workflow_nodes")
-_BODY = "a result too large to keep inline " * 4
-_STRANGER = "stranger"
+BODY = "a result too large to keep inline " * 4
+STRANGER = "stranger"
+ARCHIVE = "archive"  # Where the host keeps what was paged out.
 
 
 def _digest(text: str) -> str:
     return f"sha256:{sha256(text.encode()).hexdigest()}"
 
 
-class Notes(NamedTuple):
-    """What a host remembers in order to answer, and to send the same thing twice."""
-
-    effects: Map[str, Any] = Map()  # The body of each effect, by id.
-    external: tuple[str, ...] = ()  # The calls whose results stayed with the host. They are read in order.
-    reads: Map[a.EffectId | None, str] = Map()  # The one that each committed reply would have read.
-
-    def after(self, op: Operation, sent: a.Input | None, effects: Sequence[PublishedEffect]) -> "Notes":
-        external, reads = self.external, self.reads
-        if isinstance(sent, a.ToolResults) and sent.external and sent.effect:
-            external += (self.effects[effect_id(sent.effect)].calls[0].call_id,)
-        if isinstance(sent, a.Reply):
-            reads = reads.set(sent.effect, self.unread(op, sent))
-        return Notes(self.effects.update({it.effect_id: it.effect for it in effects}), external, reads)
-
-    def unread(self, op: Operation, sent: a.Resolution) -> str:
-        return self.reads.get(sent.effect, self.external[-op.external] if op.external else _STRANGER)
-
-
 def effect_id(effect: a.EffectId) -> str:
     return f"{OPERATION}:step:{effect[0]}:effect:{effect[1]}"
 
 
-def envelope(op: Operation, sent: a.Input, notes: Notes) -> bytes:
-    payload = _payload(op, sent, notes)
+def envelope(config: Config, sent: a.Input, body: Any, unread: str) -> bytes:
+    """`body` is the effect that it resolves, and `unread` the call whose result a `read` asks for."""
+    payload = _payload(config, sent, body, unread)
     fields = {
-        "operation_id": _STRANGER if sent.flaw == "foreign" else OPERATION,
+        "operation_id": STRANGER if sent.flaw == "foreign" else OPERATION,
         "input_id": f"input-{sent.id}",
         "observed_at_ms": str(sent.at),
-        "input": {**payload, _STRANGER: 1} if sent.flaw == "malformed" else payload,
+        "input": {**payload, STRANGER: 1} if sent.flaw == "malformed" else payload,
     }
     return msgspec.json.encode(fields)
 
 
-def _payload(op: Operation, sent: a.Input, notes: Notes) -> Json:
-    config = op.config
+def _payload(config: Config, sent: a.Input, body: Any, unread: str) -> Json:
     match sent:
         case a.Configure():
             chosen = config if sent.valid else config._replace(max_turns=0)
@@ -80,7 +59,7 @@ def _payload(op: Operation, sent: a.Input, notes: Notes) -> Json:
         case a.Start():
             return {"kind": "start_operation", "entry": _entry(config, sent), "initial_context": {}}
         case a.Resolution(effect=(_, _) as effect):
-            outcome = _outcome(sent, notes.effects.get(effect_id(effect)), notes.unread(op, sent))
+            outcome = _outcome(sent, body, unread)
             return {"kind": "resolve_effect", "effect_id": effect_id(effect), "outcome": outcome}
         case a.ChildDone():
             return {"kind": "deliver_external_event", "event": _child_completed(sent)}
@@ -163,7 +142,7 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
 
     def named(items: str, field: str) -> list[str]:
         names = [getattr(item, field) for item in getattr(body, items, ())]
-        return names if sent.echoes else [*names, _STRANGER]
+        return names if sent.echoes else [*names, STRANGER]
 
     match sent:
         case a.Reply():
@@ -172,7 +151,7 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
             return {"kind": "provider", "outcome": {"kind": "context_overflow"}}
         case a.Approval():
             asked = named("requests", "call_id")
-            approved = [call for call in asked if call.endswith((_STRANGER, *sent.approved))]
+            approved = [call for call in asked if call.endswith((STRANGER, *sent.approved))]
             denied = [call for call in asked if call.endswith(sent.denied)]
             return {"kind": "approval", "approved_call_ids": approved, "denied_call_ids": denied}
         case a.ToolResults():
@@ -184,7 +163,7 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
                 "attempts": [_launch(sent, t) for t in named("tasks", "task_id")],
             }
         case a.Verdict():
-            phase = body.request.phase_id if sent.echoes and hasattr(body, "request") else _STRANGER
+            phase = body.request.phase_id if sent.echoes and hasattr(body, "request") else STRANGER
             return {"kind": "milestone_evaluated", "result": {"phase_id": phase, "passed": sent.passed}}
         case a.Succeeded(kind="preempt_tasks"):
             stopped = [
@@ -195,7 +174,7 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
 
 
 def _storage_result(sent: a.Resolution, body: Any) -> Json:
-    handle = getattr(body, "handle_id", _STRANGER)
+    handle = getattr(body, "handle_id", STRANGER)
     match a.kind_answered(sent):
         case "query_memory":
             return {"kind": "memory_queried", "recalls": []}
@@ -203,13 +182,13 @@ def _storage_result(sent: a.Resolution, body: Any) -> Json:
             receipt = {"binding_id": "memory", "record_ref": "record", "digest": _digest("note")}
             return {"kind": "memory_persisted", "receipt": receipt}
         case "load_payload":
-            content = _BODY if sent.echoes else _BODY.upper()  # It claims the right digest all the same.
-            loaded = {"content": content, "digest": _digest(_BODY), "original_size": str(len(_BODY))}
+            content = BODY if sent.echoes else BODY.upper()  # It claims the right digest all the same.
+            loaded = {"content": content, "digest": _digest(BODY), "original_size": str(len(BODY))}
             return {"kind": "payload_loaded", "handle_id": handle, "payload": loaded}
     archive = getattr(body, "payload", None)
-    digest = archive.digest if archive and sent.echoes else _digest(_STRANGER)
+    digest = archive.digest if archive and sent.echoes else _digest(STRANGER)
     size = archive.original_size if archive else "0"
-    receipt = {"handle_id": handle, "payload_ref": "archive", "digest": digest, "original_size": size}
+    receipt = {"handle_id": handle, "payload_ref": ARCHIVE, "digest": digest, "original_size": size}
     return {"kind": "page_out_archived", "receipt": receipt}
 
 
@@ -240,7 +219,7 @@ def _reply(reply: a.Reply, unread: str) -> Json:
 
 def _tool_result(sent: a.ToolResults, call: str, first: bool) -> Json:
     if sent.external and first:
-        body = {"payload_ref": "blob", "digest": _digest(_BODY), "original_size": str(len(_BODY))}
+        body = {"payload_ref": "blob", "digest": _digest(BODY), "original_size": str(len(BODY))}
         return {
             "kind": "external",
             "call_id": call,

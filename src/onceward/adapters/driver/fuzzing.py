@@ -8,7 +8,7 @@ from onceward.model.driver import Config
 from onceward.model.driver import actions as a
 from onceward.model.driver.state import Step
 
-UPSETS = (
+FAULT_ACTIONS = (
     *(a.Failed, a.Signal, a.Cancel, a.Compact, a.SetDeadline, a.PatchPolicy),
     *(a.Commit, a.Abort, a.Checkpoint, a.Restart),
 )

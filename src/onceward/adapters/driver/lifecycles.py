@@ -1,6 +1,6 @@
 """The driver's state diagram: what to follow, and what to call each change."""
 
-from onceward.model.driver.actions import Commit, Input, Restart
+from onceward.model.driver.actions import Commit, Restart
 from onceward.model.driver.state import State, Step
 from onceward.spec.declarations import Lifecycle
 
@@ -17,9 +17,8 @@ def _what_moved_it(step: Step, thing: str) -> str:
         return "a rebuild that finds the step appended"
     if isinstance(step.action, Commit):
         return "the commit of a staged step"
-    return (
-        f"{'a committed ' * (isinstance(step.action, Input) and step.committed)}{type(step.action).__name__}"
-    )
+    name = type(step.action).__name__
+    return f"a committed {name}" if step.committed else name
 
 
 LIFECYCLES = (Lifecycle("The driver's focus", "Who gets the next input.", _focus, _what_moved_it),)

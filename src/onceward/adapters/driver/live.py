@@ -1,30 +1,27 @@
-"""The driver for `fuzz`: a stored operation on SQLite, whose store loses every other checkpoint."""
+"""The kernel on a real store, for `fuzz`, `scenario` and `conform`. It loses every other checkpoint."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from tempfile import TemporaryDirectory
-from typing import Self
 from unittest.mock import patch
 
+from onceward.adapters.driver.adapter import BareAdapter, DriverAdapter, TransactionAdapter
 from onceward.adapters.driver.envelopes import OPERATION
-from onceward.adapters.driver.sides import Bare, Host, Transacting
-from onceward.kernel.driver import Committed, Fault, KernelTransaction, normalize
+from onceward.kernel.driver import Committed, Fault, KernelTransaction, Prepared, normalize
 from onceward.kernel.errors import StoreError
 from onceward.model.driver import Scope, actions
-from onceward.model.driver.state import NO_LIMIT, Answer, Operation, Step
-from onceward.model.driver.transaction import sealed
+from onceward.model.driver.state import Answer
 from onceward.stores import operations
 from onceward.stores.urls import Connect, open_backend
 
 
-class Live(Transacting):
+class StoreAdapter(TransactionAdapter):
     """Whole inputs go through `StoredOperation.submit`. The steps of a commit go to its transaction."""
 
-    def __init__(self, scope: Scope, connect: Connect):
-        self._connect, self._outages = connect, cycle((True, False))
+    def __init__(self, scope: Scope, connect: Connect, on_close: Callable[[], object] = lambda: None):
+        self._connect, self._on_close, self._outages = connect, on_close, cycle((True, False))
         self._open()
         super().__init__(scope, self._stored.journal)
 
@@ -33,46 +30,43 @@ class Live(Transacting):
         self._stored = operations.StoredOperation(self._backend, OPERATION)
 
     def close(self) -> None:
-        self._backend.close()
+        try:
+            self._backend.close()
+        finally:
+            self._on_close()
 
-    def take(self, step: Step) -> tuple[Self, Step]:
-        return self, self.take_in_place(step)
-
-    def _send(self, step: Step, action: actions.Input) -> Answer:
+    def _send(self, sent: actions.Input) -> Answer:
         # `submit` makes room in the tail by itself, and never meets a commit that is half done.
-        by_hand = self._scope.config.max_tail < NO_LIMIT or step.before.staged or step.before.poisoned
-        if by_hand or action.via != "submit":
-            return super()._send(step, action)
-        envelope = self._envelope(step, action)
+        if self._counts_tail or self.driver.staged or self.driver.poison or sent.via != "submit":
+            return super()._send(sent)
+        envelope = self._host.envelope(sent)
         normalized = normalize(envelope)
         if isinstance(normalized, Fault):
             return self._refusal(normalized)
         self._stored.transaction = self.transaction
-        with self._unreliable_checkpoints():
+        with (
+            patch.object(
+                self._backend, "save_checkpoint", partial(self._save, self._backend.save_checkpoint)
+            ),
+            patch.object(
+                logging.getLogger(operations.__name__), "disabled", True
+            ),  # It warns of each outage.
+        ):
             answer = self._stored.submit(normalized)
         self.transaction = self._stored.transaction
         if isinstance(answer, Committed):
-            self._remember(step.was, answer, sealed(step.was, action), envelope)
+            self._remember(answer, sent, envelope)
         return self._answer(answer)
 
-    @contextmanager
-    def _unreliable_checkpoints(self) -> Iterator[None]:
-        save = self._backend.save_checkpoint
+    def _save(self, save: Callable[[str, bytes], None], log: str, checkpoint: bytes) -> None:
+        if next(self._outages):
+            raise StoreError("checkpoint-unsaved", "the disk was full when a checkpoint was due")
+        save(log, checkpoint)
 
-        def sometimes(log: str, checkpoint: bytes) -> None:
-            if next(self._outages):
-                raise StoreError("checkpoint-unsaved", "the disk was full when a checkpoint was due")
-            save(log, checkpoint)
-
-        with patch.object(self._backend, "save_checkpoint", sometimes):
-            yield
-
-    def _append(self, op: Operation) -> None:
-        assert self._prepared is not None
-        prepared, log = self._prepared[0], self._stored.journal.log
+    def _write(self, prepared: Prepared) -> None:
+        log = self._stored.journal.log
         if not self._backend.append(log, prepared.step_seq, prepared.record_bytes, prepared.record.keys):
             raise AssertionError(f"the store does not hold {prepared.step_seq} records")
-        super()._append(op)
 
     def _take_checkpoint(self) -> Answer:
         answer = super()._take_checkpoint()
@@ -81,28 +75,19 @@ class Live(Transacting):
         return answer
 
     def _restart(self, source: str) -> KernelTransaction:
-        self.close()
+        self._backend.close()
         self._open()
         self._journal = self._stored.journal
         return self._stored.transaction if source == "checkpoint" else super()._restart(source)
 
 
-@contextmanager
-def on_store(scope: Scope, connect: Connect) -> Iterator[Host]:
+def on_store(scope: Scope, connect: Connect) -> DriverAdapter:
+    """A bare driver has no journal to store."""
+    return BareAdapter(scope) if scope.is_bare else StoreAdapter(scope, connect)
+
+
+def on_sqlite(scope: Scope) -> DriverAdapter:
     if scope.is_bare:
-        yield Bare(scope)  # It has no journal to store.
-        return
-    with (
-        patch.object(logging.getLogger(operations.__name__), "disabled", True),  # It warns of each outage.
-        closing(Live(scope, connect)) as live,
-    ):
-        yield live
-
-
-@contextmanager
-def on_sqlite(scope: Scope) -> Iterator[Host]:
-    with (
-        TemporaryDirectory(prefix="onceward-") as folder,
-        on_store(scope, partial(open_backend, f"sqlite:///{folder}/fuzz.db")) as live,
-    ):
-        yield live
+        return BareAdapter(scope)
+    folder = TemporaryDirectory(prefix="onceward-")
+    return StoreAdapter(scope, partial(open_backend, f"sqlite:///{folder.name}/fuzz.db"), folder.cleanup)

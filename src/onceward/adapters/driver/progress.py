@@ -5,11 +5,11 @@ from onceward.model.driver.state import State, Step
 from onceward.spec.declarations import Progress
 
 
-def _is_way_on(step: Step) -> bool:
+def _is_progress(step: Step) -> bool:
     return not isinstance(step.action, actions.Restart | actions.Cancel) and step.answer.status != "rejected"
 
 
-def _may_rest(scope: Scope, state: State) -> bool:
+def _is_quiescent(scope: Scope, state: State) -> bool:
     """It has ended, failed closed, or come to its scope's bound or to an input that the scope leaves out."""
     operation = state.live.operation
     if operation.terminal or state.poisoned or operation.steps >= scope.max_steps:
@@ -18,4 +18,4 @@ def _may_rest(scope: Scope, state: State) -> bool:
     return any(effect.kind not in answerable for effect in operation.pending)
 
 
-PROGRESS = Progress(_may_rest, "PENDING-3", _is_way_on, lambda step: step.effects, loop_rule="SPEND-3")
+PROGRESS = Progress(_is_quiescent, "PENDING-3", _is_progress, lambda step: step.effects, loop_rule="SPEND-3")

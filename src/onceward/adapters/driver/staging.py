@@ -1,13 +1,13 @@
 """How a scenario sets the driver up, and which steps it may take."""
 
-from typing import Any
+from typing import Any, get_args
 
 from attrs import asdict, field, make_class
 
 from onceward.adapters.driver.scopes import scope
 from onceward.model.driver import ACTIONS, Config, Scope, actions
 from onceward.model.driver.scope import is_possible
-from onceward.model.driver.state import NO_LIMIT, State
+from onceward.model.driver.state import NO_LIMIT, Code, Outcome, State
 from onceward.spec.declarations import Staging
 
 # Each field of the configuration, and `bare` for a driver with no transaction above it.
@@ -36,7 +36,9 @@ def setup_of(of: Scope) -> Any:
 
 def scope_of(setup: Any) -> Scope:
     fields = asdict(setup, recurse=False)
-    start = actions.Start(via="plan" if fields.pop("bare") else "submit")
+    if bare := fields.pop("bare"):
+        del fields["max_tail"]  # The tail is the transaction's.
+    start = actions.Start(via="plan" if bare else "submit")
     return scope("scenario", Config(**fields), NO_LIMIT, start, remembers=NO_LIMIT, follows_restarts=True)
 
 
@@ -65,4 +67,4 @@ def _ill_formed(reply: actions.Reply) -> str | None:
     return None
 
 
-STAGING = Staging(Setup, setup_of, scope_of, ACTIONS, objection)
+STAGING = Staging(Setup, setup_of, scope_of, ACTIONS, objection, (*get_args(Outcome), *get_args(Code)))

@@ -1,19 +1,24 @@
-"""The model has one bad configuration and one malformed envelope. These are the many that each stands for.
+"""What the driver refuses, and what it then says. The model's refusals are bare codes.
 
-Each must be refused with a message that names its field, and its neighbour just within bounds accepted.
+The model has one bad configuration and one malformed envelope. Here are the many that each stands for, each
+beside its neighbour just within bounds.
 """
 
 import json
+import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, get_args
 
 import msgspec
+import pytest
 
-from onceward.adapters.phrases import says
+from onceward.adapters.driver.adapter import MemoryAdapter
+from onceward.adapters.driver.scopes import scope
 from onceward.kernel.driver import Envelope, KernelTransaction, Rejected
 from onceward.kernel.driver.faults import fault as fault_of
 from onceward.kernel.driver.wire.normalize import RawInput
+from onceward.model.driver import Config
+from onceward.model.driver import actions as a
 from onceward.model.driver.actions import Kind
 
 Json = dict[str, Any]
@@ -155,23 +160,81 @@ def _envelopes() -> Iterator[Case]:
     yield "$.input.config.tool_catalog[0].parameters.x", _with_parameters(json.dumps([0] * 65_537))
 
 
-@cache
-def first_mishandled(code: str) -> str | None:
-    """Of the inputs on either side of the line that this code draws, the first that is on the wrong one."""
-    for words, envelope in _configurations() if code == "invalid_config" else _envelopes():
+def assert_names(message: str, words: str) -> None:
+    assert not re.search(r"\bNone\b", message), "a value was missing when the message was put together"
+    for word in words.split():
+        whole = r"\b" * word[0].isalnum() + re.escape(word) + r"\b" * word[-1].isalnum()
+        assert re.search(whole, message), f"{message!r} does not name {word}"
+
+
+@pytest.mark.parametrize(
+    ("code", "cases"), [("invalid_config", _configurations), ("malformed_envelope", _envelopes)]
+)
+def test_what_is_just_out_of_bounds_is_refused_by_name_and_its_neighbour_is_not(code, cases):
+    for words, envelope in cases():
         answer = KernelTransaction().prepare(envelope)
         fault = answer.fault if isinstance(answer, Rejected) else None
-        refusal = fault.message if fault and fault.code == code else None
-        if not (refusal is None if words is None else says(refusal, tuple(words.split()))):
-            wanted = "accepted" if words is None else f"refused as {code}, naming {words}"
-            return f"{repr(envelope)[-200:]} should be {wanted}, but got {fault or 'no refusal'}"
-    return _miscut()
+        assert (fault is not None and fault.code == code) == (words is not None), repr(envelope)[-200:]
+        if words is not None:
+            assert_names(fault.message, words)
 
 
-def _miscut() -> str | None:
-    """A message may quote a huge input. Beyond 600 characters it keeps 300 at each end."""
+def test_a_message_that_quotes_a_huge_input_keeps_its_two_ends():
     whole = "<" * 300 + ">" * 300
-    for text, kept in ((whole, whole), (whole.replace("<>", "<->"), whole.replace("<>", "<…>"))):
-        if (message := fault_of("malformed_envelope", text).message) != kept:
-            return f"a message of {len(text)} characters became {message!r}"
-    return None
+    assert fault_of("malformed_envelope", whole).message == whole
+    assert fault_of("malformed_envelope", whole.replace("<>", "<->")).message == whole.replace("<>", "<…>")
+
+
+class KeepsTheFault(MemoryAdapter):
+    def _refusal(self, refused):
+        self.fault = getattr(refused, "fault", refused)
+        return super()._refusal(refused)
+
+
+AGENT, WORKFLOW = a.Start(), a.Start("workflow", ((), ()))
+CALLED = (AGENT, a.Reply(("allowed",)))
+READING = (*CALLED, a.ToolResults(external=True), a.Reply(("read",)))
+ARCHIVING = (AGENT, *[a.Reply(("plan",))] * 3, a.Compact())
+RECALLS = (a.ChildDone(0, request="recall"), a.ChildDone(1, request="recall"))
+NO_SPAWNING = {"unsupported": ("spawn_tasks", "preempt_tasks")}
+
+# The code, what its message must name, the configuration, and what the host does. The last is refused.
+REFUSALS = [
+    ("transaction_conflict", "prepared", {}, (a.Start(via="prepare"), AGENT)),
+    ("transaction_conflict", "token", {}, (a.Abort(),)),
+    ("transaction_conflict", "poisoned", {}, (a.Commit(),)),
+    ("transaction_conflict", "poisoned", {}, (a.Start(via="prepare"), a.Commit("digest"))),
+    ("transaction_conflict", "poisoned", {}, (a.Start(via="prepare"), a.Start(via="plan"))),
+    ("operation_mismatch", "op stranger", {}, (a.Cancel(flaw="foreign"),)),
+    ("clock_regression", "3 7", {}, (a.Start(at=7), a.Cancel(at=3))),
+    ("checkpoint_required", "checkpoint", {"max_tail": 1}, (AGENT,)),
+    ("duplicate_input_conflict", "input-1", {}, (AGENT, a.Cancel(id=1))),
+    ("duplicate_input_conflict", "input-2", {}, (AGENT, a.Cancel(), a.Cancel("deadline"))),
+    ("unsupported_effect", "spawn_tasks", NO_SPAWNING, (WORKFLOW,)),
+    ("resource_limit_exceeded", "query_memory", {}, (a.Start("workflow", ((), (), ())), *RECALLS)),
+    ("invalid_lifecycle", "configured", {}, (a.Signal(),)),
+    ("invalid_lifecycle", "running", {}, (AGENT, AGENT)),
+    ("invalid_lifecycle", "completed", {}, (AGENT, a.Reply(), a.Signal())),
+    ("invalid_lifecycle", "cancelled", {}, (AGENT, a.Cancel(), a.Signal())),
+    ("invalid_lifecycle", "failed", {}, (AGENT, a.Failed("call_provider"), a.Signal())),
+    ("invalid_lifecycle", "resource_quota", {"max_launches": 0}, (WORKFLOW,)),
+    ("invalid_lifecycle", "compact", {}, (a.Compact(),)),
+    ("invalid_authority", "wf-node1:attempt:2", {}, (WORKFLOW, a.ChildDone(1, attempt=2))),
+    ("invalid_authority", "0:once", {}, (AGENT, a.Reply(("once",)), a.Reply(("once",)))),
+    ("invalid_authority", "read_result", {}, (AGENT, a.Reply(("read",)))),
+    ("unexpected_effect_outcome", "op:step:9:effect:0", {}, (AGENT, a.Reply(effect=(9, 0)))),
+    ("unexpected_effect_outcome", "input-2", {}, (*CALLED, a.Reply(effect=(1, 0)))),
+    ("unexpected_effect_outcome", "call_provider", {}, (AGENT, a.ToolResults(effect=(1, 0)))),
+    ("unexpected_effect_outcome", "stranger", {}, (*CALLED, a.ToolResults(echoes=False))),
+    ("unexpected_effect_outcome", "stranger", {"milestones": 1}, (AGENT, a.Reply(), a.Verdict(echoes=False))),
+    ("unexpected_effect_outcome", "digest", {}, (*READING, a.Succeeded("load_payload", echoes=False))),
+    ("unexpected_effect_outcome", "digest", {}, (*ARCHIVING, a.Succeeded("archive_page_out", echoes=False))),
+]
+
+
+@pytest.mark.parametrize(("code", "words", "config", "actions"), REFUSALS)
+def test_a_refusal_names_its_cause(code, words, config, actions):
+    host = KeepsTheFault(scope("any", Config(**config), 0, AGENT))
+    codes = [host.apply(action).code for action in (a.Configure(), *actions)]
+    assert codes == [None] * len(actions) + [code]
+    assert_names(host.fault.message, words)

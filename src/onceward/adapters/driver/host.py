@@ -1,0 +1,58 @@
+"""What a host remembers in order to send its next envelope. It learns all of it from the driver's answers."""
+
+from typing import Any, NamedTuple
+
+from attrs import evolve
+from immutables import Map
+
+from onceward.adapters.driver import answers, envelopes
+from onceward.model.driver import Config
+from onceward.model.driver import actions as a
+
+NO_EFFECT = (0, 0)  # Step 0 publishes nothing.
+
+
+class Host(NamedTuple):
+    config: Config
+    steps: int = 0
+    clock: int = 0
+    pending: tuple[a.EffectId, ...] = ()
+    bodies: Map[a.EffectId | None, Any] = Map()  # Of every effect so far.
+    unread: tuple[str, ...] = ()  # The calls whose results stayed with the host. They are read in order.
+    reads: Map[a.EffectId | None, str] = Map()  # The one that each reply named, so that a resend is the same.
+
+    def addressed(self, action: a.Input) -> a.Input:
+        """With the id, the time and the effect that the action leaves to the host."""
+        blanks: dict[str, Any] = {"id": self.steps, "at": self.clock}
+        if isinstance(action, a.Resolution):
+            kind = a.kind_answered(action)
+            blanks["effect"] = next((it for it in self.pending if self.bodies[it].kind == kind), NO_EFFECT)
+        return evolve(action, **{name: it for name, it in blanks.items() if getattr(action, name) is None})
+
+    def envelope(self, sent: a.Input) -> bytes:
+        effect = sent.effect if isinstance(sent, a.Resolution) else None
+        return envelopes.envelope(self.config, sent, self.bodies.get(effect), self._to_read(effect))
+
+    def after(self, sent: a.Input, step: Any) -> "Host":
+        """Once the planned step for this input is durable."""
+        effect, unread, reads = (
+            sent.effect if isinstance(sent, a.Resolution) else None,
+            self.unread,
+            self.reads,
+        )
+        match sent:
+            case a.Reply():
+                reads = reads.set(effect, self._to_read(effect))
+            case a.ToolResults(external=True):
+                unread += (self.bodies[effect].calls[0].call_id,)
+            case a.Succeeded(kind="load_payload"):
+                unread = unread[1:]
+        new = {answers.effect_id(it.effect_id): it.effect for it in answers.effects_of(step)}
+        pending = (*(it for it in self.pending if it != effect), *new)
+        if hasattr(step.disposition, "terminal"):
+            pending = ()
+        bodies = self.bodies.update(new.items())
+        return Host(self.config, self.steps + 1, sent.at or 0, pending, bodies, unread, reads)
+
+    def _to_read(self, reply: a.EffectId | None) -> str:
+        return self.reads.get(reply, self.unread[0] if self.unread else envelopes.STRANGER)
