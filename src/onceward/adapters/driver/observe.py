@@ -50,7 +50,7 @@ def operation(state: OperationState) -> Any:
     fields = {
         "steps": head.next_step,
         "clock": head.clock_ms,
-        "phase": _phase(head.lifecycle, head.terminal and head.terminal.kind),
+        "phase": _phase(head.lifecycle, head.terminal.kind if head.terminal else None),
         "root": head.root_kind,
         "focus": answers.focus(head.focus),
         "pending": tuple([answers.effect(published, state.offered) for published in head.pending]),

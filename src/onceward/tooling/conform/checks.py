@@ -92,15 +92,11 @@ def _authority_on_store(scope: Any, connect: Connect) -> Adapter:
     return sides.Live(authority.SPEC, lambda scope: closing(Live(scope, connect)), scope)
 
 
-def _driver_on_store(scope: Any, connect: Connect) -> Adapter:
-    return sides.Live(driver.SPEC, lambda scope: driver_on_store(scope, connect), scope)
-
-
 CHECKS = (
     *(
         Check(clause.__name__.replace("_", "-"), clause.__doc__ or "", partial(_hold_to_clause, clause))
         for clause in (*contract.CLAUSES, *processes.CLAUSES)
     ),
     *_model_checks(authority.SPEC, _authority_on_store),
-    *_model_checks(driver.SPEC, _driver_on_store),
+    *_model_checks(driver.SPEC, driver_on_store),
 )
