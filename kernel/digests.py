@@ -10,3 +10,7 @@ canonical = msgspec.json.Encoder(order="deterministic").encode
 
 def digest(*parts: object) -> bytes:
     return sha256(canonical(parts)).digest()
+
+
+def sha256_text(data: bytes) -> str:
+    return "sha256:" + sha256(data).hexdigest()

@@ -3,12 +3,10 @@
 A record holds its decision, so opening a store applies it and never plans again.
 """
 
-from hashlib import sha256
-from typing import Literal, TypeVar
+from typing import Literal
 
-import msgspec
 from immutables import Map
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from onceward.kernel.authority.dimensions import Amounts
@@ -28,8 +26,12 @@ from onceward.kernel.authority.state import (
     Subject,
     Ticket,
 )
-from onceward.kernel.digests import canonical, digest
-from onceward.kernel.errors import StoreError
+from onceward.kernel.digests import digest
+from onceward.kernel.errors import Refused, StoreError
+from onceward.kernel.log import wrapped
+from onceward.kernel.log.chain import Chain
+from onceward.kernel.log.codec import Digest
+from onceward.kernel.log.wrapped import Record, seal, unseal
 
 RULES = 1  # Raise this when a change to the rules would decide an old record differently.
 FINISHED = ("completed", "invalidated")
@@ -37,7 +39,6 @@ NEW_NODE = Node()
 _NO_IDS: Map[str, None] = Map()
 
 Outcome = Literal["advanced", "blocked", "terminal"]
-Body = TypeVar("Body")
 
 
 class Commit(Stored, frozen=True):
@@ -55,7 +56,7 @@ class Change(Stored, frozen=True):
 
     rules: int
     previous: bytes
-    # What was asked and heard, so that the decision can be audited.
+    # What was asked and reported, so that the decision can be audited.
     request: Request | None = None  # In a run's first record.
     fence: int | None = None  # In its later ones: the position of the first.
     reports: tuple[Report, ...] = ()
@@ -73,13 +74,6 @@ class Change(Stored, frozen=True):
     nodes: dict[str, Node] = {}
     commit: Commit | None = None
     head: Head | None = None
-
-
-class Record(Stored, frozen=True):
-    body: Raw
-    digest: bytes  # Of the body alone: what follows is telemetry.
-    at_ms: int = 0
-    owner: str = ""
 
 
 class Checkpoint(Stored, frozen=True):
@@ -111,23 +105,6 @@ def next_head(head: Head | None, change: Change) -> Head:
 def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
     change = Change(RULES, b"", charter=charter, plans=plans)
     return replace(change, head=next_head(None, change))
-
-
-def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
-    """The time and the owner stay outside the digest (TELEMETRY-1)."""
-    encoded = canonical(body)
-    record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
-    return record, canonical(record)
-
-
-def unseal(data: bytes, body_type: type[Body], where: str) -> tuple[Record, Body]:
-    try:
-        record = msgspec.json.decode(data, type=Record)
-        if sha256(record.body).digest() != record.digest:
-            raise StoreError("record-corrupted", f"{where} does not match its digest")
-        return record, msgspec.json.decode(record.body, type=body_type)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise StoreError("record-corrupted", f"{where} cannot be read: {error}") from None
 
 
 def effect_key(effect_id: str) -> str:
@@ -233,3 +210,22 @@ def restore(data: bytes, where: str) -> Subject:
     return replace(
         subject, position=saved.position, digest=saved.everything.previous, tickets=Map(saved.tickets)
     )
+
+
+class SubjectChain(Chain[Record, Change, Subject]):
+    """A subject whose head is missing is refused, never started afresh (CAS-4)."""
+
+    codec = wrapped
+    shape = Change
+
+    def follows(self, body: Change, position: int, digest: Digest) -> bool:
+        return body.previous == digest
+
+    def unseal_checkpoint(self, data: bytes, where: str) -> Subject:
+        return restore(data, where)
+
+    def headless(self, detail: str) -> Exception:
+        return self.lost(detail)
+
+    def on_no_log(self) -> None:
+        raise Refused("subject-not-found", f"there is no {self.name} in this store")

@@ -3,12 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from immutables import Map
 from msgspec import Struct
 
 from onceward.kernel.driver.faults import Rejection
-from onceward.kernel.driver.records import Record, read_record
+from onceward.kernel.driver.records import (
+    Checkpoint,
+    Record,
+    bad_checkpoint,
+    bad_record,
+    read_checkpoint,
+    read_record,
+)
 from onceward.kernel.driver.state import CREATED, OperationState, advance
+from onceward.kernel.log import inline
+from onceward.kernel.log.chain import Chain
+from onceward.kernel.log.codec import Digest
+from onceward.kernel.log.memory import MemoryLog
 
 PAGE_RECORDS = 256
 
@@ -24,22 +34,7 @@ class Journal(Protocol):
         """A journal that holds this committed record too. One that reads a store already does."""
 
 
-class MemoryJournal(Struct, frozen=True):
-    """A journal that is a value, for a transaction without a store."""
-
-    records: Map[int, bytes] = Map()
-    positions: Map[str, int] = Map()
-
-    def read(self, position: int, limit: int) -> Sequence[bytes]:
-        return [self.records[at] for at in range(position, min(position + limit, len(self.records)))]
-
-    def find(self, key: str, before: int) -> bytes | None:
-        position = self.positions.get(key, before)
-        return self.records[position] if position < before else None
-
-    def including(self, position: int, data: bytes, keys: Sequence[str]) -> "MemoryJournal":
-        positions = self.positions.update(dict.fromkeys(keys, position))
-        return MemoryJournal(self.records.set(position, data), positions)
+MemoryJournal = MemoryLog  # For a transaction without a store.
 
 
 class Position(Struct, frozen=True):
@@ -52,21 +47,46 @@ class Position(Struct, frozen=True):
 GENESIS = Position()
 
 
-def follow(journal: Journal, position: Position) -> Iterator[tuple[Record, bytes, Position]]:
-    """Each record after `position`, checked and applied."""
-    while page := journal.read(position.state.head.next_step, PAGE_RECORDS):
-        for data in page:
-            position, record = _apply(position, data)
-            yield record, data, position
+class OperationChain(Chain[inline.Sealed, Record, Checkpoint]):
+    """Enforces RECORD-1, RECORD-2."""
+
+    codec = inline
+    shape = Record
+    ends_at_a_short_page = False  # A host's own journal may give fewer records than it has.
+
+    def __init__(self, journal: Journal, operation_id: str | None = None):
+        name = "the journal" if operation_id is None else f"operation {operation_id!r}"
+        super().__init__(name, journal.read)
+        self._operation_id = operation_id
+
+    def follows(self, body: Record, position: int, digest: Digest) -> bool:
+        return (body.step_seq, body.previous_record_digest) == (str(position), digest or None)
+
+    def unseal_checkpoint(self, data: bytes, where: str) -> Checkpoint:
+        return read_checkpoint(data, where)
+
+    def verify(self, saved: Checkpoint) -> None:
+        owners = {self._operation_id, *(read_record(first).operation_id for first in self.read(0, 1) or ())}
+        if owners - {None, saved.head.operation_id}:
+            raise Rejection(
+                "checkpoint_incompatible", f"the checkpoint is that of {saved.head.operation_id!r}"
+            )
+        super().verify(saved)
+
+    def corrupted(self, detail: str) -> Exception:
+        return bad_record(detail)
+
+    def lost(self, detail: str) -> Exception:
+        return bad_checkpoint(detail)
 
 
-def _apply(position: Position, data: bytes) -> tuple[Position, Record]:
-    step_seq = position.state.head.next_step
-    try:
-        record = read_record(data)
-    except Rejection as error:
-        raise Rejection("record_corrupted", f"at step {step_seq}, {error.detail}") from None
-    if (record.step_seq, record.previous_record_digest) != (str(step_seq), position.digest):
-        raise Rejection("record_corrupted", f"the record at step {step_seq} does not continue the chain")
-    state = advance(position.state, record.canonical_input, record.step, record.changes)
-    return Position(state, record.record_digest), record
+def follow(
+    journal: Journal, position: Position, operation_id: str | None = None
+) -> Iterator[tuple[Record, bytes, Position]]:
+    """Each record after `position`, checked and applied (TAIL-2)."""
+    chain, state = OperationChain(journal, operation_id), position.state
+    for seal, record in chain.follow(state.head.next_step, position.digest or "", PAGE_RECORDS):
+        if operation_id not in (None, record.operation_id):
+            raise bad_record(f"the journal is that of {record.operation_id!r}")
+        state = advance(state, record.canonical_input, record.step, record.changes)
+        yield record, seal.data, Position(state, seal.digest)

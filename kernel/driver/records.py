@@ -1,22 +1,24 @@
 """The two things a host stores: a record for each commit, and now and then a checkpoint."""
 
-from typing import TypeVar
+from functools import partial
 
 import msgspec
 
-from onceward.kernel.digests import canonical
-from onceward.kernel.driver.faults import FaultCode, Rejection
+from onceward.kernel.digests import canonical, sha256_text
+from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.planner import RULES_VERSION, Decision
 from onceward.kernel.driver.state import CREATED, Changes, Head, OperationState, as_changes, changed
 from onceward.kernel.driver.wire.commands import Cancel
 from onceward.kernel.driver.wire.envelope import Envelope, HostControl, ResolveEffect
 from onceward.kernel.driver.wire.normalize import NormalizedInput
-from onceward.kernel.driver.wire.scalars import Shape, sha256_text
+from onceward.kernel.driver.wire.scalars import Shape
 from onceward.kernel.driver.wire.steps import PlannedStep
-
-Stored = TypeVar("Stored")
+from onceward.kernel.log import inline
 
 CANCEL_KEY = "cancel"
+
+bad_record = partial(Rejection, "record_corrupted")
+bad_checkpoint = partial(Rejection, "checkpoint_corrupted")
 
 
 class Record(Shape, frozen=True):
@@ -45,6 +47,14 @@ class Checkpoint(Shape, frozen=True):
     head: Head
     state: Changes
     checkpoint_digest: str
+
+    @property
+    def position(self) -> int:
+        return self.through_step_seq + 1
+
+    @property
+    def digest(self) -> str:
+        return self.covered_head
 
     def restored(self) -> OperationState:
         return changed(CREATED, self.head, self.state)
@@ -85,40 +95,18 @@ def make_record(
         (input_key(envelope.input_id), *([subject] if subject else []), *decision.used_keys),
         record_digest="",
     )
-    digest, data = _seal(unsealed)
-    return msgspec.structs.replace(unsealed, record_digest=digest), data
+    seal, data = inline.seal(unsealed)
+    return msgspec.structs.replace(unsealed, record_digest=seal.digest), data
 
 
 def make_checkpoint(state: OperationState, covered_head: str) -> bytes:
     through = state.head.next_step - 1
-    return _seal(Checkpoint(RULES_VERSION, through, covered_head, state.head, as_changes(state), ""))[1]
+    return inline.seal(Checkpoint(RULES_VERSION, through, covered_head, state.head, as_changes(state), ""))[1]
 
 
 def read_record(data: bytes) -> Record:
-    return _unseal(data, Record, "record_corrupted")
+    return inline.unseal(data, Record, "a record", bad_record)[1]
 
 
-def read_checkpoint(data: bytes) -> Checkpoint:
-    return _unseal(data, Checkpoint, "checkpoint_corrupted")
-
-
-# The digest is the last field, and covers the stored bytes with that field empty. Checking one therefore
-# never depends on encoding an old value in today's way.
-_CLOSE = b'"}'
-_DIGEST_START = -len(sha256_text(b"")) - len(_CLOSE)
-
-
-def _seal(unsealed: Record | Checkpoint) -> tuple[str, bytes]:
-    data = canonical(unsealed)
-    digest = sha256_text(data)
-    return digest, data.removesuffix(_CLOSE) + digest.encode() + _CLOSE
-
-
-def _unseal(data: bytes, shape: type[Stored], code: FaultCode) -> Stored:
-    name = shape.__name__.lower()
-    if data[_DIGEST_START:] != sha256_text(data[:_DIGEST_START] + _CLOSE).encode() + _CLOSE:
-        raise Rejection(code, f"a {name} does not match its digest")
-    try:
-        return msgspec.json.decode(data, type=shape)
-    except msgspec.MsgspecError as error:
-        raise Rejection(code, f"this version cannot read a {name}: {error}") from None
+def read_checkpoint(data: bytes, where: str = "a checkpoint") -> Checkpoint:
+    return inline.unseal(data, Checkpoint, where, bad_checkpoint)[1]

@@ -1,6 +1,6 @@
 """Prepare, append, commit: how inputs become a digest-chained journal, and a journal a driver again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from itertools import islice
@@ -10,14 +10,13 @@ from onceward.kernel.driver.answers import CheckpointCandidate, Committed, Prepa
 from onceward.kernel.driver.context.rendering import render_effect
 from onceward.kernel.driver.decisions import tail_is_full
 from onceward.kernel.driver.faults import Fault, Rejection, fault
-from onceward.kernel.driver.journal import GENESIS, Journal, MemoryJournal, Position, follow
+from onceward.kernel.driver.journal import GENESIS, Journal, MemoryJournal, OperationChain, Position, follow
 from onceward.kernel.driver.operation_driver import CanonicalOperationDriver
 from onceward.kernel.driver.records import (
     Record,
     input_key,
     make_checkpoint,
     make_record,
-    read_checkpoint,
     read_record,
 )
 from onceward.kernel.driver.state import OperationState
@@ -46,17 +45,22 @@ class KernelTransaction:
 
     @classmethod
     def restore(
-        cls, journal: Journal, checkpoint: bytes | None = None, operation_id: str | None = None
+        cls,
+        journal: Journal,
+        checkpoint: bytes | None = None,
+        operation_id: str | None = None,
+        on_damage: Callable[[str], object] | None = None,
     ) -> "KernelTransaction":
         """Apply the decisions recorded after the checkpoint. Raises `Refused` if anything is damaged.
 
+        With `on_damage`, a damaged checkpoint is told to it and passed over.
+
         Enforces REBUILD-1.
         """
-        base = GENESIS if checkpoint is None else _checked_base(journal, checkpoint, operation_id)
+        saved = OperationChain(journal, operation_id).restore(checkpoint, on_damage)
+        base = GENESIS if saved is None else Position(saved.restored(), saved.digest)
         transaction = cls(journal, base)
-        for record, data, position in follow(journal, base):
-            if operation_id not in (None, record.operation_id):
-                raise Rejection("record_corrupted", f"the journal is that of {record.operation_id!r}")
+        for record, data, position in follow(journal, base, operation_id):
             transaction.tail = transaction.tail.plus(record, data, position.state)
             base = position
         transaction.driver, transaction.head_digest = CanonicalOperationDriver(base.state), base.digest
@@ -189,19 +193,3 @@ class KernelTransaction:
         if self._revisited.state.head.next_step != step_seq + 1:
             raise Rejection("record_corrupted", f"the journal ends before step {step_seq}")
         return self._revisited.state
-
-
-def _checked_base(journal: Journal, data: bytes, operation_id: str | None) -> Position:
-    checkpoint = read_checkpoint(data)
-    covered = journal.read(checkpoint.through_step_seq, 1)
-    owners = {operation_id, *(read_record(first).operation_id for first in journal.read(0, 1))} - {None}
-    if owners - {checkpoint.head.operation_id}:
-        raise Rejection(
-            "checkpoint_incompatible", f"the checkpoint is that of {checkpoint.head.operation_id!r}"
-        )
-    if not covered or read_record(covered[0]).record_digest != checkpoint.covered_head:
-        problem = (
-            f"the journal lacks the record at step {checkpoint.through_step_seq} that the checkpoint covers"
-        )
-        raise Rejection("checkpoint_corrupted", problem)
-    return Position(checkpoint.restored(), checkpoint.covered_head)

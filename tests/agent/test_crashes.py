@@ -11,7 +11,7 @@ import pytest
 
 from agent.support import call, die, finish, results, scripted, was_killed
 from onceward import Agent, Happened, Reply, Runs, StoreError, ToolContext, ToolError, tool
-from onceward.kernel.authority.records import seal
+from onceward.kernel.log.wrapped import seal
 from onceward.stores.urls import open_backend
 from stores.support import refusal, wait_until
 

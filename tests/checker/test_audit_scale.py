@@ -79,9 +79,9 @@ def test_an_audit_keeps_nothing_of_the_records_that_it_has_judged(long_run, monk
     ids=["audit", "log", "resume"],
 )
 def test_a_long_run_is_decoded_only_a_few_times_over(long_run, read, monkeypatch):
-    unseal, decoded = bundles.unseal, []
+    unseal, decoded = bundles.RunChain.unseal, []
     monkeypatch.setattr(
-        bundles, "unseal", lambda data, *rest: decoded.append(len(data)) or unseal(data, *rest)
+        bundles.RunChain, "unseal", lambda it, data, at: decoded.append(len(data)) or unseal(it, data, at)
     )
     read(long_run)
     assert 0 < sum(decoded) < 10 * sum(map(len, long_run.read("run/r", 0, 10**6)))

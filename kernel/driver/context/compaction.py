@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from onceward.kernel.digests import canonical
+from onceward.kernel.digests import canonical, sha256_text
 from onceward.kernel.driver.context.memory import tokens_of
 from onceward.kernel.driver.decisions import Rung, pressure_rung
 from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.state import Entry
-from onceward.kernel.driver.wire.scalars import sha256_text
 from onceward.kernel.driver.wire.steps import ArchivedPayload, ArchivePageOut
 from onceward.kernel.driver.wire.work import Role
 

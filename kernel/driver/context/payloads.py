@@ -2,12 +2,12 @@
 
 import re
 
+from onceward.kernel.digests import sha256_text
 from onceward.kernel.driver.context import memory
 from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.faults import Declined, Rejection
 from onceward.kernel.driver.state import Handle
 from onceward.kernel.driver.wire.outcomes import ExternalResult, InlineResult, PageOutReceipt, PayloadLoaded
-from onceward.kernel.driver.wire.scalars import sha256_text
 from onceward.kernel.driver.wire.steps import ArchivePageOut, LoadPayload
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")

@@ -1,6 +1,5 @@
 """The base of every wire shape, and the constrained scalars they share."""
 
-from hashlib import sha256
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -59,7 +58,3 @@ class Variant(Shape, frozen=True, tag_field="kind"):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
-
-
-def sha256_text(data: bytes) -> str:
-    return "sha256:" + sha256(data).hexdigest()

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from onceward.kernel.authority import journal, permits, preflight, records, steps
+from onceward.kernel.authority import journal, permits, preflight, steps
 from onceward.kernel.authority.permits import Permit
-from onceward.kernel.authority.records import Change, Snapshot
+from onceward.kernel.authority.records import Snapshot
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Attempt, Step
 from onceward.kernel.errors import StoreError
-from onceward.stores.authority import PAGE, PREFIX, AuthorityStore
+from onceward.stores.authority import PREFIX, AuthorityStore
 
 
 def issue(store: AuthorityStore, subject_id: str, operation: Operation, nonce: str) -> Permit:
@@ -55,13 +55,9 @@ def take_step(
 
 
 def has_moved_on(store: AuthorityStore, attempt: Attempt) -> bool:
-    """Whether a later write of this flight is in the log. One that raised may have landed, and charged."""
-    log, position = PREFIX + attempt.permit.subject_id, attempt.position
-    while page := store.backend.read(log, position, PAGE):
-        if any(records.unseal(it, Change, f"a record of {log!r}")[1].fence == attempt.fence for it in page):
-            return True
-        position += len(page)
-    return False
+    """Whether a later write of this attempt is in the log. One that raised may have landed, and charged."""
+    later = store.history(attempt.permit.subject_id, attempt.position, digest=None)
+    return any(change.fence == attempt.fence for _, change in later)
 
 
 def _write(store: AuthorityStore, snapshot: Snapshot, attempt: Attempt, step: Step, owner: str) -> bool:

@@ -1,25 +1,25 @@
 """The authority store: subjects kept in any backend, changed only by journal writes and compare-and-swap."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from onceward.kernel.authority import journal, records, steps, views
 from onceward.kernel.authority.permits import Permit
-from onceward.kernel.authority.records import Change, Record, Snapshot
+from onceward.kernel.authority.records import Change, Snapshot, SubjectChain
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT
 from onceward.kernel.authority.state import Charter, Entry, Plan, Subject
-from onceward.kernel.errors import Refused, StoreError
+from onceward.kernel.errors import Refused
+from onceward.kernel.log.chain import PAGE
+from onceward.kernel.log.wrapped import Record, seal, unseal
+from onceward.stores import checkpoints
 from onceward.stores.backend import Backend, Glancing
-
-logger = logging.getLogger(__name__)
 
 PREFIX = "authority/"
 CACHED_SUBJECTS = 1024
 CHECKPOINT_EVERY = 256
 LARGE_RECORD = 64 * 1024
-PAGE = 64
 _NOBODY: frozenset[str] = frozenset()
 
 # Given the subject: the ids of the effects, and of the permit, to look up.
@@ -131,23 +131,10 @@ class AuthorityStore:
         return self._append(subject, change, owner)
 
     def history(
-        self, subject_id: str, position: int = 0, digest: bytes = b"", page_size: int = PAGE
+        self, subject_id: str, position: int = 0, digest: bytes | None = b"", page_size: int = PAGE
     ) -> Iterator[tuple[Record, Change]]:
         """Each record from `position` on, checked against the digest of the one before."""
-        while True:
-            page = self.backend.read(PREFIX + subject_id, position, page_size)
-            if page is None:
-                raise Refused("subject-not-found", f"there is no subject {subject_id!r} in this store")
-            for data in page:
-                where = f"record {position} of subject {subject_id!r}"
-                record, change = records.unseal(data, Change, where)
-                if change.previous != digest:
-                    code = "record-corrupted" if position else "authority-head-not-found"
-                    raise StoreError(code, f"{where} is missing, or does not follow the one before")
-                yield record, change
-                position, digest = position + 1, record.digest
-            if len(page) < page_size:
-                return
+        return self._chain(subject_id).follow(position, digest, page_size)
 
     def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:
         """A run asks what the issue of its permit has just asked, and the ids are nearly always new."""
@@ -178,34 +165,21 @@ class AuthorityStore:
 
     def _find(self, subject: Subject, key: str) -> Change | None:
         data = self.backend.find(PREFIX + subject.charter.id, key, subject.position)
-        return (
-            records.unseal(data, Change, f"a record of subject {subject.charter.id!r}")[1] if data else None
-        )
+        return unseal(data, Change, f"a record of subject {subject.charter.id!r}")[1] if data else None
+
+    def _chain(self, subject_id: str) -> SubjectChain:
+        return SubjectChain(f"subject {subject_id!r}", partial(self.backend.read, PREFIX + subject_id))
 
     def _open(self, subject_id: str) -> Subject:
-        """A subject whose head is missing is refused, never started afresh (CAS-4)."""
-        if subject := self._restore(subject_id):
-            where = f"record {subject.position - 1} of subject {subject_id!r}"
-            last = self.backend.read(PREFIX + subject_id, subject.position - 1, 1)
-            if not last or records.unseal(last[0], Change, where)[0].digest != subject.digest:
-                raise StoreError(
-                    "authority-head-not-found", f"{where} is missing, or is not what was checkpointed"
-                )
+        chain, checkpoint = self._chain(subject_id), self.backend.load_checkpoint(PREFIX + subject_id)
+        if subject := chain.restore(checkpoint, checkpoints.warn_of_damage):
             return subject
-        for record, change in self.history(subject_id):
-            return records.apply(records.blank(change, f"subject {subject_id!r}"), change, record)
-        raise StoreError("authority-head-not-found", f"subject {subject_id!r} has lost its records")
-
-    def _restore(self, subject_id: str) -> Subject | None:
-        data = self.backend.load_checkpoint(PREFIX + subject_id)
-        try:
-            return records.restore(data, f"the checkpoint of subject {subject_id!r}") if data else None
-        except StoreError as error:
-            logger.warning("%s; reading the whole log instead", error.detail)
-            return None
+        for record, change in chain.follow(0, b""):
+            return records.apply(records.blank(change, chain.name), change, record)
+        raise chain.lost(f"{chain.name} has lost its records")
 
     def _append(self, subject: Subject, change: Change, owner: str) -> bool:
-        record, data = records.seal(change, self.clock(), owner)
+        record, data = seal(change, self.clock(), owner)
         after, log = records.apply(subject, change, record), PREFIX + subject.charter.id
         if not self.backend.append(log, subject.position, data, records.keys(change)):
             return False
@@ -214,10 +188,8 @@ class AuthorityStore:
         size = len(after.nodes) + len(after.open)
         interval = self._checkpoint_every << (size // 2048).bit_length()
         if after.position % interval == 0 or (change.commit and len(data) > LARGE_RECORD + 200 * size):
-            try:
+            with checkpoints.saving(log):
                 self.backend.save_checkpoint(log, records.checkpoint(after))
-            except StoreError as error:  # The write itself is durable, and must be reported as such.
-                logger.warning("no checkpoint was saved for subject %r: %s", subject.charter.id, error)
         return True
 
     def _remember(self, subject: Subject) -> None:

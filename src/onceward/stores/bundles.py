@@ -1,25 +1,26 @@
 """Several logs kept in one log of any backend, so that one append writes to all of them or to none."""
 
-import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import chain, islice
 
 from msgspec import Raw
 
-from onceward.kernel.authority.records import seal, unseal
 from onceward.kernel.authority.state import Stored
 from onceward.kernel.errors import StoreError
+from onceward.kernel.log import wrapped
+from onceward.kernel.log.chain import PAGE, Chain
+from onceward.kernel.log.codec import Digest
+from onceward.kernel.log.wrapped import Record
+from onceward.stores import checkpoints, errors
 from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend
-
-logger = logging.getLogger(__name__)
 
 RUN_PREFIX = "run/"
 FORMAT = 1
 SPAN = 128  # Keys reach the outer index a span at a time, which spares the other writes its pages.
 SPANS_PER_CHECKPOINT = 4
-PAGE = 64
 STRIDE = 64  # Every so many records of an inner log, one can be found by its position.
 
 
@@ -51,11 +52,40 @@ class Checkpoint(Stored, frozen=True):
     checkpoints: dict[str, Raw]
 
 
+class RunChain(Chain[Record, Bundle, Checkpoint]):
+    codec = wrapped
+    shape = Bundle
+
+    def __init__(self, outer: Backend, log: str):
+        super().__init__(repr(log), partial(outer.read, log))
+
+    def follows(self, body: Bundle, position: int, digest: Digest) -> bool:
+        return body.previous == digest
+
+    def unseal(self, data: bytes, position: int | None) -> tuple[Record, Bundle]:
+        """The position of a record that was found by its key is not known."""
+        where = f"a record of {self.name}" if position is None else f"record {position} of {self.name}"
+        try:
+            record, bundle = self.codec.unseal(data, self.shape, where)
+            found = bundle.format
+        except StoreError:
+            if (found := wrapped.unseal(data, Format, where)[1].format) == FORMAT:
+                raise
+        errors.check_format(where, found, FORMAT)
+        if position is not None and position != bundle.position:
+            raise self.unlinked(position)
+        return record, bundle
+
+    def unseal_checkpoint(self, data: bytes, where: str) -> Checkpoint:
+        return wrapped.unseal(data, Checkpoint, where)[1]
+
+
 class BundledLogs:
     """A backend for one thread, fixed at one point of the outer log. Appends are staged until `commit`."""
 
     def __init__(self, outer: Backend, log: str):
         self.outer, self.log = outer, log
+        self._chain = RunChain(outer, log)
         self.permit_key = outer.permit_key
         self.position, self._digest = 0, b""
         self._lengths: dict[str, int] = {}
@@ -64,7 +94,7 @@ class BundledLogs:
         self._seen: dict[str, list[int]] = {}  # Where each key is, from there on.
         self._span_keys: list[str] = []
         # Reads and look-ups come several to a bundle, and many to a span.
-        self._last_found: tuple[Bundle, bytes] | None = None  # With its digest.
+        self._last_found: tuple[Record, Bundle] | None = None
         self._last_index: tuple[bytes, Bundle] | None = None  # With what it was read from.
         self._last_read: tuple[str, int, int] | None = None  # The log, its next position, and the bundle.
         self._staged: list[Part] = []
@@ -80,9 +110,9 @@ class BundledLogs:
         """Drop what is staged, and take in what others have written. Says whether there was any."""
         self._unstage()
         before = self.position
-        for bundle, digest, _ in read_bundles(self.outer, self.log, self.position, self._digest):
+        for record, bundle in self._chain.follow(self.position, self._digest):
             lengths = {part.log: part.position + 1 for part in bundle.parts}
-            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, digest)
+            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record.digest)
         return self.position != before
 
     def commit(self) -> bool:
@@ -90,7 +120,9 @@ class BundledLogs:
         if not self._staged:
             return not self.catch_up()
         index = self._index_of_the_span() if (self.position + 1) % SPAN == 0 else {}
-        record, data = seal(Bundle(FORMAT, self.position, self._digest, self._staged, index), now_ms())
+        record, data = wrapped.seal(
+            Bundle(FORMAT, self.position, self._digest, self._staged, index), now_ms()
+        )
         if not self.outer.append(self.log, self.position, data, list(index)):
             if not self.catch_up():
                 raise StoreError("authority-head-not-found", f"{self.log!r} has lost its last records")
@@ -129,7 +161,7 @@ class BundledLogs:
         outer_key = f"{log} {key}"
         if not (self._opened_at or outer_key in self._seen or outer_key in self._staged_keys):
             return None
-        earlier = (self._bundle_at(position)[0].parts for position in self._positions(outer_key))
+        earlier = (self._bundle_at(position)[1].parts for position in self._positions(outer_key))
         for parts in chain([self._staged_keys.get(outer_key, ())], earlier):
             for part in reversed(parts):
                 if part.position < before and part.log == log and key in part.keys:
@@ -186,26 +218,26 @@ class BundledLogs:
         before = self._opened_at
         while before and (data := self.outer.find(self.log, key, before)):
             if self._last_index is None or self._last_index[0] != data:
-                self._last_index = data, _read_bundle(data, f"a record of {self.log!r}")[0]
+                self._last_index = data, self._chain.unseal(data, None)[1]
             bundle = self._last_index[1]
             yield from reversed(bundle.index[key])
             before = bundle.position
 
-    def _bundle_at(self, position: int) -> tuple[Bundle, bytes]:
-        if self._last_found is None or self._last_found[0].position != position:
-            if (found := next(read_bundles(self.outer, self.log, position, None, page_size=1), None)) is None:
+    def _bundle_at(self, position: int) -> tuple[Record, Bundle]:
+        if self._last_found is None or self._last_found[1].position != position:
+            if (found := next(self._chain.follow(position, None, page=1), None)) is None:
                 raise StoreError("record-corrupted", f"record {position} of {self.log!r} is missing")
-            self._last_found = found[:2]
+            self._last_found = found
         return self._last_found
 
     def _bundles_from(self, position: int, page_size: int) -> Iterator[Bundle]:
         """Pages start small and grow, so that a short read fetches little and a long one seldom asks."""
-        bundle, digest = self._bundle_at(position)
+        record, bundle = self._bundle_at(position)
         yield bundle
         while (position := bundle.position + 1) < self.position:
             page_size = min(page_size, PAGE)
-            for found in islice(read_bundles(self.outer, self.log, position, digest, page_size), page_size):
-                bundle, digest = self._last_found = found[:2]
+            for found in islice(self._chain.follow(position, record.digest, page_size), page_size):
+                record, bundle = self._last_found = found
                 yield bundle
             if bundle.position < position:
                 return
@@ -230,58 +262,22 @@ class BundledLogs:
         )
 
     def _save(self) -> None:
-        _, data = seal(Checkpoint(self.position, self._digest, self._lengths, self._checkpoints))
-        try:
+        _, data = wrapped.seal(Checkpoint(self.position, self._digest, self._lengths, self._checkpoints))
+        with checkpoints.saving(self.log):
             self.outer.save_checkpoint(self.log, data)
-        except StoreError as error:  # The write itself is durable, and must be reported as such.
-            logger.warning("no checkpoint was saved for %r: %s", self.log, error)
 
     def _restore(self) -> None:
-        if (data := self.outer.load_checkpoint(self.log)) is None:
-            return
-        try:
-            saved = unseal(data, Checkpoint, f"the checkpoint of {self.log!r}")[1]
-        except StoreError as error:
-            logger.warning("%s; reading the whole log instead", error.detail)
-            return
-        last = next(read_bundles(self.outer, self.log, saved.position - 1, None), None)
-        if last is None or last[1] != saved.digest:
-            where = f"record {saved.position - 1} of {self.log!r}"
-            raise StoreError(
-                "authority-head-not-found", f"{where} is missing, or is not what was checkpointed"
-            )
-        self.position, self._opened_at, self._digest = saved.position, saved.position, saved.digest
-        self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
+        if saved := self._chain.restore(self.outer.load_checkpoint(self.log), checkpoints.warn_of_damage):
+            self.position, self._opened_at, self._digest = saved.position, saved.position, saved.digest
+            self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
 
 
-def read_bundles(
-    outer: Backend, log: str, position: int = 0, digest: bytes | None = b"", page_size: int = PAGE
-) -> Iterator[tuple[Bundle, bytes, int]]:
-    """Each from `position` on, with its digest and its time, checked against the one before."""
-    while page := outer.read(log, position, page_size):
-        for data in page:
-            where = f"record {position} of {log!r}"
-            bundle, own_digest, at_ms = _read_bundle(data, where)
-            if bundle.position != position or digest not in (None, bundle.previous):
-                raise StoreError("record-corrupted", f"{where} is missing, or does not follow the one before")
-            yield bundle, own_digest, at_ms
-            position, digest = position + 1, own_digest
-        if len(page) < page_size:
-            return
+def read_bundles(outer: Backend, log: str, page_size: int = PAGE) -> Iterator[tuple[Bundle, bytes, int]]:
+    """Each from the first on, with its digest and its time."""
+    for record, bundle in RunChain(outer, log).follow(0, b"", page_size):
+        yield bundle, record.digest, record.at_ms
 
 
 def _outer_keys(part: Part) -> list[str]:
     keys = [f"{part.log} {key}" for key in part.keys]
     return keys if part.position % STRIDE else [*keys, f"{part.log}@{part.position}"]
-
-
-def _read_bundle(data: bytes, where: str) -> tuple[Bundle, bytes, int]:
-    try:
-        record, bundle = unseal(data, Bundle, where)
-        found = bundle.format
-    except StoreError:
-        if (found := unseal(data, Format, where)[1].format) == FORMAT:
-            raise
-    if found != FORMAT:
-        raise StoreError("store-too-new", f"{where} has format {found}; upgrade onceward to open it")
-    return bundle, record.digest, record.at_ms

@@ -4,14 +4,12 @@ import secrets
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
 from immutables import Map
 
+from onceward.kernel.log.memory import MemoryLog
 
-class _Log(NamedTuple):
-    records: Map[int, bytes] = Map()
-    keys: Map[str, tuple[int, ...]] = Map()
+_EMPTY = MemoryLog()
 
 
 class MemoryBackend:
@@ -20,7 +18,7 @@ class MemoryBackend:
     def __init__(self) -> None:
         self.permit_key = secrets.token_bytes(32)
         self._lock = threading.RLock()
-        self._logs: Map[str, _Log] = Map()
+        self._logs: Map[str, MemoryLog] = Map()
         self._checkpoints: Map[str, bytes] = Map()
         self._owners: frozenset[str] = frozenset()
         self._owners_made = 0
@@ -32,25 +30,18 @@ class MemoryBackend:
 
     def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
         with self._lock:
-            records, index = self._logs.get(log) or _Log()
-            if position != len(records):
+            found = self._logs.get(log, _EMPTY)
+            if position != len(found.records):
                 return False
-            for key in keys:
-                index = index.set(key, (position, *index.get(key, ())))
-            self._logs = self._logs.set(log, _Log(records.set(position, record), index))
+            self._logs = self._logs.set(log, found.including(position, record, keys))
             return True
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
-        if (found := self._logs.get(log)) is None:
-            return None
-        return [found.records[at] for at in range(position, min(len(found.records), position + limit))]
+        found = self._logs.get(log)
+        return None if found is None else found.read(position, limit)
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
-        records, index = self._logs.get(log) or _Log()
-        for position in index.get(key, ()):
-            if position < before:
-                return records[position]
-        return None
+        return self._logs.get(log, _EMPTY).find(key, before)
 
     def logs(self) -> Sequence[str]:
         return sorted(self._logs)

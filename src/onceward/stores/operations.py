@@ -1,15 +1,11 @@
 """A driver's records and checkpoints, kept in any backend."""
 
-import logging
 from collections.abc import Sequence
 
 from onceward.kernel.driver import Committed, KernelTransaction, NormalizedInput, Prepared, Rejected, Replayed
 from onceward.kernel.driver.faults import Rejection, fault
-from onceward.kernel.driver.records import read_checkpoint
-from onceward.kernel.errors import StoreError
+from onceward.stores import checkpoints
 from onceward.stores.backend import Backend
-
-logger = logging.getLogger(__name__)
 
 OPERATION_PREFIX = "driver/"
 
@@ -85,11 +81,8 @@ class StoredOperation:
             return None
         committed = self.transaction.commit(prepared.token, prepared.record.record_digest)
         if isinstance(committed, Committed) and committed.checkpoint_advised and self._checkpoint_pays():
-            try:
+            with checkpoints.saving(self.journal.log):
                 self.checkpoint()
-            except StoreError as error:
-                # The commit is durable, and must be reported as such.
-                logger.warning("%s: could not save a checkpoint: %s", self.journal.log, error)
         return committed
 
     def _checkpoint_pays(self) -> bool:
@@ -98,19 +91,6 @@ class StoredOperation:
 
     def _open(self) -> KernelTransaction:
         checkpoint = self.journal.backend.load_checkpoint(self.journal.log)
-        try:
-            return KernelTransaction.restore(self.journal, checkpoint, self.operation_id)
-        except Rejection:
-            # A sound checkpoint that the log contradicts is evidence of lost records: never open past it.
-            if checkpoint is None or _is_sound(checkpoint):
-                raise
-        logger.warning("%s: the checkpoint is damaged; reading the whole log", self.journal.log)
-        return KernelTransaction.restore(self.journal, None, self.operation_id)
-
-
-def _is_sound(checkpoint: bytes) -> bool:
-    try:
-        read_checkpoint(checkpoint)
-    except Rejection:
-        return False
-    return True
+        return KernelTransaction.restore(
+            self.journal, checkpoint, self.operation_id, checkpoints.warn_of_damage
+        )

@@ -11,13 +11,13 @@ from onceward.agent.hosts.pending import Pending
 from onceward.agent.log.claims import Job, Wait
 from onceward.agent.log.transaction import insist
 from onceward.agent.tools.tool import Tool
-from onceward.kernel.authority.records import seal, unseal
 from onceward.kernel.authority.reports import Call, Done, Report, report_of
 from onceward.kernel.authority.requests import Effect
 from onceward.kernel.authority.state import Stored
 from onceward.kernel.driver.wire import outcomes
 from onceward.kernel.driver.wire.scalars import MemoryKind
 from onceward.kernel.driver.wire.steps import QueryMemory
+from onceward.kernel.log.wrapped import seal, unseal
 from onceward.stores.backend import Backend
 
 MEMORY_PREFIX = "memory/"

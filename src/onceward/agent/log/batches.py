@@ -10,9 +10,9 @@ from onceward.agent.log.transaction import RunTransaction, effect_id, insist
 from onceward.agent.log.wrapping import WRAPPER, as_asked, in_order
 from onceward.agent.tools.results import result_text
 from onceward.kernel.authority.state import Entry
+from onceward.kernel.digests import sha256_text
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire import outcomes, work
-from onceward.kernel.driver.wire.scalars import sha256_text
 from onceward.kernel.driver.wire.steps import ExecuteTools, PublishedEffect, RequestApproval
 
 _CLIPPED = 500

@@ -10,7 +10,6 @@ from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import Answer, Blocked, Note, Question, Ruling, Skipped, Unmetered
 from onceward.agent.log.transaction import ROOT
 from onceward.agent.log.wrapping import WRAPPER, in_order
-from onceward.kernel.authority import records
 from onceward.kernel.authority.dimensions import shown
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.reports import Report
@@ -19,6 +18,7 @@ from onceward.kernel.driver.records import Record, read_record
 from onceward.kernel.driver.wire import steps
 from onceward.kernel.driver.wire.envelope import AgentEntry, DeliverExternalEvent, StartOperation
 from onceward.kernel.driver.wire.events import DeliverSignal
+from onceward.kernel.log.wrapped import unseal
 from onceward.stores.authority import PREFIX
 from onceward.stores.bundles import BundledLogs, Part, read_bundles
 from onceward.stores.operations import OPERATION_PREFIX
@@ -60,7 +60,7 @@ def events(logs: BundledLogs) -> Iterator[Event]:
 def _tell(part: Part) -> Iterator[Told]:
     data = bytes(part.record)
     if part.log.startswith(PREFIX):
-        return of_the_authority(records.unseal(data, Change, f"record {part.position}")[1])
+        return of_the_authority(unseal(data, Change, f"record {part.position}")[1])
     if part.log.startswith(OPERATION_PREFIX):
         return _of_the_driver(read_record(data))
     return _of_a_note(msgspec.json.decode(data, type=Note))
