@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from onceward import Kernel, StoreError
-from onceward.stores import descriptors
+from onceward.stores import descriptors, sqlite
 from onceward.stores.urls import open_backend
 from stores.shop import (
     append_until_a_checkpoint_and_die,
@@ -144,6 +144,50 @@ def test_a_wal_that_was_left_behind_is_not_written_over(killed, tmp_path):
         Kernel.open(url_of(killed))
     (tmp_path / "away.db").rename(killed)
     assert remembers(url_of(killed), tmp_path, "x")
+
+
+@pytest.fixture
+def used(db, tmp_path):
+    """A database whose worker paid x, and closed it."""
+    with shop(url_of(db), tmp_path) as kernel:
+        perform(kernel, "x")
+    return db
+
+
+@pytest.mark.parametrize("left", [b"", b"\n"])
+@pytest.mark.parametrize("create", [True, False])
+def test_a_truncated_database_is_refused_untouched_until_it_is_restored(used, tmp_path, left, create):
+    backup = used.read_bytes()
+    used.write_bytes(left)
+    with pytest.raises(StoreError, match=r"store-corrupted: .*s\.db is empty, but .*s\.db-owners"):
+        Kernel.open(url_of(used), create=create)
+    assert used.read_bytes() == left
+    used.write_bytes(backup)
+    assert remembers(url_of(used), tmp_path, "x")
+
+
+def test_an_empty_file_made_in_advance_becomes_a_store(db, tmp_path):
+    db.touch()
+    assert not remembers(url_of(db), tmp_path, "x")
+    assert remembers(url_of(db), tmp_path, "x")
+
+
+def test_a_deleted_database_starts_afresh_and_is_guarded_in_its_turn(used, tmp_path):
+    used.unlink()
+    assert not remembers(url_of(used), tmp_path, "x")
+    used.write_bytes(b"")
+    with pytest.raises(StoreError, match="store-corrupted"):
+        Kernel.open(url_of(used))
+
+
+def test_a_fresh_start_that_is_not_yet_filled_is_no_truncation(used, tmp_path, monkeypatch):
+    """That is what a second worker finds, or the next one after a kill."""
+    used.unlink()
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(sqlite, "SharedConnection", lambda *_, **__: sys.exit())
+        Kernel.open(url_of(used))
+    assert used.read_bytes() == b""
+    assert not remembers(url_of(used), tmp_path, "x")
 
 
 def test_the_loss_of_a_wal_can_be_accepted(db, tmp_path):

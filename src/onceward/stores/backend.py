@@ -42,7 +42,10 @@ class Backend(Protocol):
     def release_owner(self, owner: str) -> None: ...
 
     def is_alive(self, owner: str) -> bool:
-        """Whether the owner's lock is still held. Time never decides this, and the dead stay dead."""
+        """Whether the owner's lock is still held. Time never decides this.
+
+        An owner that was released, or whose process died, stays dead.
+        """
 
     def close(self) -> None:
         """Let go of connections and files. Owners stay alive, and a later call opens what it needs again."""

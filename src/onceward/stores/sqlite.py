@@ -30,7 +30,10 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
+_EMPTY = 1  # SQLite takes a file of up to this many bytes for a new database.
 KEYS_AT_ONCE = 500  # Older versions of SQLite take 999 parameters.
+# In a folder of owners that has outlived its database, until the next database is filled.
+_STARTING_AFRESH = ".starting-afresh"
 
 _LOG = "(SELECT id FROM logs WHERE name = ?1)"
 _FILL_TIP = f"UPDATE records SET record = ?3 WHERE id = ({_LOG} << 32) + ?2 AND record IS NULL"
@@ -109,7 +112,7 @@ class SqliteBackend(FileOwners):
         super().__init__(path.parent / f"{path.name}-owners")
         self._waiting: dict[_Append, bool] = {}
         self._last_written: tuple[str, int] | None = None
-        _ensure_file(path, create=create)
+        _ensure_file(path, self._owners_folder, create=create)
         admission = _Admission(path, create=create)
         self._shared = SharedConnection(path, lock_timeout, admission, read_only=read_only)
         try:
@@ -121,6 +124,9 @@ class SqliteBackend(FileOwners):
             self.close()
             raise
         self.permit_key = admission.permit_key
+        if not read_only:
+            with suppress(OSError):
+                (self._owners_folder / _STARTING_AFRESH).unlink()
 
     def _anchor(self, user: object) -> SharedDescriptor:
         return self._shared.database.anchor(user)
@@ -249,22 +255,40 @@ def _insert(db: sqlite3.Connection, it: _Append) -> Fate:
     return "written"
 
 
-def _ensure_file(path: Path, *, create: bool) -> None:
+def _ensure_file(path: Path, owners: Path, *, create: bool) -> None:
     """The file holds payloads and the permit key, so it is private. SQLite gives its WAL the same mode."""
     # Closing any descriptor of a database drops this process's locks on it, so only a new one is opened.
     try:
-        if size_of(wal := wal_of(path)) and not size_of(path):  # SQLite would delete that WAL.
+        if size_of(wal := wal_of(path)) and size_of(path) <= _EMPTY:  # SQLite would delete that WAL.
             raise StoreError(
                 "store-corrupted",
                 f"{path} is gone, but {wal} holds its latest writes. Bring the two together again, or to"
                 " start an empty store, delete that file too",
             )
+        if _was_emptied(path, owners):
+            raise StoreError(
+                "store-corrupted",
+                f"{path} is empty, but {owners} shows that a store was there. Restore a backup, or to start"
+                " an empty store, in which its effects can run again, delete the empty file",
+            )
         if path.exists():
             return
         if not create:
             raise errors.not_found(path)
+        with suppress(FileNotFoundError):
+            (owners / _STARTING_AFRESH).touch(0o600)
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except FileExistsError:
         pass
     except OSError as error:
         raise errors.of_os(error, f"create {path}") from None
+
+
+def _was_emptied(path: Path, owners: Path) -> bool:
+    """Only a store that has been used has a folder of owners."""
+
+    def is_empty() -> bool:
+        return path.is_file() and size_of(path) <= _EMPTY
+
+    # Asked twice, since another process may be making the store, and may fill it between the two.
+    return is_empty() and owners.is_dir() and not (owners / _STARTING_AFRESH).exists() and is_empty()
