@@ -1,7 +1,6 @@
-"""The frozen JSON Schemas in `specs/schemas/`. `python -m onceward.tooling.schemas` writes the new ones."""
+"""`python -m onceward.tooling.schemas` writes `specs/schemas/` from the kernel's types."""
 
 import json
-import sys
 from functools import cache, reduce
 from operator import or_
 from pathlib import Path
@@ -40,7 +39,7 @@ def _without_raw(shape: Any) -> Any:
     return msgspec.defstruct(shape.__name__, fields, **config)
 
 
-# To change a shape, raise its version. The file of each earlier version stays as it is.
+# A new optional field or variant keeps a shape's version. Any other change raises it.
 SHAPES: dict[str, tuple[int, object]] = {
     "envelope": (1, Envelope),
     "planned-step": (1, PlannedStep),
@@ -54,32 +53,38 @@ SHAPES: dict[str, tuple[int, object]] = {
 }
 
 
-def path_of(name: str, folder: Path = FOLDER) -> Path:
-    return folder / f"{name}.v{SHAPES[name][0]}.json"
+def path_of(name: str) -> Path:
+    return FOLDER / f"{name}.v{SHAPES[name][0]}.json"
 
 
-def generate(name: str) -> object:
-    """Without docstrings, which may be reworded freely."""
-    schema = msgspec.json.schema(SHAPES[name][1])
+def schema_of(shape: object) -> dict[str, Any]:
+    """Whole in itself, so that any validator takes it. Without docstrings, which are no part of a format."""
+    schema = msgspec.json.schema(shape)
     for definition in schema["$defs"].values():
         definition.pop("description", None)
-    return json.loads(
-        msgspec.json.encode({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema})
-    )
+    plain: dict[str, Any] = json.loads(msgspec.json.encode(schema))
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **plain}
 
 
-def write_new(folder: Path = FOLDER) -> None:
-    for name in SHAPES:
-        if not (path := path_of(name, folder)).exists():
-            path.write_text(json.dumps(generate(name), indent=1, sort_keys=True) + "\n", encoding="utf-8")
+def layout(schema: dict[str, Any]) -> str:
+    """JSON with a line for each field, so that a diff shows just the fields that changed."""
 
+    def members(lines: list[str], indent: str) -> str:
+        return "{" + ",".join(f"\n{indent}{line}" for line in lines) + "}"
 
-def changed(folder: Path = FOLDER) -> list[str]:
-    """The shapes that no longer match the file of their version."""
-    return [name for name in SHAPES if json.loads(path_of(name, folder).read_bytes()) != generate(name)]
+    def entries(table: dict[str, Any], but: str = "") -> list[str]:
+        return [f'"{key}": {json.dumps(table[key], sort_keys=True)}' for key in sorted(table) if key != but]
+
+    def definition(body: dict[str, Any]) -> str:
+        parts = entries(body, but="properties")
+        if "properties" in body:
+            parts.append(f'"properties": {members(entries(body["properties"]), "   ")}')
+        return "{" + ", ".join(parts) + "}"
+
+    types = [f'"{name}": {definition(body)}' for name, body in sorted(schema["$defs"].items())]
+    return members([*entries(schema, but="$defs"), f'"$defs": {members(types, "  ")}'], " ") + "\n"
 
 
 if __name__ == "__main__":
-    write_new()
-    if stale := changed():
-        sys.exit(f"Changed without a new version in SHAPES: {', '.join(stale)}")
+    for name, (_, shape) in SHAPES.items():
+        path_of(name).write_text(layout(schema_of(shape)), encoding="utf-8")
