@@ -12,7 +12,7 @@ import typer
 from onceward.cli.app import app
 from onceward.spec.playback import play
 from onceward.spec.scenario import load
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import PAIRS, SPECS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,7 +43,7 @@ def test_the_kernels_page_runs_from_top_to_bottom(tmp_path):
 def test_the_scenario_in_the_docs_holds(tmp_path):
     (text,) = blocks(ROOT / "docs/changing-a-rule.md", "yaml")
     (path := tmp_path / "s.yaml").write_text(text)
-    assert play(load(path, LAYERS)).holds
+    assert play(load(path, SPECS), PAIRS["authority"]).holds
 
 
 def test_the_replay_in_the_docs_writes_its_exports(tmp_path):
@@ -79,3 +79,13 @@ def test_every_error_code_is_documented():
     documented = (ROOT / "docs/errors.md").read_text() + (ROOT / "docs/stores.md").read_text()
     assert len(codes) > 40
     assert {code for code in codes if f"`{code}`" not in documented} == set()
+
+
+def test_the_page_on_your_own_spec_runs_and_its_scenario_shows_the_bug(tmp_path):
+    page = ROOT / "docs/your-own-spec.md"
+    (tmp_path / "lease.py").write_text("\n".join(blocks(page, "python")))
+    (tmp_path / "s.yaml").write_text(*blocks(page, "yaml"))
+    command = ["-m", "onceward", "scenario", "s.yaml", "--spec=lease.py:spec"]
+    assert "PASS" in run(command, tmp_path)
+    with pytest.raises(AssertionError, match="breaks LEASE-1"):
+        run([*command, "--impl=lease.py:Adapter"], tmp_path)

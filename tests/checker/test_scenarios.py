@@ -5,7 +5,7 @@ import pytest
 from onceward.spec.playback import play
 from onceward.spec.scenario import ScenarioError, load
 from onceward.tooling.mutants.catalogue import PACKAGE, listed
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import PAIRS, SPECS
 
 SHIPPED = PACKAGE / "specs/scenarios"
 CLEAN = (SHIPPED / "single-winner.yaml").read_text()
@@ -13,7 +13,7 @@ CLEAN = (SHIPPED / "single-winner.yaml").read_text()
 
 def played(tmp_path, data):
     (path := tmp_path / "s.yaml").write_bytes(data.encode() if isinstance(data, str) else data)
-    return play(load(path, LAYERS))
+    return play(load(path, SPECS), PAIRS["authority"])
 
 
 def test_the_shipped_scenarios_hold(onceward):

@@ -1,21 +1,25 @@
-"""The Hypothesis machines of `onceward fuzz`, one for each fuzzing scope of each layer."""
+"""The Hypothesis machines of `onceward fuzz`, one for each fuzzing scope of each spec."""
 
 import hypothesis
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 from onceward.spec import fuzzing
+from onceward.spec.machine import Machine
 from onceward.spec.outcomes import Outcome
-from onceward.spec.shrink import Trial
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import PAIRS
 
-TRIALS = [Trial(layer, scope, "live") for layer in LAYERS.values() for scope in layer.fuzz_scopes]
+TARGETS = [
+    pair.target(Machine(pair.spec, scope), fuzzing=True)
+    for pair in PAIRS.values()
+    for scope in pair.spec.fuzz_scopes
+]
 
 
-@pytest.mark.parametrize("trial", TRIALS, ids=lambda trial: f"{trial.layer.name}-{trial.scope.name}")
-def test_the_kernel_keeps_step_with_the_model(trial):
-    outcome = Outcome("fuzz", trial.layer.name, trial.scope.name)
-    machine = hypothesis.seed(1)(fuzzing.state_machine(trial, outcome))
+@pytest.mark.parametrize("target", TARGETS, ids=lambda it: f"{it.machine.spec.name}-{it.machine.name}")
+def test_the_kernel_keeps_step_with_the_model(target):
+    outcome = Outcome("fuzz", target.machine.spec.name, target.machine.name)
+    machine = hypothesis.seed(1)(fuzzing.state_machine(target, outcome))
     run_state_machine_as_test(machine, settings=fuzzing.settings(examples=25))
     assert outcome.steps > 100
     assert outcome.witnessed

@@ -51,7 +51,7 @@ def _from_file(path: Path) -> ModuleType:
         folder, parts = folder.parent, [folder.name, *parts]
     name = ".".join(parts)
     taken = getattr(sys.modules.get(name), "__file__", str(path))
-    if all(map(str.isidentifier, parts)) and name not in sys.builtin_module_names and taken == str(path):
+    if all(map(str.isidentifier, parts)) and parts[0] not in sys.stdlib_module_names and taken == str(path):
         return _import(name, folder)
     # Such as `queue.py` or `my-spec.py`.
     if (name := f"onceward_loaded_{abs(hash(path))}") not in sys.modules:
