@@ -229,6 +229,34 @@ def test_bad_input_is_an_error_and_creates_nothing(onceward, command, tmp_path):
         assert "a run id" in onceward(*command, run_id, exits=2)
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["approve"], "RUN"),
+        (["status", "r", "extra\x1b"], "extra"),
+        (["cancel", "r", "--force"], "--force"),
+        (["deny", "r", "--reason"], "--reason"),
+    ],
+)
+def test_a_mistyped_command_names_its_cause(onceward, words, cause):
+    said = onceward(*words, exits=2)
+    assert cause in said and "\x1b" not in said
+
+
+def test_ids_and_values_may_start_with_a_dash_and_options_go_anywhere(onceward):
+    for run_id in ("-r", "r"):
+        payer([], "ann").run("Pay", run_id=run_id)
+    assert onceward("deny", "--reason", "-no", "--json", "--", "-r")["answer"]["reason"] == "-no"
+    (call,) = onceward("status", "r", "--json")["waiting"]
+    assert onceward("approve", "r", "--json", call["id"])["waiting"] == []
+
+
+def test_help_lists_each_command_and_its_arguments(onceward):
+    assert all(f" {name} " in onceward("--help") for name, *_ in COMMANDS)
+    shown = onceward("resolve", "--help")
+    assert all(it in shown for it in ("RUN [EFFECT]", "--not-happened", "--result", "--store", "Exit status"))
+
+
 def test_status_starts_without_the_heavy_imports():
     payer([], "ann").run("Pay", run_id="r")
     command = [

@@ -1,11 +1,12 @@
 """The list of commands."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing
-from onceward.cli.operating import commands as operating
+from onceward.cli.operating.commands import COMMANDS
 
 app = typer.Typer(
     help="A kernel for operations that must not happen twice, checked against its specification.",
@@ -31,15 +32,22 @@ for command in (
 ):
     app.command(epilog=app.info.epilog)(command)
 
-for answer in (
-    operating.status,
-    operating.log,
-    operating.approve,
-    operating.deny,
-    operating.resolve,
-    operating.cancel,
-):
-    app.command(epilog=operating.EPILOG, rich_help_panel="Operating a store")(answer)
+
+class _Operating(TyperCommand):
+    """Typer only lists an operator's command, which has its own parser."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.params = COMMANDS[ctx.info_name].parse(args)
+        return []
+
+    def invoke(self, ctx: Any) -> None:
+        COMMANDS[ctx.info_name].run(**ctx.params)
+
+
+for name, operating in COMMANDS.items():
+    app.command(name, cls=_Operating, help=operating.run.__doc__, rich_help_panel="Operating a store")(
+        lambda: None
+    )
 
 
 def _show_version(wanted: bool) -> None:

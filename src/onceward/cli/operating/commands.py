@@ -1,101 +1,134 @@
 """`status`, `log`, `approve`, `deny`, `resolve` and `cancel`. None of them calls a model or a tool."""
 
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Argument, Option
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from optparse import Option
+from typing import TYPE_CHECKING
 
 from onceward.cli.operating import formatting
-from onceward.cli.operating.status import STORE_VARIABLE, open_operator, show
-from onceward.cli.terminal import AsJson, fail, print_json
+from onceward.cli.operating.parser import Argument, Command
+from onceward.cli.plain import fail, print_json
 
 if TYPE_CHECKING:
-    from onceward.cli.operating.operator import Report
+    from onceward.cli.operating.operator import Operator, Report
 
-EPILOG = "Exit status: 0 done, 2 refused or bad input."
-
-Store = Annotated[
-    str | None,
-    Option(
-        metavar="URL", help=f"It must exist. By default ${STORE_VARIABLE}, or else sqlite:///onceward.db."
-    ),
-]
-Run = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
-RunOrSubject = Annotated[str, Argument(metavar="RUN", help="A run's id, or a Kernel subject's.")]
-Call = Annotated[
-    str | None,
-    Argument(
-        metavar="CALL", help="The id that `status` shows. Not needed if the run has asked about no other."
-    ),
-]
-Reason = Annotated[str, Option(metavar="TEXT", help="Kept in the log. The model is told why it was denied.")]
+STORE_VARIABLE = "ONCEWARD_STORE"
 
 
-def status(
-    run: Annotated[str | None, Argument(metavar="RUN", help="Without it, the whole store.")] = None,
-    store: Store = None,
-    as_json: AsJson = False,
-) -> None:
+def status(run: str | None, store: str | None, as_json: bool) -> None:
     """Show what waits, what was spent, and the next command to type."""
-    show(run, store, as_json)
+    with _operator(store) as operator:
+        report = operator.overview() if run is None else operator.status(run)
+    if as_json:
+        print_json(report)
+    else:
+        formatting.show(formatting.overview(report) if run is None else formatting.status(report))
 
 
-def log(run: RunOrSubject, store: Store = None, as_json: AsJson = False) -> None:
+def log(run: str, store: str | None, as_json: bool) -> None:
     """Tell a run's story, from its first record. Long texts are whole only with --json."""
-    with open_operator(store) as operator:
+    with _operator(store) as operator:
         if as_json:
             print_json({"run_id": run, "events": [event._asdict() for event in operator.events(run)]})
         else:
             formatting.show(map(formatting.event, operator.events(run)))
 
 
-def approve(
-    run: Run, call: Call = None, reason: Reason = "", store: Store = None, as_json: AsJson = False
-) -> None:
+def approve(run: str, call: str | None, reason: str, store: str | None, as_json: bool) -> None:
     """Allow a call that waits. It runs when the run is resumed."""
-    with open_operator(store) as operator:
+    with _operator(store) as operator:
         report = operator.answer(run, call, approved=True, reason=reason)
     _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
-def deny(
-    run: Run, call: Call = None, reason: Reason = "", store: Store = None, as_json: AsJson = False
-) -> None:
+def deny(run: str, call: str | None, reason: str, store: str | None, as_json: bool) -> None:
     """Refuse a call that waits. The model gets an error result, and the run goes on."""
-    with open_operator(store) as operator:
+    with _operator(store) as operator:
         report = operator.answer(run, call, approved=False, reason=reason)
     _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
 def resolve(
-    run: RunOrSubject,
-    effect: Annotated[
-        str | None, Argument(metavar="EFFECT", help="Not needed if no other has ever been unknown.")
-    ] = None,
-    happened: Annotated[bool, Option("--happened", help="It did, and will never be run again.")] = False,
-    not_happened: Annotated[
-        bool, Option("--not-happened", help="It did not, and its worker has stopped. It will be run again.")
-    ] = False,
-    result: Annotated[str | None, Option(metavar="TEXT", help="What it returned, if it happened.")] = None,
-    store: Store = None,
-    as_json: AsJson = False,
+    run: str,
+    effect: str | None,
+    happened: bool,
+    not_happened: bool,
+    result: str | None,
+    store: str | None,
+    as_json: bool,
 ) -> None:
     """Say whether an effect whose outcome is unknown happened."""
     if happened == not_happened:
         fail("say either --happened or --not-happened")
-    with open_operator(store) as operator:
+    with _operator(store) as operator:
         report = operator.resolve(run, effect, happened=happened, value=result)
     _acknowledge(report, formatting.ruling(report), as_json)
 
 
-def cancel(run: RunOrSubject, store: Store = None, as_json: AsJson = False) -> None:
+def cancel(run: str, store: str | None, as_json: bool) -> None:
     """End a run and all its sub-agents, and report what is still in flight."""
-    with open_operator(store) as operator:
+    with _operator(store) as operator:
         report = operator.cancel(run)
     _acknowledge(report, formatting.cancellation(report), as_json)
+
+
+@contextmanager
+def _operator(store: str | None) -> Iterator["Operator"]:
+    # Imported late, so that the other commands do not depend on a working kernel.
+    from onceward.cli.operating.operator import Operator
+    from onceward.kernel.errors import Refused, StoreError
+    from onceward.stores.urls import DEFAULT_URL
+
+    try:
+        with closing(Operator(store, os.environ.get(STORE_VARIABLE) or DEFAULT_URL)) as operator:
+            yield operator
+    except StoreError as error:
+        fail(f"{error}; name the store with --store URL" if error.code == "store-not-found" else error)
+    except Refused as error:
+        fail(error)
 
 
 def _acknowledge(report: "Report", sentence: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        formatting.show([sentence, "", *formatting.standing(report)])
+        formatting.show([sentence, "", *formatting.status(report)])
+
+
+def _flag(name: str, help: str, dest: str | None = None) -> Option:
+    return Option(name, dest=dest, action="store_true", default=False, help=help)
+
+
+_RUN = Argument("run", "A run's id.")
+_RUN_OR_SUBJECT = Argument("run", "A run's id, or a Kernel subject's.")
+_ANY_RUN = Argument("run", "Without it, the whole store.", is_required=False)
+_CALL = Argument(
+    "call", "The id that `status` shows. Not needed if the run has asked about no other.", is_required=False
+)
+_EFFECT = Argument("effect", "Not needed if no other has ever been unknown.", is_required=False)
+_REASON = Option(
+    "--reason", metavar="TEXT", default="", help="Kept in the log. The model is told why it was denied."
+)
+_RULING = (
+    _flag("--happened", "It did, and will never be run again."),
+    _flag("--not-happened", "It did not, and its worker has stopped. It will be run again."),
+    Option("--result", metavar="TEXT", help="What it returned, if it happened."),
+)
+_COMMON = (
+    Option(
+        "--store",
+        metavar="URL",
+        help=f"It must exist. By default ${STORE_VARIABLE}, or else sqlite:///onceward.db.",
+    ),
+    _flag("--json", "Print one JSON object instead of the report.", dest="as_json"),
+)
+
+COMMANDS = {
+    "status": Command(status, [_ANY_RUN], _COMMON),
+    "log": Command(log, [_RUN_OR_SUBJECT], _COMMON),
+    "approve": Command(approve, [_RUN, _CALL], [_REASON, *_COMMON]),
+    "deny": Command(deny, [_RUN, _CALL], [_REASON, *_COMMON]),
+    "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, *_COMMON]),
+    "cancel": Command(cancel, [_RUN_OR_SUBJECT], _COMMON),
+}

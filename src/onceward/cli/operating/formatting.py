@@ -29,7 +29,7 @@ def overview(report: "Report") -> Iterator[str]:
     """What has ended takes a line. What has not comes last, where the eye falls."""
     everything = report["runs"] + report["subjects"]
     sections = [
-        [*standing(it)] for it in everything if it["state"] not in _ENDED or it["unknown"] or it["in_flight"]
+        [*status(it)] for it in everything if it["state"] not in _ENDED or it["unknown"] or it["in_flight"]
     ]
     brief = [
         f"{_title(it)}; spent {_spending(it)}"
@@ -43,7 +43,7 @@ def overview(report: "Report") -> Iterator[str]:
         yield "This store has no runs."
 
 
-def standing(report: "Report") -> Iterator[str]:
+def status(report: "Report") -> Iterator[str]:
     yield _title(report)
     for label, lines in _rows(report):
         for at, line in enumerate(lines):

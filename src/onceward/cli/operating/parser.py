@@ -1,0 +1,63 @@
+"""Parses the operator's commands. Typer would take longer to start than they take to run.
+
+optparse reads words as typer does, and argparse does not: it refuses an option's value that starts with a
+dash, and loses `--` when options and arguments are mixed.
+"""
+
+from collections.abc import Callable, Sequence
+from optparse import HelpFormatter, Option, OptionParser
+from typing import Any, NamedTuple, NoReturn
+
+from onceward.cli.plain import fail
+
+EPILOG = "Exit status: 0 done, 2 refused or bad input."
+
+
+class Argument(NamedTuple):
+    name: str
+    help: str
+    is_required: bool = True
+
+    def __str__(self) -> str:
+        return self.name.upper() if self.is_required else f"[{self.name.upper()}]"
+
+
+class Command(NamedTuple):
+    """`run` takes each argument and option by name, and its docstring is the command's help."""
+
+    run: Callable[..., None]
+    arguments: Sequence[Argument]
+    options: Sequence[Option]
+
+    def parse(self, words: Sequence[str]) -> dict[str, Any]:
+        """Exits on `--help`, and on a mistake."""
+        parser = _Parser(self)
+        options, values = parser.parse_args(list(words))
+        if extra := values[len(self.arguments) :]:
+            parser.error(f"unexpected argument: {' '.join(extra)}")
+        left_out = self.arguments[len(values) :]
+        if left_out and left_out[0].is_required:
+            parser.error(f"missing argument: {left_out[0]}")
+        names = [argument.name for argument in self.arguments]
+        return dict.fromkeys(names) | dict(zip(names, values, strict=False)) | vars(options)
+
+
+class _Parser(OptionParser):
+    def __init__(self, command: Command):
+        super().__init__(
+            prog=f"onceward {command.run.__name__}",
+            usage=" ".join(["%prog [OPTIONS]", *map(str, command.arguments)]),
+            description=command.run.__doc__,
+            option_list=command.options,
+            add_help_option=False,
+            epilog=EPILOG,
+        )
+        self.add_option("--help", action="help", help="Show this message and exit.")
+        self._arguments = command.arguments
+
+    def format_option_help(self, formatter: HelpFormatter | None = None) -> str:
+        arguments = "".join(f"  {it.name.upper():8}{it.help}\n" for it in self._arguments)
+        return f"Arguments:\n{arguments}\n{super().format_option_help(formatter)}"
+
+    def error(self, msg: str) -> NoReturn:
+        fail(f"{msg}; see `{self.prog} --help`")
