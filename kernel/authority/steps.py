@@ -1,7 +1,7 @@
 """One run of an operation, as pure steps.
 
-`advance` takes a flight and a snapshot, and says what to write and then what to call or return. If the
-write loses its place in the log, the same flight is simply advanced again on a newer snapshot.
+`advance` takes an attempt and a snapshot, and says what to write and then what to call or return. If the
+write loses its place in the log, the same attempt is simply advanced again on a newer snapshot.
 """
 
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class Attempt(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
-    """Write `change`, if any. Then return `result`, or make `calls` and let `attempt` hear the reports."""
+    """Write `change`, if any. Then return `result`, or make `calls` and give `attempt` their reports."""
 
     change: Change | None
     result: Result | None = None

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver.configuration import first_breach
 from onceward.kernel.driver.decisions import LEGAL_WHILE, Admission, Precedent, admission
-from onceward.kernel.driver.faults import Fault, fault
 from onceward.kernel.driver.records import CANCEL_KEY, Record, input_key, subject_key
 from onceward.kernel.driver.state import Head
 from onceward.kernel.driver.wire import outcomes, steps
 from onceward.kernel.driver.wire.envelope import ConfigureOperation, Envelope, ResolveEffect
+from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.normalize import NormalizedInput
 
 Lookup = Callable[[str], Record | None]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from onceward.kernel.driver.context.rendering import calls_provider, render_step
-from onceward.kernel.driver.faults import Fault
 from onceward.kernel.driver.records import Record
 from onceward.kernel.driver.state import OperationState
+from onceward.kernel.driver.wire.faults import Fault
 from onceward.kernel.driver.wire.steps import PlannedStep
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from onceward.kernel.digests import canonical
-from onceward.kernel.driver.faults import Fault, Rejection
+from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.journal import GENESIS, Journal, Position, follow
 from onceward.kernel.driver.operation_driver import CanonicalOperationDriver
 from onceward.kernel.driver.planner import RULES_VERSION
 from onceward.kernel.driver.records import Record, make_record, read_record
+from onceward.kernel.driver.wire.faults import Fault
 from onceward.kernel.driver.wire.normalize import normalize
 
 

@@ -1,9 +1,10 @@
 """The driver proper: the committed state, and a one-place slot for the step that may follow it."""
 
 from onceward.kernel.driver.admission import Lookup, admit
-from onceward.kernel.driver.faults import Fault, Rejection, fault
+from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.planner import Decision, decide
 from onceward.kernel.driver.state import CREATED, OperationState, advance
+from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.normalize import NormalizedInput
 from onceward.kernel.driver.wire.scalars import RootKind
 from onceward.kernel.driver.wire.steps import Focus, PlannedStep

@@ -9,7 +9,7 @@ from onceward.kernel.driver.admission import admit
 from onceward.kernel.driver.answers import CheckpointCandidate, Committed, Prepared, Rejected, Replayed
 from onceward.kernel.driver.context.rendering import render_effect
 from onceward.kernel.driver.decisions import tail_is_full
-from onceward.kernel.driver.faults import Fault, Rejection, fault
+from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.journal import GENESIS, Journal, MemoryJournal, OperationChain, Position, follow
 from onceward.kernel.driver.operation_driver import CanonicalOperationDriver
 from onceward.kernel.driver.records import (
@@ -21,6 +21,7 @@ from onceward.kernel.driver.records import (
 )
 from onceward.kernel.driver.state import OperationState
 from onceward.kernel.driver.tail import Tail
+from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.normalize import NormalizedInput, RawInput, normalize
 from onceward.kernel.driver.wire.steps import CallProvider, PublishedEffect
 

@@ -15,7 +15,7 @@ import pytest
 from onceward.adapters.driver.adapter import MemoryAdapter
 from onceward.adapters.driver.scopes import scope
 from onceward.kernel.driver import Envelope, KernelTransaction, Rejected
-from onceward.kernel.driver.faults import fault as fault_of
+from onceward.kernel.driver.wire.faults import fault as fault_of
 from onceward.kernel.driver.wire.normalize import RawInput
 from onceward.model.driver import Config
 from onceward.model.driver import actions as a

@@ -12,7 +12,7 @@ from onceward.kernel.driver.wire.steps import ROOT_TASK_ID
 
 
 def complete_child(draft: Draft, event: ChildCompleted) -> None:
-    """Only a live attempt is heard (TASK-2)."""
+    """Only a live attempt's report counts (TASK-2)."""
     number = draft.tasks.live_number(event.task_id, event.attempt_id)
     if number is None:
         raise Rejection("invalid_authority", f"{event.attempt_id!r} is no live attempt of {event.task_id!r}")

@@ -1,6 +1,6 @@
 """The line that answers an envelope."""
 
-from onceward.kernel.driver.faults import Fault
+from onceward.kernel.driver.wire.faults import Fault
 from onceward.kernel.driver.wire.outcomes import Status
 from onceward.kernel.driver.wire.scalars import U64
 from onceward.kernel.driver.wire.steps import PlannedStep

@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from onceward.kernel.digests import canonical, sha256_text
-from onceward.kernel.driver.faults import Fault, fault
 from onceward.kernel.driver.wire.envelope import Envelope
+from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.scalars import ID_PATTERN, MAX_ID_BYTES, U64_PATTERN, Id
 
 MAX_ENVELOPE_BYTES = 16 * 1024 * 1024

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from onceward.kernel.driver import Committed, KernelTransaction, NormalizedInput, Prepared, Rejected, Replayed
-from onceward.kernel.driver.faults import Rejection, fault
+from onceward.kernel.driver.faults import Rejection
+from onceward.kernel.driver.wire.faults import fault
 from onceward.stores import checkpoints
 from onceward.stores.backend import Backend
 
