@@ -13,13 +13,13 @@ import pytest
 from onceward import Kernel
 from onceward.testing import BackendSuite
 from onceward.tooling.conform.checks import CHECKS
-from onceward.tooling.mutants.catalogue import Edit, Mutant
+from onceward.tooling.mutants.catalogue import every_fault
 from onceward.tooling.mutants.trial import plant
 from stores.postgres_server import PASSWORD
 from stores.support import PATIENCE, perform, started
 
 HERE = Path(__file__).parent
-FAULTS = tomllib.loads((HERE / "conform_faults.toml").read_text())["fault"]
+FAULTS = [it for it in every_fault() if it.caught_by]
 ONE_CHECK = """
 import sys
 from onceward.tooling.conform import processes
@@ -52,13 +52,14 @@ def python(folder, *arguments):
     )
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["title"])
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.title)
 def test_a_planted_fault_is_caught(fault, request, tmp_path):
-    plant(Mutant(fault["title"], (Edit(fault["file"], fault["old"], fault["new"]),)), tmp_path)
-    url = f"sqlite:///{tmp_path}/store" if "sqlite" in fault["file"] else "memory://"
-    if "postgres" in fault["file"]:
+    plant(fault, tmp_path)
+    (file,) = fault.sources()
+    url = f"sqlite:///{tmp_path}/store" if "sqlite" in file else "memory://"
+    if "postgres" in file:
         url = request.getfixturevalue("postgres").empty_database()
-    done = python(tmp_path, "-c", ONE_CHECK, url, fault["caught_by"])
+    done = python(tmp_path, "-c", ONE_CHECK, url, fault.caught_by)
     assert done.stdout == "violation\n", done.stderr
 
 

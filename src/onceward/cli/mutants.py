@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from statistics import median
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
@@ -31,11 +31,19 @@ def mutants(
     under: Annotated[str, Option(metavar="PATH", help="With --generated: a part of kernel/ or model/.")] = "",
     seed: Annotated[int, Option(help="With --generated: which sample.")] = 0,
     seconds: Annotated[float | None, Option(min=0, help="Give each check only this long.")] = None,
+    anchor: Annotated[
+        bool,
+        Option("--anchor", help="Instead, record where each listed fault sits, so that it outlives renames."),
+    ] = False,
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
     """Plant faults, one at a time, in a copy of the code, and run the check on each."""
     tree, workers = enter_tree(), jobs or cores()
+    if anchor:
+        if chosen or generated or model:
+            fail("--anchor is for every listed fault, so it takes no FAULT, --generated or --model")
+        _anchor(as_json)
     options = ["--model-only"] * model + [f"--seconds={seconds}"] * (seconds is not None)
     if generated:
         sample = _generate(("model" if model else "kernel") + "/" + under, seed)
@@ -61,6 +69,30 @@ def mutants(
     )
 
 
+def _anchor(as_json: bool) -> NoReturn:
+    from onceward.tooling.mutants.catalogue import ANCHORS, CannotPlantError, every_fault, save_anchors
+
+    try:
+        faults, errors = every_fault(), []
+        for at, fault in enumerate(faults):
+            try:
+                faults[at] = fault.anchored()
+            except CannotPlantError as error:
+                errors.append(f"{fault.title}: {error}")
+        save_anchors(faults)
+    except ValueError as error:
+        fail(error)
+    except OSError as error:
+        fail(f"cannot write {ANCHORS}: {error.strerror}")
+    if as_json:
+        print_json({"anchored": len(faults) - len(errors), "errors": errors})
+    else:
+        for problem in errors:
+            say(problem, "red")
+        say(f"{len(faults) - len(errors)} of {len(faults)} faults are anchored in {ANCHORS}")
+    raise typer.Exit(BAD_INPUT if errors else 0)
+
+
 def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
     from onceward.tooling.mutants.catalogue import listed
 
@@ -72,7 +104,11 @@ def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
     for name in names:
         if not any(name in (str(fault.number), fault.rule) for fault in faults):
             fail(f"no listed fault has the number or rule {name!r}")
-    return [fault for fault in faults if not names or {str(fault.number), fault.rule} & set(names)]
+    faults = [fault for fault in faults if not names or {str(fault.number), fault.rule} & set(names)]
+    if adrift := sum(fault.placed() is None for fault in faults):
+        advice = "a rename would break them until `onceward mutants --anchor` is run"
+        print(f"{adrift} of these faults have no anchor in today's code: {advice}", file=sys.stderr)
+    return faults
 
 
 def _try_listed(faults: "list[Mutant]", options: list[str], model: bool) -> "Iterator[Finding]":

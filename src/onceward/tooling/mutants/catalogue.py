@@ -1,13 +1,23 @@
 """The faults that are listed in `specs/faults`, each as edits to the source."""
 
+import json
 import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
-from attrs import frozen
+from attrs import asdict, astuple, evolve, field, frozen
 
 from onceward.spec.plain import from_plain
+from onceward.tooling.mutants.anchors import Anchor, Placed, anchors_of, place
+from onceward.tooling.mutants.canonical import Tree
 
 PACKAGE = Path(__file__).parent.parent.parent
+ANCHORS = "specs/faults/anchors.json"
+
+_tree = cache(Tree)
 
 
 class CannotPlantError(Exception):
@@ -27,18 +37,58 @@ class Mutant:
     edit: tuple[Edit, ...]
     number: int | None = None
     rule: str | None = None  # The rule that should catch it.
+    caught_by: str | None = None  # A check of `conform`, for a fault in code that `check` does not run.
+    anchors: tuple[Anchor, ...] = field(default=(), eq=False, repr=False)
 
-    def sources(self) -> dict[str, str]:
-        """Each file that it touches, as it would then read."""
+    @property
+    def is_in_model(self) -> bool:
+        return all(it.file.startswith("model/") for it in self.edit)
+
+    @property
+    def key(self) -> str:
+        """Of its anchors, which say nothing of a fault whose edits have since been rewritten."""
+        return sha256(json.dumps([astuple(it) for it in self.edit]).encode()).hexdigest()[:12]
+
+    def sources(self, package: Path = PACKAGE) -> dict[str, str]:
+        """Each file that it touches, as it would then read.
+
+        Anchors come first: `old` may still be there when a name that only `new` uses has changed.
+        """
+        if (placed := self.placed(package)) is None:
+            return self.as_written(package)
+        if placed.is_unmoved:
+            with suppress(CannotPlantError):
+                return self.as_written(package)  # That keeps the comments and the line numbers.
+        return placed.sources
+
+    def placed(self, package: Path = PACKAGE) -> Placed | None:
+        try:
+            return place(self.anchors, _tree(package)) if self.anchors else None
+        except SyntaxError:  # In some file of the package, which need not be the fault's.
+            return None
+
+    def as_written(self, package: Path = PACKAGE) -> dict[str, str]:
         texts: dict[str, str] = {}
         for edit in self.edit:
-            if not (PACKAGE / edit.file).is_file():
+            if not (package / edit.file).is_file():
                 raise CannotPlantError(f"there is no {edit.file}")
-            text = texts.get(edit.file) or (PACKAGE / edit.file).read_text(encoding="utf-8")
+            text = texts.get(edit.file) or (package / edit.file).read_text(encoding="utf-8")
             if (count := text.count(edit.old)) != 1:
                 raise CannotPlantError(f"{edit.file} has {edit.old.strip()[:60]!r} {count} times, not once")
             texts[edit.file] = text.replace(edit.old, edit.new)
         return texts
+
+    def anchored(self, package: Path = PACKAGE) -> "Mutant":
+        """Anchored to today's code. One whose edits are in older words keeps the anchors that place it."""
+        if (placed := self.placed(package)) and self.sources(package) == placed.sources:
+            return self
+        try:
+            anchors = anchors_of(self.as_written(package), _tree(package))
+        except SyntaxError as error:
+            raise CannotPlantError(f"it does not parse: {error.msg}") from None
+        if not anchors:
+            raise CannotPlantError("it changes no code")
+        return evolve(self, anchors=anchors)
 
 
 @frozen
@@ -47,12 +97,37 @@ class _Catalogue:
 
 
 def listed(*, in_model: bool) -> list[Mutant]:
+    """Those that the check must catch."""
+    chosen = [it for it in every_fault() if it.is_in_model == in_model and not it.caught_by]
+    return sorted(chosen, key=lambda mutant: mutant.number or 1000)
+
+
+def every_fault() -> list[Mutant]:
     """Raises ValueError if a catalogue cannot be read."""
-    mutants: list[Mutant] = []
-    for path in sorted((PACKAGE / "specs/faults").glob("*.toml")):
-        if path.stem.endswith("-model") == in_model:
-            try:
-                mutants += from_plain(tomllib.loads(path.read_text(encoding="utf-8-sig")), _Catalogue).fault
-            except ValueError as error:
-                raise ValueError(f"specs/faults/{path.name}: {error}") from None
-    return sorted(mutants, key=lambda mutant: mutant.number or 1000)
+    return [it for path in sorted((PACKAGE / "specs/faults").glob("*.toml")) for it in _read(path)]
+
+
+def _read(path: Path) -> list[Mutant]:
+    try:
+        mutants = from_plain(tomllib.loads(path.read_text(encoding="utf-8-sig")), _Catalogue).fault
+    except ValueError as error:
+        raise ValueError(f"specs/faults/{path.name}: {error}") from None
+    return [evolve(it, anchors=_saved_anchors().get(it.key, ())) for it in mutants]
+
+
+@cache
+def _saved_anchors() -> dict[str, tuple[Anchor, ...]]:
+    try:
+        saved = json.loads((PACKAGE / ANCHORS).read_text(encoding="utf-8"))
+        return {key: from_plain(it, tuple[Anchor, ...]) for key, it in saved.items()}
+    except FileNotFoundError:
+        return {}
+    except (ValueError, AttributeError) as error:
+        raise ValueError(f"{ANCHORS}: {error}; restore it, or delete it and anchor again") from None
+
+
+def save_anchors(mutants: Iterable[Mutant]) -> None:
+    """A line for each fault, so that two changes to different faults merge."""
+    anchors = {it.key: [asdict(anchor) for anchor in it.anchors] for it in mutants if it.anchors}
+    lines = [f'"{key}": {json.dumps(anchors[key])}' for key in sorted(anchors)]
+    (PACKAGE / ANCHORS).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,9 @@ from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
 
 SECONDS_TO_GIVE_UP = 600
 DOES_NOT_LOAD = "it crashes on import"
+_NO_SUCH_NAME = re.compile(
+    r"(Name|UnboundLocal|Attribute|Import|ModuleNotFound)Error: |unexpected keyword argument"
+)
 
 
 @frozen
@@ -81,6 +85,10 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
         if status != 1:
             return Finding(mutant, "survived", seconds, note="; ".join(report["gaps"][:1]))
         violation = report["violation"]
+        if mutant.rule and _NO_SUCH_NAME.search(violation["error"] or ""):
+            return Finding(
+                mutant, "error", seconds, note=f"it uses a name that is gone: {violation['error']}"
+            )
         if not _holds_without_the_fault(report, folder, options):
             return Finding(mutant, "error", seconds, note="what was found fails without the fault too")
         return Finding(
