@@ -3,7 +3,7 @@
 The guide is ../README.md.
 """
 
-from onceward.model.authority.machine import enabled, initial, take
-from onceward.model.authority.step import BOOK
+from onceward.model.authority.machine import enabled, initial, step
+from onceward.model.authority.steps import BOOK, Step
 
-__all__ = ["BOOK", "enabled", "initial", "take"]
+__all__ = ["BOOK", "Step", "enabled", "initial", "step"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from onceward.model.authority import carry, paths
 from onceward.model.authority.actions import CHANGES, WRITES, Look
 from onceward.model.authority.state import Answer, Effect, Globs, Limits, Node, Operation, Refusal, Subject
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
 # Each dimension: whose budget it is, and its default limit. Wall time is counted in milliseconds.
@@ -104,7 +104,7 @@ def check_reported_paths(subject: Subject, operation: Operation, touched: Sequen
 
 @rule(
     "an operation's first effect uses up the budget for its second",
-    lambda step: step.heard and step.answer.budget_code == "BUDGET_EXHAUSTED",
+    lambda step: step.recorded and step.answer.budget_code == "BUDGET_EXHAUSTED",
     on=WRITES,
     answers_for=("budget-exhausted", "repair-scope-violation", "breached", "limits", "allowed_paths"),
 )

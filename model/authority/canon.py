@@ -2,7 +2,7 @@
 
 from onceward.model.authority.actions import Issue, Run
 from onceward.model.authority.state import Canon, Graph, Operation, Refusal
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 
 FIELDS = ("status", "change", "owner", "candidate_id")
 

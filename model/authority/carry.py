@@ -2,7 +2,7 @@
 
 from onceward.model.authority.actions import CHANGES
 from onceward.model.authority.state import Failure, Node, Refusal, Subject
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
 
 PENALISED = ("turns", "effect_attempts")  # The only dimensions that the runtime itself charges.
@@ -43,7 +43,7 @@ def settle(subject: Subject, names: list[str]) -> Subject:
     lambda step: (
         step.answer.receipt == "new"
         and step.answer.values
-        and not step.heard
+        and not step.recorded
         and step.old.nodes[step.operation.node].carry
         and any(it.phase != "pending" for name, it in step.old.nodes.items() if name != step.operation.node)
     ),
@@ -60,7 +60,7 @@ def charged_exactly_once(step: Step) -> bool:
     """
     for name, old in step.old.nodes.items():
         new = step.new.nodes[name]
-        if new is old and not step.heard and not step.answer.committed:
+        if new is old and not step.recorded and not step.answer.committed:
             continue
         # A commit on the node leaves no carry-over, and no other step charges it.
         in_its_place = not new.carry if step.settles(name) else new.charged == old.charged

@@ -3,7 +3,7 @@
 from onceward.model.authority import budgets, carry, effects, lifecycle
 from onceward.model.authority.actions import CHANGES, WRITES, Execute, Issue, Look, Misuse, Read, Share, Wait
 from onceward.model.authority.state import Answer, Node, Operation, Permit, Refusal, Subject, World, Writer
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import Amounts, Table
 
 

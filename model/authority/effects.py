@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onceward.model.authority import budgets, carry, journal
 from onceward.model.authority.actions import CHANGES, WRITES
 from onceward.model.authority.state import Attempt, Effect, Failure, Operation, Refusal, Report, Subject
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
 
 IN_DOUBT = ("started", "unknown")  # On a node with no live ticket.
@@ -46,7 +46,7 @@ def decide(subject: Subject, effect_id: str, happened: bool, value: str | None) 
 
 @rule(
     "an effect in doubt runs again after a probe says that it did not happen",
-    lambda step: step.started and any(report.kind == "not-happened" for _, report in step.heard),
+    lambda step: step.started and any(report.kind == "not-happened" for _, report in step.recorded),
     on=CHANGES,
     answers_for=("calls", "status", "reconciliation-required", "irreversible-ambiguous", "compensation"),
 )
@@ -69,7 +69,7 @@ def _may_start(step: Step, effect: Effect) -> bool:
     status = step.old.status(effect.id)
     if status in ("completed", "unknown") or any(it.id == effect.id for it, _ in step.results("done")):
         return False
-    cleared = any(call.effect.id == effect.id and it.kind == "not-happened" for call, it in step.heard)
+    cleared = any(call.effect.id == effect.id and it.kind == "not-happened" for call, it in step.recorded)
     repeatable = effect.effect_class in ("pure", "idempotent-keyed") or cleared
     no_peer_is_on_it = step.old.nodes[step.operation.node].ticket in (None, step.writer)
     return status != "started" or (repeatable and no_peer_is_on_it)
@@ -79,7 +79,7 @@ def _doubt_is_lifted_only_by_an_answer(step: Step) -> bool:
     no_answer = ("raised", "no-usage", "cannot-tell")
     answered = [
         step.operation.effect_id,
-        *(call.effect.id for call, it in step.heard if it.kind not in no_answer),
+        *(call.effect.id for call, it in step.recorded if it.kind not in no_answer),
     ]
     return all(
         step.new.status(effect_id) in IN_DOUBT or effect_id in answered

@@ -2,7 +2,7 @@
 
 from onceward.model.authority.actions import Mistake
 from onceward.model.authority.state import Refusal
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 
 CODES = {
     "wrong-type": "invalid-argument",

@@ -3,7 +3,7 @@
 from onceward.model.authority import budgets, carry
 from onceward.model.authority.actions import CHANGES, WRITES, Issue, Wait
 from onceward.model.authority.state import Effect, Entry, Operation, Refusal, Status, Subject
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import NOTHING, Amounts
 
 NEEDS_A_PERSON = ("irreversible", "compensatable")
@@ -178,6 +178,6 @@ def one_ticket_for_a_node(step: Step) -> bool:
         return False
     if not (node and step.went_ahead):
         return True
-    if step.heard:  # A run that is under way goes on.
+    if step.recorded:  # A run that is under way goes on.
         return is_holder and (step.standing == "fresh" or not step.answer.committed)
     return not node.ticket or step.operation.name in ("stop", "escalate", "invalidate-node")

@@ -4,8 +4,10 @@ from onceward.model.authority import budgets
 from onceward.model.authority.actions import CHANGES, WRITES, Issue, Look
 from onceward.model.authority.state import (
     Effect,
+    EffectView,
     Entry,
     Node,
+    NodeView,
     Operation,
     Phase,
     Refusal,
@@ -13,7 +15,7 @@ from onceward.model.authority.state import (
     Subject,
     View,
 )
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 from onceward.model.authority.values import Table
 
 # Each operation on a node: the phases that it starts from, and the one that it leads to.
@@ -115,7 +117,7 @@ def recovery_follows_the_allowlist(step: Step) -> bool:
     Only a failure with no known cause is worth simply retrying, only a code defect can be repaired, and
     nothing may be built on an effect that may or may not have happened.
     """
-    if step.operation.name not in RECOVERIES or step.heard or not step.went_ahead:
+    if step.operation.name not in RECOVERIES or step.recorded or not step.went_ahead:
         return True
     causes = step.old.nodes[step.operation.node].causes
     tolerated = {"recover": set(), "repair": {"code_defect"}, "replan": set(ALLOWLIST) - {"ambiguous_effect"}}
@@ -161,15 +163,17 @@ def view(subject: Subject) -> View:
     )
 
 
-def _node_details(subject: Subject, name: str) -> tuple[object, ...]:
+def _node_details(subject: Subject, name: str) -> NodeView:
     node, refusal = subject.nodes[name], budgets.exhausted(subject, name)
-    return node.causes, refusal and refusal.dimension, bool(node.ticket)
+    return NodeView(node.causes, refusal.dimension if refusal else None, bool(node.ticket))
 
 
-def _effect_details(it: Entry) -> tuple[object, ...]:
+def _effect_details(it: Entry) -> EffectView:
     kind, payload = it.work
     in_doubt = payload if it.status in ("started", "unknown") else None
-    return it.node, kind, it.effect_class, in_doubt, it.value, it.zero_delta, it.flagged, it.compensation
+    return EffectView(
+        it.node, kind, it.effect_class, in_doubt, it.value, it.zero_delta, it.flagged, it.compensation
+    )
 
 
 def plainest(name: str, node: str, effect_id: str) -> Operation:
@@ -239,7 +243,7 @@ def every_loop_ends(step: Step) -> bool:
             step.new.used["effect_attempts"] > step.old.used["effect_attempts"] or old.failure or new.breached
         )
         return new.phase != "failed" or bool(paid)
-    limit, settling = old.limits["turns"], step.heard or old.new_results or old.failure
+    limit, settling = old.limits["turns"], step.recorded or old.new_results or old.failure
     return new.used["turns"] > old.used["turns"] and bool(
         limit is None or old.used["turns"] < limit or settling
     )

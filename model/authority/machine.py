@@ -38,7 +38,6 @@ from onceward.model.authority.state import (
     World,
     Writer,
 )
-from onceward.model.authority.step import Step
 from onceward.model.authority.values import Table
 
 PROBE_REPORTS = (Report("happened", value="found"), Report("not-happened"), Report("cannot-tell"))
@@ -112,7 +111,7 @@ def _upsets(kinds: tuple[type, ...], world: World, name: str, writer: Writer) ->
         yield Disconnect(name)
 
 
-def take(scope: Scope, world: World, action: Action) -> Step:
+def step(scope: Scope, world: World, action: Action) -> tuple[World, Answer]:
     """One atomic step. It reads no clock, so `Wait` changes nothing, and nor does `Restart` (TELEMETRY-1)."""
     after, answer = world, Answer()
     match action:
@@ -139,7 +138,7 @@ def take(scope: Scope, world: World, action: Action) -> Step:
             answer = blocked(refusal)
         case Look():
             answer = Answer(view=lifecycle.view(world.subject))
-    return Step.of(world, action, answer, after)
+    return after, answer
 
 
 def _write(scope: Scope, world: World, name: str) -> tuple[World, Answer]:

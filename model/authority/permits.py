@@ -5,7 +5,7 @@ from functools import lru_cache
 from onceward.model.authority import budgets, canon, effects, journal, lifecycle
 from onceward.model.authority.actions import WRITES, Issue, Look, Run, Tamper
 from onceward.model.authority.state import Answer, Operation, Permit, Refusal, Subject, World, Writer
-from onceward.model.authority.step import Step, rule
+from onceward.model.authority.steps import Step, rule
 
 
 def admit(permit: Permit) -> Answer | None:
@@ -36,7 +36,7 @@ def single_use(step: Step) -> bool:
     A caller whose reply was lost cannot tell whether it committed, so it retries. Without this rule
     one approval could change the subject twice. Nor does spending one permit spend another.
     """
-    if step.standing == "spent" and not step.heard:
+    if step.standing == "spent" and not step.recorded:
         return step.answer.receipt == "first"  # Answered from the record, and never considered afresh.
     if not (step.answer.committed and step.permit):
         return True

@@ -12,6 +12,7 @@ Status = Literal["planned", "started", "completed", "failed", "unknown"]
 EffectClass = Literal["pure", "idempotent-keyed", "probeable", "compensatable", "irreversible"]
 Limits = Table[int | None]  # None is no limit.
 Globs = tuple[str, ...]
+UNRESOLVED: tuple[Status, ...] = ("started", "unknown")  # In doubt, unless its node has a live ticket.
 
 
 # What is asked for.
@@ -188,6 +189,23 @@ class Call(NamedTuple):
     effect: Effect
 
 
+class NodeView(NamedTuple):
+    causes: frozenset[str]
+    exhausted: str | None  # The dimension that has run out.
+    in_flight: bool
+
+
+class EffectView(NamedTuple):
+    node: str
+    kind: str
+    effect_class: EffectClass
+    payload: str | None  # While it is unresolved.
+    value: str | None
+    zero_delta: bool
+    flagged: bool
+    compensation: str | None
+
+
 class View(NamedTuple):
     """What `status` shows. The subject's own limits and totals are under the empty name."""
 
@@ -198,10 +216,8 @@ class View(NamedTuple):
     held: Table[Amounts]
     carry: Table[Amounts]
     statuses: Table[str]
-    nodes: Table[tuple[object, ...]]  # Causes, the dimension that has run out, and whether it is claimed.
-    effects: Table[
-        tuple[object, ...]
-    ]  # Node, kind, class, payload, value, zero-delta, flag and compensation.
+    nodes: Table[NodeView]
+    effects: Table[EffectView]
 
 
 class Answer(NamedTuple):

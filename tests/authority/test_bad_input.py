@@ -6,7 +6,6 @@ import re
 import pytest
 
 from onceward import Kernel, Operation, Refused, StoreError
-from onceward.adapters.authority.mistakes import MISTAKES
 
 BAD = [
     *((attempt, words) for mistakes in MISTAKES.values() for words, attempt in mistakes if words),

@@ -25,13 +25,14 @@ def audit(
     from attrs import asdict
 
     from onceward.kernel.errors import StoreError
+    from onceward.spec.mismatch import AdapterError
     from onceward.stores.urls import open_for_reading
     from onceward.tooling.audit import store
 
     try:
         with closing(open_for_reading(url)) as backend, _progress(backend) as on_record:
             found = store.audit(backend, on_record)
-    except StoreError as error:
+    except (StoreError, AdapterError) as error:
         fail(error)
     verdict = "violation" if found.disagreement else "incomplete" if found.skipped else "pass"
     if as_json:
@@ -69,12 +70,12 @@ def _progress(backend: "Backend") -> Iterator[Callable[[], object]]:
 
 
 def _show(found: "Audit") -> None:
-    from onceward.tooling.specs import LAYERS
+    from onceward.tooling.specs import SPECS
 
     if it := found.disagreement:
         say(f"Record {it.record} of {it.log!r} disagrees: {it.reason}\n", "bold red")
         for rule in (
-            rule for layer in LAYERS.values() for rule in layer.ordered_rules if rule.id in it.rules
+            rule for spec in SPECS for rule in spec.book.ordered if rule.id in it.rules
         ):
             say(f"{rule.id}: {rule.text}\n")
         if it.differences:
@@ -82,10 +83,8 @@ def _show(found: "Audit") -> None:
                 ["what differs", "model", "record"],
                 [[each.path, each.left, each.right] for each in it.differences],
             )
-    say(
-        f"{found.records:,} records in {found.logs:,} logs hold"
-        + " before that one" * bool(found.disagreement)
-    )
+    so_far = " before that one" if found.disagreement else ""
+    say(f"{found.records:,} records in {found.logs:,} logs hold{so_far}")
     if found.under_other_rules:
         say(f"{found.under_other_rules:,} were made under other rules, so only their chain was checked")
     for log in found.skipped[:10]:

@@ -7,8 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from onceward.adapters.authority import observe, translate
-from onceward.kernel.errors import StoreError
+from onceward.adapters.authority import api_calls, translation
 from onceward.model.authority.actions import Scope
 from onceward.model.authority.state import Answer
 from onceward.runner.kernel import Kernel
@@ -40,20 +39,20 @@ SQLITE = Disk(lambda path: f"sqlite:///{path}", _delete_last_record)
 FILES = Disk(Path.as_uri, _delete_head_files)
 
 
-def without_head(scope: Scope, expected: Answer) -> Answer:
+def without_head(scope: Scope) -> Answer:
     """What scratch stores answer once their subject has lost its head."""
-    return observe.first_unlike(expected, (_without_head(disk, scope) for disk in (SQLITE, FILES)))
+    return api_calls.as_one(_without_head(disk, scope) for disk in (SQLITE, FILES))
 
 
 def _without_head(disk: Disk, scope: Scope) -> Answer:
     with disk.temporary() as (url, path):
         with Kernel.open(url) as kernel:
-            translate.create(kernel, scope)
-            kernel.cancel(translate.SUBJECT)
+            translation.create(kernel, scope)
+            kernel.cancel(translation.SUBJECT)
         disk.lose_heads(path)
-        try:
-            with Kernel.open(url) as kernel:
-                translate.create(kernel, scope)
-        except StoreError as error:
-            return observe.refusal(error)
-    return Answer()
+        return api_calls.answer_to(lambda: _create_again(url, scope))
+
+
+def _create_again(url: str, scope: Scope) -> None:
+    with Kernel.open(url) as kernel:
+        translation.create(kernel, scope)

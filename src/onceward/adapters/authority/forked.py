@@ -1,10 +1,11 @@
 """The kernel for `explore`: its real steps on an in-memory store that is forked at every write."""
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
-from onceward.adapters.authority import bindings, bookkeeping, errands, mistakes, observe, translate
-from onceward.adapters.authority.translate import SUBJECT
+from onceward.adapters.authority import api_calls, observation, translation
+from onceward.adapters.authority.observation import Observed
+from onceward.adapters.authority.translation import SUBJECT, Fences
 from onceward.kernel.authority import records
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.reports import Call
@@ -12,7 +13,6 @@ from onceward.kernel.authority.results import Result
 from onceward.kernel.authority.steps import Attempt
 from onceward.model.authority import actions
 from onceward.model.authority import state as model
-from onceward.model.authority.step import Step
 from onceward.runner import stepping
 from onceward.runner.host import Host
 from onceward.runner.kernel import Kernel
@@ -22,195 +22,185 @@ from onceward.stores.memory import MemoryBackend
 OK = model.Answer()
 
 
-class Hand:
+class WriterState:
     """What one writer holds. Never changed, and compared by identity."""
 
-    def __init__(
-        self,
-        permit: Permit | None = None,
-        attempt: Attempt | None = None,
-        calls: tuple[Call, ...] = (),
-        owner: str = "",
-        at_rest: "Hand | None" = None,
-    ):
-        self.permit, self.attempt, self.calls, self.owner = permit, attempt, calls, owner
-        self._at_rest = at_rest
-        self.heard: dict[object, Hand] = {}
+    def __init__(self, operation: model.Operation, permit: Permit | None):
+        self.operation, self.permit = operation, permit
+        self.attempt: Attempt | None = None
+        self.calls: tuple[Call, ...] = ()
+        self.owner = ""
+        self._at_rest: WriterState | None = None
+        self._answered: dict[object, WriterState] = {}
 
     @property
-    def at_rest(self) -> "Hand":
-        """The hand that holds this permit and nothing else."""
+    def at_rest(self) -> "WriterState":
+        """The writer who holds this permit and nothing else."""
         return self._at_rest or self
 
+    def running(self, attempt: Attempt, calls: tuple[Call, ...], owner: str) -> "WriterState":
+        other = WriterState(self.operation, self.permit)
+        other.attempt, other.calls, other.owner, other._at_rest = attempt, calls, owner, self.at_rest
+        return other
 
-IDLE = Hand()
+    def answered(self, reports: tuple[model.Report, ...]) -> "WriterState":
+        if reports not in self._answered:
+            assert self.attempt is not None
+            said = [_host(it).answer([call], {})[0] for call, it in zip(self.calls, reports, strict=True)]
+            self._answered[reports] = self.running(self.attempt.with_reports(said), (), self.owner)
+        return self._answered[reports]
 
 
-class Disk:
+IDLE = WriterState(model.Operation(""), None)
+
+
+class StoreSnapshot:
     """One state of the store, never changed.
 
-    The kernel is pure, so from one disk, one hand and one action it always does the same. Most branches of
+    The kernel is pure, so from one store, one writer and one action it always does the same. Most branches of
     the search differ only in what another writer holds, so each such outcome is worked out once.
     """
 
-    def __init__(
-        self, store: AuthorityStore, fences: observe.Fences, ids: frozenset[str], firsts: dict[str, Result]
-    ):
+    def __init__(self, store: AuthorityStore, fences: Fences, ids: frozenset[str], firsts: dict[str, Result]):
         self.store, self.fences, self.effect_ids, self.firsts = store, fences, ids, firsts
         self.held = store.load(SUBJECT)
-        self.abstract = observe.subject(store, ids, fences)
-        self.outcomes: dict[object, tuple[Disk | None, Hand, model.Answer]] = {}
+        self.subject = observation.subject(store, ids, fences)
+        # None stands for this same snapshot: a cycle would leave the whole search to the slow collector.
+        self.outcomes: dict[object, tuple[StoreSnapshot | None, WriterState, model.Answer]] = {}
         self._standings: dict[str, str] = {}
 
     def standing(self, permit: Permit) -> str:
         if (found := self._standings.get(permit.permit_id)) is None:
-            found = self._standings[permit.permit_id] = observe.standing(self.store, self.held, permit)
+            found = self._standings[permit.permit_id] = observation.standing(self.store, self.held, permit)
         return found
 
     def fork(self) -> AuthorityStore:
         return self.store.over(copy(self.store.backend))
 
-    def then(self, store: AuthorityStore, fences: observe.Fences | None = None) -> "Disk":
-        return Disk(store, self.fences if fences is None else fences, self.effect_ids, self.firsts)
+    def then(self, store: AuthorityStore, fences: Fences | None = None) -> "StoreSnapshot":
+        return StoreSnapshot(store, self.fences if fences is None else fences, self.effect_ids, self.firsts)
 
-    def without(self, writer: str) -> observe.Fences:
+    def without(self, writer: str) -> Fences:
         return {fence: name for fence, name in self.fences.items() if name != writer}
 
 
-class Forked(NamedTuple):
-    scope: actions.Scope
-    disk: Disk
-    hands: dict[str, Hand]
+Outcome = tuple[StoreSnapshot, WriterState, model.Answer]
 
-    @classmethod
-    def start(cls, scope: actions.Scope) -> "Forked":
+
+class Forked:
+    __slots__ = ("_scope", "_snapshot", "_writers")
+
+    def __init__(self, scope: actions.Scope):
         store = AuthorityStore(MemoryBackend())
-        translate.create(Kernel(store), scope)
-        return cls(scope, Disk(store, {}, frozenset(), {}), dict.fromkeys(scope.menus, IDLE))
+        translation.create(Kernel(store), scope)
+        self._scope, self._snapshot = scope, StoreSnapshot(store, {}, frozenset(), {})
+        self._writers = dict.fromkeys(scope.menus, IDLE)  # Replaced and never changed, so copies share it.
 
-    def take(self, step: Step) -> tuple["Forked", Step]:
-        action, disk, hands = step.action, self.disk, self.hands
-        hand = hands[step.writer] if step.writer else IDLE
+    def __copy__(self) -> "Forked":
+        other = object.__new__(Forked)
+        other._scope, other._snapshot, other._writers = self._scope, self._snapshot, self._writers
+        return other
+
+    def observe(self) -> Observed:
+        snapshot = self._snapshot
+        standings = {name: snapshot.standing(it.permit) for name, it in self._writers.items() if it.permit}
+        return Observed(snapshot.subject, standings)
+
+    def apply(self, action: Any) -> model.Answer:
+        name, snapshot = getattr(action, "writer", None), self._snapshot
+        writer = self._writers[name] if name else IDLE
         if type(action) is actions.Share:
-            hand, answer = hands[action.peer].at_rest, OK
+            after, answer = self._writers[action.peer].at_rest, OK
         elif type(action) is actions.Execute:
-            hand, answer = _execute(hand, action.reports), OK
+            after, answer = writer.answered(action.reports), OK
         else:
-            key = hand, action.how if type(action) is actions.Tamper else action  # Who tampers is no matter.
-            if (outcome := disk.outcomes.get(key)) is None:
-                after, hand_after, answer = self._outcome(step, hand)
-                # None for the same disk: a cycle would leave the whole search to the slow collector.
-                outcome = None if after is disk else after, hand_after, answer
-                disk.outcomes[key] = outcome
-            disk, hand, answer = outcome[0] or disk, outcome[1], outcome[2]
-        if step.writer and hands[step.writer] is not hand:
-            hands = {**hands, step.writer: hand}
-        standings = {}
-        for name, held in hands.items():
-            if held.permit is not None:
-                standings[name] = disk.standing(held.permit)
-        taken = observe.as_taken(step, answer, disk.abstract, standings)
-        if taken is step:
-            disk.abstract = step.new  # They are equal, and the next comparison will find them identical.
-        return self if disk is self.disk and hands is self.hands else Forked(self.scope, disk, hands), taken
+            key = (
+                writer,
+                action.how if type(action) is actions.Tamper else action,
+            )  # Who tampers is no matter.
+            if (outcome := snapshot.outcomes.get(key)) is None:
+                stored, after, answer = self._outcome(action, writer)
+                outcome = snapshot.outcomes[key] = None if stored is snapshot else stored, after, answer
+            self._snapshot, after, answer = outcome[0] or snapshot, outcome[1], outcome[2]
+        if name and after is not writer:
+            self._writers = {**self._writers, name: after}
+        return answer
 
-    def _outcome(self, step: Step, hand: Hand) -> tuple[Disk, Hand, model.Answer]:
-        disk = self.disk
-        # What must not write is given the disk itself. A write would show below, and end the search.
-        store = disk.store if type(step.action) in (actions.Issue, actions.Look) else disk.fork()
-        match step.action:
-            case actions.Run() | actions.Record():
-                return self._write(step, hand, store)
-            case actions.Crash(writer):
-                store.backend.release_owner(hand.owner)
-                return disk.then(store, disk.without(writer)), self._at_rest(hand), OK
+    def _outcome(self, action: actions.Action, writer: WriterState) -> Outcome:
+        snapshot, answer = self._snapshot, OK
+        # What must not write is given the snapshot's own store. A write would show below, and end the search.
+        store = snapshot.store if type(action) in (actions.Issue, actions.Look) else snapshot.fork()
+        match action:
+            case actions.Run(name) | actions.Record(name):
+                return self._write(name, writer, store)
+            case actions.Crash(name):
+                store.backend.release_owner(writer.owner)
+                return snapshot.then(store, snapshot.without(name)), self._at_rest(writer), OK
             case actions.Disconnect():
-                store.backend.release_owner(hand.owner)
-                return disk.then(store), hand, OK
+                store.backend.release_owner(writer.owner)
+                return snapshot.then(store), writer, OK
             case actions.Restart():
-                store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(disk.held))
-                if self.scope.name == bookkeeping.AUDITED_SCOPE:
-                    bookkeeping.audit(store)
-                return disk.then(AuthorityStore(store.backend)), hand, OK
+                store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(snapshot.held))
+                return snapshot.then(AuthorityStore(store.backend)), writer, OK
             case actions.Issue(_, operation):
-                answer, permit = errands.issue(Kernel(store), operation)
-                hand = Hand(permit) if permit else hand
-            case actions.Tamper():
-                assert hand.permit is not None
-                answer = errands.tamper(store, hand.permit, step)
-            case actions.Misuse():
-                answer = errands.misuse(store, self.scope, step)
+                answer, permit = api_calls.issue(Kernel(store), operation)
+                writer = WriterState(operation, permit) if permit else writer
+            case actions.Tamper(_, how):
+                assert writer.permit is not None
+                answer = api_calls.tamper(store, writer.permit, writer.operation, how)
+            case actions.Misuse(how):
+                answer = api_calls.misuse(store, self._scope, how)
             case actions.Mistake(how):
-                answer = mistakes.make(Kernel(store), how, step.answer)
+                answer = api_calls.mistake(Kernel(store), how)
             case actions.Look():
-                answer = errands.look(Kernel(store))
-            case _:
-                answer = OK
-        return disk if store.load(SUBJECT) is disk.held else disk.then(store), hand, answer
+                answer = api_calls.look(Kernel(store))
+        return snapshot if store.load(SUBJECT) is snapshot.held else snapshot.then(store), writer, answer
 
-    def _write(self, step: Step, hand: Hand, store: AuthorityStore) -> tuple[Disk, Hand, model.Answer]:
-        writer, operation = step.action.writer, step.operation
-        disk, permit, asked = self.disk, hand.permit, translate.operation(operation)
-        assert permit is not None
-        attempt, owner = (
-            hand.attempt or Attempt(asked, permit, asked.effects),
-            hand.owner or store.backend.acquire_owner(),
+    def _write(self, name: str, writer: WriterState, store: AuthorityStore) -> Outcome:
+        snapshot, permit, asked = (
+            self._snapshot,
+            writer.permit,
+            translation.kernel_operation(writer.operation),
         )
+        assert permit is not None
+        attempt = writer.attempt or Attempt(asked, permit, asked.effects)
+        owner = writer.owner or store.backend.acquire_owner()
         taken = stepping.take_step(store, attempt, owner)
-        bookkeeping.check_frugal(disk.held, attempt, taken.change, fresh=step.standing == "fresh")
-        held, fences, firsts = store.load(SUBJECT), disk.without(writer), disk.firsts
+        held, fences, firsts = store.load(SUBJECT), snapshot.without(name), snapshot.firsts
         if taken.result:
-            answer = observe.result(taken.result, permit, disk.held, held, firsts.get(permit.permit_id))
-            hand = self._at_rest(hand)
-            if answer.committed and taken.change and actions.Tamper in self.scope.upsets:
-                bindings.check_revision(disk.held.head, taken.change)
+            answer = observation.result(
+                taken.result, permit, snapshot.held, held, firsts.get(permit.permit_id)
+            )
+            writer = self._at_rest(writer)
             if answer.committed:
                 firsts = {**firsts, permit.permit_id: taken.result}
         else:
             assert taken.attempt is not None and taken.attempt.fence is not None
-            by_id = {effect.id: effect for effect in operation.effects}
-            calls = tuple(model.Call(it.verb, by_id[it.effect.id]) for it in taken.calls)
-            answer = model.Answer("calling", committed=held.head != disk.held.head, calls=calls)
-            hand, fences = (
-                Hand(permit, taken.attempt, taken.calls, owner, hand.at_rest),
-                {**fences, taken.attempt.fence: writer},
-            )
-        if actions.Wait in self.scope.upsets and self._twin(attempt) != (held.digest, held.head):
+            calls = tuple(map(translation.call, taken.calls))
+            answer = model.Answer("calling", committed=held.head != snapshot.held.head, calls=calls)
+            writer = writer.running(taken.attempt, taken.calls, owner)
+            fences = {**fences, taken.attempt.fence: name}
+        if actions.Wait in self._scope.upsets and self._twin(attempt) != (held.digest, held.head):
             answer = answer._replace(depends_on_telemetry=True)
-        if held is disk.held and fences == disk.fences:
-            return disk, hand, answer
-        return (
-            Disk(store, fences, disk.effect_ids.union(taken.change.entries if taken.change else ()), firsts),
-            hand,
-            answer,
-        )
+        if held is snapshot.held and fences == snapshot.fences:
+            return snapshot, writer, answer
+        effect_ids = snapshot.effect_ids.union(taken.change.entries if taken.change else ())
+        return StoreSnapshot(store, fences, effect_ids, firsts), writer, answer
 
-    def _twin(self, attempt: Attempt) -> Any:
+    def _twin(self, attempt: Attempt) -> object:
         """The digests that the same step leaves at another time and under another owner id."""
-        store = self.disk.fork()
+        store = self._snapshot.fork()
         store.clock = lambda: 1
         stepping.take_step(store, attempt, "someone else")
         held = store.load(SUBJECT)
         return held.digest, held.head
 
-    def _at_rest(self, hand: Hand) -> Hand:
-        return hand.at_rest if self.scope.keeps_permits else IDLE
-
-
-def _execute(hand: Hand, reports: tuple[model.Report, ...]) -> Hand:
-    if reports not in hand.heard:
-        assert hand.attempt is not None
-        heard = [
-            _host(report).answer([call], {})[0] for call, report in zip(hand.calls, reports, strict=True)
-        ]
-        hand.heard[reports] = Hand(
-            hand.permit, hand.attempt.with_reports(heard), (), hand.owner, hand.at_rest
-        )
-    return hand.heard[reports]
+    def _at_rest(self, writer: WriterState) -> WriterState:
+        return writer.at_rest if self._scope.keeps_permits else IDLE
 
 
 def _host(report: model.Report) -> Host:
     def answer(effect: object) -> Any:
-        return translate.perform(report)
+        return translation.perform(report)
 
     return Host(answer, answer, answer)

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from onceward.adapters.authority.disks import FILES_SCOPE
 from onceward.adapters.authority.scopes import ESCALATE, STOP, each, on
-from onceward.adapters.authority.translate import BAD_USAGES
+from onceward.adapters.authority.translation import BAD_USAGES
 from onceward.model.authority import actions
 from onceward.model.authority.budgets import DIMENSIONS
 from onceward.model.authority.lifecycle import ALLOWLIST
@@ -22,7 +22,7 @@ from onceward.model.authority.state import (
     Report,
     Subject,
 )
-from onceward.model.authority.step import Step
+from onceward.model.authority.steps import Step
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
 ODD_TEXT = (
@@ -160,7 +160,7 @@ COVERAGE: dict[str, Callable[[Step], object]] = {
     "race: met a live ticket": lambda step: step.answer.code == "effect-in-flight",
     "race: met a live hold": lambda step: step.answer.code == "budget-held",
     "race: reported after losing its lock": lambda step: (
-        step.heard and not step.old.nodes[step.operation.node].ticket
+        step.recorded and not step.old.nodes[step.operation.node].ticket
     ),
     "race: wrote after reading ahead": lambda step: (
         step.writer in step.before.readers and step.new != step.old

@@ -1,7 +1,7 @@
 """The authority runtime's state diagrams: what to follow, and what to call each change."""
 
 from onceward.model.authority.actions import Crash, Disconnect
-from onceward.model.authority.step import Step
+from onceward.model.authority.steps import Step
 from onceward.spec.declarations import Lifecycle
 
 
@@ -15,14 +15,14 @@ def _what_moved_the_node(step: Step, node: str) -> str:
 def _what_moved_the_entry(step: Step, effect_id: str) -> str:
     if type(step.action) in (Crash, Disconnect):
         return "its writer crashes" if type(step.action) is Crash else "its writer loses its lock"
-    for call, report in step.heard:
+    for call, report in step.recorded:
         if call.effect.id == effect_id:
             source = "probe" if call.verb == "probe" else "executor"
             late = step.old.nodes[step.operation.node].ticket != step.writer
             return f"{'a late' if late else 'the'} {source} ({report.kind})"
     if step.operation.name == "decide":
         return f"decide ({'happened' if step.operation.happened else 'did not happen'})"
-    return "the effect before it reports" if step.heard else "a claim"
+    return "the effect before it reports" if step.recorded else "a claim"
 
 
 LIFECYCLES = (

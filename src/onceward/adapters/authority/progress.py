@@ -5,7 +5,7 @@ from onceward.model.authority import actions
 from onceward.model.authority.budgets import exhausted
 from onceward.model.authority.lifecycle import FINISHED
 from onceward.model.authority.state import World
-from onceward.model.authority.step import Step
+from onceward.model.authority.steps import Step
 from onceward.spec.declarations import Progress
 
 

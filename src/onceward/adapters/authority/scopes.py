@@ -4,8 +4,7 @@ from typing import Any
 
 from attrs import evolve
 
-from onceward.adapters.authority.bookkeeping import AUDITED_SCOPE
-from onceward.adapters.authority.translate import BAD_USAGES, UNSTORABLE
+from onceward.adapters.authority.translation import BAD_USAGES, UNSTORABLE
 from onceward.model.authority.actions import (
     Crash,
     Disconnect,
@@ -70,8 +69,8 @@ PERMITS = Scope(
     keeps_permits=True,
 )
 
-AUDITED = Scope(
-    AUDITED_SCOPE,
+RESTARTS = Scope(
+    "restarts",
     two_nodes(),
     Table(A=(on("a", "start", x, keyed), *rulings("a", x)), B=(on("b", "start"), STOP)),
     (DONE, Report("failed", cause="code_defect")),
@@ -383,10 +382,10 @@ THREE_TAKEOVERS = Scope(
     limits=Table(effect_attempts=1),
 )
 
-# Mostly small before large. AUDITED and MISUSE come after the scopes that name a broken rule more exactly.
+# Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
     *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
-    *(FAILURES, RECOVERY, AUDITED, MISUSE),
+    *(FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
     _late("late-keyed", _k, Report("done", value="other")),

@@ -1,17 +1,17 @@
 """How a scenario sets the authority runtime up, and which steps it may take."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_type_hints
 
 from attrs import evolve, frozen
 
-from onceward.adapters.authority import translate
+from onceward.adapters.authority import blame, translation
 from onceward.adapters.authority.disks import FILES_SCOPE
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.requests import CAUSES
 from onceward.kernel.errors import InvalidInput
 from onceward.model.authority import actions, enabled
 from onceward.model.authority.actions import Scope
-from onceward.model.authority.state import Canon, Globs, Limits, Report, World
+from onceward.model.authority.state import Answer, Canon, Globs, Limits, Report, World
 from onceward.model.authority.values import EMPTY, Table
 from onceward.runner.kernel import Kernel
 from onceward.spec.declarations import Staging
@@ -27,6 +27,7 @@ NEEDS = {
     actions.Disconnect: "a ticket, and no writer between its Read and its write",
     actions.Tamper: "a permit, and no run under way",
 }
+HEADLINES = frozenset({*get_args(get_type_hints(Answer)["outcome"]), *blame.CODES})
 
 
 @frozen
@@ -59,7 +60,7 @@ def scope_of(setup: Setup) -> Scope:
         canon=Canon(setup.openspec, setup.git_candidate),
     )
     with Kernel.open("memory://") as kernel:
-        translate.create(kernel, scope)
+        translation.create(kernel, scope)
     return scope
 
 
@@ -80,7 +81,7 @@ def _is_possible(scope: Scope, world: World, action: Any) -> bool:
         case actions.Look() | actions.Wait():
             return True
         case actions.Issue(writer, operation):
-            translate.operation(operation)
+            translation.kernel_operation(operation)
             return operation.name != "status" and not world.writers[writer].attempt
         case actions.Share(writer, peer):
             return writer != peer and not world.writers[writer].attempt and bool(world.writers[peer].permit)
@@ -98,15 +99,15 @@ def _answers(verb: str, report: Report) -> bool:
     parse_amounts("usage", report.usage)
     if report.cause not in (None, *CAUSES):
         raise InvalidInput("invalid-argument", f"a cause is one of {', '.join(CAUSES)}")
-    if report.kind == "no-usage" and report.value not in (None, *translate.BAD_USAGES):
+    if report.kind == "no-usage" and report.value not in (None, *translation.BAD_USAGES):
         raise InvalidInput(
-            "invalid-argument", f"a no-usage report's value is one of {', '.join(translate.BAD_USAGES)}"
+            "invalid-argument", f"a no-usage report's value is one of {', '.join(translation.BAD_USAGES)}"
         )
     if report.kind not in ("done", "failed") and (report.usage or report.paths):
         raise InvalidInput("invalid-argument", f"a report of kind {report.kind} has no usage or paths")
     if report.kind == "nothing-to-undo":
         return verb == "compensate"
-    return (verb == "probe") == (report.kind in translate.PROBE_ANSWERS)
+    return (verb == "probe") == (report.kind in translation.PROBE_ANSWERS)
 
 
-STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection)
+STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection, HEADLINES)

@@ -1,12 +1,10 @@
 """Replays one subject's log through the model, a record at a time."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
-from onceward.adapters import sides
-from onceward.adapters.authority import SPEC
+from onceward.adapters.authority import SPEC, translation
 from onceward.kernel.authority import records
 from onceward.kernel.authority.records import Change, Record
 from onceward.kernel.authority.state import Entry, Subject
@@ -14,7 +12,6 @@ from onceward.kernel.digests import canonical
 from onceward.kernel.errors import StoreError
 from onceward.model.authority import actions, machine, permits
 from onceward.model.authority import state as model
-from onceward.model.authority.step import Step
 from onceward.model.authority.values import EMPTY, Table
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
@@ -23,6 +20,13 @@ from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.tooling.audit import recorded
 
+# A log holds the subject, and no permit that is in a writer's hands.
+AS_RECORDED = evolve(
+    SPEC,
+    step=recorded.model_step,
+    observable=lambda world: world.subject,
+    with_observed=lambda world, subject: world._replace(subject=subject),
+)
 SCOPE = actions.Scope("audit", EMPTY, EMPTY)
 
 # The model remembers its steps, for a search that meets them again. A history never does, and thousands of
@@ -52,7 +56,7 @@ class Replay:
     """The state before each record has been checked already, so each is judged from there."""
 
     def __init__(self, store: AuthorityStore, subject_id: str):
-        self._store, self._id, self._judge = store, subject_id, Oracle(Machine(SPEC, SCOPE))
+        self._store, self._id, self._oracle = store, subject_id, Oracle(Machine(AS_RECORDED, SCOPE))
         self._runs: dict[int, Run] = {}
         self._has_met_other_rules = False
 
@@ -108,7 +112,7 @@ class Replay:
     def _replay(self, before: Subject, change: Change, after: Subject) -> None:
         fence = before.position if change.fence is None else change.fence
         if change.request:
-            self._runs[fence] = Run(recorded.operation(change.request), before.head.commits)
+            self._runs[fence] = Run(translation.operation(change.request), before.head.commits)
         elif fence not in self._runs:
             if self._has_met_other_rules:
                 return  # The run began under those rules.
@@ -118,18 +122,20 @@ class Replay:
         fences = {it: str(it) for it in (*(ticket.fence for ticket in before.tickets.values()), fence)}
         world = self._world(recorded.subject(before, names, entries, fences), before, change, fence)
         for node in change.abandoned:
-            world = self._judge.take(world, None, actions.Disconnect(str(before.tickets[node].fence))).after
+            world = self._oracle.take(world, None, actions.Disconnect(str(before.tickets[node].fence))).after
 
         if not change.claimed and (
             change.commit or writer not in {str(it.fence) for it in after.tickets.values()}
         ):
             del fences[fence], self._runs[fence]
-        side = _AsRecorded(recorded.subject(after, names, entries | change.entries, fences), change)
-        adapter = sides.Forked(SPEC, lambda _: side, SCOPE)
-        adapter._state = world
-        step: Any = self._judge.take(
-            world, adapter, (actions.Run if change.request else actions.Record)(writer)
+        started = tuple(
+            effect
+            for effect in run.operation.effects
+            if _is_running(change.entries.get(effect.id), fence) and not _is_running(entries.get(effect.id), fence)
         )
+        held = recorded.subject(after, names, entries | change.entries, fences)
+        action = actions.Run(writer) if change.request else actions.Record(writer)
+        step = self._oracle.take(world, recorded.Recorded(change, started, held), action)
         run.attempt = step.after.writers[writer].attempt
 
     def _concerned(
@@ -151,7 +157,8 @@ class Replay:
     def _world(self, subject: model.Subject, before: Subject, change: Change, fence: int) -> model.World:
         run = self._runs[fence]
         permit = model.Permit(0, run.operation, "fresh" if run.commits == before.head.commits else "stale")
-        attempt = run.attempt and run.attempt._replace(reports=recorded.reports(change))
+        reports = tuple(translation.report(it, change.entries.get(it.effect_id)) for it in change.reports)
+        attempt = run.attempt and run.attempt._replace(reports=reports)
         asked = [(call.verb, call.effect.id) for call in attempt.calls] if attempt else []
         if asked != [(report.verb, report.effect_id) for report in change.reports]:
             raise DisagreementError(
@@ -167,25 +174,5 @@ class Replay:
         return model.World(subject, Table({**writers, str(fence): model.Writer(permit, attempt)}))
 
 
-@define
-class _AsRecorded:
-    """Stands where the kernel would in a check, and gives the decision that the record holds."""
-
-    subject: model.Subject
-    change: Change
-
-    def take(self, step: Step) -> tuple["_AsRecorded", Step]:
-        commit, answer = self.change.commit, step.answer
-        if commit:
-            values = Table(
-                {effect_id: self.subject.journal[effect_id].value for effect_id in commit.completed}
-            )
-            answer = model.Answer(commit.outcome, committed=True, receipt="new", values=values)
-            if why := commit.failure:
-                answer = answer._replace(code=why.code, dimension=why.dimension, budget_code=why.budget_code)
-        elif self.change.claimed and answer.outcome != "calling":
-            started = [it for it in step.operation.effects if self.subject.status(it.id) == "started"]
-            answer = model.Answer("calling", calls=tuple(model.Call("execute", effect) for effect in started))
-        elif answer.committed:
-            answer = model.Answer("blocked")
-        return self, Step.of(step.before, step.action, answer, step.after._replace(subject=self.subject))
+def _is_running(entry: Entry | None, fence: int) -> bool:
+    return entry is not None and entry.status == "started" and entry.fence == fence

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from onceward.model.authority import actions
 from onceward.model.authority.state import Answer, Call, Operation, Report, World
-from onceward.model.authority.step import Step
+from onceward.model.authority.steps import Step
 
 TAMPERINGS = {
     "none": "with no permit",
@@ -54,7 +54,7 @@ def _deed(step: Step) -> str:
                 _report(*it) for it in zip(attempt.calls if attempt else (), reports, strict=True)
             )
         case actions.Record():
-            return f"records what came of {', '.join(call.effect.id for call, _ in step.heard)}"
+            return f"records what came of {', '.join(call.effect.id for call, _ in step.recorded)}"
         case actions.Read():
             return "reads the store, ready to write"
         case actions.Share(_, peer):

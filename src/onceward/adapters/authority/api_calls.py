@@ -1,14 +1,14 @@
-"""The actions that are one call on the public surface, whichever side takes them."""
+"""The actions that are one call on the public API, whichever adapter takes them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from onceward.adapters.authority import bindings, observe, released, translate
-from onceward.adapters.authority.translate import SUBJECT
+from onceward.adapters.authority import observation, translation
+from onceward.adapters.authority.translation import SUBJECT
 from onceward.kernel.authority import records, steps
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change
@@ -17,7 +17,6 @@ from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
-from onceward.model.authority.step import Step
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.memory import MemoryBackend
@@ -26,31 +25,45 @@ PERMITTED = model.Answer("permitted")
 
 
 def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
-    observe.expect(operation)
     try:
-        permit = kernel.issue_permit(SUBJECT, translate.operation(operation))
+        return PERMITTED, kernel.issue_permit(SUBJECT, translation.kernel_operation(operation))
     except Refused as refused:
-        return observe.refusal(refused), None
-    observe.check_permit(permit, operation)
-    return PERMITTED, permit
+        return translation.refusal(refused), None
 
 
 def look(kernel: Kernel) -> model.Answer:
-    return model.Answer(view=observe.view(kernel.status(SUBJECT)))
+    return model.Answer(view=translation.view(kernel.status(SUBJECT)))
 
 
-def tamper(store: AuthorityStore, permit: Permit, step: Step) -> model.Answer:
+def answer_to(attempt: Callable[[], object]) -> model.Answer:
+    try:
+        attempt()
+    except (Refused, StoreError) as error:
+        return translation.refusal(error)
+    return model.Answer()
+
+
+def as_one(answers: Iterable[model.Answer]) -> model.Answer:
+    """One action may stand for many attempts. If their answers differ, this is one that no model gives."""
+    distinct = list(dict.fromkeys(answers))
+    if len(distinct) == 1:
+        return distinct[0]
+    furthest = max(distinct, key=lambda it: (it.committed, it.outcome != "blocked"))
+    return furthest._replace(code=" or ".join(it.code or it.outcome for it in distinct))
+
+
+def tamper(store: AuthorityStore, permit: Permit, operation: model.Operation, how: str) -> model.Answer:
     """Try every way of tampering of this kind."""
     kernel, answers = Kernel(store, executor=lambda effect: Done(usage={})), []
-    for presented, attempted in _tamperings(permit, step.operation, step.action.how):
+    for presented, attempted in _tamperings(permit, operation, how):
         before = store.load(SUBJECT)
         result = kernel.run(attempted, presented)
-        answers.append(observe.result(result, None, before, store.load(SUBJECT), None))
-    return observe.first_unlike(step.answer, answers)
+        answers.append(observation.result(result, None, before, store.load(SUBJECT), None))
+    return as_one(answers)
 
 
 def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple[Any, Operation]]:
-    operation, arguments = translate.operation(it), translate.arguments(it)
+    operation, arguments = translation.kernel_operation(it), translation.arguments(it)
     if how == "none":
         yield None, operation
     elif how == "forged":
@@ -100,24 +113,15 @@ _DAMAGE: dict[str, tuple[Callable[[bytes], bytes], ...]] = {
 
 
 def _read_damaged(garble: Callable[[bytes], bytes], scope: Scope) -> None:
-    translate.create(Kernel(AuthorityStore(backend := _Garbled(garble))), scope)
+    translation.create(Kernel(AuthorityStore(backend := _Garbled(garble))), scope)
     Kernel(AuthorityStore(backend)).status(SUBJECT)
 
 
-def misuse(store: AuthorityStore, scope: Scope, step: Step) -> model.Answer:
-    how = step.action.how
+def misuse(store: AuthorityStore, scope: Scope, how: str) -> model.Answer:
     attempts = [partial(_read_damaged, it, scope) for it in _DAMAGE.get(how, ())]
     if how != "damaged-record":
         attempts.append(partial(_misuse, store, scope, how))
-    return observe.first_unlike(step.answer, map(_answer_to, attempts))
-
-
-def _answer_to(attempt: Callable[[], None]) -> model.Answer:
-    try:
-        attempt()
-    except (Refused, StoreError) as error:
-        return observe.refusal(error)
-    return model.Answer()
+    return as_one(map(answer_to, attempts))
 
 
 def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
@@ -125,18 +129,16 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
     if how == "unknown-subject":
         kernel.issue_permit("no such subject", stop)
     elif how == "lost-head":
-        released.check()
-        translate.create(Kernel(AuthorityStore(_Emptied())), scope)
+        translation.create(Kernel(AuthorityStore(_Emptied())), scope)
     elif how == "other-plan":
-        bindings.check_permit_digests()
-        translate.create(kernel, scope)  # The same again is harmless, and must change nothing.
-        translate.create(kernel, scope, another={})
+        translation.create(kernel, scope)  # The same again is harmless, and must change nothing.
+        translation.create(kernel, scope, another={})
     elif how == "no-swap":
         Kernel(store.backend)  # type: ignore[arg-type]
     else:
         # A real commit, decided on a scratch subject so that it can be tried in any state.
         scratch = AuthorityStore(MemoryBackend())
-        translate.create(kernel := Kernel(scratch), scope)
+        translation.create(kernel := Kernel(scratch), scope)
         old = kernel.issue_permit(SUBJECT, stop)
         kernel.run(grow := Operation("add-nodes", nodes={"z": {}}), kernel.issue_permit(SUBJECT, grow))
         permit, snapshot = kernel.issue_permit(SUBJECT, stop), scratch.snapshot(SUBJECT)
@@ -148,3 +150,29 @@ def _misuse(store: AuthorityStore, scope: Scope, how: str) -> None:
             stale = replace(permit, expected_revision=old.expected_revision)
             presented = {"no-permit": None, "old-revision": stale}.get(how, permit)
             scratch.compare_and_swap(None if how == "no-snapshot" else snapshot, presented, change, "")
+
+
+def mistake(kernel: Kernel, how: str) -> model.Answer:
+    """One mistake stands for each kind. tests/authority/test_bad_input.py tries the many."""
+    attempts: dict[str, Callable[[], object]] = {
+        "wrong-type": lambda: kernel.create("new", nodes={"a": {"turns": "3"}}),
+        "unknown-dimension": lambda: kernel.create("new", nodes={"a": {"gold": 1}}),
+        "not-json": lambda: kernel.create("new", nodes={"a": {}}, canon={"openspec": {"a": float("nan")}}),
+        "past-a-limit": lambda: kernel.create("new", nodes={"a" * 513: {}}),
+        "one-id-twice": lambda: Operation("perform", node="a", effects=[Effect("x", "work")] * 2),
+        "bad-report": lambda: _host_nonsense(runs=1),
+        "bad-probe": lambda: _host_nonsense(runs=2),
+        "just-within-limits": lambda: Effect("x" * 512, "work", reserve={"tokens": 2**63 - 1}),
+    }
+    answer = answer_to(attempts[how])
+    return model.Answer("advanced") if "new" in kernel.subjects() else answer
+
+
+def _host_nonsense(runs: int) -> None:
+    """On a scratch store. The first run asks the executor, and the second the probe."""
+    with Kernel.open("memory://", executor=lambda effect: "ok", probe=lambda effect: "yes") as kernel:
+        kernel.create(SUBJECT, nodes={"a": {}})
+        start = Operation("start", node="a", effects=[Effect("x", "work", effect_class="probeable")])
+        results = [kernel.run(start, kernel.issue_permit(SUBJECT, start)) for _ in range(runs)]
+    if code := results[-1].code:
+        raise Refused(code, str(results[-1].detail))

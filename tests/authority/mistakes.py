@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from onceward.adapters.authority.observe import first_unlike
 from onceward.adapters.authority.translate import SUBJECT
+
 from onceward.kernel.authority import inputs, reports, requests
 from onceward.kernel.authority.results import NotStored
 from onceward.kernel.errors import Refused

@@ -1,0 +1,68 @@
+"""One step of the machine, as the invariants see it."""
+
+from typing import Any
+
+from onceward.model.authority.actions import Issue, Record
+from onceward.model.authority.state import Answer, Call, Effect, Operation, Report, World
+from onceward.model.authority.values import NOTHING, Amounts
+from onceward.spec.rules import RuleBook
+
+NO_OPERATION = Operation("")
+
+
+class Step:
+    """Beside what it is given, it spells out once what follows from that, so that invariants read plainly."""
+
+    def __init__(self, before: World, action: Any, answer: Answer, after: World, scope: object = None):
+        self.before, self.action, self.answer, self.after = before, action, answer, after
+        self.old, self.new = before.subject, after.subject
+        self.writer: str | None = getattr(action, "writer", None)
+        # What the acting writer held before the step.
+        self.permit, self.attempt = before.writers[self.writer] if self.writer else (None, None)
+
+    @property
+    def operation(self) -> Operation:
+        if type(self.action) is Issue:
+            return self.action.operation
+        return self.permit.operation if self.permit else NO_OPERATION
+
+    @property
+    def recorded(self) -> list[tuple[Call, Report]]:
+        """The reports that this step journals."""
+        if self.attempt and type(self.action) is Record:
+            return list(zip(self.attempt.calls, self.attempt.reports, strict=True))
+        return []
+
+    @property
+    def started(self) -> list[Effect]:
+        """What it hands to the executor."""
+        return [call.effect for call in self.answer.calls if call.verb == "execute"]
+
+    @property
+    def standing(self) -> str | None:
+        return self.permit.standing if self.permit else None
+
+    @property
+    def went_ahead(self) -> bool:
+        """A permit was issued, a call was made, or a commit landed."""
+        return self.answer.outcome in ("permitted", "calling") or self.answer.committed
+
+    @property
+    def did_nothing(self) -> bool:
+        return not self.went_ahead and self.new == self.old
+
+    @property
+    def reported(self) -> Amounts:
+        return sum((report.usage for _, report in self.recorded), NOTHING) if self.recorded else NOTHING
+
+    def results(self, kind: str) -> list[tuple[Effect, Report]]:
+        """The executor's reports of one kind."""
+        return [(call.effect, it) for call, it in self.recorded if call.verb == "execute" and it.kind == kind]
+
+    def settles(self, node: str) -> bool:
+        """This is a commit on that node, or the commit that ends the subject."""
+        return self.answer.committed and (self.operation.node == node or self.new.ended)
+
+
+BOOK: RuleBook[Step] = RuleBook()
+rule = BOOK.rule
