@@ -4,20 +4,9 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
-from onceward.adapters.authority.observe import first_unlike
-from onceward.adapters.authority.translate import SUBJECT
-
-from onceward.kernel.authority import inputs, reports, requests
+from onceward import Done, Effect, Failed, Happened, Kernel, Operation, Refused
+from onceward.kernel.authority import inputs
 from onceward.kernel.authority.results import NotStored
-from onceward.kernel.errors import Refused
-from onceward.model.authority.state import Answer
-from onceward.runner.kernel import Kernel
-
-# Untyped, since the point is to call them wrongly.
-Effect: Any = requests.Effect
-Done: Any = reports.Done
-Failed: Any = reports.Failed
-Operation: Any = requests.Operation
 
 LOOP: list[object] = []
 LOOP.append(LOOP)
@@ -99,10 +88,11 @@ def _x() -> list[object]:
     return [Effect("x", "work")]
 
 
-MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
-    "wrong-type": [
+# By the code that each gets.
+MISTAKES = {
+    "invalid-argument": [
         ("subject id must be a non-empty string, not 7", lambda kernel: kernel.create(7, nodes={"a": {}})),
-        ("must be an Operation, not 'start'", lambda kernel: kernel.issue_permit(SUBJECT, "start")),
+        ("must be an Operation, not 'start'", lambda kernel: kernel.issue_permit("s", "start")),
         ("must be an Operation, not 'stop'", lambda kernel: kernel.run("stop", None)),
         ("nodes must be a mapping, not ['a']", _create(nodes=["a"])),
         ("nodes must be a mapping with at least one node, not {}", _create(nodes={})),
@@ -188,11 +178,11 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
         ("value is inf", _operation("decide", node="a", effect_id="x", happened=True, value=float("inf"))),
         ("graph['status'] has type bytes", _operation("stop", graph={"status": b""})),
         ("value has type set", _hosting(Done({1}, {}))),
-        ("value is nan", _probing(reports.Happened(float("nan")))),
+        ("value is nan", _probing(Happened(float("nan")))),
         ("claims['a'] is nan", _operation("stop", claims=[{"a": float("nan")}])),
         ("canon['openspec']['a'] is nan", _create(canon={"openspec": {"a": float("nan")}})),
     ],
-    "past-a-limit": [
+    "limit-exceeded": [
         ("id has 513 characters; the limit is 512", _effect("x" * 513, "work")),
         (
             "operation has 10,001 effects; the limit is 10,000",
@@ -202,8 +192,8 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
         ("at most 4 nodes", _growing(5)),
         ("payload has 67,108,865 bytes of JSON; the limit is 67,108,864", _effect("x", "work", _64_MIB)),
     ],
-    "one-id-twice": [("'x' twice", _operation("perform", node="a", effects=lambda: _x() * 2))],
-    "bad-report": [
+    "effect-id-conflict": [("'x' twice", _operation("perform", node="a", effects=lambda: _x() * 2))],
+    "execution-usage-required": [
         ("what an executor returns must be Done or Failed, not 'ok'", _hosting("ok")),
         ("what an executor returns must be Done or Failed, not None", _hosting(None)),
         ("usage must be a mapping, not None", _hosting(Failed("no"))),
@@ -212,41 +202,22 @@ MISTAKES: dict[str, list[tuple[str, Callable[[Any], object]]]] = {
         ("advanced must be True or False, not 0", _hosting(Done(usage={}, advanced=0))),
         ("cause must be one of environment_tooling", _hosting(Failed("no", {}, "luck"))),
     ],
-    "bad-probe": [
+    "reconciliation-required": [
         ("whether effect 'x' happened.", _probing(None)),
         ("'x' happened: a probe returns True, False, Happened(value) or None", _probing("yes")),
         ("'x' happened: OSError: \\udc80", _probing(OSError("\udc80"))),
         (f"OSError: {'x' * 9_991}.", _probing(OSError("x" * 20_000))),
     ],
-    "just-within-limits": [
-        ("", _growing(4)),
-        ("", _probing(True)),
-        ("", _effect("\N{NO-BREAK SPACE}" * 512, "work", paths=["\udc80"])),
-        *(("", _open(lock_timeout=it)) for it in (0, 86_400)),
-        ("", _operation("repair", node="a", effects=_x, scope={"finding_ids": ["f"]})),
-        ("", _operation("start", node="a", graph=None)),
-        (
-            "",
-            _effect(
-                "x" * 512, "work", _nested(100), reserve={"tokens": 2**63 - 1, "turns": 0, "commands": 2.0}
-            ),
-        ),
-        ("", _operation("start", node="a", effects=[])),
-        *(("", _operation(name, node="a")) for name in ("status", "stop", "escalate")),
-    ],
 }
 
-
-def make(kernel: Kernel, how: str, expected: Answer) -> Answer:
-    return first_unlike(expected, (_answer(kernel, *mistake) for mistake in MISTAKES[how]))
-
-
-def _answer(kernel: Kernel, words: str, attempt: Callable[[Any], object]) -> Answer:
-    try:
-        attempt(kernel)
-    except Refused as refused:
-        # Each part of a message is put in by some argument, and none of them may be missing.
-        if words not in str(refused) or ("None" in str(refused) and "None" not in words):
-            return Answer("blocked", "unnamed", f"{refused} lacks {words!r}")
-        return Answer("blocked", refused.code)
-    return Answer("advanced") if "new" in kernel.subjects() else Answer()
+JUST_WITHIN_LIMITS = [
+    _growing(4),
+    _probing(True),
+    _effect("\N{NO-BREAK SPACE}" * 512, "work", paths=["\udc80"]),
+    *(_open(lock_timeout=it) for it in (0, 86_400)),
+    _operation("repair", node="a", effects=_x, scope={"finding_ids": ["f"]}),
+    _operation("start", node="a", graph=None),
+    _effect("x" * 512, "work", _nested(100), reserve={"tokens": 2**63 - 1, "turns": 0, "commands": 2.0}),
+    _operation("start", node="a", effects=[]),
+    *(_operation(name, node="a") for name in ("status", "stop", "escalate")),
+]

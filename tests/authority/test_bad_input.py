@@ -5,25 +5,33 @@ import re
 
 import pytest
 
+from authority.mistakes import JUST_WITHIN_LIMITS, MISTAKES
 from onceward import Kernel, Operation, Refused, StoreError
+from onceward.adapters.authority.api_calls import answer_to
 
 BAD = [
-    *((attempt, words) for mistakes in MISTAKES.values() for words, attempt in mistakes if words),
-    (lambda kernel: kernel.create("s", nodes={"a": {}}), "subject-exists"),
-    (lambda kernel: kernel.status("t"), "there is no subject 't'"),
-    (lambda kernel: kernel.issue_permit("s", Operation("start", node="c")), "has no node 'c'"),
-    (lambda kernel: Kernel.open("memory://", executer=print), "'executer'"),
-    (lambda kernel: Kernel.open("memory://", executor="run"), "executor must be a plain function"),
+    *((code, words, attempt) for code, mistakes in MISTAKES.items() for words, attempt in mistakes),
+    ("subject-exists", "'s'", lambda kernel: kernel.create("s", nodes={"a": {}})),
+    ("subject-not-found", "there is no subject 't'", lambda kernel: kernel.status("t")),
+    ("unknown-node", "has no node 'c'", lambda it: it.issue_permit("s", Operation("start", node="c"))),
+    ("invalid-argument", "'executer'", lambda kernel: Kernel.open("memory://", executer=print)),
+    ("invalid-argument", "executor must be a plain", lambda kernel: Kernel.open("memory://", executor="run")),
 ]
 
 
-@pytest.mark.parametrize(("attempt", "named"), BAD, ids=[named for _, named in BAD])
-def test_bad_input_is_named_and_changes_nothing(bench, attempt, named):
+@pytest.mark.parametrize(("code", "named", "attempt"), BAD, ids=[named[:80] for _, named, _ in BAD])
+def test_bad_input_is_named_and_changes_nothing(bench, code, named, attempt):
     before = bench.started().status
     with pytest.raises(Refused, match=re.escape(named)) as refusal:
         attempt(bench.kernel)
-    assert pickle.loads(pickle.dumps(refusal.value)).code == refusal.value.code
+    assert pickle.loads(pickle.dumps(refusal.value)).code == code
+    assert "None" in named or "None" not in str(refusal.value)  # No part of the message is missing.
     assert (bench.status, bench.kernel.subjects()) == (before, ["s"])
+
+
+@pytest.mark.parametrize("attempt", JUST_WITHIN_LIMITS)
+def test_input_just_within_the_limits_is_taken(attempt):
+    assert answer_to(lambda: attempt(None)).outcome == "ok"
 
 
 @pytest.mark.parametrize("permit", ["", "{}", b"\xff", {}, 7, object()], ids=range(6))

@@ -1,9 +1,8 @@
 """A log that an earlier version wrote must open in this one, and its spent permit still be known (CAS-4).
 
-`python -m onceward.adapters.authority.released` writes the sample of a new format. It never overwrites one.
+`python tests/authority/test_stored_format.py` writes the sample of a new format. It never overwrites one.
 """
 
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -14,6 +13,7 @@ from onceward.kernel.authority import records
 from onceward.kernel.authority.reports import Done, Failed
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.digests import canonical
+from onceward.kernel.log.wrapped import seal
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.memory import MemoryBackend
@@ -21,10 +21,6 @@ from onceward.stores.memory import MemoryBackend
 SAMPLE = (Path(onceward.__file__).parent / "specs/stored/authority.v1.json").resolve()
 SUBJECT = "sample"
 LOG = PREFIX + SUBJECT
-
-
-class FormatChangedError(AssertionError):
-    code = "authority-head-not-found"
 
 
 class Sample(Struct):
@@ -41,25 +37,32 @@ def _first_operation() -> Operation:
     )
 
 
-@cache
-def check() -> None:
+def _released():
     sample, backend = msgspec.json.decode(SAMPLE.read_bytes(), type=Sample), MemoryBackend()
-    backend.permit_key, head = sample.key, None
+    backend.permit_key = sample.key
     for position, (keys, text) in enumerate(sample.records):
-        record, change = records.unseal(text.encode(), records.Change, "a sample")
-        rewritten = records.seal(change, record.at_ms, record.owner)[1].decode(), sorted(records.keys(change))
-        if rewritten != (text, keys) or (change.head and change.head != records.next_head(head, change)):
-            raise FormatChangedError(
-                f"record {position} of {SAMPLE.name} would have other bytes, keys or digests"
-            )
         backend.append(LOG, position, text.encode(), keys)
+    return sample, AuthorityStore(backend)
+
+
+def test_released_records_would_have_the_same_bytes_keys_and_digests_today():
+    (sample, store), head = _released(), None
+    for (keys, text), (record, change) in zip(sample.records, store.history(SUBJECT), strict=True):
+        assert seal(change, record.at_ms, record.owner)[1].decode() == text
+        assert sorted(records.keys(change)) == keys
+        assert change.head in (None, records.next_head(head, change))
         head = change.head or head
-    store = AuthorityStore(backend)
-    if records.checkpoint(store.load(SUBJECT)).decode() != sample.checkpoint:
-        raise FormatChangedError(f"the checkpoint of {SAMPLE.name} would have other bytes")
+
+
+def test_a_released_checkpoint_would_have_the_same_bytes_today():
+    sample, store = _released()
+    assert records.checkpoint(store.load(SUBJECT)).decode() == sample.checkpoint
+
+
+def test_a_released_spent_permit_still_gets_its_first_answer():
+    sample, store = _released()
     again = Kernel(store).run(_first_operation(), sample.permit)
-    if (again.revision, again.values) != (sample.revision, {"x": "done"}):
-        raise FormatChangedError(f"the spent permit of {SAMPLE.name} now gets {again}")
+    assert (again.revision, again.values) == (sample.revision, {"x": "done"})
 
 
 def _make() -> Sample:

@@ -4,16 +4,17 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 from random import Random
 
 import pytest
-from attrs import evolve
 
-from onceward.adapters.authority import LAYER
+from onceward.adapters.authority import SPEC
 from onceward.adapters.authority.live import Live
+from onceward.adapters.authority.scopes import RESTARTS, TOGETHER
+from onceward.spec.machine import Machine
 from onceward.spec.outcomes import Outcome
-from onceward.spec.shrink import Trial
+from onceward.spec.target import Target
 from onceward.spec.walk import take_walks
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
@@ -52,21 +53,18 @@ def write_history(onceward):
     subprocess.run([sys.executable, "-c", HISTORY], cwd=onceward.cwd, env=environment, check=True)
 
 
-@pytest.mark.parametrize("scope", LAYER.fuzz_scopes, ids=lambda it: it.name)
+@pytest.mark.parametrize("scope", [*SPEC.fuzz_scopes, RESTARTS, TOGETHER], ids=lambda it: it.name)
 def test_every_fuzzed_history_is_accepted(tmp_path, scope):
-    audits = []
+    urls, audits = [], []
 
-    @contextmanager
-    def audited(scope):
-        url = f"sqlite:///{tmp_path}/{len(audits)}.db"
-        with closing(Live(scope, url)) as live:
-            yield live
+    def live(scope):
+        urls.append(f"sqlite:///{tmp_path}/{len(urls)}.db")
+        return Live(scope, urls[-1])
+
+    take_walks(Target(Machine(SPEC, scope), live), Outcome("fuzz", "", ""), Random(2), 1500, 300, bool)
+    for url in urls:
         with closing(open_backend(url)) as backend:
             audits.append(audit(backend))
-
-    take_walks(
-        Trial(evolve(LAYER, live=audited), scope, "live"), Outcome("fuzz", "", ""), Random(2), 1500, 300, bool
-    )
     assert [it.disagreement for it in audits] == [None] * len(audits)
     assert sum(it.records for it in audits) > 100
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from onceward.adapters.authority import LAYER
 from onceward.kernel.authority import budgets, dimensions, journal, lifecycle, permits, steps
 from onceward.kernel.authority.state import Ledger
 from onceward.tooling import prove
@@ -66,9 +65,9 @@ WRONG = {
 }
 
 
-@pytest.mark.parametrize("name", prove.contracts(LAYER))
+@pytest.mark.parametrize("name", prove.contracts("authority"))
 def test_a_wrong_decision_is_refuted(monkeypatch, name):
     monkeypatch.setattr(*WRONG[name])
-    violation = prove.prove(LAYER.name, prove.contracts(LAYER)[name]).violation
+    violation = prove.prove("authority", prove.contracts("authority")[name]).violation
     assert "false when calling" in violation.error
     assert violation.rules

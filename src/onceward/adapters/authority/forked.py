@@ -114,10 +114,8 @@ class Forked:
         elif type(action) is actions.Execute:
             after, answer = writer.answered(action.reports), OK
         else:
-            key = (
-                writer,
-                action.how if type(action) is actions.Tamper else action,
-            )  # Who tampers is no matter.
+            # Who tampers is no matter.
+            key = writer, action.how if type(action) is actions.Tamper else action
             if (outcome := snapshot.outcomes.get(key)) is None:
                 stored, after, answer = self._outcome(action, writer)
                 outcome = snapshot.outcomes[key] = None if stored is snapshot else stored, after, answer

@@ -131,7 +131,8 @@ class Replay:
         started = tuple(
             effect
             for effect in run.operation.effects
-            if _is_running(change.entries.get(effect.id), fence) and not _is_running(entries.get(effect.id), fence)
+            if _is_running(change.entries.get(effect.id), fence)
+            and not _is_running(entries.get(effect.id), fence)
         )
         held = recorded.subject(after, names, entries | change.entries, fences)
         action = actions.Run(writer) if change.request else actions.Record(writer)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from onceward.adapters import authority, driver, sides
+from onceward.adapters import authority, driver
 from onceward.adapters.authority.disks import FILES_SCOPE
 from onceward.adapters.authority.live import Live
 from onceward.adapters.driver.live import on_store as driver_on_store
@@ -88,15 +88,11 @@ def _model_checks(spec: Spec[Any], on_store: OnStore) -> Iterator[Check]:
         yield Check(f"model-{spec.name}-{number}", says, partial(_hold_to_model, machine, on_store))
 
 
-def _authority_on_store(scope: Any, connect: Connect) -> Adapter:
-    return sides.Live(authority.SPEC, lambda scope: closing(Live(scope, connect)), scope)
-
-
 CHECKS = (
     *(
         Check(clause.__name__.replace("_", "-"), clause.__doc__ or "", partial(_hold_to_clause, clause))
         for clause in (*contract.CLAUSES, *processes.CLAUSES)
     ),
-    *_model_checks(authority.SPEC, _authority_on_store),
+    *_model_checks(authority.SPEC, Live),
     *_model_checks(driver.SPEC, driver_on_store),
 )
