@@ -3,7 +3,7 @@
 from typing import Any
 
 from onceward.model.authority.actions import Issue, Record
-from onceward.model.authority.state import Answer, Call, Effect, Operation, Report, World
+from onceward.model.authority.state import Answer, Call, Effect, Operation, Report, World, Writer
 from onceward.model.authority.values import NOTHING, Amounts
 from onceward.spec.rules import RuleBook
 
@@ -18,7 +18,8 @@ class Step:
         self.old, self.new = before.subject, after.subject
         self.writer: str | None = getattr(action, "writer", None)
         # What the acting writer held before the step.
-        self.permit, self.attempt = before.writers[self.writer] if self.writer else (None, None)
+        held = before.writers[self.writer] if self.writer else Writer()
+        self.permit, self.attempt = held.permit, held.attempt
 
     @property
     def operation(self) -> Operation:

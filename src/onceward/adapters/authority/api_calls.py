@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from onceward.adapters.authority import observation, translation
 from onceward.adapters.authority.translation import SUBJECT
-from onceward.kernel.authority import records, steps
+from onceward.kernel.authority import steps
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.reports import Done
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.errors import Refused, StoreError
+from onceward.kernel.log.wrapped import seal, unseal
 from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
 from onceward.runner.kernel import Kernel
@@ -103,11 +104,11 @@ _DAMAGE: dict[str, tuple[Callable[[bytes], bytes], ...]] = {
     "damaged-record": (
         lambda it: it.replace(b'"turns"', b'"turnz"'),
         lambda it: it[:-1],
-        lambda it: records.seal({"rules": 1, "previous": "", "stranger": 1})[1],
+        lambda it: seal({"rules": 1, "previous": "", "stranger": 1})[1],
     ),
     "lost-head": (
-        lambda it: records.seal(replace(records.unseal(it, Change, "")[1], charter=None))[1],
-        lambda it: records.seal(replace(records.unseal(it, Change, "")[1], head=None))[1],
+        lambda it: seal(replace(unseal(it, Change, "")[1], charter=None))[1],
+        lambda it: seal(replace(unseal(it, Change, "")[1], head=None))[1],
     ),
 }
 

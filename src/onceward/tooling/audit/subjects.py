@@ -6,10 +6,11 @@ from attrs import Factory, define, evolve
 
 from onceward.adapters.authority import SPEC, translation
 from onceward.kernel.authority import records
-from onceward.kernel.authority.records import Change, Record
+from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.state import Entry, Subject
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import StoreError
+from onceward.kernel.log.wrapped import Record
 from onceward.model.authority import actions, machine, permits
 from onceward.model.authority import state as model
 from onceward.model.authority.values import EMPTY, Table
