@@ -48,7 +48,7 @@ GENESIS = Position()
 
 
 class OperationChain(Chain[inline.Sealed, Record, Checkpoint]):
-    """Enforces RECORD-1, RECORD-2."""
+    """One operation's records, with damage named by the driver's fault codes."""
 
     codec = inline
     shape = Record
@@ -83,7 +83,7 @@ class OperationChain(Chain[inline.Sealed, Record, Checkpoint]):
 def follow(
     journal: Journal, position: Position, operation_id: str | None = None
 ) -> Iterator[tuple[Record, bytes, Position]]:
-    """Each record after `position`, checked and applied (TAIL-2)."""
+    """Each record after `position`, checked and applied."""
     chain, state = OperationChain(journal, operation_id), position.state
     for seal, record in chain.follow(state.head.next_step, position.digest or "", PAGE_RECORDS):
         if operation_id not in (None, record.operation_id):
