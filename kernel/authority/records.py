@@ -14,7 +14,6 @@ from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Request
 from onceward.kernel.authority.state import (
     CLEAN,
-    Charter,
     Ending,
     Entry,
     Head,
@@ -24,6 +23,7 @@ from onceward.kernel.authority.state import (
     Refusal,
     Stored,
     Subject,
+    SubjectConfig,
     Ticket,
 )
 from onceward.kernel.digests import digest
@@ -69,7 +69,7 @@ class Change(Stored, frozen=True):
     used: Amounts | None = None
     held: Amounts | None = None
     ended: Ending | None = None
-    charter: Charter | None = None
+    charter: SubjectConfig | None = None
     plans: dict[str, Plan] = {}
     nodes: dict[str, Node] = {}
     commit: Commit | None = None
@@ -102,7 +102,7 @@ def next_head(head: Head | None, change: Change) -> Head:
     return Head(commits, revision.hex(), state, root)
 
 
-def genesis(charter: Charter, plans: dict[str, Plan]) -> Change:
+def genesis(charter: SubjectConfig, plans: dict[str, Plan]) -> Change:
     change = Change(RULES, b"", charter=charter, plans=plans)
     return replace(change, head=next_head(None, change))
 

@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amounts, parse_amounts, parse_limits, shown
-from onceward.kernel.authority.state import NULL, Canon, Cause, Charter, EffectClass, Plan, Stored
+from onceward.kernel.authority.state import NULL, Canon, Cause, EffectClass, Plan, Stored, SubjectConfig
 from onceward.kernel.digests import digest
 from onceward.kernel.errors import InvalidInput
 
@@ -232,7 +232,7 @@ def parse_nodes(where: str, value: object) -> dict[str, Plan]:
 
 def parse_subject(
     subject_id: object, nodes: object, limits: object, canon: object
-) -> tuple[Charter, dict[str, Plan]]:
+) -> tuple[SubjectConfig, dict[str, Plan]]:
     name, plans = inputs.identifier("a subject id", subject_id), parse_nodes("nodes", nodes)
     resolved = parse_limits("limits", {} if limits is None else limits, "subject")
     sources = inputs.mapping("canon", {} if canon is None else canon, ("openspec", "git_candidate"))
@@ -241,7 +241,7 @@ def parse_subject(
         _parse_object("canon['openspec']", sources.get("openspec", {})),
         None if candidate is None else inputs.identifier("canon['git_candidate']", candidate),
     )
-    return Charter(name, resolved, parsed, digest(name, resolved, parsed, plans).hex()), plans
+    return SubjectConfig(name, resolved, parsed, digest(name, resolved, parsed, plans).hex()), plans
 
 
 _PARSERS: dict[str, Any] = {

@@ -47,7 +47,7 @@ class Canon(Stored, frozen=True):
     git_candidate: str | None = None
 
 
-class Charter(Stored, frozen=True):
+class SubjectConfig(Stored, frozen=True):
     """What is fixed when a subject is created."""
 
     id: str
@@ -135,7 +135,7 @@ class Head(Stored, frozen=True):
 
 
 class Subject(Struct, frozen=True):
-    charter: Charter
+    charter: SubjectConfig
     head: Head
     position: int = 0  # Records in the log.
     digest: bytes = b""  # Of the last of them.

@@ -9,7 +9,7 @@ from onceward.kernel.authority import journal, records, steps, views
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change, Snapshot, SubjectChain
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT
-from onceward.kernel.authority.state import Charter, Entry, Plan, Subject
+from onceward.kernel.authority.state import Entry, Plan, Subject, SubjectConfig
 from onceward.kernel.errors import Refused
 from onceward.kernel.log.chain import PAGE
 from onceward.kernel.log.wrapped import Record, seal, unseal
@@ -53,7 +53,7 @@ class AuthorityStore:
     def subjects(self) -> list[str]:
         return [log.removeprefix(PREFIX) for log in self.backend.logs() if log.startswith(PREFIX)]
 
-    def create(self, charter: Charter, plans: dict[str, Plan]) -> None:
+    def create(self, charter: SubjectConfig, plans: dict[str, Plan]) -> None:
         """Creating a subject again is harmless, provided that it is the same."""
         change = records.genesis(charter, plans)
         is_new = self.backend.read(PREFIX + charter.id, 0, 0) is None
