@@ -213,8 +213,6 @@ def restore(data: bytes, where: str) -> Subject:
 
 
 class SubjectChain(Chain[Record, Change, Subject]):
-    """A subject whose head is missing is refused, never started afresh (CAS-4)."""
-
     codec = wrapped
     shape = Change
 

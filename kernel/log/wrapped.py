@@ -16,6 +16,9 @@ class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     owner: str = ""
 
 
+_decode = msgspec.json.Decoder(Record).decode
+
+
 def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
     """The time and the owner stay outside the digest (TELEMETRY-1)."""
     encoded = canonical(body)
@@ -25,7 +28,7 @@ def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
 
 def unseal(data: bytes, shape: type[Body], where: str, error: Complaint = corrupted) -> tuple[Record, Body]:
     try:
-        record = msgspec.json.decode(data, type=Record)
+        record = _decode(data)
         if sha256(record.body).digest() != record.digest:
             raise error(mismatch(where))
         return record, msgspec.json.decode(record.body, type=shape)

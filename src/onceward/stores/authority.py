@@ -1,9 +1,8 @@
 """The authority store: subjects kept in any backend, changed only by journal writes and compare-and-swap."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from onceward.kernel.authority import journal, records, steps, views
 from onceward.kernel.authority.permits import Permit
@@ -30,6 +29,16 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+class _Known:
+    """What a store keeps in memory of one subject. Any of it may be out of date, or be forgotten."""
+
+    def __init__(self, backend: Backend, subject_id: str):
+        self.chain = SubjectChain(f"subject {subject_id!r}", partial(backend.read, PREFIX + subject_id))
+        self.subject: Subject | None = None  # Some past state. `load` always reads on from there.
+        # A record's digest, and effect ids of which the log up to there has no closed entry.
+        self.unseen: tuple[bytes, Sequence[str]] | None = None
+
+
 class AuthorityStore:
     def __init__(
         self, backend: Backend, *, checkpoint_every: int = CHECKPOINT_EVERY, clock: Callable[[], int] = now_ms
@@ -37,18 +46,8 @@ class AuthorityStore:
         self.backend = backend
         self.clock = clock
         self._checkpoint_every = checkpoint_every
-        # Each is some past state of its subject. `load` always reads on from there.
-        self._recent: dict[str, Subject] = {}
-        self._recent_lock = threading.Lock()
-        # By subject: a record's digest, and effect ids of which the log up to there has no closed entry.
-        self._unseen: dict[str, tuple[bytes, Sequence[str]]] = {}
+        self._known = lru_cache(CACHED_SUBJECTS)(partial(_Known, backend))
         self._has_nothing_new = getattr(backend, Glancing.has_nothing_new.__name__, None)
-
-    def over(self, backend: Backend) -> "AuthorityStore":
-        """This store, on a copy of its backend."""
-        store = AuthorityStore(backend, checkpoint_every=self._checkpoint_every, clock=self.clock)
-        store._recent = dict(self._recent)
-        return store
 
     def subjects(self) -> list[str]:
         return [log.removeprefix(PREFIX) for log in self.backend.logs() if log.startswith(PREFIX)]
@@ -66,17 +65,21 @@ class AuthorityStore:
 
     def load(self, subject_id: str = DEFAULT_SUBJECT) -> Subject:
         """The subject as of the last durable write."""
-        known = self._recent.get(subject_id)
-        subject = known or self._open(subject_id)
-        for record, change in self.history(subject_id, subject.position, subject.digest):
+        known = self._known(subject_id)
+        subject = (before := known.subject) or self._open(subject_id)
+        for record, change in known.chain.follow(subject.position, subject.digest):
             subject = records.apply(subject, change, record)
-        if subject is not known:
-            self._remember(subject)
+        if subject is not before:  # Else another thread may have left a later state.
+            known.subject = subject
         return subject
 
     def last_seen(self, subject_id: str = DEFAULT_SUBJECT) -> Subject:
         """The subject as this store last knew it, which for a lone writer is as it is."""
-        return self._recent.get(subject_id) or self.load(subject_id)
+        return self._known(subject_id).subject or self.load(subject_id)
+
+    def remember(self, subject: Subject) -> None:
+        """Read on from this state, which must be one that the subject's log has had."""
+        self._known(subject.charter.id).subject = subject
 
     def snapshot(
         self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None, *, fresh: bool = True
@@ -86,7 +89,7 @@ class AuthorityStore:
         Unless `fresh`, it may be of an earlier moment. That is enough for a write, which the log's position
         checks, but not for an answer.
         """
-        subject, dead = self._recent.get(subject_id), _NOBODY
+        subject, dead = self._known(subject_id).subject, _NOBODY
         if subject is None or (fresh and not self._is_untouched(subject, look_ups)):
             subject = self.load(subject_id)
         while subject.tickets and (gone := self._dead_owners(subject) - dead):
@@ -134,12 +137,12 @@ class AuthorityStore:
         self, subject_id: str, position: int = 0, digest: bytes | None = b"", page_size: int = PAGE
     ) -> Iterator[tuple[Record, Change]]:
         """Each record from `position` on, checked against the digest of the one before."""
-        return self._chain(subject_id).follow(position, digest, page_size)
+        return self._known(subject_id).chain.follow(position, digest, page_size)
 
     def find_entries(self, subject: Subject, effect_ids: Sequence[str]) -> dict[str, Entry]:
         """A run asks what the issue of its permit has just asked, and the ids are nearly always new."""
-        subject_id, question = subject.charter.id, (subject.digest, effect_ids)
-        are_new = self._unseen.get(subject_id) == question or (
+        known, question = self._known(subject.charter.id), (subject.digest, effect_ids)
+        are_new = known.unseen == question or (
             len(effect_ids) > 1 and self._is_untouched(subject, lambda _: (effect_ids, None))
         )
         found, closed = {}, False
@@ -149,7 +152,7 @@ class AuthorityStore:
             elif not are_new and (change := self._find(subject, records.effect_key(effect_id))):
                 found[effect_id], closed = change.entries[effect_id], True
         if not (are_new or closed):
-            self._unseen[subject_id] = question
+            known.unseen = question
         return found
 
     def _is_untouched(self, subject: Subject, look_ups: LookUps | None) -> bool:
@@ -160,18 +163,16 @@ class AuthorityStore:
         keys = [records.effect_key(effect_id) for effect_id in effect_ids]
         if not self._has_nothing_new(PREFIX + subject.charter.id, subject.position, keys):
             return False
-        self._unseen[subject.charter.id] = subject.digest, effect_ids
+        self._known(subject.charter.id).unseen = subject.digest, effect_ids
         return True
 
     def _find(self, subject: Subject, key: str) -> Change | None:
         data = self.backend.find(PREFIX + subject.charter.id, key, subject.position)
         return unseal(data, Change, f"a record of subject {subject.charter.id!r}")[1] if data else None
 
-    def _chain(self, subject_id: str) -> SubjectChain:
-        return SubjectChain(f"subject {subject_id!r}", partial(self.backend.read, PREFIX + subject_id))
-
     def _open(self, subject_id: str) -> Subject:
-        chain, checkpoint = self._chain(subject_id), self.backend.load_checkpoint(PREFIX + subject_id)
+        """A subject whose head is missing is refused, never started afresh (CAS-4)."""
+        chain, checkpoint = self._known(subject_id).chain, self.backend.load_checkpoint(PREFIX + subject_id)
         if subject := chain.restore(checkpoint, checkpoints.warn_of_damage):
             return subject
         for record, change in chain.follow(0, b""):
@@ -183,7 +184,7 @@ class AuthorityStore:
         after, log = records.apply(subject, change, record), PREFIX + subject.charter.id
         if not self.backend.append(log, subject.position, data, records.keys(change)):
             return False
-        self._remember(after)
+        self.remember(after)
         # A checkpoint costs as much as there is live state, so large subjects take them less often.
         size = len(after.nodes) + len(after.open)
         interval = self._checkpoint_every << (size // 2048).bit_length()
@@ -191,15 +192,6 @@ class AuthorityStore:
             with checkpoints.saving(log):
                 self.backend.save_checkpoint(log, records.checkpoint(after))
         return True
-
-    def _remember(self, subject: Subject) -> None:
-        subject_id, recent = subject.charter.id, self._recent
-        with self._recent_lock:
-            recent.pop(subject_id, None)
-            recent[subject_id] = subject
-            if len(recent) > CACHED_SUBJECTS:
-                del recent[oldest := next(iter(recent))]
-                self._unseen.pop(oldest, None)
 
 
 def _subject_of(snapshot: Snapshot | None, change: Change) -> Subject:

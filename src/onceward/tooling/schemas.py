@@ -15,6 +15,7 @@ from onceward.kernel.authority import records as authority
 from onceward.kernel.driver import Envelope, PlannedStep
 from onceward.kernel.driver import records as driver
 from onceward.kernel.driver.wire.answers import AnswerLine
+from onceward.kernel.log import wrapped
 
 FOLDER = (Path(onceward.__file__).parent / "specs" / "schemas").resolve()
 
@@ -48,7 +49,7 @@ SHAPES: dict[str, tuple[int, object]] = {
     "driver-checkpoint": (1, driver.Checkpoint),
     "permit": (1, permits.Permit),
     "receipt": (1, permits.Receipt),
-    "authority-record": (1, authority.Record),
+    "authority-record": (1, wrapped.Record),
     "authority-change": (1, _without_raw(authority.Change)),  # The body of an authority record.
 }
 

@@ -75,7 +75,9 @@ class StoreSnapshot:
         return found
 
     def fork(self) -> AuthorityStore:
-        return self.store.over(copy(self.store.backend))
+        store = AuthorityStore(copy(self.store.backend))
+        store.remember(self.store.last_seen(SUBJECT))
+        return store
 
     def then(self, store: AuthorityStore, fences: Fences | None = None) -> "StoreSnapshot":
         return StoreSnapshot(store, self.fences if fences is None else fences, self.effect_ids, self.firsts)

@@ -43,7 +43,7 @@ BAD_USAGES: dict[str, Any] = {
 
 # The kernel's fields that the model leaves out: words, digests, and what follows from the rest.
 NOT_MODELLED: dict[type, tuple[str, ...]] = {
-    state.Charter: ("id", "policy"),
+    state.SubjectConfig: ("id", "policy"),
     state.Entry: ("payload", "queued", "error"),
     state.Ledger: ("held",),
     state.Refusal: ("detail",),
