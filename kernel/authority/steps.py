@@ -44,7 +44,7 @@ class Attempt(Struct, frozen=True):
         return replace(self, reports=tuple(reports))
 
 
-class Step(Struct, frozen=True):
+class AttemptStep(Struct, frozen=True):
     """Write `change`, if any. Then return `result`, or make `calls` and give `attempt` their reports."""
 
     change: Change | None
@@ -70,11 +70,11 @@ def swap_refusal(
     return None if holds_ticket else "ticket-lost"
 
 
-def advance(attempt: Attempt, snapshot: Snapshot) -> Step:
+def advance(attempt: Attempt, snapshot: Snapshot) -> AttemptStep:
     return _begin(attempt, snapshot) if attempt.fence is None else _resume(attempt, snapshot, attempt.fence)
 
 
-def _begin(attempt: Attempt, snapshot: Snapshot) -> Step:
+def _begin(attempt: Attempt, snapshot: Snapshot) -> AttemptStep:
     subject, permit, consumed = snapshot.subject, attempt.permit, snapshot.consumed
     admission = permits.admission(
         bound=permits.is_bound(permit, subject, attempt.operation),
@@ -86,13 +86,13 @@ def _begin(attempt: Attempt, snapshot: Snapshot) -> Step:
         first = results.committed(
             subject.charter.id, consumed.commit, consumed.head.revision, snapshot.entries
         )
-        return Step(None, first)
+        return AttemptStep(None, first)
     draft, request = journal.open_draft(snapshot), attempt.operation.request
     refusal = (
         preflight.refusal(draft, request) if admission == "admit" else Refusal(admission, DETAILS[admission])
     )
     if refusal:
-        return Step(None, results.blocked(refusal, subject.head.revision, permit))
+        return AttemptStep(None, results.blocked(refusal, subject.head.revision, permit))
     attempt = _adopt(attempt, draft)
     if not attempt.todo or draft.ledger(request.node).failure:
         return _commit(attempt, draft)
@@ -100,7 +100,7 @@ def _begin(attempt: Attempt, snapshot: Snapshot) -> Step:
     return _dispatch(attempt, draft)
 
 
-def _resume(attempt: Attempt, snapshot: Snapshot, fence: int) -> Step:
+def _resume(attempt: Attempt, snapshot: Snapshot, fence: int) -> AttemptStep:
     """Reports are journalled first, whatever becomes of the run (CARRY-1, EFFECT-2)."""
     draft, request = journal.open_draft(snapshot), attempt.operation.request
     node, holds_ticket = request.node, draft.fence(request.node) == fence
@@ -129,7 +129,7 @@ def _resume(attempt: Attempt, snapshot: Snapshot, fence: int) -> Step:
     if holds_ticket:
         journal.end_ticket(draft, node)
     if refusal:
-        return Step(
+        return AttemptStep(
             _change(attempt, draft), results.blocked(refusal, draft.subject.head.revision, attempt.permit)
         )
     return _commit(attempt, draft)
@@ -171,7 +171,7 @@ def _to_compensate(attempt: Attempt, draft: Draft, failed: list[str]) -> list[Ca
     return [Call("compensate", effect) for effect in _next_batch(attempt) if effect.id in due]
 
 
-def _dispatch(attempt: Attempt, draft: Draft) -> Step:
+def _dispatch(attempt: Attempt, draft: Draft) -> AttemptStep:
     """The calls come with the write that must precede them (JOURNAL-2, EFFECT-1)."""
     node, batch = attempt.operation.request.node, _next_batch(attempt)
     probes, calls = [], []
@@ -189,13 +189,13 @@ def _dispatch(attempt: Attempt, draft: Draft) -> Step:
     return _call(attempt, draft, calls)
 
 
-def _call(attempt: Attempt, draft: Draft, calls: list[Call]) -> Step:
+def _call(attempt: Attempt, draft: Draft, calls: list[Call]) -> AttemptStep:
     fence = draft.fence(attempt.operation.request.node)
     after = replace(attempt, fence=fence, position=draft.subject.position + 1)
-    return Step(_change(attempt, draft), None, tuple(calls), after)
+    return AttemptStep(_change(attempt, draft), None, tuple(calls), after)
 
 
-def _commit(attempt: Attempt, draft: Draft) -> Step:
+def _commit(attempt: Attempt, draft: Draft) -> AttemptStep:
     """One record holds the state, the results, the charges and the spent permit (CAS-3)."""
     subject, request = draft.subject, attempt.operation.request
     failure = lifecycle.commit(draft, request)
@@ -205,7 +205,7 @@ def _commit(attempt: Attempt, draft: Draft) -> Step:
     change = _change(attempt, draft, commit)
     head = records.next_head(subject.head, change)
     result = results.committed(subject.charter.id, commit, head.revision, attempt.finished)
-    return Step(replace(change, head=head), result)
+    return AttemptStep(replace(change, head=head), result)
 
 
 def _change(attempt: Attempt, draft: Draft, commit: Commit | None = None) -> Change:

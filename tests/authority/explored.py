@@ -28,7 +28,7 @@ SCOPES = (
 class Taken(NamedTuple):
     before: Subject
     attempt: steps.Attempt
-    step: steps.Step
+    step: steps.AttemptStep
 
 
 class Explored(NamedTuple):

@@ -32,7 +32,7 @@ MAX_THREADS = 64
 
 
 @frozen
-class Host:
+class HostFunctions:
     execute: Executor | None
     probe: Probe | None
     compensate: Compensation | None

@@ -13,10 +13,10 @@ from onceward.kernel.authority.permits import FORGED, Permit
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT, Operation, parse_subject
 from onceward.kernel.authority.results import Result
 from onceward.kernel.authority.state import Refusal
-from onceward.kernel.authority.steps import Attempt, Step
+from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import keeping, stepping
-from onceward.runner.host import Compensation, Executor, Host, Probe, with_the_text
+from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, with_the_text
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
@@ -43,7 +43,7 @@ class Kernel:
             )
         _check_hooks(executor=executor, probe=probe, compensate=compensate, on_checkpoint=on_checkpoint)
         self._store = store
-        self._host = Host(executor, probe, compensate)
+        self._host = HostFunctions(executor, probe, compensate)
         self._checkpoint = on_checkpoint or (lambda name: None)
         self._closed = False
         self._idle_owners: list[tuple[int, str]] = []  # With the process that made each.
@@ -174,7 +174,7 @@ class Kernel:
         if self._closed:
             self.close()
 
-    def _before_write(self, step: Step) -> None:
+    def _before_write(self, step: AttemptStep) -> None:
         if step.calls and self._host.execute is None:
             raise InvalidInput("executor-required", "to run effects, open the kernel with `executor=`")
         self._checkpoint("before-journal" if step.calls else "before-state-commit")

@@ -8,7 +8,7 @@ from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Snapshot
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
-from onceward.kernel.authority.steps import Attempt, Step
+from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import StoreError
 from onceward.stores.authority import PREFIX, AuthorityStore
 
@@ -27,8 +27,11 @@ def check_credentials(store: AuthorityStore, permit: Permit | None) -> Refusal |
 
 
 def take_step(
-    store: AuthorityStore, attempt: Attempt, owner: str, before_write: Callable[[Step], None] | None = None
-) -> Step:
+    store: AuthorityStore,
+    attempt: Attempt,
+    owner: str,
+    before_write: Callable[[AttemptStep], None] | None = None,
+) -> AttemptStep:
     """Decide and write.
 
     The first try is from the state last seen, which for a lone writer is the present one. A writer that
@@ -60,7 +63,9 @@ def has_moved_on(store: AuthorityStore, attempt: Attempt) -> bool:
     return any(change.fence == attempt.fence for _, change in later)
 
 
-def _write(store: AuthorityStore, snapshot: Snapshot, attempt: Attempt, step: Step, owner: str) -> bool:
+def _write(
+    store: AuthorityStore, snapshot: Snapshot, attempt: Attempt, step: AttemptStep, owner: str
+) -> bool:
     if step.change is None:
         return True
     if step.change.commit:

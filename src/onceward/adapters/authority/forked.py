@@ -14,7 +14,7 @@ from onceward.kernel.authority.steps import Attempt
 from onceward.model.authority import actions
 from onceward.model.authority import state as model
 from onceward.runner import stepping
-from onceward.runner.host import Host
+from onceward.runner.host import HostFunctions
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.memory import MemoryBackend
@@ -199,8 +199,8 @@ class Forked:
         return writer.at_rest if self._scope.keeps_permits else IDLE
 
 
-def _host(report: model.Report) -> Host:
+def _host(report: model.Report) -> HostFunctions:
     def answer(effect: object) -> Any:
         return translation.perform(report)
 
-    return Host(answer, answer, answer)
+    return HostFunctions(answer, answer, answer)

@@ -23,7 +23,7 @@ from onceward.kernel.authority.results import Result
 from onceward.model.authority import actions
 from onceward.model.authority import state as model
 from onceward.model.authority.values import EMPTY, Table
-from onceward.runner.host import Host
+from onceward.runner.host import HostFunctions
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.urls import Connect, open_backend
@@ -47,7 +47,7 @@ def _pause(checkpoint: str) -> None:
 class _PausingHost:
     """Shows a run's calls before it makes them. No hook can, since calls made together run in threads."""
 
-    def __init__(self, host: Host):
+    def __init__(self, host: HostFunctions):
         self._host, self.execute = host, host.execute
         self.calls: Sequence[Call] = ()
 

@@ -16,7 +16,7 @@ from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.kernel.authority.reports import Call, Done, Report, report_of
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.state import Entry, Refusal
-from onceward.kernel.authority.steps import Attempt, Step
+from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import Refused
 from onceward.runner import stepping
 
@@ -143,7 +143,7 @@ class Claims:
                 return
             self.run.begin(Operation(_WAY_ON[phase], node=lane))
 
-    def _follow(self, step: Step, job: Job) -> None:
+    def _follow(self, step: AttemptStep, job: Job) -> None:
         effect_id = job.effect.id
         if step.attempt is not None:
             dispatch = Dispatch(step.attempt, step.calls[0], job)

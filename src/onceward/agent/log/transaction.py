@@ -11,7 +11,7 @@ from onceward.kernel.authority import journal
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Entry, Subject
-from onceward.kernel.authority.steps import Attempt, Step
+from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver import Envelope, Fault, OperationState, Rejected, normalize
 from onceward.kernel.driver.wire.envelope import Input, ResolveEffect
@@ -80,7 +80,7 @@ class RunTransaction:
     def entry(self, effect: str) -> Entry | None:
         return self.settled.get(effect) or self.authority.find_entries(self.subject, [effect]).get(effect)
 
-    def begin(self, operation: Operation, owner: str = "") -> Step:
+    def begin(self, operation: Operation, owner: str = "") -> AttemptStep:
         """Permit, preflight, and then claim or commit. Raises `Refused`."""
         permit = stepping.issue(self.authority, SUBJECT, operation, os.urandom(8).hex())
         return stepping.take_step(self.authority, Attempt(operation, permit, operation.effects), owner)
