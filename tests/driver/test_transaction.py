@@ -14,10 +14,10 @@ from onceward.kernel.driver import (
     Prepared,
     normalize,
 )
-from onceward.kernel.driver.audit import replan
 from onceward.kernel.driver.planner import Decision
 from onceward.kernel.driver.records import make_record, read_record
 from onceward.kernel.errors import Refused
+from onceward.tooling.audit.operations import replan
 
 CANCEL = envelope(99, wire.control("cancel", reason="user"))
 

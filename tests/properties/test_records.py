@@ -13,8 +13,8 @@ from driver.hosts import RandomHost
 from driver.operation import Operation, envelope, outcome
 from driver.wire_support import submit
 from onceward.kernel.driver import KernelTransaction, normalize
-from onceward.kernel.driver.audit import replan
 from onceward.kernel.errors import Refused
+from onceward.tooling.audit.operations import replan
 from properties.promise import promise, reach
 
 

@@ -7,13 +7,13 @@ from attrs import Factory, define, evolve, frozen
 
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
-from onceward.kernel.driver.audit import replan
 from onceward.kernel.errors import Refused, StoreError
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
+from onceward.tooling.audit.operations import replan
 from onceward.tooling.audit.subjects import DisagreementError, Replay
 from onceward.tooling.conform import scratch
 
