@@ -10,9 +10,9 @@ from icontract import ensure, require
 
 from onceward.contracts.registry import contract
 from onceward.kernel.driver import decisions
-from onceward.model.driver import budgets, context, gate, resolution, workflow
 from onceward.model.driver.actions import Kind, Reply, Signal
 from onceward.model.driver.state import Config, Effect, Focus, Node, Operation, Turn
+from onceward.model.driver.transitions import budgets, context, gate, resolution, workflow
 
 KINDS = get_args(Kind)
 URGENCIES: tuple[Any, ...] = ("normal", "high", "critical")

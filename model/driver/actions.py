@@ -1,6 +1,6 @@
 """What a host can do: send an input, or work the transaction around it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from attrs import frozen
 
@@ -16,6 +16,7 @@ Kind = Literal[
     "load_payload",
     "evaluate_milestone",
 ]
+BATCH_EFFECTS: tuple[Kind, ...] = ("request_approval", "execute_tools")  # A batch of host calls is out.
 Plain = Literal["preempt_tasks", "persist_memory", "query_memory", "archive_page_out", "load_payload"]
 Cause = Literal[
     "transport_exhausted",
@@ -26,7 +27,9 @@ Cause = Literal[
     "unknown",
 ]
 EffectId = tuple[int, int]  # The step that published it, and its place in that step.
+NO_EFFECT: EffectId = (0, 0)  # Step 0 publishes nothing.
 Graph = tuple[tuple[int, ...], ...]  # For each node, the nodes that it needs.
+ONE_NODE: Graph = ((),)
 
 # A host tool is named for what the gate makes of it: `hidden` is never offered. `garbled` is a call of
 # `asked` whose arguments do not parse, and `twin` is one that reuses the id of the reply's first call.
@@ -34,6 +37,7 @@ HostTool = Literal["allowed", "asked", "garbled", "twin", "vetoed", "hidden"]
 # `once` is `plan` with the same call id in every reply.
 Syscall = Literal["plan", "once", "recall", "read", "nest", "append"]
 Tool = Literal[HostTool, Syscall]
+HOST_TOOLS, SYSCALLS = get_args(HostTool), get_args(Syscall)
 
 
 @frozen(kw_only=True)
@@ -68,7 +72,7 @@ class Reply(Resolution):
     calls: tuple[Tool, ...] = ()
     tokens: int = 1
     truncated: bool = False
-    nodes: Graph = ((),)  # The arguments of `nest` and `append`.
+    nodes: Graph = ONE_NODE  # The arguments of `nest` and `append`.
 
 
 @frozen

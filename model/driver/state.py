@@ -1,9 +1,8 @@
-"""The state of an operation, of the transaction around it, and one step between two states."""
+"""The state of an operation and of the transaction around it, and what the host is answered."""
 
 from typing import Literal, NamedTuple
 
-from onceward.model.driver.actions import Action, EffectId, Input, Kind, Tool
-from onceward.spec.rules import RuleBook
+from onceward.model.driver.actions import EffectId, Input, Kind, Tool
 
 Code = Literal[
     "malformed_envelope",
@@ -112,6 +111,17 @@ class Operation(NamedTuple):
     first_node: int = 0
     launches: int = 0
 
+    @property
+    def open_calls(self) -> int:
+        """How many calls of the latest reply have no result yet."""
+        return self.history[-1].calls - self.history[-1].results if self.history else 0
+
+    def published_by(self, step: int) -> tuple[Effect, ...]:
+        return tuple(effect for effect in self.pending if effect.id[0] == step)
+
+    def node(self, number: int) -> Node:
+        return self.nodes[number - self.first_node]
+
     def awaited(self, *kinds: Kind) -> Effect | None:
         return next((effect for effect in self.pending if effect.kind in kinds), None)
 
@@ -137,7 +147,7 @@ class Record(NamedTuple):
 class Head(NamedTuple):
     operation: Operation
     journal: tuple[Record, ...] = ()  # The latest records: as many as the scope remembers.
-    tail: int = 0  # Records since the last checkpoint, counted only where they are bounded.
+    tail: int = 0  # Records since the last checkpoint, if the scope counts them.
 
 
 class State(NamedTuple):
@@ -155,37 +165,3 @@ class Answer(NamedTuple):
 
 
 DONE = Answer("done")
-
-
-class Step(NamedTuple):
-    before: State
-    action: Action
-    answer: Answer
-    after: State
-    scope: object = None
-
-    @property
-    def was(self) -> Operation:
-        return self.before.live.operation
-
-    @property
-    def now(self) -> Operation:
-        return self.after.live.operation
-
-    @property
-    def committed(self) -> bool:
-        return self.answer.status == "committed"
-
-    @property
-    def effects(self) -> tuple[Effect, ...]:
-        """The effects that the host may now run."""
-        return self.answer.planned.effects if self.answer.planned and self.committed else ()
-
-    def published(self, kind: Kind) -> Effect | None:
-        for effect in self.effects:
-            if effect.kind == kind:
-                return effect
-        return None
-
-
-BOOK: RuleBook[Step] = RuleBook()

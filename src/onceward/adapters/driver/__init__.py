@@ -1,6 +1,15 @@
 """The operation driver's model and kernel, paired."""
 
-from onceward.adapters.driver import formatting, fuzzing, lifecycles, observe, progress, scopes, staging
+from onceward.adapters.driver import (
+    blame,
+    formatting,
+    fuzzing,
+    lifecycles,
+    observe,
+    progress,
+    scopes,
+    staging,
+)
 from onceward.adapters.driver.adapter import in_memory
 from onceward.adapters.driver.live import on_sqlite
 from onceward.model import driver as model
@@ -9,7 +18,7 @@ from onceward.spec.target import Pair
 
 SPEC = Spec(
     name="driver",
-    book=model.BOOK,
+    book=blame.BOOK,
     initial=model.initial,
     enabled=model.enabled,
     step=model.step,

@@ -2,8 +2,8 @@
 
 from attrs import evolve
 
-from onceward.model.driver import actions
-from onceward.model.driver.state import Answer, Effect, State, Step
+from onceward.model.driver import Step, actions
+from onceward.model.driver.state import Answer, Effect, State
 from onceward.spec.values import show
 
 DEEDS: dict[type, str] = {

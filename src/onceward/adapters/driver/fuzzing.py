@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import get_args
 
 from onceward.adapters.driver.scopes import FAILURES, MISTAKES, TWO_PHASE, children, scope, sent_by
-from onceward.model.driver import Config
+from onceward.model.driver import Config, Step
 from onceward.model.driver import actions as a
-from onceward.model.driver.state import Step
 
 FAULT_ACTIONS = (
     *(a.Failed, a.Signal, a.Cancel, a.Compact, a.SetDeadline, a.PatchPolicy),

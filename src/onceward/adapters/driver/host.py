@@ -9,8 +9,6 @@ from onceward.adapters.driver import answers, envelopes
 from onceward.model.driver import Config
 from onceward.model.driver import actions as a
 
-NO_EFFECT = (0, 0)  # Step 0 publishes nothing.
-
 
 class Host(NamedTuple):
     config: Config
@@ -26,7 +24,7 @@ class Host(NamedTuple):
         blanks: dict[str, Any] = {"id": self.steps, "at": self.clock}
         if isinstance(action, a.Resolution):
             kind = a.kind_answered(action)
-            blanks["effect"] = next((it for it in self.pending if self.bodies[it].kind == kind), NO_EFFECT)
+            blanks["effect"] = next((it for it in self.pending if self.bodies[it].kind == kind), a.NO_EFFECT)
         return evolve(action, **{name: it for name, it in blanks.items() if getattr(action, name) is None})
 
     def envelope(self, sent: a.Input) -> bytes:

@@ -1,7 +1,8 @@
 """The driver's state diagram: what to follow, and what to call each change."""
 
+from onceward.model.driver import Step
 from onceward.model.driver.actions import Commit, Restart
-from onceward.model.driver.state import State, Step
+from onceward.model.driver.state import State
 from onceward.spec.declarations import Lifecycle
 
 

@@ -1,7 +1,7 @@
 """What progress means for the driver: PENDING-3 and SPEND-3, over whole histories."""
 
-from onceward.model.driver import Scope, actions
-from onceward.model.driver.state import State, Step
+from onceward.model.driver import Scope, Step, actions
+from onceward.model.driver.state import State
 from onceward.spec.declarations import Progress
 
 

@@ -1,0 +1,1 @@
+"""What each action does. Start at `step` in transaction.py."""
