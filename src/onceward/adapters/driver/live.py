@@ -1,6 +1,5 @@
 """The kernel on a real store, for `fuzz`, `scenario` and `conform`. It loses every other checkpoint."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle
@@ -13,7 +12,7 @@ from onceward.kernel.driver import Committed, Fault, KernelTransaction, Prepared
 from onceward.kernel.errors import StoreError
 from onceward.model.driver import Scope, actions
 from onceward.model.driver.state import Answer
-from onceward.stores import operations
+from onceward.stores import checkpoints, operations
 from onceward.stores.urls import Connect, open_backend
 
 
@@ -48,9 +47,7 @@ class StoreAdapter(TransactionAdapter):
             patch.object(
                 self._backend, "save_checkpoint", partial(self._save, self._backend.save_checkpoint)
             ),
-            patch.object(
-                logging.getLogger(operations.__name__), "disabled", True
-            ),  # It warns of each outage.
+            patch.object(checkpoints.logger, "disabled", True),  # It warns of each outage.
         ):
             answer = self._stored.submit(normalized)
         self.transaction = self._stored.transaction
