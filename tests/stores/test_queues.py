@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from onceward import Agent, Reply, StoreError, ToolCall
+from onceward.stores import backoff
 from onceward.stores.urls import open_backend
 from stores.shop import append_through_interruptions, expect_busy, finish
 from stores.support import PATIENCE
