@@ -7,14 +7,15 @@ from random import Random
 import pytest
 from itf_py import trace_from_json
 
-from onceward.adapters.authority import LAYER
+from onceward.adapters.authority import PAIR, SPEC
 from onceward.kernel.authority.draft import Draft
 from onceward.spec.exports import as_mermaid
+from onceward.spec.machine import by_name
 from onceward.spec.outcomes import Outcome, Row
-from onceward.spec.shrink import Trial, attempt, shrink
+from onceward.spec.shrink import attempt, shrink
 from onceward.spec.walk import WalkFailedError, take_walks
 from onceward.tooling.mutants.catalogue import PACKAGE
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import SPECS
 from onceward.tooling.traceability import in_product
 
 
@@ -22,20 +23,18 @@ def test_a_fault_deep_in_a_long_run_is_cut_down_until_no_step_can_go(monkeypatch
     monkeypatch.setattr(
         Draft, "fail", lambda *_: None
     )  # It takes four steps to show: a failure is forgotten.
-    trial = Trial(LAYER, LAYER.scope("roomy"), "live")
+    target = PAIR.target(by_name(SPEC)["roomy"], fuzzing=True)
     for seed in range(100):
         try:
-            take_walks(
-                trial._replace(against="forked"), Outcome("fuzz", "", ""), Random(seed), 300, 300, bool
-            )
+            take_walks(PAIR.target(target.machine), Outcome("fuzz", "", ""), Random(seed), 300, 300, bool)
         except WalkFailedError as failed:
             if len(long_run := failed.failure.actions) >= 100:
                 break
-    shrunk = shrink(trial, attempt(trial, long_run)).actions
+    shrunk = shrink(target, attempt(target, long_run)).actions
     assert len(long_run) >= 100
     assert len(shrunk) <= 8
-    assert attempt(trial, shrunk).fault.rules
-    assert not any(attempt(trial, shrunk[:at] + shrunk[at + 1 :]) for at in range(len(shrunk)))
+    assert attempt(target, shrunk).mismatch.rules
+    assert not any(attempt(target, shrunk[:at] + shrunk[at + 1 :]) for at in range(len(shrunk)))
 
 
 def test_a_newcomer_sees_who_did_what_and_can_replay_it(onceward):
@@ -96,4 +95,4 @@ def test_text_in_a_diagram_stays_text():
 
 
 def test_every_rule_has_a_counterpart_in_the_product():
-    assert [rule for layer in LAYERS.values() for rule in layer.book.rules if not in_product(rule)] == []
+    assert [rule for spec in SPECS for rule in spec.book.rules if not in_product(rule)] == []

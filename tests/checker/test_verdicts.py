@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import SPECS
 
 
 def test_the_whole_check_passes(onceward):
@@ -19,7 +19,7 @@ def test_the_whole_check_passes(onceward):
     assert report["prove"]["unconfirmed"] == 0
     assert report["fuzz"]["steps"] > 0
     assert {rule for rule, it in report["rules"].items() if it["witnessed"]} == {
-        rule for layer in LAYERS.values() for rule in layer.book.rules
+        rule for spec in SPECS for rule in spec.book.rules
     }
 
 
@@ -103,8 +103,8 @@ def test_an_exception_is_a_violation(onceward, edit, culprit):
 def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onceward):
     slow = (
         "spec/outcomes.py",
-        "    return violation_of(trial, shrink(",
-        "    __import__('time').sleep(9)\n    return violation_of(trial, shrink(",
+        "    return violation_of(target, shrink(",
+        "    __import__('time').sleep(9)\n    return violation_of(target, shrink(",
     )
     broken = ("kernel/authority/permits.py", '"lifecycle",', '"other",')
     assert (

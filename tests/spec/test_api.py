@@ -280,7 +280,8 @@ def test_progress_is_judged_on_the_whole_graph(moves, rule, actions):
 
 
 def test_the_engine_loads_nothing_of_our_own_product():
-    code = f"import runpy, sys; runpy.run_path({str(EXAMPLES / 'lease.py')!r}, run_name='__main__'); print(*sys.modules)"
+    lease = str(EXAMPLES / "lease.py")
+    code = f"import runpy, sys; runpy.run_path({lease!r}, run_name='__main__'); print(*sys.modules)"
     said = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     ours = {it.split(".")[1] for it in said.split() if it.startswith("onceward.")}
     assert ("PASS" in said, ours) == (True, {"spec", "text"})

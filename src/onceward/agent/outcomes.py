@@ -5,8 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, field, frozen
 
-from onceward.agent.hosts.pending import closing_key
-from onceward.agent.log.notes import Closing, Outputs
+from onceward.agent.log.notes import Closing, Outputs, closing_key
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import newest_first
 from onceward.agent.models import Message

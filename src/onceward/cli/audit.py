@@ -74,9 +74,7 @@ def _show(found: "Audit") -> None:
 
     if it := found.disagreement:
         say(f"Record {it.record} of {it.log!r} disagrees: {it.reason}\n", "bold red")
-        for rule in (
-            rule for spec in SPECS for rule in spec.book.ordered if rule.id in it.rules
-        ):
+        for rule in (rule for spec in SPECS for rule in spec.book.ordered if rule.id in it.rules):
             say(f"{rule.id}: {rule.text}\n")
         if it.differences:
             show_table(

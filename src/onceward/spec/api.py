@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from onceward.spec.declarations import Spec
+from onceward.spec.display import as_text
 from onceward.spec.outcomes import Stage, Violation
 from onceward.spec.pipe import Program
 from onceward.spec.plan import Plan, jobs_of, run_job
@@ -12,6 +13,11 @@ from onceward.spec.search import MAX_STATES
 from onceward.spec.target import NewAdapter, Pair
 
 __all__ = ["Program", "Report", "Violation", "assert_holds", "check", "explore", "fuzz"]
+
+
+class _PrintableReport(Report):
+    def __str__(self) -> str:
+        return as_text(self)
 
 
 def check(
@@ -57,7 +63,7 @@ def _run(spec: Spec[Any], adapter: NewAdapter | None, stages: tuple[Stage, ...],
             "give a Spec, and the adapter's class, not an instance: a new one is made for each history"
         )
     pairs = [Pair(spec, adapter)]
-    report = Report(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
+    report = _PrintableReport(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
     deadline = time.monotonic() + (float("inf") if plan.seconds is None else plan.seconds)
     for number, job in enumerate(jobs_of(plan)):
         is_late = time.monotonic() >= deadline

@@ -3,20 +3,18 @@
 import inspect
 import io
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from onceward.spec.outcomes import Row, Violation
+from onceward.spec.report import Report
 from onceward.spec.rules import Rule
+from onceward.spec.target import Pair
 from onceward.spec.values import ABSENT
 from onceward.text import printable
-
-if TYPE_CHECKING:
-    from onceward.spec.outcomes import Row, Violation
-    from onceward.spec.report import Report
-    from onceward.spec.target import Pair
 
 MOST_CHANGES = 6
 MOST_GAPS = 12
@@ -59,7 +57,7 @@ class Display:
             self._console.print(table)
             self.say()
 
-    def steps(self, rows: Sequence["Row"], rules: list[list[str]] | None = None) -> None:
+    def steps(self, rows: Sequence[Row], rules: list[list[str]] | None = None) -> None:
         lines: list[list[object]] = []
         for number, row in enumerate(rows, 1):
             changes = [
@@ -80,7 +78,7 @@ class Display:
             )
         self.table(["#", "who", "does", "the model answers", "rule", "and changes"], lines)
 
-    def violation(self, violation: "Violation", pair: "Pair") -> None:
+    def violation(self, violation: Violation, pair: Pair) -> None:
         self.steps(violation.rows)
         at = f"At step {len(violation.rows)}" if violation.rows else "At the start"
         who = {"kernel": pair.called, "either": "check"}.get(violation.culprit, violation.culprit)
@@ -107,7 +105,7 @@ class Display:
         ]
         self.table(["what differs", "model", pair.called], differing)
 
-    def findings(self, report: "Report") -> None:
+    def findings(self, report: Report) -> None:
         """The violation, or else what was examined."""
         self.say()
         if report.failure is None:
@@ -122,7 +120,7 @@ class Display:
         self.say(f"Found by {found.stage} in {where}{seed}. {found.bounds}".rstrip() + "\n")
         self.violation(report.failure, pair)
 
-    def verdict(self, report: "Report", *notes: str) -> None:
+    def verdict(self, report: Report, *notes: str) -> None:
         figures = report.as_json()
         lines = {
             "explore": "{states:,} states and {steps:,} steps, exhaustive within the bounds",
@@ -146,7 +144,7 @@ class Display:
             f"{report.verdict.upper()} ({report.seconds:.1f} s)", "bold yellow" if gaps else "bold green"
         )
 
-    def _scopes(self, report: "Report") -> None:
+    def _scopes(self, report: Report) -> None:
         stages, scopes = report.plan.stages, report.stage("explore")
         rows: list[list[object]] = [
             [it.spec, it.name, it.bounds, it.states, it.steps, it.depth, it.note] for it in scopes
@@ -158,7 +156,7 @@ class Display:
             rows = [[it.spec, it.name, " ".join(it.rules), it.proof, it.note] for it in report.stage("prove")]
             self.table(["layer", "contract", "rules", "verdict", ""], rows)
 
-    def _rules(self, report: "Report") -> None:
+    def _rules(self, report: Report) -> None:
         stages = report.plan.stages
         counts = [report.counts(stage) if stage in stages else None for stage in ("explore", "fuzz")]
         rows: list[list[object]] = [
@@ -173,7 +171,7 @@ class Display:
         self.table(["rule", "its hard case", "explored", "fuzzed", "contracts"], rows)
 
 
-def as_text(report: "Report") -> str:
+def as_text(report: Report) -> str:
     display = Display(text := io.StringIO())
     display.findings(report)
     display.verdict(report, *["the model alone"] * report.plan.model_only)

@@ -12,7 +12,7 @@ Verdict = Literal["pass", "violation", "incomplete"]
 
 
 class Report:
-    """`verdict`, `states`, `steps`, `violation` and `gaps` say what was found. `str` gives it all."""
+    """`verdict`, `states`, `steps`, `violation` and `gaps` say what was found."""
 
     def __init__(self, plan: Plan):
         self.plan = plan
@@ -124,11 +124,6 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         return "violation" if self.violation else "incomplete" if self.gaps else "pass"
-
-    def __str__(self) -> str:
-        from onceward.spec.display import as_text
-
-        return as_text(self)
 
     def as_json(self) -> dict[str, Any]:
         explored, fuzzed = self.counts("explore"), self.counts("fuzz")

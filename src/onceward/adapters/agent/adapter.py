@@ -64,7 +64,7 @@ def _keyed_work(name: str) -> str:
 
 @cache
 def _runnable(scope: Scope) -> Runnable:
-    tools = [
+    tools: list[Tool[..., str]] = [
         Tool(_work, name="irreversible"),
         Tool(_work, name="gated", approval=True),
         Tool(_keyed_work, name="idempotent-keyed", effect_class="idempotent-keyed"),

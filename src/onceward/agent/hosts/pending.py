@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from onceward.agent.definition import Definition
 from onceward.agent.log.claims import Claims, local_job
-from onceward.agent.log.notes import Closing
+from onceward.agent.log.notes import Closing, closing_key
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
 from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.driver import Fault, OperationState
@@ -16,10 +16,6 @@ from onceward.kernel.driver.wire.scalars import Urgency
 from onceward.kernel.driver.wire.steps import PublishedEffect
 
 MISMATCH = "run-mismatch"
-
-
-def closing_key(operation_id: str) -> str:
-    return f"closing {operation_id}"
 
 
 def signal(text: str, urgency: Urgency) -> DeliverExternalEvent:

@@ -83,6 +83,10 @@ class Closing(Tagged, frozen=True):
     code: str
 
 
+def closing_key(operation_id: str) -> str:
+    return f"closing {operation_id}"
+
+
 class Unmetered(Tagged, frozen=True):
     """A model call whose true cost is not known."""
 

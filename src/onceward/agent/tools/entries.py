@@ -4,24 +4,43 @@ A tool that needs approval is entered only by the call that was approved. One th
 entered again only if it raised `ToolError`.
 """
 
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial
 from inspect import isawaitable, iscoroutine, isfunction
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from attrs import define
 
 from onceward.agent.tools import wrappers
 from onceward.runner.lazy import replace_lazy, row_count
 
-if TYPE_CHECKING:
-    from onceward.agent.tools.tool import Tool
-
 Scope = Callable[[], AbstractContextManager[None]]
 _HARMLESS = ("pure", "idempotent-keyed")
+
+
+class Watched(Protocol):
+    """A tool, as far as it matters here."""
+
+    name: str
+    approval: bool
+    repeatable: bool
+
+    @property
+    def effect_class(self) -> str: ...
+    @property
+    def function(self) -> Callable[..., Any]: ...
 
 
 class ToolError(Exception):
@@ -49,7 +68,7 @@ class _Halt(BaseException):
 
 @define(eq=False)
 class _Entry:
-    tool: "Tool[..., Any]"
+    tool: Watched
     arguments: tuple[Any, ...]
     error: BaseException | None = None
 
@@ -62,7 +81,7 @@ _running: list["Watch"] = []
 class Watch:
     """One call of `function`. It stands for the tools in `own`: a tool, and those that it wraps."""
 
-    def __init__(self, name: str, function: Callable[..., Any], own: Iterable["Tool[..., Any]"]):
+    def __init__(self, name: str, function: Callable[..., Any], own: Iterable[Watched]):
         self._name, self._function, self.own = name, function, list(own)
         self._entries: dict[object, list[_Entry]] = {}
         self._refusal: BaseException | None = None
@@ -104,7 +123,7 @@ class Watch:
         own = [it for entries in list(self._entries.values()) for it in entries if it.tool in self.own]
         return any(it.error is None or _is_no_answer(it.error) for it in own)
 
-    def enter(self, tool: "Tool[..., Any]", inside: tuple[object, ...], args: Any, kwargs: Any) -> Any:
+    def enter(self, tool: Watched, inside: tuple[object, ...], args: Any, kwargs: Any) -> Any:
         is_own = stands_for(self.own, tool) and tool not in inside
         if tool.approval and not is_own:
             self.refuse_unapproved(tool)
@@ -129,7 +148,7 @@ class Watch:
         finally:
             _current.reset(token)
 
-    def has_sent(self, tool: "Tool[..., Any]", values: list[object]) -> bool:
+    def has_sent(self, tool: Watched, values: list[object]) -> bool:
         """Whether these are this call's very arguments, on their way to a tool that it wraps."""
         return tool in self.own[1:] and {id(it) for it in self._values} <= {id(it) for it in values}
 
@@ -146,7 +165,7 @@ class Watch:
                     self._halt(it.error if isinstance(it.error, Exception) else RepeatedCall(problem))
             earlier.append(entry)
 
-    def refuse_unapproved(self, tool: "Tool[..., Any]") -> NoReturn:
+    def refuse_unapproved(self, tool: Watched) -> NoReturn:
         remedy = "Give it to the agent as a tool, or wrap it with functools.wraps or functools.partial"
         self._halt(UnapprovedCall(f"{self._name} called {tool.name}, which needs approval. {remedy}."))
 
@@ -165,12 +184,12 @@ def _is_no_answer(error: BaseException) -> bool:
     return any(word in names for word in ("Timeout", "Connect", "Transport", "Cancelled", "URLError"))
 
 
-def stands_for(own: list["Tool[..., Any]"], tool: "Tool[..., Any]") -> bool:
+def stands_for(own: Sequence[Watched], tool: Watched) -> bool:
     """A person who approves a call also approves the tool of the same name that it hands on to."""
     return tool in own or (bool(own) and own[0].approval and tool.name == own[0].name)
 
 
-def enter(tool: "Tool[..., Any]", args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def enter(tool: Watched, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a tool's function, if the call that is under way allows it."""
     if current := _current.get():
         return current[0].enter(tool, current[1], args, kwargs)
