@@ -148,6 +148,7 @@ def test_a_refusal_that_changes_what_cannot_be_seen_is_found_by_exploring(spec):
 
     found = explore(spec, variant(Shop, refuse=refuse)).violation
     assert (found.actions, found.differences[0].right) == ([Buy(1), Buy(2), Buy(1)], "Refused(count: 1)")
+    assert found.note.startswith("Step 2 must change nothing, but changed its state")
 
 
 def test_a_state_that_differs_is_found_at_once(spec):

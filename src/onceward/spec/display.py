@@ -93,7 +93,7 @@ class Display:
             self.say(f"{at} the {who} breaks {', '.join(violation.rules)}.", "bold red")
         if violation.kernel_answer and violation.kernel_answer != violation.rows[-1].answer:
             self.say(f"The {pair.called} answers: {violation.kernel_answer}")
-        self.say()
+        self.say(f"{violation.note}\n" if violation.note else "")
         for rule in filter(None, map(pair.spec.book.rules.get, violation.rules)):
             self.say(f"{rule.id}: {rule.text}", "bold")
             places = [

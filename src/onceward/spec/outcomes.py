@@ -34,6 +34,7 @@ class Violation:
     error: str | None = None
     trace: str | None = None  # As a scenario file.
     actions: list[Any] = field(factory=list, repr=False)  # The model's own, from the initial state.
+    note: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self, filter=lambda attribute, _: attribute.name != "actions")

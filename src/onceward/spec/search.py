@@ -5,6 +5,8 @@ from collections import deque
 from copy import copy
 from typing import Any
 
+from attrs import evolve
+
 from onceward.spec import progress
 from onceward.spec.graph import Graph
 from onceward.spec.mismatch import Mismatch
@@ -118,9 +120,20 @@ class _Search:
                     self._at, self._action = at, action
                     if (failure := attempt(self._target, [*prefix, action])) is None:
                         raise
-                    outcome = self.outcome
-                    outcome.violation = shortest_violation(self._target, failure, outcome, self._on_progress)
+                    found = shortest_violation(self._target, failure, self.outcome, self._on_progress)
+                    self.outcome.violation = evolve(found, note=self._blame_the_idle(found.actions))
                     return
             if not self._on_progress(self.outcome):
                 self.outcome.note = "stopped while looking for what its idle steps change"
                 return
+
+    def _blame_the_idle(self, actions: list[Any]) -> str | None:
+        """The trace has been cut down, so it needs each idle step that is left in it."""
+        state, numbers = self._machine.initial(), []
+        for number, action in enumerate(actions[:-1], 1):
+            before, state = state, self._machine.step(state, action).after
+            if state == before:
+                numbers.append(str(number))
+        if not numbers:
+            return None
+        return f"Step {' and '.join(numbers)} must change nothing, but changed its state: without it, they agree."
