@@ -12,13 +12,11 @@ from onceward.contracts.registry import contract
 from onceward.kernel.authority import budgets, dimensions, journal, lifecycle, permits, steps
 from onceward.kernel.authority.requests import ranked
 from onceward.kernel.authority.state import Ledger, Node, Refusal
-from onceward.model.authority import budgets as model_budgets
-from onceward.model.authority import carry as model_carry
-from onceward.model.authority import commits as model_commits
-from onceward.model.authority import journal as model_journal
-from onceward.model.authority import lifecycle as model_lifecycle
-from onceward.model.authority import permits as model_permits
 from onceward.model.authority import state as model
+from onceward.model.authority.transitions import budgets as model_budgets
+from onceward.model.authority.transitions import journal as model_journal
+from onceward.model.authority.transitions import lifecycle as model_lifecycle
+from onceward.model.authority.transitions import permits as model_permits
 from onceward.model.authority.values import EMPTY, Amounts
 
 PHASES, STATUSES, CLASSES = get_args(model.Phase), get_args(model.Status), get_args(model.EffectClass)
@@ -51,11 +49,7 @@ def _permit(*, consumed: bool, current: bool) -> model.Permit:
 
 
 def _model_credentials(present: bool, authentic: bool) -> str | None:
-    return (
-        None
-        if present and authentic
-        else model_permits.refuse_tampering("forged" if present else "none").code
-    )
+    return None if present and authentic else model_permits.REFUSED["forged" if present else "none"]
 
 
 @contract("PERMIT-2")
@@ -66,7 +60,7 @@ def credentials_equal_the_model(present: bool, authentic: bool) -> str | None:
 
 def _model_admission(bound: bool, consumed: bool, current: bool) -> str | None:
     if not bound:
-        return model_permits.refuse_tampering("other-arguments").code
+        return model_permits.REFUSED["other-arguments"]
     answer = model_permits.admit(_permit(consumed=consumed, current=current))
     return "admit" if answer is None else "replay" if answer.receipt == "first" else answer.code
 
@@ -79,7 +73,7 @@ def admission_equals_the_model(bound: bool, consumed: bool, current: bool) -> st
 
 
 def _model_swap(current: bool, holds_ticket: bool) -> str | None:
-    return _code(model_commits.compare(_permit(consumed=False, current=current), holds_ticket=holds_ticket))
+    return _code(model_permits.compare(_permit(consumed=False, current=current), holds_ticket=holds_ticket))
 
 
 @contract("CAS-1", "JOURNAL-4")
@@ -180,7 +174,7 @@ def redispatch_equals_the_model(unanswered: int) -> bool:
 
 
 def _model_charged(charged: int, carry: int) -> tuple[int, int]:
-    node = model_carry.settled(
+    node = model_lifecycle.settled(
         model.Node(EMPTY, charged=Amounts(tokens=charged), carry=Amounts(tokens=carry))
     )
     return node.charged["tokens"], node.carry["tokens"]
@@ -203,7 +197,7 @@ def settling_twice_charges_once_and_no_hold(charged: int, carry: int, held: int)
 
 def _model_failure(phase: int, cause: int) -> tuple[str, frozenset[str], bool]:
     failure = model.Failure(model.Refusal("effect-failed"), frozenset([_pick(CAUSES, cause)]))
-    node = model_carry.settled(model.Node(EMPTY, phase=_pick(PHASES, phase), failure=failure))
+    node = model_lifecycle.settled(model.Node(EMPTY, phase=_pick(PHASES, phase), failure=failure))
     return node.phase, node.causes, node.failure is None
 
 

@@ -1,9 +1,7 @@
-"""The authority runtime: whether work may run, and how it is recorded and charged.
+"""The authority runtime: whether work may run, and how it is recorded and charged. See ../README.md."""
 
-The guide is ../README.md.
-"""
-
-from onceward.model.authority.machine import enabled, initial, step
-from onceward.model.authority.steps import BOOK, Step
+from onceward.model.authority.actions import enabled
+from onceward.model.authority.rules import BOOK, Step
+from onceward.model.authority.transitions.machine import initial, step
 
 __all__ = ["BOOK", "Step", "enabled", "initial", "step"]

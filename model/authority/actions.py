@@ -1,11 +1,25 @@
 """What can happen, and the scope that says how much of it does."""
 
-from typing import Literal
+from collections.abc import Iterator
+from itertools import product
+from typing import Literal, get_args
 
 from attrs import frozen
 
-from onceward.model.authority.state import Canon, Globs, Limits, Operation, Report, Subject
+from onceward.model.authority.state import Canon, Globs, Limits, Operation, Report, Subject, World
 from onceward.model.authority.values import EMPTY, Table
+
+Tampering = Literal["none", "forged", "other-operation", "other-arguments", "other-scope"]
+WayRound = Literal[
+    "unknown-subject", "lost-head", "damaged-record", "other-plan",
+    "no-swap", "no-snapshot", "no-permit", "old-revision", "by-journal",
+]  # fmt: skip
+BadInput = Literal[
+    "wrong-type", "unknown-dimension", "not-json", "past-a-limit",
+    "one-id-twice", "bad-report", "bad-probe", "just-within-limits",
+]  # fmt: skip
+PROBE_REPORTS = (Report("happened", value="found"), Report("not-happened"), Report("cannot-tell"))
+NOTHING_TO_UNDO = Report("nothing-to-undo")
 
 
 @frozen
@@ -77,40 +91,21 @@ class Tamper:
     """Run without the permit, with one field of it changed, or with it but for something else."""
 
     writer: str
-    how: Literal["none", "forged", "other-operation", "other-arguments", "other-scope"]
+    how: Tampering
 
 
 @frozen
 class Misuse:
     """Go round the front door."""
 
-    how: Literal[
-        "unknown-subject",
-        "lost-head",
-        "damaged-record",
-        "other-plan",
-        "no-swap",
-        "no-snapshot",
-        "no-permit",
-        "old-revision",
-        "by-journal",
-    ]
+    how: WayRound
 
 
 @frozen
 class Mistake:
     """Pass in something malformed."""
 
-    how: Literal[
-        "wrong-type",
-        "unknown-dimension",
-        "not-json",
-        "past-a-limit",
-        "one-id-twice",
-        "bad-report",
-        "bad-probe",
-        "just-within-limits",
-    ]
+    how: BadInput
 
 
 @frozen
@@ -124,10 +119,8 @@ class Wait:
 
 
 Move = Issue | Run | Execute | Record | Look
-Upset = Read | Share | Crash | Disconnect | Restart | Tamper | Misuse | Mistake | Wait
-Action = Move | Upset
-WRITES = (Run, Record)
-CHANGES = (*WRITES, Crash, Disconnect, Restart)
+FaultAction = Read | Share | Crash | Disconnect | Restart | Tamper | Misuse | Mistake | Wait
+Action = Move | FaultAction
 
 
 @frozen
@@ -138,7 +131,7 @@ class Scope:
     nodes: Table[Limits]
     menus: Table[tuple[Operation, ...]]  # What each writer may ask for.
     reports: tuple[Report, ...] = (Report("done"),)  # What an executor may answer.
-    upsets: tuple[type, ...] = ()  # Which kinds of `Upset` happen.
+    fault_actions: tuple[type, ...] = ()  # Which kinds of `FaultAction` happen.
     keeps_permits: bool = False  # Writers keep a permit after running it, and may present it again.
     limits: Limits = EMPTY
     allowed_paths: Globs | None = None
@@ -152,15 +145,61 @@ class Scope:
         operations = {operation for menu in self.menus.values() for operation in menu}
         effects = {effect.id for operation in operations for effect in operation.effects}
         limits = {**self.limits, **{name: n for node in self.nodes.values() for name, n in node.items()}}
-        counts = {
-            "writer": len(self.menus),
-            "node": len(self.nodes),
-            "operation": len(operations),
-            "effect": len(effects),
-        }
-        parts = [
-            ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()),
-            ", ".join(f"{name} {limit}" for name, limit in limits.items() if limit is not None),
-            ", ".join([kind.__name__.lower() for kind in self.upsets] + ["replay"] * self.keeps_permits),
-        ]
-        return "; ".join(part for part in parts if part)
+        counts = map(len, (self.menus, self.nodes, operations, effects))
+        nouns = ("writer", "node", "operation", "effect")
+        sizes = [f"{n} {noun}" if n == 1 else f"{n} {noun}s" for n, noun in zip(counts, nouns, strict=True)]
+        budgets = [f"{name} {limit}" for name, limit in limits.items() if limit is not None]
+        faults = [kind.__name__.lower() for kind in self.fault_actions]
+        if self.keeps_permits:
+            faults.append("replay")
+        return "; ".join(", ".join(part) for part in (sizes, budgets, faults) if part)
+
+
+def enabled(scope: Scope, world: World) -> list[Action]:
+    faults, writers = scope.fault_actions, world.writers.values()
+    actions: list[Action] = []
+    for name in world.writers:
+        actions += _moves(scope, world, name)
+        actions += _fault_actions(faults, world, name)
+    # A permit or a report in a writer's hands does not show in the store, so one look is enough.
+    has_reports = any(attempt and attempt.reports for _, attempt in writers)
+    has_a_permit = any(permit and not attempt for permit, attempt in writers)
+    if not has_reports and (scope.keeps_permits or not has_a_permit):
+        actions += [Look(), Wait()] if Wait in faults else [Look()]
+    if not world.readers and not any(attempt for _, attempt in writers):
+        actions += [Restart()] if Restart in faults else []
+        actions += map(Misuse, get_args(WayRound)) if Misuse in faults else []
+        actions += map(Mistake, get_args(BadInput)) if Mistake in faults else []
+    return actions
+
+
+def _moves(scope: Scope, world: World, name: str) -> Iterator[Action]:
+    permit, attempt = world.writers[name]
+    if attempt and attempt.reports:
+        yield Record(name)
+    elif attempt:
+        undoing = (*scope.reports, NOTHING_TO_UNDO)
+        answers = {"execute": scope.reports, "compensate": undoing, "probe": PROBE_REPORTS}
+        for reports in product(*(answers[call.verb] for call in attempt.calls)):
+            yield Execute(name, reports)
+    else:
+        if permit:
+            yield Run(name)
+        if not permit or scope.keeps_permits:
+            yield from (Issue(name, operation) for operation in scope.menu(name, world.subject))
+
+
+def _fault_actions(kinds: tuple[type, ...], world: World, name: str) -> Iterator[Action]:
+    permit, attempt = world.writers[name]
+    if Read in kinds and permit and name not in world.readers and (not attempt or attempt.reports):
+        yield Read(name)
+    if Tamper in kinds and permit and not attempt:
+        yield from (Tamper(name, how) for how in get_args(Tampering))
+    if Share in kinds and not permit:
+        yield from (Share(name, peer) for peer, other in world.writers.items() if other.permit)
+    # A writer that has read ahead counts as having acted before any later death, so none is put between.
+    if Crash in kinds and (attempt or name in world.readers) and world.readers <= {name}:
+        yield Crash(name)
+    tickets = [node.ticket for node in world.subject.nodes.values()]
+    if Disconnect in kinds and name in tickets and not world.readers:
+        yield Disconnect(name)

@@ -1,6 +1,5 @@
 """What there is: the work that is asked for, the subject that records it, and the writers."""
 
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from attrs import frozen
@@ -10,6 +9,8 @@ from onceward.model.authority.values import EMPTY, NOTHING, Amounts, Table
 Phase = Literal["pending", "started", "completed", "failed", "invalidated"]
 Status = Literal["planned", "started", "completed", "failed", "unknown"]
 EffectClass = Literal["pure", "idempotent-keyed", "probeable", "compensatable", "irreversible"]
+Executed = Literal["done", "failed", "raised", "no-usage"]
+Probed = Literal["happened", "not-happened", "cannot-tell"]
 Limits = Table[int | None]  # None is no limit.
 Globs = tuple[str, ...]
 UNRESOLVED: tuple[Status, ...] = ("started", "unknown")  # In doubt, unless its node has a live ticket.
@@ -64,21 +65,16 @@ class Operation:
     claims: tuple[Table[str], ...] = ()
     requires: tuple[str, ...] = ()  # Fields that the canon must hold.
 
+    @property
+    def claimed(self) -> list[tuple[str, str]]:
+        return [item for claim in self.claims for item in claim.items()]
+
 
 @frozen(cache_hash=True)
 class Report:
     """The reply to one call."""
 
-    kind: Literal[
-        "done",
-        "failed",
-        "raised",
-        "no-usage",
-        "nothing-to-undo",  # Only from a compensation.
-        "happened",  # Only from a probe, like the next two.
-        "not-happened",
-        "cannot-tell",
-    ]
+    kind: Literal[Executed, Probed, "nothing-to-undo"]  # The last only from a compensation.
     usage: Amounts = NOTHING
     value: str | None = None
     paths: tuple[str, ...] = ()
@@ -144,11 +140,6 @@ class Canon(NamedTuple):
     git_candidate: str | None = None
 
 
-@lru_cache(4096)
-def _used_by(nodes: Table[Node]) -> Amounts:
-    return sum((node.used for node in nodes.values()), NOTHING)
-
-
 class Subject(NamedTuple):
     nodes: Table[Node]
     limits: Limits
@@ -175,7 +166,7 @@ class Subject(NamedTuple):
 
     @property
     def used(self) -> Amounts:
-        return _used_by(self.nodes)
+        return sum((node.used for node in self.nodes.values()), NOTHING)
 
     def held(self, node: str | None = None) -> Amounts:
         return sum((entry.hold for entry in self.journal.values() if node in (None, entry.node)), NOTHING)

@@ -16,7 +16,7 @@ from onceward.adapters.authority import (
 from onceward.adapters.authority.forked import Forked
 from onceward.adapters.authority.live import Live
 from onceward.model import authority as model
-from onceward.model.authority.actions import Look, Upset
+from onceward.model.authority.actions import FaultAction, Look
 from onceward.spec import Spec
 from onceward.spec.target import Pair
 
@@ -25,7 +25,7 @@ SPEC = Spec(
     book=blame.BOOK,
     initial=model.initial,
     enabled=model.enabled,
-    step=model.step,
+    step=shortcuts.step,
     step_type=model.Step,
     observable=observation.observable,
     with_observed=observation.with_observed,
@@ -37,7 +37,7 @@ SPEC = Spec(
     projection=shortcuts.Projection,
     progress=progress.PROGRESS,
     staging=staging.STAGING,
-    fault_actions=(*get_args(Upset), Look),
+    fault_actions=(*get_args(FaultAction), Look),
     shown=formatting.stored,
     lifecycles=lifecycles.LIFECYCLES,
 )

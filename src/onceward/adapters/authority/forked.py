@@ -180,7 +180,7 @@ class Forked:
             answer = model.Answer("calling", committed=held.head != snapshot.held.head, calls=calls)
             writer = writer.running(taken.attempt, taken.calls, owner)
             fences = {**fences, taken.attempt.fence: name}
-        if actions.Wait in self._scope.upsets and self._twin(attempt) != (held.digest, held.head):
+        if actions.Wait in self._scope.fault_actions and self._twin(attempt) != (held.digest, held.head):
             answer = answer._replace(depends_on_telemetry=True)
         if held is snapshot.held and fences == snapshot.fences:
             return snapshot, writer, answer

@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping
 
-from onceward.model.authority import actions
+from onceward.model.authority import Step, actions
 from onceward.model.authority.state import Answer, Call, Operation, Report, World
-from onceward.model.authority.steps import Step
+from onceward.spec.plain import to_plain
+from onceward.spec.values import show
 
+# An operation's other arguments are shown by name.
+IN_WORDS = (
+    *("name", "node", "nodes", "effects", "together", "causes", "scope"),
+    *("effect_id", "happened", "graph", "claims", "requires"),
+)
 TAMPERINGS = {
     "none": "with no permit",
     "forged": "with a forged permit",
@@ -86,23 +92,20 @@ def _operation(operation: Operation) -> str:
         for effect in operation.effects
     ]
     details += operation.causes
-    details += [f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}"] * bool(
-        operation.effect_id
-    )
-    details += ["together"] * operation.together
-    details += (
-        [f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}"]
-        if operation.scope
-        else []
-    )
+    if operation.effect_id:
+        details.append(f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}")
+    if operation.together:
+        details.append("together")
+    if operation.scope:
+        details.append(f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}")
     if graph := operation.graph:
         details.append(f"graph of {_amounts(graph.fields)} from {graph.source} {graph.candidate_id}")
     details += [f"claiming {_amounts(claim)}" for claim in operation.claims]
     details += [new.name for new in operation.nodes]
     details += [f"requiring {field}" for field in operation.requires]
-    return f"{operation.name}{f' node {operation.node}' * bool(operation.node)}" + (
-        f" [{', '.join(details)}]" if details else ""
-    )
+    details += [f"{name} {show(it)}" for name, it in to_plain(operation).items() if name not in IN_WORDS]
+    words = f"{operation.name} node {operation.node}" if operation.node else operation.name
+    return f"{words} [{', '.join(details)}]" if details else words
 
 
 def _report(call: Call, report: Report) -> str:

@@ -8,11 +8,9 @@ from typing import get_args
 from attrs import frozen
 
 from onceward.adapters.authority.disks import FILES_SCOPE
-from onceward.adapters.authority.scopes import ESCALATE, STOP, each, on
+from onceward.adapters.authority.scopes import ESCALATE, SAMPLED, STOP, on
 from onceward.adapters.authority.translation import BAD_USAGES
-from onceward.model.authority import actions
-from onceward.model.authority.budgets import DIMENSIONS
-from onceward.model.authority.lifecycle import ALLOWLIST
+from onceward.model.authority import Step, actions
 from onceward.model.authority.state import (
     Effect,
     EffectClass,
@@ -22,7 +20,8 @@ from onceward.model.authority.state import (
     Report,
     Subject,
 )
-from onceward.model.authority.steps import Step
+from onceward.model.authority.transitions.budgets import DIMENSIONS
+from onceward.model.authority.transitions.lifecycle import ALLOWLIST, plainest
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
 ODD_TEXT = (
@@ -36,6 +35,8 @@ ODD_TEXT = (
 ODD_IDS = ("e{}", "{}", "é {}/..", "'{}\"%_")
 PATHS = ((), (), (), (), ("src/a.py",), ("src/deep/b.py", "./src//c"), ("docs/a.md",), ("src/../../etc",))
 RESERVES = (NOTHING, NOTHING, NOTHING, Amounts(tokens=40), Amounts(commands=2, tokens=1))
+# These need effects, or end a walk if they come too soon. Any other operation is always on the menu.
+PICKED_WITH_CARE = ("perform", "repair", "complete", "fail", "invalidate-node", "escalate", "stop")
 
 REPORTS = (
     *(Report("done", Amounts(commands=1, tokens=7), value) for value in ODD_TEXT),
@@ -84,7 +85,7 @@ class OpenScope(actions.Scope):
     @property
     def bounds(self) -> str:
         return (
-            f"{len(self.menus)} writers; any operation, effect class and upset; nodes and effects as it goes"
+            f"{len(self.menus)} writers; any operation, effect class and fault; nodes and effects as it goes"
         )
 
 
@@ -94,7 +95,7 @@ def _menu(node: str, effects: int, in_doubt: tuple[str, ...], old_enough: bool) 
     new, newer = recent[-2:]
     scope, pick = RepairScope((node,), ("src/**",)), Random(f"{node}/{effects}")
     menu = [
-        *each(node, "start", "recover", "replan"),
+        *(plainest(name, node) for name in SAMPLED if name not in PICKED_WITH_CARE),
         *(on(node, name, effect) for name in ("start", "perform") for effect in recent[:-1]),
         on(node, "perform", *recent),
         on(node, "perform", new, newer, together=True),
@@ -120,7 +121,7 @@ def _open_scope(name: str, writers: str, lifetime: int, **limits: int | None) ->
         Table(a=Table(commands=6), b=Table()),
         Table(dict.fromkeys(writers, ())),
         REPORTS + tuple(Report("no-usage", value=way) for way in list(BAD_USAGES)[len(writers) % 2 :: 2]),
-        get_args(actions.Upset),
+        get_args(actions.FaultAction),
         keeps_permits=True,
         limits=Table(limits),
         allowed_paths=("src/**", "docs/*.md"),

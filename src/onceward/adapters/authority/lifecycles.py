@@ -1,7 +1,7 @@
 """The authority runtime's state diagrams: what to follow, and what to call each change."""
 
+from onceward.model.authority import Step
 from onceward.model.authority.actions import Crash, Disconnect
-from onceward.model.authority.steps import Step
 from onceward.spec.declarations import Lifecycle
 
 

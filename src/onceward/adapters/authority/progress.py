@@ -1,28 +1,21 @@
 """What progress means for the authority runtime: LIFE-3 and LIFE-4, over whole histories."""
 
 from onceward.adapters.authority.scopes import LIFECYCLE
-from onceward.model.authority import actions
-from onceward.model.authority.budgets import exhausted
-from onceward.model.authority.lifecycle import FINISHED
+from onceward.model.authority import Step, actions
+from onceward.model.authority.rules.lifecycle import is_at_rest
 from onceward.model.authority.state import World
-from onceward.model.authority.steps import Step
 from onceward.spec.declarations import Progress
 
 
-def _is_way_on(step: Step) -> bool:
+def _is_progress(step: Step) -> bool:
     return type(step.action) not in (actions.Crash, actions.Disconnect, actions.Restart)
 
 
-def _may_rest(scope: actions.Scope, world: World) -> bool:
+def _is_quiescent(scope: actions.Scope, world: World) -> bool:
     """Every run can end. Where every operation is on the menu, every node can also be seen to its end."""
     if any(writer.attempt for writer in world.writers.values()):
         return False
-    subject = world.subject
-    return scope is not LIFECYCLE or all(
-        not subject.entries(name, "started", "unknown")
-        and (node.phase in FINISHED or exhausted(subject, name) or "ambiguous_effect" in node.causes)
-        for name, node in subject.nodes.items()
-    )
+    return scope is not LIFECYCLE or all(is_at_rest(world.subject, name) for name in world.subject.nodes)
 
 
 def _is_work(step: Step) -> bool:
@@ -32,4 +25,4 @@ def _is_work(step: Step) -> bool:
     return moved or bool(step.started)
 
 
-PROGRESS = Progress(_may_rest, "LIFE-3", _is_way_on, _is_work, loop_rule="LIFE-4")
+PROGRESS = Progress(_is_quiescent, "LIFE-3", _is_progress, _is_work, loop_rule="LIFE-4")

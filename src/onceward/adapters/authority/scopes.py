@@ -16,9 +16,6 @@ from onceward.model.authority.actions import (
     Tamper,
     Wait,
 )
-from onceward.model.authority.budgets import DIMENSIONS
-from onceward.model.authority.canon import FIELDS
-from onceward.model.authority.lifecycle import MOVES, plainest
 from onceward.model.authority.state import (
     Canon,
     Effect,
@@ -29,6 +26,9 @@ from onceward.model.authority.state import (
     RepairScope,
     Report,
 )
+from onceward.model.authority.transitions.budgets import DIMENSIONS
+from onceward.model.authority.transitions.canon import FIELDS
+from onceward.model.authority.transitions.lifecycle import MOVES, OPERATIONS, plainest
 from onceward.model.authority.values import EMPTY, Amounts, Table
 
 STOP, ESCALATE = Operation("stop"), Operation("escalate")
@@ -85,7 +85,9 @@ MIDWAY = Scope(
     (DONE,),
 )
 
-MISUSE = Scope("misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), upsets=(Misuse, Mistake))
+MISUSE = Scope(
+    "misuse", two_nodes(), Table(A=(on("a", "start"),), B=(STOP,)), fault_actions=(Misuse, Mistake)
+)
 
 IDS = Scope(
     "ids",
@@ -249,7 +251,7 @@ MIXED_HOLDS = Scope(
         A=(on("a", "start", Effect("x", reserve=Amounts(commands=1, evidence_runs=1, tokens=2))),),
         B=tuple(on("b", "start", Effect(f"y{at}", reserve=it)) for at, it in enumerate(_CLAIMS)),
     ),
-    upsets=(Crash,),
+    fault_actions=(Crash,),
     limits=Table(evidence_runs=1, tokens=3),
 )
 
@@ -303,8 +305,8 @@ TOGETHER = Scope(
 )
 
 
-# These two are drawn from the model's own tables, so a new operation or dimension is explored with no edit.
-_moves = tuple(plainest(name, "a", "") for name in MOVES)
+# These three are drawn from the model's own tables, so a new operation or dimension is explored with no edit.
+_moves = tuple(plainest(name, "a") for name in MOVES)
 LIFECYCLE = Scope(
     "lifecycle",
     two_nodes(turns=2),
@@ -319,6 +321,17 @@ LIFECYCLE = Scope(
     (Report("done"), Report("failed", cause="code_defect"), RAISED),
     (Crash,),
     limits=Table(effect_attempts=1),
+)
+
+# Each operation against a run that uses up its budgets. The two that are left out have scopes above.
+SAMPLED = tuple(name for name in OPERATIONS if name not in ("decide", "add-nodes"))
+EVERY_OPERATION = Scope(
+    "operations",
+    two_nodes(turns=1, commands=1),
+    Table(A=(on("a", "start", x),), B=tuple(plainest(name, "a") for name in SAMPLED)),
+    (Report("done", Amounts(commands=1, tokens=1)), FAILED),
+    (Restart,),
+    limits=Table(tokens=1, effect_attempts=1),
 )
 
 DEFAULTS = Scope(
@@ -385,7 +398,7 @@ THREE_TAKEOVERS = Scope(
 # Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
     *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
-    *(FAILURES, RECOVERY, RESTARTS, MISUSE),
+    *(EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
     _late("late-keyed", _k, Report("done", value="other")),

@@ -1,6 +1,12 @@
 """What makes the search quick. Most of its steps differ from an earlier one only in what bystanders hold."""
 
+from functools import lru_cache, partial
+
 from onceward.model import authority as model
+from onceward.model.authority.transitions.machine import decide
+
+# The store's part of a step is a pure function that sees no bystander, so it is worked out once.
+step = partial(model.step, decide=lru_cache(16_384)(decide))
 
 
 class Projection(model.Step):

@@ -53,7 +53,7 @@ def scope_of(setup: Setup) -> Scope:
         FILES_SCOPE if setup.store == "file" else "scenario",
         setup.nodes,
         Table(dict.fromkeys(setup.writers, ())),
-        upsets=get_args(actions.Upset),
+        fault_actions=get_args(actions.FaultAction),
         keeps_permits=True,
         limits=setup.limits,
         allowed_paths=setup.allowed_paths,

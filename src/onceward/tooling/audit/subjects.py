@@ -11,7 +11,7 @@ from onceward.kernel.authority.state import Entry, Subject
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import StoreError
 from onceward.kernel.log.wrapped import Record
-from onceward.model.authority import actions, machine, permits
+from onceward.model.authority import actions
 from onceward.model.authority import state as model
 from onceward.model.authority.values import EMPTY, Table
 from onceward.spec.machine import Machine
@@ -29,12 +29,6 @@ AS_RECORDED = evolve(
     with_observed=lambda world, subject: world._replace(subject=subject),
 )
 SCOPE = actions.Scope("audit", EMPTY, EMPTY)
-
-# The model remembers its steps, for a search that meets them again. A history never does, and thousands of
-# dead states would cost more in garbage collection than the audit itself.
-_MEMOS = [
-    it for module in (machine, permits, model) for it in vars(module).values() if hasattr(it, "cache_clear")
-]
 
 
 @define(eq=False)
@@ -72,8 +66,6 @@ class Replay:
                 if change != records.genesis(subject.charter, change.plans) and change.rules == records.RULES:
                     raise DisagreementError("it does more than create the subject", ["CAS-4"])
             subject = self._follow(subject, change, record)
-            for memo in _MEMOS:
-                memo.cache_clear()
             if checkpoint and checkpoint.position == subject.position and checkpoint != subject:
                 raise DisagreementError("the checkpoint that covers it is not the state that the log gives")
             yield change.rules == records.RULES

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from onceward.model.authority.actions import Issue, Record
-from onceward.model.authority.state import Answer, Call, Effect, Operation, Report, World, Writer
+from onceward.model.authority.actions import Crash, Disconnect, Issue, Record, Restart, Run
+from onceward.model.authority.state import Answer, Call, Effect, Node, Operation, Report, World, Writer
 from onceward.model.authority.values import NOTHING, Amounts
 from onceward.spec.rules import RuleBook
 
 NO_OPERATION = Operation("")
+WRITES = (Run, Record)
+CHANGES = (*WRITES, Crash, Disconnect, Restart)
 
 
 class Step:
@@ -53,12 +55,23 @@ class Step:
         return not self.went_ahead and self.new == self.old
 
     @property
-    def reported(self) -> Amounts:
-        return sum((report.usage for _, report in self.recorded), NOTHING) if self.recorded else NOTHING
+    def was_refused(self) -> bool:
+        return self.answer.outcome == "blocked" and self.did_nothing
 
-    def results(self, kind: str) -> list[tuple[Effect, Report]]:
-        """The executor's reports of one kind."""
-        return [(call.effect, it) for call, it in self.recorded if call.verb == "execute" and it.kind == kind]
+    @property
+    def nodes(self) -> list[tuple[str, Node, Node]]:
+        """Each node that there was: its name, and how it is before and after."""
+        return [(name, old, self.new.nodes[name]) for name, old in self.old.nodes.items()]
+
+    @property
+    def reported(self) -> Amounts:
+        return sum((report.usage for _, report in self.recorded), NOTHING)
+
+    def results(self, *kinds: str) -> list[tuple[Effect, Report]]:
+        """The executor's reports of these kinds."""
+        return [
+            (call.effect, it) for call, it in self.recorded if call.verb == "execute" and it.kind in kinds
+        ]
 
     def settles(self, node: str) -> bool:
         """This is a commit on that node, or the commit that ends the subject."""

@@ -1,0 +1,1 @@
+"""What each action does. Start at machine.py. A refusal is a value; an exception is a bug."""
