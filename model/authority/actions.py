@@ -145,9 +145,9 @@ class Scope:
         operations = {operation for menu in self.menus.values() for operation in menu}
         effects = {effect.id for operation in operations for effect in operation.effects}
         limits = {**self.limits, **{name: n for node in self.nodes.values() for name, n in node.items()}}
-        counts = map(len, (self.menus, self.nodes, operations, effects))
-        nouns = ("writer", "node", "operation", "effect")
-        sizes = [f"{n} {noun}" if n == 1 else f"{n} {noun}s" for n, noun in zip(counts, nouns, strict=True)]
+        counts = {"writer": len(self.menus), "node": len(self.nodes)}
+        counts |= {"operation": len(operations), "effect": len(effects)}
+        sizes = [f"{count} {noun}" if count == 1 else f"{count} {noun}s" for noun, count in counts.items()]
         budgets = [f"{name} {limit}" for name, limit in limits.items() if limit is not None]
         faults = [kind.__name__.lower() for kind in self.fault_actions]
         if self.keeps_permits:

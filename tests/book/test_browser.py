@@ -16,7 +16,7 @@ KINDS_OF_PAGE = [
     "check.html",
     "rules/CARRY-1.html",
     "traces/FOCUS-1.html",
-    "model/authority/commits.py.html",
+    "model/authority/rules/commits.py.html",
 ]
 PHONE = {"width": 360, "height": 700}
 

@@ -44,14 +44,16 @@ def checkout(onceward, only_scopes):
 
 def test_a_refactoring_shows_no_difference(checkout):
     assert "files are as they were" in checkout.run("diff").out
-    for file in (checkout.root / "model/authority").glob("*.py"):
+    for file in (checkout.root / "model/authority").rglob("*.py"):
         file.write_text(file.read_text().replace("new_results", "has_unadopted_results"))
     out = checkout.run("diff", "HEAD").out
     assert "no difference within these bounds (3 scopes" in out
 
 
 def test_changing_a_default(checkout):
-    checkout.edit("model/authority/budgets.py", '"patches": ("node", 10)', '"patches": ("node", 12)')
+    checkout.edit(
+        "model/authority/transitions/budgets.py", '"patches": ("node", 10)', '"patches": ("node", 12)'
+    )
     change = checkout.behaviours()["changed", "Look (view.limits)", "ok", "ok"]
     assert {"path": "view.limits.a.patches", "left": "10", "right": "12"} in change["differences"]
     assert "kernel/authority/dimensions.py" in checkout.run("diff").out
@@ -66,7 +68,11 @@ def test_changing_a_default(checkout):
 
 def test_loosening_the_allowlist(onceward, only_scopes):
     checkout = Checkout(onceward, only_scopes("FAILURES"))
-    checkout.edit("model/authority/lifecycle.py", '("repair", "replan"),', '("recover", "repair", "replan"),')
+    checkout.edit(
+        "model/authority/transitions/lifecycle.py",
+        '("repair", "replan"),',
+        '("recover", "repair", "replan"),',
+    )
     assert (
         "gained",
         "Issue recover",
@@ -82,7 +88,9 @@ def test_loosening_the_allowlist(onceward, only_scopes):
 
 def test_adding_a_dimension(checkout):
     checkout.edit(
-        "model/authority/budgets.py", '    "tokens":', '    "dollars": ("subject", 50),\n    "tokens":'
+        "model/authority/transitions/budgets.py",
+        '    "tokens":',
+        '    "dollars": ("subject", 50),\n    "tokens":',
     )
     assert "view.limits..dollars" in str(checkout.behaviours())
     out = checkout.check()
@@ -92,7 +100,7 @@ def test_adding_a_dimension(checkout):
 
 def test_adding_an_operation(checkout):
     checkout.edit(
-        "model/authority/lifecycle.py",
+        "model/authority/transitions/lifecycle.py",
         '    "perform": (',
         '    "skip": (("pending",), "invalidated"),\n    "perform": (',
     )
@@ -103,7 +111,7 @@ def test_adding_an_operation(checkout):
 
 
 def test_a_reworded_rule_is_shown(checkout):
-    checkout.edit("model/authority/commits.py", "At most one commit", "No more than one commit")
+    checkout.edit("model/authority/rules/commits.py", "At most one commit", "No more than one commit")
     (change,) = checkout.run("diff", "--json").json["rules_changed"]
     assert (change["rule"], change["was"][:7], change["now"][:7]) == ("CAS-1", "At most", "No more")
 

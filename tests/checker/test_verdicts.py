@@ -24,7 +24,11 @@ def test_the_whole_check_passes(onceward):
 
 
 def test_a_rule_that_can_never_fire_is_named(onceward, only_scopes):
-    never = ("model/authority/canon.py", 'step.answer.code == "missing-structured-authority-field"', "False")
+    never = (
+        "model/authority/rules/lifecycle.py",
+        'step.answer.code == "missing-structured-authority-field"',
+        "False",
+    )
     arguments = ("check", "--model-only", "--rule", "CANON-3", "--rule", "canon-1")
     assert onceward.edited(only_scopes("*CANONS"))(*arguments).status == 0
     ran = onceward.edited(only_scopes("*CANONS"), never)(*arguments)
@@ -87,9 +91,12 @@ def test_bad_usage_is_status_2_and_leaves_nothing_behind(onceward, arguments):
 @pytest.mark.parametrize(
     ("edit", "culprit"),
     [
-        (("model/authority/commits.py", 'return step.standing == "fresh"', "return 1 / 0"), "model"),
-        (("model/authority/commits.py", 'step.answer.code == "cas-conflict"', "1 / 0"), "model"),
-        (("model/authority/commits.py", 'return Refusal("cas-conflict")', "return 1 / 0"), "model"),
+        (("model/authority/rules/commits.py", 'return step.standing == "fresh"', "return 1 / 0"), "model"),
+        (("model/authority/rules/commits.py", 'step.answer.code == "cas-conflict"', "1 / 0"), "model"),
+        (
+            ("model/authority/transitions/permits.py", 'return Refusal("cas-conflict")', "return 1 / 0"),
+            "model",
+        ),
         (("kernel/authority/steps.py", 'return "cas-conflict"', "return 1 / 0"), "kernel"),
     ],
     ids=["invariant", "witness", "model", "kernel"],
@@ -106,7 +113,7 @@ def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onc
         "    return violation_of(target, shrink(",
         "    __import__('time').sleep(9)\n    return violation_of(target, shrink(",
     )
-    broken = ("kernel/authority/permits.py", '"lifecycle",', '"other",')
+    broken = ("kernel/authority/permits.py", 'return granted == (', 'return granted != (')
     assert (
         onceward.edited(slow, broken)(
             "fuzz", "--layer=authority", "--seconds=5", "--seed=1", "--jobs=1"
@@ -121,7 +128,7 @@ def test_a_worker_that_dies_is_a_violation(onceward):
 
 
 def test_a_model_that_does_not_load_is_named(onceward):
-    ran = onceward.edited(("model/authority/canon.py", "FIELDS = (", "FIELDS = (("))("check")
+    ran = onceward.edited(("model/authority/transitions/canon.py", "FIELDS = (", "FIELDS = (("))("check")
     assert ran.status == 2
     assert "SyntaxError" in ran.errors
     assert "canon.py" in ran.errors
@@ -129,14 +136,14 @@ def test_a_model_that_does_not_load_is_named(onceward):
 
 def test_a_stuck_state_is_found_on_the_graph(onceward, only_scopes):
     # Each step of this model is lawful. It just never lets a run record what it heard.
-    stuck = ("model/authority/machine.py", "        yield Record(name)\n", "        pass\n")
+    stuck = ("model/authority/actions.py", "        yield Record(name)\n", "        pass\n")
     ran = onceward.edited(only_scopes("LIFECYCLE"), stuck)("check", "--model-only", "--rule=LIFE-3")
     assert ran.status == 1
     assert "it is stuck" in ran.out
 
 
 def test_a_cycle_that_spends_nothing_is_found_on_the_graph(onceward, only_scopes):
-    free = ("model/authority/budgets.py", "return unanswered >= 2", "return False")
+    free = ("model/authority/transitions/budgets.py", "return unanswered >= 2", "return False")
     ran = onceward.edited(only_scopes("LIFECYCLE"), free)("check", "--model-only", "--rule=LIFE-4")
     assert ran.status == 1
     assert "having worked and spent nothing" in ran.out
