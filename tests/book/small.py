@@ -1,9 +1,9 @@
-"""The real command, on a copy of the package whose layers are cut down to a few small scopes."""
+"""The real command, on a copy of the package whose specs are cut down to a few small scopes."""
 
 import re
 
 from checker.conftest import Onceward
-from onceward.tooling.mutants.catalogue import Edit, Mutant
+from onceward.tooling.mutants.catalogue import Mutant
 from onceward.tooling.mutants.trial import plant
 
 HEADLINES = ["CAS-1", "PERMIT-1", "JOURNAL-1", "CARRY-1", "FOCUS-1"]
@@ -11,26 +11,27 @@ HEADLINES = ["CAS-1", "PERMIT-1", "JOURNAL-1", "CARRY-1", "FOCUS-1"]
 CUT_DOWN = """
 from attrs import evolve
 
-LAYERS = {{
-    name: evolve(
-        LAYERS[name],
-        scopes=[LAYERS[name].scope(it) for it in kept],
-        fuzz_scopes=[LAYERS[name].scope(kept[0])],
-    )
-    for name, kept in {scopes!r}.items()
-}}
+from onceward.spec.machine import by_name
+
+
+def _cut_down(pair, names):
+    scopes = [by_name(pair.spec)[it].scope for it in names]
+    return evolve(pair, spec=evolve(pair.spec, scopes=scopes, deep_scopes=(), fuzz_scopes=scopes[:1]))
+
+
+PAIRS = {{name: _cut_down(PAIRS[name], kept) for name, kept in {scopes!r}.items()}}
+SPECS = [it.spec for it in PAIRS.values()]
 """
 SCOPES = {"authority": ["permits", "late"], "driver": ["the bare driver"]}
 
 
 class SmallOnceward(Onceward):
-    def __init__(self, cwd, *edits, scopes=SCOPES):
+    def __init__(self, cwd, fault=None, scopes=SCOPES):
         super().__init__(cwd, cwd / "copy")
-        plant(Mutant("", tuple(it if isinstance(it, Edit) else Edit(*it) for it in edits)), self.package_in)
-        with (self.package_in / "onceward/tooling/specs.py").open("a") as layers:
-            layers.write(CUT_DOWN.format(scopes=scopes))
+        plant(fault or Mutant("", ()), self.package_in)
+        with (self.package_in / "onceward/tooling/specs.py").open("a") as specs:
+            specs.write(CUT_DOWN.format(scopes=scopes))
         for scenario in (self.package_in / "onceward/specs/scenarios").rglob("*.yaml"):
-            if (layer := re.search(r"^layer: (\w+)", scenario.read_text(), re.MULTILINE)) and layer[
-                1
-            ] not in scopes:
+            layer = re.search(r"^layer: (\w+)", scenario.read_text(), re.MULTILINE)
+            if layer and layer[1] not in scopes:
                 scenario.unlink()

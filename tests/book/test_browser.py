@@ -6,7 +6,8 @@ import pytest
 
 from book.small import HEADLINES
 from checker.conftest import Onceward
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import PAIRS
+from onceward.tooling.traceability import in_model
 
 KINDS_OF_PAGE = [
     "index.html",
@@ -16,7 +17,7 @@ KINDS_OF_PAGE = [
     "check.html",
     "rules/CARRY-1.html",
     "traces/FOCUS-1.html",
-    "model/authority/rules/commits.py.html",
+    in_model(PAIRS["authority"].spec.book.rules["CAS-1"]).file + ".html",
 ]
 PHONE = {"width": 360, "height": 700}
 
@@ -57,7 +58,7 @@ def test_the_front_page_leads_with_the_headline_rules_and_answers_a_newcomer(pag
 def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_trace(page, site):
     page.goto((site / "index.html").as_uri())
     follow(page, "Single winner")
-    assert page.inner_text(".statement") == LAYERS["authority"].book.rules["CAS-1"].text
+    assert page.inner_text(".statement") == PAIRS["authority"].spec.book.rules["CAS-1"].text
     kernel_code = page.locator("#kernel + details pre")
     assert not kernel_code.is_visible()
     page.focus("#kernel + details summary")
@@ -140,6 +141,6 @@ def test_text_from_a_trace_stays_text(page, tmp_path):
     page.keyboard.press("End")
     assert page.inner_text("h1") == markup and page.title().startswith(markup)
     assert page.inner_text(".sequence").count(markup) == 3  # Asked for, tried and reported.
-    assert page.locator(".lanes span").all_inner_texts() == ["<s>writer", "onceward"]
+    assert page.locator(".lanes span").all_inner_texts() == ["<s>writer", "authority"]
     assert changed(page)["effect <u>id"] == "started completed"
     assert page.locator("img, b, i, u, s").count() == 0

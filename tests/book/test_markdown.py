@@ -8,10 +8,10 @@ import pytest
 from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
 from onceward.tooling.book.guide import read_guide
-from onceward.tooling.specs import LAYERS
+from onceward.tooling.specs import SPECS
 from onceward.tooling.traceability import PACKAGE, RULE_ID, in_model
 
-RULES = {rule.id: rule for layer in LAYERS.values() for rule in layer.book.rules.values()}
+RULES = {rule.id: rule for spec in SPECS for rule in spec.book.rules.values()}
 
 
 def test_the_book_is_fresh_and_every_rule_has_a_witness_and_a_counterpart(tmp_path):

@@ -21,8 +21,12 @@ def text_of(page):
 
 
 def test_every_link_leads_to_a_page_of_the_book_and_nothing_else_is_asked_for(site):
+    assert len(list(site.rglob("*.html"))) > 40
+    assert_every_link_leads_to_a_page(site)
+
+
+def assert_every_link_leads_to_a_page(site):
     pages = {path.resolve(): path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
-    assert len(pages) > 40
     for path, html in pages.items():
         assert "default-src 'none'" in html
         assert not re.search(r"<[^>]+\ssrc=|@import|url\((?!#)", html), path
@@ -58,7 +62,7 @@ def test_the_diagrams_hold_the_explored_changes_and_no_others(site):
 
 def test_a_broken_kernel_marks_every_page_and_replaces_a_green_book(site, tmp_path):
     fault = next(fault for fault in listed(in_model=False) if fault.number == 1)
-    onceward = SmallOnceward(tmp_path, *fault.edit, scopes=ONE_SCOPE)
+    onceward = SmallOnceward(tmp_path, fault, scopes=ONE_SCOPE)
     folder = shutil.copytree(site, tmp_path / "site")
     (folder / "CNAME").write_text("mine")
     ran = onceward("book", "site", "--rule=CAS-1", "--faults", "--json")

@@ -3,16 +3,18 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
-from onceward.cli.checking import Jobs, Layers, Rules, Seconds, cores, plan_of
+from onceward.cli.checking import MAX_STATES, Jobs, Layers, MaxStates, Rules, Seconds, cores, plan_of
+from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printable, say
-from onceward.cli.tree import enter_tree
+from onceward.cli.traces import save_trace
 
 if TYPE_CHECKING:
+    from onceward.spec.outcomes import Stage
     from onceward.tooling.book.contents import Book
 
 MOST_PROBLEMS = 12
@@ -33,20 +35,33 @@ def book(
     jobs: Jobs = None,
     rules: Rules = None,
     layers: Layers = None,
+    max_states: MaxStates = MAX_STATES,
     as_json: AsJson = False,
+    spec: SpecOption = None,
+    impl: Impl = None,
+    impl_cmd: ImplCommand = None,
+    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Run the check, and write the rule book: a static site that needs no network."""
     target = folder or markdown
     if target is None or (folder and markdown):
         fail("give a folder for the site, or --markdown FILE, but not both")
-    if markdown and (faults or rules or layers or seconds is not None):
+    source = Source(spec, impl, impl_cmd, impl_timeout)
+    if markdown and (faults or rules or (layers and source.is_ours) or seconds is not None):
         fail("--markdown runs no check, so it takes no --faults, --rule, --layer or --seconds")
-    tree = enter_tree()
+    if faults and not source.is_ours:
+        fail(
+            "the listed faults are in onceward's own code, so --faults takes no --spec, --impl or --impl-cmd"
+        )
+    tree = source.enter()
     from onceward.tooling.book.contents import outline
 
     _refuse_to_overwrite(target, is_site=not markdown)
+    options: dict[str, Any] = {"seconds": seconds, "max_states": max_states}
+    stages: tuple[Stage, ...] = ("explore", "fuzz", "prove") if source.is_ours else ("explore", "fuzz")
+    plan = plan_of(source, stages, seed, rules, layers, **options)
     try:
-        contents = outline(plan_of(("explore", "fuzz", "prove"), seed, rules, layers, seconds=seconds))
+        contents = outline(plan, tree if spec else None, has_our_kernel=source.is_ours)
     except ValueError as error:
         fail(error)
     try:
@@ -75,7 +90,7 @@ def _refuse_to_overwrite(target: Path, *, is_site: bool) -> None:
 
 
 def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
-    from onceward.cli import progress, report
+    from onceward.cli import progress
     from onceward.spec import pool
     from onceward.tooling.book.contents import find_witnesses, play_counterexample, play_scenarios
 
@@ -84,14 +99,16 @@ def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
     except ValueError as error:
         fail(error)
     with progress.showing(f"Checking {tree} with seed {contents.plan.seed}") as on_progress:
-        contents.summary = summary = pool.run(contents.plan, workers, on_progress)
-    if summary.stopped:
+        contents.report = report = pool.run(contents.plan, workers, on_progress)
+    if report.stopped:
         raise KeyboardInterrupt
-    if summary.violation and (saved := report.save_trace(summary.violation[1])):
+    if report.adapter_error:
+        fail(report.adapter_error)
+    if saved := save_trace(report.violation):
         play_counterexample(contents, saved)
-    print("Finding witnesses, and drawing the states", file=sys.stderr, flush=True)
-    find_witnesses(contents, whole=summary.verdict == "pass")
-    if faults and summary.verdict == "pass":  # A check that is red anyway would catch everything.
+    print("Finding witnesses", file=sys.stderr, flush=True)
+    find_witnesses(contents, whole=report.verdict == "pass")
+    if faults and report.verdict == "pass":  # A check that is red anyway would catch everything.
         _plant_faults(contents, workers)
 
 
@@ -122,10 +139,15 @@ def _write_markdown(contents: "Book", file: Path) -> Path | None:
     from onceward.tooling.book.contents import find_witnesses
 
     find_witnesses(contents, whole=False)
+    for violation in (it.playback.violation for it in contents.witnesses.values()):
+        if violation and violation.culprit == "adapter":
+            fail(violation.error)
     if contents.verdict != "pass":
         return None
+    # Ours is kept in specs/, and reads the same wherever it is written.
+    to_sources = ".." if contents.guide else os.path.relpath(contents.listings.root, file.resolve().parent)
     try:
-        saving.save_file(pages.as_markdown(contents), file)
+        saving.save_file(pages.as_markdown(contents, to_sources), file)
     except OSError as error:
         fail(f"cannot write {file}: {error.strerror}")
     return file
@@ -148,7 +170,7 @@ def _finish(contents: "Book", tree: Path, written: Path | None, as_json: bool) -
                     "caught": caught,
                 },
                 "problems": problems,
-                "check": contents.summary and contents.summary.as_json(),
+                "check": contents.report and contents.report.as_json(),
             }
         )
         raise typer.Exit(EXIT_STATUS[verdict])

@@ -69,14 +69,20 @@ def replay(
         broken = f"broken: {', '.join(playback.violation.rules)}" if playback.violation else ""
         _write(
             mermaid,
-            as_mermaid(playback.violation.rows if playback.violation else playback.rows, broken),
+            as_mermaid(
+                playback.violation.rows if playback.violation else playback.rows, broken, machine.spec.name
+            ),
             trace,
         )
     if html:
         from onceward.tooling.book.pages import as_viewer
         from onceward.tooling.book.traces import Trace
 
-        _write(html, as_viewer(Trace(playback, model_only)), trace)
+        _write(
+            html,
+            as_viewer(Trace(playback, None if model_only else _pair_of(source, playback.scenario))),
+            trace,
+        )
     _finish(source, tree, {trace: playback}, as_json)
 
 

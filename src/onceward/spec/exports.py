@@ -73,12 +73,12 @@ def _hints(kind: type) -> dict[str, Any]:
         return {}
 
 
-def as_mermaid(rows: Sequence[Row], verdict: str = "") -> str:
+def as_mermaid(rows: Sequence[Row], verdict: str = "", system: str = "system") -> str:
     actors = {
         who: f"P{number}" for number, who in enumerate(dict.fromkeys(row.who for row in rows if row.who))
     }
     lines = ["sequenceDiagram", *(f"    participant {it} as {_text(who)}" for who, it in actors.items())]
-    lines.append("    participant K as onceward")
+    lines.append(f"    participant K as {_text(system)}")
     for row in rows:
         if row.who and row.answer:
             lines += [

@@ -1,4 +1,4 @@
-"""Runs a plan's jobs on several processes, and passes their progress on."""
+"""Runs jobs on several processes, and passes their progress on."""
 
 import multiprocessing
 import os
@@ -6,11 +6,12 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from queue import Empty
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import evolve
 
@@ -23,17 +24,16 @@ from onceward.spec.report import Report
 STALLS = {signal.ITIMER_PROF: 20, signal.ITIMER_REAL: 300}
 GRACE_SECONDS = 3  # For jobs to notice that time is up.
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+GoOn = Callable[[], bool]
+
 _progress: Any = None  # In a worker, the queue that leads to the parent.
 
 
 def run(plan: Plan, workers: int, on_progress: Callable[[Report], None] = lambda report: None) -> Report:
     report = Report(plan)
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    progress = context.Queue()
-    with (
-        tempfile.TemporaryDirectory(prefix="onceward-") as scratch,
-        killed_at_exit(ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))) as pool,
-    ):
+    with _pool(workers) as (pool, progress):
         try:
             for _ in _schedule(pool, workers, report):
                 _drain(progress, report)
@@ -46,15 +46,26 @@ def run(plan: Plan, workers: int, on_progress: Callable[[Report], None] = lambda
     return report
 
 
+def each(
+    work: Callable[[Item, GoOn], Result], items: Iterable[Item], workers: int, deadline: float | None
+) -> Iterator[Result]:
+    """For jobs that are no plan's, in order. `work` asks every so often whether to go on."""
+    with _pool(workers) as (pool, _):
+        yield from pool.map(partial(_watched, work, deadline), items)
+
+
 @contextmanager
-def killed_at_exit(pool: ProcessPoolExecutor) -> Iterator[ProcessPoolExecutor]:
-    """A job may run for a minute, and nobody wants its result any more."""
-    try:
-        yield pool
-    finally:
-        for process in multiprocessing.active_children():
-            process.kill()
-        pool.shutdown(cancel_futures=True)
+def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any]]:
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    progress = context.Queue()
+    with tempfile.TemporaryDirectory(prefix="onceward-") as scratch:
+        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))
+        try:
+            yield pool, progress
+        finally:  # A job may run for a minute, and nobody wants its result any more.
+            for process in multiprocessing.active_children():
+                process.kill()
+            pool.shutdown(cancel_futures=True)
 
 
 def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report) -> Iterator[None]:
@@ -68,7 +79,8 @@ def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report) -> Iterat
             len(running) < workers and not (out_of_time or report.failure) and (item := next(waiting, None))
         ):
             report.begin(*item)
-            running[pool.submit(_work, plan, *item, deadline)] = item[0]
+            number, job = item
+            running[pool.submit(_watched, partial(_work, plan, number, deadline), deadline, job)] = number
         if report.failure and all(number > report.failed_job for number in running.values()):
             return
         overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
@@ -113,18 +125,31 @@ def _watch_for_stalls(watch: bool) -> None:
         signal.setitimer(timer, seconds * watch)
 
 
-def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
-    parent, reported = os.getppid(), time.monotonic()
+def _watched(work: Callable[[Item, GoOn], Result], deadline: float | None, item: Item) -> Result:
+    parent = os.getppid()
 
-    def on_progress(outcome: Outcome) -> bool:
-        nonlocal reported
+    def go_on() -> bool:
         _watch_for_stalls(True)
         if os.getppid() != parent:
             os._exit(1)
+        return deadline is None or time.time() < deadline
+
+    try:
+        _watch_for_stalls(True)
+        return work(item, go_on)
+    finally:
+        _watch_for_stalls(False)
+
+
+def _work(plan: Plan, number: int, deadline: float | None, job: Job, go_on: GoOn) -> Outcome:
+    reported = time.monotonic()
+
+    def on_progress(outcome: Outcome) -> bool:
+        nonlocal reported
         if outcome.has_failed or time.monotonic() > reported + 0.2:
             reported = time.monotonic()
             _progress.put((number, outcome.states, outcome.steps, outcome.has_failed))
-        return deadline is None or time.time() < deadline
+        return go_on()
 
     try:
         _watch_for_stalls(job.stage != "prove")
@@ -134,5 +159,3 @@ def _work(plan: Plan, number: int, job: Job, deadline: float | None) -> Outcome:
         return outcome
     except Exception as error:
         return Outcome(job.stage, job.spec, job.name, violation=Violation("either", [], error=explain(error)))
-    finally:
-        _watch_for_stalls(False)

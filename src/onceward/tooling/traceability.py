@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,18 +48,27 @@ def in_checkout(file: str) -> str:
     return "src/onceward/" * (file.partition("/")[0] not in _AT_THE_ROOT) + file
 
 
-@cache
 def places(file: str) -> list[Place]:
-    """The functions, methods and tables of one file of the package."""
-    source = (PACKAGE / file).read_text(encoding="utf-8")
+    """Of one file of the package."""
+    return places_in(PACKAGE / file, in_checkout(file))
+
+
+@cache
+def places_in(path: Path, shown_as: str) -> list[Place]:
+    """Its functions, methods and tables."""
+    source = read_source(path)
     lines, found = source.split("\n"), []
     for name, node in _definitions(ast.parse(source).body, ""):
         first = min(it.lineno for it in (node, *getattr(node, "decorator_list", ()))) - 1
         # A table has no docstring, so the comment above it counts.
         while first and lines[first - 1].lstrip().startswith("#"):
             first -= 1
-        found.append(Place(in_checkout(file), node.lineno, name, "\n".join(lines[first : node.end_lineno])))
+        found.append(Place(shown_as, node.lineno, name, "\n".join(lines[first : node.end_lineno])))
     return found
+
+
+def read_source(path: Path) -> str:
+    return decode_source(path.read_bytes())
 
 
 @cache

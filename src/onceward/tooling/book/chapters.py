@@ -1,69 +1,82 @@
 """What the source says about one rule: what enforces it, what answers for it, and the faults aimed at it."""
 
 import ast
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, evolve, frozen
 
 from onceward.contracts.registry import CONTRACTS
-from onceward.spec.declarations import Layer
+from onceward.spec.declarations import Spec
 from onceward.spec.rules import Rule
 from onceward.tooling import prove
+from onceward.tooling.book.listings import Listings
 from onceward.tooling.mutants.catalogue import Mutant
-from onceward.tooling.traceability import Place, citing, in_model, in_product, place_of, places
+from onceward.tooling.traceability import Place, in_product, place_of
 
 
 @frozen
 class Chapter:
-    layer: Layer
+    spec: Spec[Any]
     rule: Rule[Any]
-    invariant: Place
+    invariant: Place | None  # None if its source cannot be had.
     enforcers: list[Place]  # In the model.
-    counterparts: list[Place]
-    contracts: list[Place]
-    kernel_faults: list[Mutant]
-    model_faults: list[Mutant]
+    in_kernel: list[Place] = Factory(list)
+    contracts: list[Place] = Factory(list)
+    kernel_faults: list[Mutant] = Factory(list)
+    model_faults: list[Mutant] = Factory(list)
 
     @property
     def title(self) -> str:
-        return self.invariant.name.replace("_", " ").capitalize()
+        return self.rule.invariant.__name__.replace("_", " ").strip().capitalize() or self.rule.id
 
     @property
     def topic(self) -> str:
         """What the file that states the rule says of itself."""
-        return (sys.modules[self.rule.invariant.__module__].__doc__ or "").partition("\n")[0]
+        module = sys.modules.get(self.rule.invariant.__module__)
+        return ((module and module.__doc__) or "").strip().partition("\n")[0]
 
 
-def chapter(
-    layer: Layer, rule: Rule[Any], kernel_faults: Sequence[Mutant], model_faults: Sequence[Mutant]
-) -> Chapter:
-    invariant, invariants = in_model(rule), {in_model(it) for it in layer.book.rules.values()}
-    enforcers = [place for place in citing(rule.id, "model") if place not in invariants]
-    return Chapter(
-        layer,
-        rule,
-        invariant._replace(
-            source="\n\n\n".join([_without_docstring(invariant.source), *_helpers(invariant)])
-        ),
-        sorted(enforcers, key=lambda place: place.file != invariant.file),
-        in_product(rule.id),
-        [place_of(it) for it in prove.contracts(layer).values() if rule.id in CONTRACTS[it]],
-        [fault for fault in kernel_faults if fault.rule == rule.id],
-        [fault for fault in model_faults if fault.rule == rule.id],
+def chapter(spec: Spec[Any], rule: Rule[Any], listings: Listings, invariants: Sequence[Place]) -> Chapter:
+    """`invariants` are those of every rule, which enforce nothing."""
+    invariant = listings.place_of(rule.invariant)
+    # A rule with no id goes by its function's name, which may be any word.
+    cited = listings.citing(rule.id) if rule.id != rule.invariant.__name__ else []
+    enforcers = [it for it in cited if it not in invariants]
+    if invariant:
+        enforcers.sort(key=lambda place: place.file != invariant.file)
+        parts = [_without_docstring(invariant.source), *_helpers(invariant, listings)]
+        return Chapter(spec, rule, invariant._replace(source="\n\n\n".join(parts)), enforcers)
+    return Chapter(spec, rule, None, enforcers)
+
+
+def with_our_kernel(it: Chapter, kernel_faults: Sequence[Mutant], model_faults: Sequence[Mutant]) -> Chapter:
+    rule_id = it.rule.id
+    return evolve(
+        it,
+        in_kernel=in_product(rule_id),
+        contracts=[
+            place_of(each) for each in prove.contracts(it.spec.name).values() if rule_id in CONTRACTS[each]
+        ],
+        kernel_faults=[fault for fault in kernel_faults if fault.rule == rule_id],
+        model_faults=[fault for fault in model_faults if fault.rule == rule_id],
     )
 
 
-def _helpers(invariant: Place) -> list[str]:
+def _helpers(invariant: Place, listings: Listings) -> list[str]:
     """The private functions and tables without which it cannot be read."""
-    used = {node.id for node in ast.walk(ast.parse(invariant.source)) if isinstance(node, ast.Name)}
-    return [it.source for it in places(invariant.file) if it.name in used and it.name.startswith("_")]
+    used = set(re.findall(r"(?<![\w.])_\w+", invariant.source)) - {invariant.name}
+    return [it.source for it in listings.places(invariant.file) if it.name in used]
 
 
 def _without_docstring(source: str) -> str:
     """The page has just given it, as the rule's text and reason."""
-    function = ast.parse(source).body[0]
-    assert isinstance(function, ast.FunctionDef)
-    lines, docstring = source.split("\n"), function.body[0]
-    return "\n".join([*lines[: docstring.lineno - 1], *lines[docstring.end_lineno :]])
+    with suppress(SyntaxError):  # A lambda's lines need not stand alone.
+        function = ast.parse(source).body[0]
+        if isinstance(function, ast.FunctionDef) and ast.get_docstring(function):
+            lines, docstring = source.split("\n"), function.body[0]
+            return "\n".join([*lines[: docstring.lineno - 1], *lines[docstring.end_lineno :]])
+    return source

@@ -2,42 +2,70 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from attrs import Factory, define
 
-from onceward.spec.jobs import Plan
+from onceward.spec.declarations import Spec
+from onceward.spec.plan import Plan
 from onceward.spec.playback import Playback, play
-from onceward.spec.report import Verdict
+from onceward.spec.report import Report, Verdict
 from onceward.spec.scenario import Scenario, ScenarioError, load
-from onceward.tooling.book.chapters import Chapter, chapter
+from onceward.spec.target import Pair
+from onceward.tooling.book import listings
+from onceward.tooling.book.chapters import Chapter, chapter, with_our_kernel
 from onceward.tooling.book.guide import Guide, read_guide
+from onceward.tooling.book.listings import Listings
 from onceward.tooling.book.survey import Survey, survey
 from onceward.tooling.book.traces import Trace
 from onceward.tooling.mutants.catalogue import Mutant, listed
 from onceward.tooling.mutants.trial import Finding
-from onceward.tooling.specs import LAYERS
 from onceward.tooling.traceability import PACKAGE
 
 
 @define
 class Book:
     plan: Plan
-    guide: Guide
-    chapters: dict[str, Chapter]  # By rule id, in the order in which the model is read.
+    listings: Listings
+    guide: Guide | None  # Only our own model has one.
+    has_our_kernel: bool  # With its contracts, faults and scenarios.
+    chapters: dict[str, Chapter] = Factory(dict)  # By rule id, in the order in which the model is read.
     surveys: list[Survey] = Factory(list)
     witnesses: dict[str, Trace] = Factory(dict)
     scenarios: list[Trace] = Factory(list)  # Those written in specs/.
-    summary: Summary | None = None
+    report: Report | None = None
     counterexample: Trace | None = None
     findings: dict[Mutant, Finding] = Factory(dict)  # Only of faults that were planted for this book.
 
     @property
+    def specs(self) -> list[Spec[Any]]:
+        return [it.spec for it in self.plan.pairs]
+
+    @property
+    def name(self) -> str:
+        return "onceward" if self.guide else self.specs[0].name
+
+    @property
+    def called(self) -> str | None:
+        """What the model was held against."""
+        return None if self.plan.model_only else self.plan.pairs[0].called
+
+    @property
     def headlines(self) -> list[Chapter]:
-        return [self.chapters[it] for it in self.guide.headlines if it in self.chapters]
+        return [
+            self.chapters[it] for it in (self.guide.headlines if self.guide else ()) if it in self.chapters
+        ]
 
     @property
     def is_partial(self) -> bool:
-        return bool(self.plan.rules or self.plan.layer_names)
+        return bool(self.plan.rules or (self.guide and self.plan.spec_names))
+
+    @property
+    def has_states(self) -> bool:
+        return any(any(it.arrows.values()) for it in self.surveys)
+
+    def pair_of(self, scenario: Scenario) -> Pair:
+        return next(it for it in self.plan.pairs if it.spec is scenario.machine.spec)
 
     @property
     def faults(self) -> list[Mutant]:
@@ -46,9 +74,9 @@ class Book:
     @property
     def failures(self) -> list[str]:
         """What was seen to be wrong."""
-        failures = [f"the {it.layer.name} model failed: {it.error}" for it in self.surveys if it.error]
-        if self.summary and self.summary.violation:
-            rules = ", ".join(self.summary.violation[1].rules)
+        failures = [f"the {it.spec.name} model failed: {it.error}" for it in self.surveys if it.error]
+        if self.report and self.report.violation:
+            rules = ", ".join(self.report.violation.rules)
             failures.append(f"there is a counterexample to {rules}" if rules else "there is a counterexample")
         traces = [*self.witnesses.values(), *self.scenarios]
         failures += [f"this trace does not hold: {it.title}" for it in traces if not it.playback.holds]
@@ -58,12 +86,12 @@ class Book:
     @property
     def gaps(self) -> list[str]:
         """What should have been seen and was not."""
-        gaps = self.summary.gaps if self.summary and not self.summary.violation else []
+        gaps = self.report.gaps if self.report and not self.report.violation else []
         for rule_id, it in self.chapters.items():
             lacks = {
                 "witness": rule_id not in self.witnesses,
-                "kernel counterpart": not it.counterparts,
-                "function in the model that cites it": not it.enforcers,
+                "kernel counterpart": self.has_our_kernel and not it.in_kernel,
+                "function in the model that cites it": self.guide and not it.enforcers,
             }
             gaps += [f"{rule_id} has no {what}" for what, is_lacking in lacks.items() if is_lacking]
         untried = [it for it in self.findings.values() if it.status == "error"]
@@ -74,51 +102,67 @@ class Book:
         return "violation" if self.failures else "incomplete" if self.gaps else "pass"
 
 
-def outline(plan: Plan) -> Book:
-    """All that needs no run. Raises ValueError if the guide or a catalogue of faults cannot be read."""
-    book = Book(plan, read_guide(), {})
-    faults = listed(in_model=False), listed(in_model=True)
-    for layer in plan.layers:
-        rules = [rule for rule in layer.book.rules.values() if rule.id in plan.rules or not plan.rules]
-        chapters = [chapter(layer, rule, *faults) for rule in rules]
+def outline(plan: Plan, declared_in: Path | None, *, has_our_kernel: bool) -> Book:
+    """All that needs no run. A user's spec is `declared_in` a file.
+
+    Raises ValueError if the guide or a catalogue of faults cannot be read.
+    """
+    if declared_in:
+        book = Book(plan, listings.of_a_spec(plan.pairs[0].spec, declared_in), None, False)
+    else:
+        book = Book(plan, listings.of_our_model(), read_guide(), has_our_kernel)
+    faults = (listed(in_model=False), listed(in_model=True)) if book.has_our_kernel else None
+    for spec in book.specs:
+        rules = list(spec.book.rules.values())
+        invariants = [place for it in rules if (place := book.listings.place_of(it.invariant))]
+        chapters = [
+            chapter(spec, it, book.listings, invariants)
+            for it in rules
+            if it.id in plan.rules or not plan.rules
+        ]
         for it in sorted(chapters, key=lambda it: _reading_order(book.guide, it)):
-            book.chapters.setdefault(it.rule.id, it)
+            book.chapters.setdefault(it.rule.id, with_our_kernel(it, *faults) if faults else it)
     return book
 
 
-def _reading_order(guide: Guide, it: Chapter) -> tuple[int, str, int]:
+def _reading_order(guide: Guide | None, it: Chapter) -> tuple[int, str, int]:
     """A file comes where the guide last links to it, and last of all if it never does."""
+    if guide is None or it.invariant is None:
+        return 0, "", 0
     place = guide.text.rfind(f"({it.invariant.file.removeprefix('model/')})")
     return len(guide.text) if place < 0 else place, it.invariant.file, it.invariant.line
 
 
 def find_witnesses(book: Book, *, whole: bool) -> None:
-    """Each is found on the model alone, then played on the kernel beside it."""
-    for layer in book.plan.layers:
-        found = survey(layer, [it.rule for it in book.chapters.values() if it.layer is layer], whole=whole)
+    """Each is found on the model alone, then played on the implementation beside it."""
+    for pair in book.plan.pairs:
+        rules = [it.rule for it in book.chapters.values() if it.spec is pair.spec]
+        found = survey(pair.spec, rules, book.plan.max_states, book.plan.seconds, whole=whole)
         book.surveys.append(found)
-        book.witnesses |= {rule: trace_of(scenario) for rule, scenario in found.witnesses.items()}
+        book.witnesses |= {rule: trace_of(scenario, pair) for rule, scenario in found.witnesses.items()}
 
 
-def trace_of(scenario: Scenario, *, model_only: bool = False) -> Trace:
+def trace_of(scenario: Scenario, pair: Pair | None) -> Trace:
     """A scenario that can no longer be followed does not hold."""
     try:
-        return Trace(play(scenario, model_only=model_only), model_only)
+        return Trace(play(scenario, pair), pair)
     except ScenarioError as error:
-        return Trace(Playback(scenario, surprise=str(error)), model_only)
+        return Trace(Playback(scenario, surprise=str(error)), pair)
 
 
 def play_scenarios(book: Book) -> None:
     """Those about the book's rules, and in a whole book all the rest. Raises ValueError for a bad file."""
-    for path in sorted((PACKAGE / "specs/scenarios").rglob("*.y*ml"), key=lambda it: (len(it.parts), it)):
+    paths = (PACKAGE / "specs/scenarios").rglob("*.y*ml") if book.has_our_kernel else ()
+    for path in sorted(paths, key=lambda it: (len(it.parts), it)):
         try:
-            scenario = load(path, LAYERS)
+            scenario = load(path, [it.spec for it in book.plan.load()])
         except ScenarioError as error:
             raise ValueError(f"{path.relative_to(PACKAGE)}: {error}") from None
-        if scenario.rule in book.chapters or not book.is_partial:
-            book.scenarios.append(trace_of(scenario))
+        if scenario.machine.spec in book.specs and (scenario.rule in book.chapters or not book.is_partial):
+            book.scenarios.append(trace_of(scenario, book.pair_of(scenario)))
 
 
 def play_counterexample(book: Book, saved: Path) -> None:
     with suppress(ScenarioError):  # The check's page shows the violation all the same.
-        book.counterexample = Trace(play(load(saved, LAYERS), lenient=True))
+        pair = book.pair_of(scenario := load(saved, book.specs))
+        book.counterexample = Trace(play(scenario, pair, lenient=True), pair)

@@ -57,6 +57,9 @@ def _environment() -> Environment:
         "in_checkout": in_checkout,
         "grouped": "{:,}".format,
         "slug": slug,
+        "page": page_name,
+        "cell": _cell,
+        "heading": _heading_anchor,
     }
     environment.policies["json.dumps_kwargs"] = {"sort_keys": False}
     return environment
@@ -64,6 +67,23 @@ def _environment() -> Environment:
 
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def page_name(text: str) -> str:
+    """A user's rule may have any id, and each needs a file of its own."""
+    if RULE_ID.fullmatch(text) and len(text) < 60:
+        return text
+    return f"{slug(text)[:60]}-{sha256(text.encode(errors='replace')).hexdigest()[:6]}".lstrip("-")
+
+
+def _heading_anchor(text: str) -> str:
+    """As GitHub makes one."""
+    return re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+
+
+def _cell(text: str) -> str:
+    """Of a table in Markdown."""
+    return " ".join(text.split()).replace("|", "\\|")
 
 
 @cache
@@ -99,7 +119,9 @@ def _text(renderer: Any, tokens: Sequence[Token], at: int, options: Any, links: 
     rules: Container[str] = links["rules"]
     return RULE_ID.sub(
         lambda it: (
-            f'<a class="id" href="{links["root"]}rules/{it[0]}.html">{it[0]}</a>' if it[0] in rules else it[0]
+            f'<a class="id" href="{links["root"]}rules/{page_name(it[0])}.html">{it[0]}</a>'
+            if it[0] in rules
+            else it[0]
         ),
         str(escape(tokens[at].content)),
     )

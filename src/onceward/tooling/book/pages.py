@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from onceward.spec.exports import as_mermaid
-from onceward.spec.summary import proof_verdict
+from onceward.spec.machine import machines
 from onceward.tooling.book.contents import Book, trace_of
 from onceward.tooling.book.diagrams import lay_out
-from onceward.tooling.book.markup import render, slug
+from onceward.tooling.book.markup import page_name, render
 from onceward.tooling.book.saving import MARKDOWN_MARK
 from onceward.tooling.book.survey import NOT_YET
 from onceward.tooling.book.traces import Trace
-from onceward.tooling.specs import LAYERS
-from onceward.tooling.traceability import PACKAGE
 
 
 class Page(NamedTuple):
@@ -21,44 +19,48 @@ class Page(NamedTuple):
     values: dict[str, Any]
 
 
-def as_markdown(book: Book) -> str:
-    return render("rules.md", book=book, mark=MARKDOWN_MARK, as_mermaid=as_mermaid, NOT_YET=NOT_YET)
+def as_markdown(book: Book, to_sources: str) -> str:
+    """`to_sources` leads from where it is saved to the root of the model's files."""
+    helpers = {"as_mermaid": as_mermaid, "machines": machines, "NOT_YET": NOT_YET}
+    return render("rules.md", book=book, mark=MARKDOWN_MARK, to_sources=to_sources, **helpers)
 
 
 def as_viewer(trace: Trace) -> str:
-    return render("trace.html", book=None, root="", trace=trace, layers=LAYERS)
+    return render("trace.html", book=None, root="", trace=trace)
 
 
 def as_site(book: Book) -> dict[str, str]:
     """Each page by its path. Every one carries its own style, and asks for no other file."""
-    shared = {"book": book, "layers": LAYERS, "lay_out": lay_out, "proof_verdict": proof_verdict}
+    shared = {"book": book, "lay_out": lay_out, "tabs": _tabs(book)}
     return {
         path: render(template, root="../" * path.count("/"), here=path, **shared, **values)
         for path, template, values in _pages(book)
     }
 
 
+def _tabs(book: Book) -> list[str]:
+    wanted = {"index": True, "guide": book.guide, "states": book.has_states, "traces": True, "check": True}
+    return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
 def _pages(book: Book) -> Iterator[Page]:
-    for name in ("index", "guide", "states", "traces", "check"):
+    for name in _tabs(book):
         yield Page(f"{name}.html", f"{name}.html", {})
     order = list(dict.fromkeys([*(it.rule.id for it in book.headlines), *book.chapters]))
     for before, rule, after in zip([None, *order], order, [*order[1:], None], strict=False):
         values = {"chapter": book.chapters[rule], "before": before, "after": after}
-        yield Page(f"rules/{rule}.html", "rule.html", values)
+        yield Page(f"rules/{page_name(rule)}.html", "rule.html", values)
     for name, trace in _traces(book):
         yield Page(f"traces/{name}.html", "trace.html", {"trace": trace})
-    for path in sorted((PACKAGE / "model").rglob("*.py")):
-        file = path.relative_to(PACKAGE).as_posix()
-        yield Page(f"{file}.html", "source.html", {"file": file, "source": path.read_text(encoding="utf-8")})
+    for file in book.listings.files:
+        yield Page(f"{file}.html", "source.html", {"file": file, "source": book.listings.text(file)})
 
 
 def _traces(book: Book) -> Iterator[tuple[str, Trace]]:
-    yield from book.witnesses.items()
+    yield from ((page_name(rule), trace) for rule, trace in book.witnesses.items())
     yield from ((f"scenario-{number}", trace) for number, trace in enumerate(book.scenarios, 1))
     if book.counterexample:
         yield "counterexample", book.counterexample
     for found in book.surveys:
         for arrows in found.arrows.values():
-            yield from (
-                (slug(it.shortest.title), trace_of(it.shortest, model_only=True)) for it in arrows.values()
-            )
+            yield from ((page_name(it.shortest.title), trace_of(it.shortest, None)) for it in arrows.values())

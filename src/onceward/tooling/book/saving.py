@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 MANIFEST = ".onceward-book"  # The pages that the book wrote, one a line.
-MARKDOWN_MARK = (
-    "<!-- Written by `onceward book --markdown specs/rules.md`. Edit the model, not this file. -->"
-)
+_MARK_BEGINS = "<!-- Written by `onceward book --markdown"
+MARKDOWN_MARK = _MARK_BEGINS + "`. Edit the model, not this file. -->"
 
 
 def objection_to_folder(folder: Path) -> str | None:
@@ -40,8 +39,8 @@ def objection_to_file(file: Path) -> str | None:
     if not file.is_file():
         return "it is not a file"
     with file.open("rb") as opened:
-        start = opened.read(len(MARKDOWN_MARK))
-    return None if start in (b"", MARKDOWN_MARK.encode()) else "it is not a book"
+        start = opened.read(len(_MARK_BEGINS))
+    return None if start in (b"", _MARK_BEGINS.encode()) else "it is not a book"
 
 
 def save_file(text: str, file: Path) -> None:

@@ -1,18 +1,19 @@
 """Explores the model alone, for each rule's shortest witness and the arrows of the state diagrams."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import Factory, define, evolve
 
-from onceward.spec.declarations import Layer, Lifecycle, Step
+from onceward.spec.declarations import Lifecycle, Spec
 from onceward.spec.graph import Graph
-from onceward.spec.oracle import explain
+from onceward.spec.machine import Machine, machines
+from onceward.spec.mismatch import Mismatch, explain
 from onceward.spec.rules import Rule
-from onceward.spec.scenario import Cue, Scenario, headline
+from onceward.spec.scenario import Line, Scenario, headline
 
 NOT_YET = "not yet there"
-MOST_STEPS = 5_000_000  # An edit to the model can make its scopes endless.
 
 
 @define
@@ -23,7 +24,7 @@ class Arrow:
 
 @define
 class Survey:
-    layer: Layer
+    spec: Spec[Any]
     witnesses: dict[str, Scenario] = Factory(dict)
     arrows: dict[Lifecycle, dict[tuple[str, str], Arrow]] = Factory(dict)  # In the order found.
     steps: int = 0
@@ -31,39 +32,44 @@ class Survey:
     error: str | None = None
 
 
-def survey(layer: Layer, rules: Sequence[Rule[Any]], *, whole: bool) -> Survey:
+def survey(
+    spec: Spec[Any], rules: Sequence[Rule[Any]], max_states: int, seconds: float | None, *, whole: bool
+) -> Survey:
     """All scopes deepen together, so no scope has a shorter way to anything than the first one found.
 
-    Unless `whole`, it stops at the depth at which the last rule gets its witness.
+    Unless its diagrams are to be `whole`, it stops at the depth at which the last rule gets its witness.
     """
-    found = Survey(layer, arrows={lifecycle: {} for lifecycle in layer.lifecycles})
-    graphs = [Graph(evolve(layer, progress=None), scope) for scope in layer.scopes]
-    visited = dict.fromkeys(graphs, 0)
+    found = Survey(spec, arrows={lifecycle: {} for lifecycle in spec.lifecycles})
+    deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     try:
-        while found.steps < MOST_STEPS and (whole or len(found.witnesses) < len(rules)):
+        graphs = [Graph(it) for it in machines(evolve(spec, progress=None), spec.scopes)]
+        visited = dict.fromkeys(graphs, 0)
+        while (whole and spec.lifecycles) or len(found.witnesses) < len(rules):
             if all(visited[graph] == len(graph.states) for graph in graphs):
                 found.complete = True
                 break
             for graph in graphs:
                 level, visited[graph] = range(visited[graph], len(graph.states)), len(graph.states)
                 for at in level:
+                    if len(graph.states) > max_states or time.monotonic() >= deadline:
+                        return found
                     _visit(found, graph, at, rules)
     except Exception as error:
-        found.error = explain(error)
+        found.error = error.error if isinstance(error, Mismatch) else explain(error)
     return found
 
 
 def _visit(found: Survey, graph: Graph, at: int, rules: Sequence[Rule[Any]]) -> None:
-    layer, state = found.layer, graph.states[at]
+    machine, state = graph.machine, graph.states[at]
     wanted = [rule for rule in rules if rule.id not in found.witnesses]
-    before = {lifecycle: lifecycle.states(state) for lifecycle in layer.lifecycles}
+    before = {lifecycle: lifecycle.states(state) for lifecycle in found.spec.lifecycles}
 
-    def way_through(step: Step, title: str, rule: str | None = None) -> Scenario:
-        cues = [Cue(it.action, headline(it.answer)) for it in (*graph.steps_to(at), step)]
-        return Scenario(title, layer, graph.scope, cues, rule)
+    def way_through(step: Any, title: str, rule: str | None = None) -> Scenario:
+        lines = [Line(it.action, headline(it.answer)) for it in (*graph.steps_to(at), step)]
+        return Scenario(title, Machine(found.spec, machine.scope), lines, rule)
 
-    for action in layer.actions(graph.scope, state):
-        step = layer.step(graph.scope, state, action)
+    for action in machine.enabled(state):
+        step = machine.step(state, action)
         graph.add(at, step)
         found.steps += 1
         for rule in wanted:

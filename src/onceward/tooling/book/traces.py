@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from onceward.spec.declarations import Layer
+from onceward.spec.declarations import Spec
+from onceward.spec.machine import Machine
 from onceward.spec.outcomes import Row
 from onceward.spec.playback import Playback
+from onceward.spec.target import Pair
 from onceward.spec.values import fields_of, show
-
-RUNTIME = "onceward"
 
 
 @frozen
@@ -22,7 +22,16 @@ class Line:
 @frozen
 class Trace:
     playback: Playback
-    model_only: bool = False
+    pair: Pair | None  # None for the model alone.
+
+    @property
+    def spec(self) -> Spec[Any]:
+        return self.playback.scenario.machine.spec
+
+    @property
+    def called(self) -> str | None:
+        """What it was played on, beside the model."""
+        return self.pair.called if self.pair and self.pair.adapter else None
 
     @property
     def title(self) -> str:
@@ -31,7 +40,9 @@ class Trace:
     @property
     def rows(self) -> list[Row]:
         violation = self.playback.violation
-        return violation.rows if violation else self.playback.rows
+        rows = violation.rows if violation else self.playback.rows
+        # A spec need not say who acts, and a diagram needs someone to draw the arrows from.
+        return rows if any(it.who for it in rows) else [evolve(it, who="environment") for it in rows]
 
     @property
     def actors(self) -> list[str]:
@@ -44,7 +55,7 @@ class Trace:
 
     @property
     def lanes(self) -> list[str]:
-        return [*self.actors[:1], RUNTIME, *self.actors[1:]]
+        return [*self.actors[:1], self.spec.name, *self.actors[1:]]
 
     @property
     def lines(self) -> list[Line]:
@@ -58,10 +69,10 @@ class Trace:
     @property
     def changes(self) -> list[dict[str, str | None]]:
         """The whole first state, then what each step changes. None is a field that has gone."""
-        layer, scope = self.playback.scenario.layer, self.playback.scenario.scope
-        states = [layer.initial(scope), *(step.after for step in self.playback.all_steps)]
+        machine = self.playback.scenario.machine
+        states = [machine.initial(), *(step.after for step in self.playback.all_steps)]
         changes, before = [], dict[str, str]()
-        for after in (_fields(layer, state) for state in states):
+        for after in (_fields(machine, state) for state in states):
             changes.append(
                 {it: after.get(it) for it in {**before, **after} if after.get(it) != before.get(it)}
             )
@@ -69,7 +80,7 @@ class Trace:
         return changes
 
 
-def _fields(layer: Layer, state: Any) -> dict[str, str]:
-    stored = layer.stored(state)
+def _fields(machine: Machine, state: Any) -> dict[str, str]:
+    stored = machine.shown(state)
     fields = fields_of(stored)
     return {"state": show(stored)} if fields is None else {str(name): show(it) for name, it in fields.items()}

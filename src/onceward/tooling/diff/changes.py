@@ -1,21 +1,24 @@
-"""Everything that `onceward diff` reports, gathered over every layer whose files have changed."""
+"""Everything that `onceward diff` reports, gathered over every spec that may have changed."""
 
-import signal
 import time
-from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
-from onceward.spec.declarations import Layer
+from onceward.spec import pool
+from onceward.spec.declarations import Spec
+from onceward.spec.machine import machines
 from onceward.spec.outcomes import Violation
-from onceward.spec.pool import killed_at_exit
-from onceward.tooling.diff.compare import Behaviour, Comparison, compare
-from onceward.tooling.diff.earlier import Earlier, extract
-from onceward.tooling.specs import LAYERS
+from onceward.spec.plan import Plan
+from onceward.spec.report import Report, Verdict
+from onceward.tooling.diff.compare import Behaviour, Comparison, Job, compare
+from onceward.tooling.diff.earlier import OUR_SPECS, earlier
+from onceward.tooling.diff.revision import Revision, check_out
+
+_OUR_FOLDERS = ("model", "src/onceward/adapters")  # Each has a folder for each spec.
 
 
 @frozen
@@ -28,87 +31,94 @@ class Rewording:
 @define
 class Changes:
     ref: str
-    untouched: list[str] = Factory(list)  # Layers whose files are the same.
-    new_layers: list[str] = Factory(list)
+    untouched: list[str] = Factory(list)  # Specs whose files are the same.
+    new_specs: list[str] = Factory(list)
     rewordings: list[Rewording] = Factory(list)
+    of_scopes: list[Behaviour] = Factory(list)  # Those that only one revision has.
     comparisons: list[Comparison] = Factory(list)
+    report: Report | None = None  # Of today's models against their own rules.
 
     @property
     def behaviours(self) -> list[Behaviour]:
         shortest: dict[tuple[str, ...], Behaviour] = {}
-        for it in sorted(
-            (it for each in self.comparisons for it in each.behaviours.values()), key=lambda it: len(it.rows)
-        ):
+        found = (it for each in self.comparisons for it in each.behaviours.values())
+        for it in sorted(found, key=lambda it: len(it.rows)):
             shortest.setdefault(it.key, it)
-        return list(shortest.values())
+        return [*shortest.values(), *self.of_scopes]
 
     @property
     def violation(self) -> Violation | None:
-        found = [it.violation for it in self.comparisons if it.violation]
-        return min(found, key=lambda it: len(it.rows), default=None)
+        return self.report.violation if self.report else None
+
+    @property
+    def unfinished(self) -> list[str]:
+        return [f"compare {it.spec} {it.scope}: {it.unfinished}" for it in self.comparisons if it.unfinished]
 
     @property
     def gaps(self) -> list[str]:
-        if unfinished := [f"{it.layer} {it.scope}" for it in self.comparisons if not it.complete]:
-            return [f"states remain in {', '.join(unfinished)}"]
-        witnessed = sum((it.witnessed for it in self.comparisons), Counter[str]())
-        rules = [
-            rule.id
-            for name in {it.layer: None for it in self.comparisons}
-            for rule in LAYERS[name].ordered_rules
-        ]
-        return [f"{rule} is vacuous: its witness was never reached" for rule in rules if not witnessed[rule]]
+        return self.unfinished + (self.report.gaps if self.report and not self.violation else [])
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return "violation" if self.violation else "incomplete" if self.gaps else "pass"
 
 
 def find_changes(
-    root: Path, ref: str, workers: int, seconds: float | None, on_progress: Callable[[int, int], None]
+    plan: Plan, reference: str, near: Path, ref: str, workers: int, on_progress: Callable[[int, int], None]
 ) -> Changes:
-    changes, jobs = Changes(ref), []
-    with TemporaryDirectory(prefix="onceward-") as name:
-        folder = Path(name)
-        then = extract(root, ref, folder)
-        now = {
-            str(it.relative_to(root)): it.read_text(encoding="utf-8") for it in (root / "model").rglob("*.py")
-        }
-        edited = {file for file in {*then, *now} if then.get(file) != now.get(file)}
-        for layer in LAYERS.values():
-            if f"model/{layer.name}/__init__.py" not in then:
-                changes.new_layers.append(layer.name)
-            elif not any(file.startswith(f"model/{layer.name}/") or file.count("/") == 1 for file in edited):
-                changes.untouched.append(layer.name)
-            else:
-                changes.rewordings += _rewordings(Earlier(layer, folder), layer)
-                jobs += [(layer.name, scope.name) for scope in layer.scopes]
-        changes.comparisons = _compare_all(jobs, folder, workers, seconds, on_progress)
+    """`plan` explores today's models alone. `reference` names them, in the repository that holds `near`."""
+    changes, deadline = Changes(ref), None if plan.seconds is None else time.time() + plan.seconds
+    with TemporaryDirectory(prefix="onceward-") as scratch:
+        jobs = _jobs(changes, plan, reference, check_out(near, ref, Path(scratch)))
+        for comparison in pool.each(compare, jobs, workers, deadline):
+            changes.comparisons.append(comparison)
+            on_progress(len(changes.comparisons), len(jobs))
+    if names := frozenset(it.spec.name for it in plan.pairs) - set(changes.untouched):
+        seconds = None if deadline is None else max(deadline - time.time(), 0)
+        changes.report = pool.run(evolve(plan, spec_names=names, seconds=seconds), workers)
     return changes
 
 
-def _rewordings(earlier: Earlier, layer: Layer) -> list[Rewording]:
+def _jobs(changes: Changes, plan: Plan, reference: str, revision: Revision) -> list[Job]:
+    """Notes in `changes` what needs no search."""
+    old_specs, jobs = earlier(revision, reference).specs, []
+    for pair in plan.pairs:
+        spec = pair.spec
+        old = old_specs.get(spec.name) if reference == OUR_SPECS else next(iter(old_specs.values()))
+        if old is None:
+            changes.new_specs.append(spec.name)
+        elif reference == OUR_SPECS and _is_untouched(revision, set(old_specs) - {spec.name}):
+            changes.untouched.append(spec.name)
+        else:
+            changes.rewordings += _rewordings(old, spec)
+            then, now = (
+                [it.name for it in machines(each, each.scopes, each.deep_scopes)] for each in (old, spec)
+            )
+            for name in (it.name for it in plan.to_explore(pair)):
+                if name in then:
+                    jobs.append(Job(plan, revision, reference, spec.name, old.name, name))
+                else:
+                    changes.of_scopes.append(
+                        Behaviour("gained", spec.name, name, f"the scope {name}", "", "")
+                    )
+            gone = [] if plan.scope_names else [it for it in then if it not in now]
+            changes.of_scopes += [Behaviour("lost", spec.name, it, f"the scope {it}", "", "") for it in gone]
+    return jobs
+
+
+def _is_untouched(revision: Revision, other_specs: set[str]) -> bool:
+    """Nothing has changed, outside the folders of the others."""
+
+    def files(root: Path) -> dict[Path, bytes]:
+        paths = ((it, path) for it in _OUR_FOLDERS for path in (root / it).rglob("*.py"))
+        kept = (path for it, path in paths if path.relative_to(root / it).parts[0] not in other_specs)
+        return {path.relative_to(root): path.read_bytes() for path in kept}
+
+    return files(revision.folder) == files(revision.root)
+
+
+def _rewordings(old: Spec[Any], spec: Spec[Any]) -> list[Rewording]:
     then, now = (
-        {it.id: f"{it.text} {it.reason}" for it in book.rules.values()} for book in (earlier.book, layer.book)
+        {it.id: f"{it.text} {it.reason}".strip() for it in each.book.ordered} for each in (old, spec)
     )
-    return [
-        Rewording(it, then.get(it), now.get(it))
-        for it in sorted({*then, *now})
-        if then.get(it) != now.get(it)
-    ]
-
-
-def _compare_all(
-    jobs: list[tuple[str, str]],
-    folder: Path,
-    workers: int,
-    seconds: float | None,
-    on_progress: Callable[[int, int], None],
-) -> list[Comparison]:
-    deadline = None if seconds is None else time.time() + seconds
-    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-    with killed_at_exit(pool):
-        futures = [pool.submit(compare, *job, folder, deadline) for job in jobs]
-        for done, _ in enumerate(as_completed(futures), 1):
-            on_progress(done, len(jobs))
-        return [future.result() for future in futures]
+    return [Rewording(it, then.get(it), now.get(it)) for it in now | then if then.get(it) != now.get(it)]

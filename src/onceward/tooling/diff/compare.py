@@ -1,154 +1,187 @@
-"""Explores two models side by side. Only answers are compared, so a refactoring shows no difference."""
+"""Explores two models side by side, for as long as they agree.
 
-import gc
-import time
-from collections import Counter
-from collections.abc import Hashable
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, Literal
+Only what is enabled and what is answered are compared, so a refactoring shows no difference.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, define, frozen
 
-from onceward.spec import progress
-from onceward.spec.declarations import Layer, Step
-from onceward.spec.graph import Graph
-from onceward.spec.oracle import Fault, explain
-from onceward.spec.outcomes import Row, Violation, row_of, violation_of
-from onceward.spec.plain import to_plain
+from onceward.spec.machine import Machine, by_name
+from onceward.spec.mismatch import Mismatch
+from onceward.spec.outcomes import Row, row_of
+from onceward.spec.plain import action_to_plain
+from onceward.spec.plan import Plan
 from onceward.spec.scenario import headline
-from onceward.spec.shrink import Failure, Trial
-from onceward.spec.values import Difference, differences
-from onceward.tooling.diff.earlier import Earlier, UnknownThenError
-from onceward.tooling.specs import LAYERS
+from onceward.spec.values import Difference, show
+from onceward.tooling.diff.earlier import Earlier, earlier
+from onceward.tooling.diff.forms import differences_between, paired
+from onceward.tooling.diff.revision import Revision
 
-MAX_STATES = 300_000  # A weakened model may have no end.
-PARTED = object()  # In place of the earlier model's state, once the two have answered differently.
-
-_plain = lru_cache(8192)(to_plain)
+NOT_ENABLED = "not enabled"
+Verb = Literal["gained", "lost", "changed"]
 
 
 @frozen
 class Behaviour:
     """One kind of difference, with the shortest trace to it."""
 
-    verb: Literal["gained", "lost", "changed"]
+    verb: Verb
     layer: str
     scope: str
     kind: str
     was: str
     now: str
-    rows: list[Row]
-    differences: list[Difference]  # Earlier and today.
-    rules: list[str]
+    rows: list[Row] = Factory(list)
+    differences: list[Difference] = Factory(list)  # Earlier and today.
+    rules: list[str] = Factory(list)
 
     @property
     def key(self) -> tuple[str, ...]:
         return self.layer, self.kind, self.was, self.now
 
 
+class Job(NamedTuple):
+    plan: Plan
+    revision: Revision
+    reference: str
+    spec: str
+    earlier_spec: str
+    scope: str
+
+
 @define
 class Comparison:
-    layer: str
+    spec: str
     scope: str
     states: int = 0
-    complete: bool = False
+    unfinished: str = ""  # Why.
     behaviours: dict[tuple[str, ...], Behaviour] = Factory(dict)
-    violation: Violation | None = None
-    witnessed: Counter[str] = Factory(Counter)
 
 
-def compare(layer_name: str, scope_name: str, folder: Path, deadline: float | None) -> Comparison:
-    gc.disable()
-    layer = LAYERS[layer_name]
-    return _Search(Trial(layer, layer.scope(scope_name), "model"), Earlier(layer, folder)).run(deadline)
+def compare(job: Job, go_on: Callable[[], bool]) -> Comparison:
+    now = by_name(next(it.spec for it in job.plan.pairs if it.spec.name == job.spec))[job.scope]
+    modules = earlier(job.revision, job.reference)
+    search = _Search(by_name(modules.specs[job.earlier_spec])[job.scope], modules, now, go_on)
+    try:
+        search.found.unfinished = search.run(job.plan.max_states)
+    except Mismatch as mismatch:
+        search.found.unfinished = f"a model failed: {mismatch.error}"
+    return search.found
 
 
 class _Search:
-    """Today's model is followed everywhere, for its invariants. The earlier one keeps up while they agree."""
+    def __init__(self, then: Machine, modules: Earlier, now: Machine, go_on: Callable[[], bool]):
+        self._then, self._modules, self._now, self._go_on = then, modules, now, go_on
+        self.found = Comparison(now.spec.name, now.name)
+        self._pairs: list[tuple[Any, Any]] = []  # One model may tell states apart that the other does not.
+        self._parents: list[tuple[int, Any]] = []
+        self._seen: set[Hashable] = set()
 
-    def __init__(self, trial: Trial, earlier: Earlier):
-        self._trial, self._earlier, self._judge = trial, earlier, trial.judge()
-        self._graph = Graph(trial.layer, trial.scope)
-        self._found = Comparison(trial.layer.name, trial.scope.name, witnessed=self._judge.witnessed)
+    def run(self, max_states: int) -> str:
+        """Returns why it stopped early, if it did."""
+        with self._modules:
+            first = self._then.initial()
+        self._reach(first, self._now.initial(), 0, None)
+        for at, (old, new) in enumerate(self._pairs):  # The list grows as it is walked.
+            if len(self._pairs) > max_states:
+                return f"stopped at the bound of {max_states:,} states"
+            if at % 64 == 0 and not self._go_on():
+                return "time ran out"
+            self._visit(at, old, new)
+        return ""
 
-    def run(self, deadline: float | None) -> Comparison:
-        layer, scope, graph, found = self._trial.layer, self._trial.scope, self._graph, self._found
+    def _reach(self, old: Any, new: Any, parent: int, action: Any) -> None:
         try:
-            self._old_scope = self._earlier.recast(scope)
-            olds: list[Hashable] = [self._earlier.initial(self._old_scope)]
-        except UnknownThenError:
-            olds = [PARTED]
-        for at, state in enumerate(graph.states):  # The list grows as it is walked.
-            if at >= MAX_STATES or (deadline and time.time() > deadline):
-                return found
-            found.states, old, olds[at] = len(graph.states), olds[at], None
-            if old is PARTED and found.violation:
+            key = _representative(self._then, old), _representative(self._now, new)
+            if key in self._seen:
+                return
+        except Exception as error:  # Most often, a state that holds a list or a dict.
+            raise Mismatch("model", [], error=f"{type(error).__name__}: {error}") from None
+        self._seen.add(key)
+        self._pairs.append((old, new))
+        self._parents.append((parent, action))
+        self.found.states += 1
+
+    def _visit(self, at: int, old: Any, new: Any) -> None:
+        with self._modules:
+            old_actions = self._then.enabled(old)
+            old_steps = [self._earlier_step(old, it) for it in old_actions]
+        actions = self._now.enabled(new)
+        both, lost, gained = paired(old_actions, actions)
+        for was, number in both:
+            then, step = old_steps[was], self._now.step(new, actions[number])
+            if isinstance(then, str):
+                self._note(at, "changed", step, then, _summary(step.answer))
                 continue
-            for action in layer.actions(scope, state):
-                step = self._take(at, action)
-                after = PARTED if old is PARTED or step is None else self._follow(at, old, step)
-                if step and graph.add(at, step):
-                    olds.append(after)
-        found.violation = found.violation or progress.violation(graph, frozenset())
-        found.complete = True
-        return found
+            if found := differences_between(then.answer, step.answer):
+                verb = _verb(_is_refusal(then.answer), _is_refusal(step.answer))
+                self._note(at, verb, step, _summary(then.answer), _summary(step.answer), found)
+            else:
+                self._reach(then.after, step.after, at, step.action)
+        for number in gained:
+            step = self._now.step(new, actions[number])
+            self._note(at, "gained", step, NOT_ENABLED, _summary(step.answer) or "enabled")
+        for then in (old_steps[it] for it in lost if not isinstance(old_steps[it], str)):
+            self._note(at, "lost", then, _summary(then.answer) or "enabled", NOT_ENABLED)
 
-    def _take(self, at: int, action: Any) -> Step | None:
+    def _earlier_step(self, old: Any, action: Any) -> Any:
+        """Or else how it failed, which the change may well have mended."""
         try:
-            return self._judge.take(self._graph.states[at], None, action)[0]
-        except Fault as fault:
-            if not self._found.violation:
-                self._found.violation = violation_of(
-                    self._trial, Failure(self._graph.steps_to(at), action, fault)
-                )
-            return fault.step
+            return self._then.step(old, action)
+        except Mismatch as mismatch:
+            self._go_on()  # If it never ended, the next may not either.
+            return (mismatch.error or "").partition(":")[0]
 
-    def _follow(self, at: int, old: Hashable, step: Step) -> Hashable:
-        try:
-            then = self._earlier.step(self._old_scope, old, self._earlier.recast(step.action))
-        except Exception as error:
-            self._note(
-                at, step, None, "not possible" if isinstance(error, UnknownThenError) else explain(error)
-            )
-            return PARTED
-        if _plain(then.answer) == _plain(step.answer):
-            return then.after  # type: ignore[no-any-return]
-        self._note(at, step, then.answer, headline(then.answer) or "")
-        # An answer that changed nothing on either side leaves them in step.
-        return old if then.after == old and step.after == step.before else PARTED
-
-    def _note(self, at: int, step: Step, old_answer: Any, was: str) -> None:
-        layer, now = self._trial.layer, headline(step.answer) or ""
-        found = list(differences(_plain(old_answer), _plain(step.answer))) if was == now else []
-        kind = " ".join(
-            filter(None, [type(step.action).__name__, getattr(getattr(step, "operation", None), "name", "")])
+    def _note(
+        self, at: int, verb: Verb, step: Any, was: str, now: str, found: Sequence[Difference] = ()
+    ) -> None:
+        spec, found = self._now.spec, list(found) if was == now else []
+        fields = sorted({".".join(it.path.split(".")[:2]) for it in found} - {""})
+        kind = _kind(step) + f" ({', '.join(fields)})" * bool(fields)
+        if (spec.name, kind, was, now) in self.found.behaviours:
+            return
+        if now == NOT_ENABLED:
+            with self._modules:
+                last = Row(*self._then.describe(step)[:2], f"({NOT_ENABLED})", [])
+        else:
+            last = row_of(self._now, step)
+        words = [word for it in found for word in it.path.split(".")] or [was, now]
+        rules = spec.book.answering_for(words)
+        behaviour = Behaviour(
+            verb, spec.name, self._now.name, kind, was, now, [*self._rows_to(at), last], found, rules
         )
-        fields = sorted({".".join(it.path.split(".")[:2]) for it in found})
-        kind += f" ({', '.join(fields)})" if fields else ""
-        if (layer.name, kind, was, now) not in self._found.behaviours:
-            refused_then, refused_now = (
-                old_answer is None or _is_refusal(old_answer),
-                _is_refusal(step.answer),
-            )
-            behaviour = Behaviour(
-                "changed" if refused_then == refused_now else "gained" if refused_then else "lost",
-                layer.name,
-                self._trial.scope.name,
-                kind,
-                was,
-                now,
-                [row_of(layer, it) for it in [*self._graph.steps_to(at), step]],
-                found,
-                _rules_behind(layer, [was, now], found),
-            )
-            self._found.behaviours[behaviour.key] = behaviour
+        self.found.behaviours[behaviour.key] = behaviour
+
+    def _rows_to(self, at: int) -> list[Row]:
+        rows = []
+        while at:
+            at, action = self._parents[at]
+            rows.append(row_of(self._now, self._now.step(self._pairs[at][1], action)))
+        return rows[::-1]
+
+
+def _representative(machine: Machine, state: Any) -> Any:
+    return machine.spec.symmetry(state) if machine.spec.symmetry else state
+
+
+def _kind(step: Any) -> str:
+    """What is done, and to which operation if the action is about one."""
+    operation = getattr(step.action, "operation", None) or getattr(step, "operation", None)
+    return f"{show(action_to_plain(step.action)['do'])} {getattr(operation, 'name', '')}".strip()
+
+
+def _summary(answer: Any) -> str:
+    """The word for an answer. A number or the like has none, since each would be a kind of its own."""
+    word = headline(answer)
+    word = word[0] if isinstance(word, list) and word else word
+    return str(word) if isinstance(word, str | bool) else ""
 
 
 def _is_refusal(answer: Any) -> bool:
     return bool(getattr(answer, "code", None) or getattr(answer, "fault", None))
 
 
-def _rules_behind(layer: Layer, headlines: list[str], found: list[Difference]) -> list[str]:
-    codes = [word for word in headlines if "-" in word or "_" in word]
-    return layer.rules_for(codes + [word for it in found for word in it.path.split(".")])
+def _verb(was_refused: bool, is_refused: bool) -> Verb:
+    return "changed" if was_refused == is_refused else "gained" if was_refused else "lost"

@@ -1,96 +1,101 @@
-"""The model as it was at a git revision, loaded beside today's."""
+"""Specs as they were at a git revision, loaded beside today's under the same module names."""
 
-import io
-import subprocess
 import sys
-import tarfile
-from functools import lru_cache
-from importlib import import_module
+from contextlib import chdir
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import attrs
+from onceward.spec import loading
+from onceward.spec.declarations import Spec
+from onceward.tooling.diff.revision import Revision, RevisionError
 
-from onceward.spec.declarations import Layer
-from onceward.spec.values import defaults_of, fields_of
-
-PACKAGE, TODAY = "onceward_earlier_model", "onceward.model"
-
-
-class RevisionError(Exception):
-    """The earlier model cannot be had."""
-
-
-class UnknownThenError(Exception):
-    """A value has no counterpart in the earlier model."""
-
-
-def extract(root: Path, ref: str, folder: Path) -> dict[str, str]:
-    """Write the earlier model into `folder`, under a name of its own. Returns its files as they were."""
-    command = ["git", "-C", str(root), "archive", "--end-of-options", ref, "model"]
-    try:
-        done = subprocess.run(command, capture_output=True, check=False)
-    except OSError as error:
-        raise RevisionError(f"cannot run git: {error.strerror}") from None
-    if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise RevisionError(f"cannot read model/ at {ref!r}: {reason}")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        files = {
-            it.name: file.read().decode()
-            for it in archive
-            if it.name.endswith(".py") and (file := archive.extractfile(it))
-        }
-    for name, text in files.items():
-        path = folder / PACKAGE / Path(name).relative_to("model")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.replace(TODAY, PACKAGE), encoding="utf-8")
-    return files
+OUR_SPECS = "onceward.tooling.specs:SPECS"
+_OUR_FILE = Path(__file__).resolve().parent.parent / "specs.py"
 
 
 class Earlier:
-    """One layer of the earlier model. Raises `RevisionError` if it does not load."""
+    """While it is entered, the repository's modules are the earlier ones, even to an import in a function.
 
-    def __init__(self, layer: Layer, folder: Path):
-        sys.path[:0] = [str(folder)] * (str(folder) not in sys.path)
-        today = import_module(f"{TODAY}.{layer.name}")
+    The engine and whatever is installed stay as they are today.
+    """
+
+    def __init__(self, revision: Revision, reference: str):
+        self._roots = revision.root, revision.folder  # The one in force comes first.
+        self._names, self._count = self._in_force(), len(sys.modules)
+        self._aside: dict[str, ModuleType] = {}
+        # An editable install may be found by a hook, which knows only the working tree.
+        homes = [_home(sys.modules[name]) for name in self._names if "." not in name]
+        paths = [Path(it).resolve() for it in [*sys.path, *map(str, homes)]]
+        self._path = [str(it if _is_installed(it, revision.root) else revision.then(it)) for it in paths]
+        self.specs = {it.name: it for it in self._load(revision, reference)}
+
+    def _load(self, revision: Revision, reference: str) -> list[Spec[Any]]:
+        place, name = loading.split(reference, "spec")
+        if reference == OUR_SPECS and not revision.then(_OUR_FILE).is_file():
+            raise RevisionError(f"{revision.ref} has no models that onceward.spec can run: it is too old")
+        file = revision.then(Path(place).resolve()) if loading.is_a_file(place) else None
+        if file and not file.is_file():
+            raise RevisionError(f"there is no {place} at {revision.ref}")
+        (cwd := revision.then(Path.cwd().resolve())).mkdir(parents=True, exist_ok=True)
         try:
-            then = import_module(f"{PACKAGE}.{layer.name}")
-            self.initial, self.step, self.book = (
-                _counterpart(today, then, it) for it in (layer.initial, layer.step, layer.book)
-            )
-        except Exception as error:
-            raise RevisionError(
-                f"the earlier {layer.name} model does not load: {type(error).__name__}: {error}"
-            ) from None
-        modules = [
-            module for name, module in sys.modules.items() if name.startswith(f"{PACKAGE}.{layer.name}")
+            with self, chdir(cwd):
+                found, module = loading.load(f"{file or place}:{name}", "spec")
+        except loading.LoadError as error:
+            said = str(error).replace(str(file or place), place).replace(f"{revision.folder}/", "")
+            raise RevisionError(f"at {revision.ref}, {said}") from None
+        if not _location(module).is_relative_to(revision.folder):
+            raise RevisionError(f"{place} is installed, and is no file of {revision.root}")
+        specs = list(found) if reference == OUR_SPECS else [found]
+        if not all(isinstance(it, Spec) for it in specs):
+            raise RevisionError(f"at {revision.ref}, {reference} is not an onceward.spec.Spec")
+        return specs
+
+    def __enter__(self) -> None:
+        self._swap()
+
+    def __exit__(self, *_: object) -> None:
+        self._swap()
+
+    def _swap(self) -> None:
+        names = self._names if len(sys.modules) == self._count else self._in_force()
+        leaving = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(self._aside)
+        self._names, self._aside, self._count = list(self._aside), leaving, len(sys.modules)
+        sys.path[:], self._path = self._path, sys.path[:]
+        self._roots = self._roots[::-1]
+
+    def _in_force(self) -> list[str]:
+        root = self._roots[0]
+        return [
+            name
+            for name, module in list(sys.modules.items())
+            if name.split(".")[:2] != ["onceward", "spec"] and not name.startswith("__")
+            if (path := _location(module)).is_relative_to(root) and not _is_installed(path, root)
         ]
-        self._types = {
-            it.__name__: it for module in modules for it in vars(module).values() if isinstance(it, type)
-        }
-        self.recast = lru_cache(4096, typed=True)(self._recast)
-
-    def _recast(self, value: Any) -> Any:
-        """Today's value, made of the earlier model's classes."""
-        if isinstance(value, type):
-            return self._types.get(value.__name__, value)
-        kind = type(value)
-        if not kind.__module__.startswith(TODAY):
-            return kind(map(self._recast, value)) if isinstance(value, tuple | frozenset) else value
-        if kind.__name__ not in self._types:
-            raise UnknownThenError(f"no {kind.__name__}")
-        then = self._types[kind.__name__]
-        if isinstance(value, dict):
-            return then({key: self._recast(it) for key, it in value.items()})
-        known = attrs.fields_dict(then) if attrs.has(then) else then._fields  # type: ignore[attr-defined]
-        fields, defaults = fields_of(value) or {}, defaults_of(value)
-        for name, it in fields.items():
-            if name not in known and it != defaults.get(name):
-                raise UnknownThenError(f"no {kind.__name__}.{name}")
-        return then(**{name: self._recast(it) for name, it in fields.items() if name in known})
 
 
-def _counterpart(today: ModuleType, then: ModuleType, exported: object) -> Any:
-    return getattr(then, next(name for name, value in vars(today).items() if value is exported))
+@cache
+def earlier(revision: Revision, reference: str) -> Earlier:
+    """Once in each process. Raises `RevisionError`."""
+    return Earlier(revision, reference)
+
+
+def _location(module: ModuleType) -> Path:
+    """Its file, or the folder of a namespace package."""
+    fields = getattr(module, "__dict__", {})  # Some modules do work when they are asked for an attribute.
+    place = fields.get("__file__") or next(iter(getattr(fields.get("__path__"), "_path", ())), "/")
+    return Path(place).resolve()
+
+
+def _home(module: ModuleType) -> Path:
+    location = _location(module)
+    return location.parent.parent if location.name == "__init__.py" else location.parent
+
+
+def _is_installed(path: Path, root: Path) -> bool:
+    """A virtual environment often lies within the repository, and at times Python itself does."""
+    prefixes = [Path(it).resolve() for it in {sys.prefix, sys.base_prefix}]
+    is_pythons = any(path.is_relative_to(it) and not root.is_relative_to(it) for it in prefixes)
+    return is_pythons or "site-packages" in path.parts

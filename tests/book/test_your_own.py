@@ -1,0 +1,90 @@
+"""The rule book, and the viewer, of a user's spec."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from book.test_site import assert_every_link_leads_to_a_page, text_of
+from checker.conftest import Onceward
+
+LEASE = (Path(__file__).parents[2] / "examples/lease.py").read_text()
+OURS = re.compile(r"kernel|guide|planted|contract|permit|CAS-1", re.IGNORECASE)
+OPTIONS = ("--spec=lease.py:spec", "--impl=lease.py:Adapter")
+ODD = '''
+from attrs import evolve
+from onceward.spec import Lifecycle
+
+@spec.rule()
+def climbs(step):
+    """../<b>a.b|c: It may be called <i>anything</i>."""
+    return True
+
+spec.rule("it is busy", lambda step: step.answer == "busy")(lambda step: step.after.token >= step.before.token)
+lock = Lifecycle("Lock", "Who has it.", lambda it: {"lock": it.holder or "free"}, lambda step, _: str(step.answer))
+spec = evolve(spec, lifecycles=[lock])
+'''
+
+
+@pytest.fixture
+def onceward(tmp_path):
+    (tmp_path / "lease.py").write_text(LEASE)
+    return Onceward(tmp_path)
+
+
+def test_it_has_the_users_rules_and_nothing_of_ours(onceward, page):
+    ran = onceward("book", "site", "--json", *OPTIONS)
+    site = onceward.cwd / "site"
+    assert (ran.status, ran.json["witnesses"]) == (0, 1)
+    assert_every_link_leads_to_a_page(site)
+    assert [it.name for it in site.rglob("*.html") if OURS.search(text_of(it))] == []
+    text = text_of(site / "rules/LEASE-1.html")
+    for part in ("Only the newest token writes.", "def fenced(", "on the implementation. They agreed"):
+        assert part in text
+    assert f"The hard case came up {ran.json['check']['rules']['LEASE-1']['explore']} times" in text
+
+    page.goto((site / "traces/LEASE-1.html").as_uri())
+    page.keyboard.press("End")
+    assert page.inner_text("#position") == "Step 4 of 4" and "fenced" in page.inner_text(
+        "[aria-current=step]"
+    )
+
+
+def test_odd_rules_get_pages_of_their_own_and_states_are_drawn(onceward):
+    (onceward.cwd / "lease.py").write_text(LEASE + ODD)
+    ran = onceward("book", "site", OPTIONS[0])
+    site = onceward.cwd / "site"
+    assert ran.status == 0, ran.out + ran.errors
+    assert_every_link_leads_to_a_page(site)
+    assert len(list(site.glob("rules/*.html"))) == 3
+    assert "on the model alone" in text_of(site / "index.html") and "free → A" in text_of(
+        site / "states.html"
+    )
+    assert not any(re.search("<[bi]>", it.read_text()) for it in site.rglob("*.html"))
+
+
+def test_a_broken_implementation_gives_a_red_book_and_a_trace_to_step_through(onceward):
+    (onceward.cwd / "lease.py").write_text(LEASE.replace("return token == self.newest", "return True"))
+    assert onceward("book", "site", *OPTIONS).status == 1
+    assert "The check failed" in text_of(onceward.cwd / "site/index.html")
+    (trace,) = onceward.cwd.glob(".onceward/traces/*")
+    assert onceward("replay", trace, "--html=trace.html", *OPTIONS).status == 1
+    for name in ("site/traces/counterexample.html", "trace.html"):
+        assert "At step 4 the implementation breaks LEASE-1" in text_of(onceward.cwd / name)
+    assert onceward("book", "--markdown=rules.md", *OPTIONS).status == 1
+    assert not (onceward.cwd / "rules.md").exists()
+
+
+def test_as_markdown_it_links_to_the_users_file(onceward):
+    assert onceward("book", "--markdown=docs/rules.md", *OPTIONS).status == 0
+    text = (onceward.cwd / "docs/rules.md").read_text()
+    assert "[`fenced`](../lease.py)" in text and "Write(client: A, token: 1)\n    K-->>P0: fenced" in text
+    assert not OURS.search(text)
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"), [("--faults", "onceward's own code"), ("--impl=lease.py:LockServer", "apply")]
+)
+def test_bad_input_is_named(onceward, option, complaint):
+    ran = onceward("book", "site", OPTIONS[0], option)
+    assert ran.status == 2 and complaint in ran.errors and not (onceward.cwd / "site").exists()
