@@ -11,6 +11,17 @@ Status = Literal["planned", "started", "completed", "failed", "unknown"]
 EffectClass = Literal["pure", "idempotent-keyed", "probeable", "compensatable", "irreversible"]
 Executed = Literal["done", "failed", "raised", "no-usage"]
 Probed = Literal["happened", "not-happened", "cannot-tell"]
+Code = Literal[
+    "adapter-claim-override-rejected", "authoritative-snapshot-required", "authority-commit-incomplete",
+    "authority-head-not-found", "authority-store-required", "auto-mint-disabled", "budget-exhausted",
+    "budget-held", "cas-conflict", "effect-failed", "effect-id-conflict", "effect-in-doubt",
+    "effect-in-flight", "execution-usage-required", "graph-ir-override-rejected", "graph-ir-unreconciled",
+    "invalid-argument", "invalid-transition", "irreversible-ambiguous", "limit-exceeded",
+    "missing-openspec-authority", "missing-structured-authority-field", "node-exists", "not-json",
+    "permit-mismatch", "permit-not-runtime-issued", "reconciliation-required", "record-corrupted",
+    "repair-scope-violation", "stale-revision", "subject-ended", "subject-exists", "subject-not-found",
+    "ticket-lost", "unallowlisted-recovery-transition", "unknown-dimension", "unknown-node",
+]  # fmt: skip
 Limits = Table[int | None]  # None is no limit.
 Globs = tuple[str, ...]
 UNRESOLVED: tuple[Status, ...] = ("started", "unknown")  # In doubt, unless its node has a live ticket.
@@ -86,7 +97,7 @@ class Report:
 
 
 class Refusal(NamedTuple):
-    code: str
+    code: Code
     dimension: str | None = None
 
 
@@ -236,7 +247,7 @@ class Attempt(NamedTuple):
 
     calls: tuple[Call, ...]
     reports: tuple[Report, ...] = ()
-    doubt: str | None = None  # Why the run cannot commit, once an effect is left in doubt.
+    doubt: Code | None = None  # Why the run cannot commit, once an effect is left in doubt.
 
 
 class Writer(NamedTuple):

@@ -10,7 +10,9 @@ from onceward.kernel.errors import Refused, StoreError
 from onceward.model.authority import state as model
 from onceward.spec.machine import by_name
 from onceward.spec.mismatch import AdapterError
+from onceward.spec.scenario import ScenarioError, load
 from onceward.spec.search import explore
+from onceward.spec.target import Target
 
 
 @attrs.frozen
@@ -30,6 +32,21 @@ def test_a_field_that_only_one_side_has_is_named():
     older = msgspec.defstruct("Older", [("code", str)])
     with pytest.raises(AdapterError, match=r"model's Refusal\.dimension has no counterpart"):
         translation.by_name(model.Refusal, older("a"))
+
+
+@pytest.mark.parametrize("new_adapter", [PAIR.adapter, PAIR.fuzz_adapter])
+def test_an_action_that_an_adapter_lacks_is_named(new_adapter):
+    with (
+        Target(by_name(SPEC)["midway"], new_adapter).adapter() as adapter,
+        pytest.raises(AdapterError, match="Sleep"),
+    ):
+        adapter.apply(attrs.make_class("Sleep", [], frozen=True)())
+
+
+def test_a_scenario_that_expects_no_code_of_the_model_is_refused(tmp_path):
+    (path := tmp_path / "s.yaml").write_text("steps: [{do: Look, expect: cas-confict}]")
+    with pytest.raises(ScenarioError, match="cas-confict"):
+        load(path, [SPEC])
 
 
 @pytest.mark.parametrize("scope", ["misuse", "defaults", "mixed-holds", "retries"])

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 
-from onceward.model.authority.state import Answer, Effect, Globs, Limits, Node, Operation, Refusal, Subject
+from onceward.model.authority.state import (
+    Answer,
+    Code,
+    Effect,
+    Globs,
+    Limits,
+    Node,
+    Operation,
+    Refusal,
+    Subject,
+)
 from onceward.model.authority.transitions import paths
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
@@ -96,7 +106,7 @@ def check(subject: Subject, operation: Operation) -> Refusal | None:
     return None
 
 
-def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: int) -> str | None:
+def fit(used: int, standing_holds: int, live_holds: int, reserve: int, limit: int) -> Code | None:
     """A live peer's hold may yet be released, so a claim that fails only on it may be retried (BUDGET-5)."""
     if used + standing_holds + reserve > limit:
         return "budget-exhausted"

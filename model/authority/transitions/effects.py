@@ -1,15 +1,18 @@
 """What a report means: an executor's, a probe's or a compensation's."""
 
-from onceward.model.authority.state import Attempt, Effect, Operation, Refusal, Report, Subject
+from onceward.model.authority.state import Attempt, Code, Effect, Operation, Refusal, Report, Subject
 from onceward.model.authority.transitions import budgets, journal, paths
 from onceward.model.authority.values import NOTHING
 
-DOUBT_CODES = {"irreversible": "irreversible-ambiguous", "compensatable": "reconciliation-required"}
+DOUBT_CODES: dict[str, Code] = {
+    "irreversible": "irreversible-ambiguous",
+    "compensatable": "reconciliation-required",
+}
 
 
 def record(
     subject: Subject, writer: str, operation: Operation, attempt: Attempt
-) -> tuple[Subject, str | None]:
+) -> tuple[Subject, Code | None]:
     """Journal and charge each report (BUDGET-3, CARRY-1). Also returns why the run is in doubt, if it is."""
     holds_ticket = subject.nodes[operation.node].ticket == writer
     doubt, finished_one = attempt.doubt, False

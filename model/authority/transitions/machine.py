@@ -8,6 +8,7 @@ from onceward.model.authority.state import (
     Answer,
     Attempt,
     Call,
+    Code,
     Effect,
     Operation,
     Permit,
@@ -128,5 +129,5 @@ def _call_next(subject: Subject, name: str, operation: Operation) -> Decision:
     return _calling(subject, [Call("execute", effect) for effect in batch])
 
 
-def _calling(subject: Subject, calls: list[Call], doubt: str | None = None) -> Decision:
+def _calling(subject: Subject, calls: list[Call], doubt: Code | None = None) -> Decision:
     return Decision(subject, Answer("calling", calls=tuple(calls)), Attempt(tuple(calls), doubt=doubt))

@@ -3,6 +3,7 @@
 from onceward.model.authority.state import (
     UNRESOLVED,
     Answer,
+    Code,
     Operation,
     Permit,
     Refusal,
@@ -13,7 +14,7 @@ from onceward.model.authority.state import (
 from onceward.model.authority.transitions import budgets, canon, journal, lifecycle
 
 # Each kind of `Tamper` (PERMIT-2, PERMIT-3), `Misuse` (CAS-4) and `Mistake` (INPUT-1), with its refusal.
-REFUSED = {
+REFUSED: dict[str, Code] = {
     "none": "auto-mint-disabled",
     "forged": "permit-not-runtime-issued",
     "other-operation": "permit-mismatch",

@@ -16,6 +16,7 @@ from onceward.model.authority import state as model
 from onceward.runner import stepping
 from onceward.runner.host import HostFunctions
 from onceward.runner.kernel import Kernel
+from onceward.spec.mismatch import AdapterError
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.memory import MemoryBackend
 
@@ -154,6 +155,10 @@ class Forked:
                 answer = api_calls.mistake(Kernel(store), how)
             case actions.Look():
                 answer = api_calls.look(Kernel(store))
+            case actions.Read() | actions.Wait():
+                pass
+            case _:
+                raise AdapterError(f"forked.py has no case for {type(action).__name__}")
         return snapshot if store.load(SUBJECT) is snapshot.held else snapshot.then(store), writer, answer
 
     def _write(self, name: str, writer: WriterState, store: AuthorityStore) -> Outcome:

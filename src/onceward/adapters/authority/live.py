@@ -25,6 +25,7 @@ from onceward.model.authority import state as model
 from onceward.model.authority.values import EMPTY, Table
 from onceward.runner.host import HostFunctions
 from onceward.runner.kernel import Kernel
+from onceward.spec.mismatch import AdapterError
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.urls import Connect, open_backend
 
@@ -208,6 +209,8 @@ class Live:
                 return api_calls.look(writer.kernel)
             case actions.Wait():
                 self._years += 1
+            case _:
+                raise AdapterError(f"live.py has no case for {type(action).__name__}")
         return OK
 
     def _write(self, name: str, writer: Writer) -> model.Answer:

@@ -4,14 +4,14 @@ from typing import Any, Literal, get_args, get_type_hints
 
 from attrs import evolve, frozen
 
-from onceward.adapters.authority import blame, translation
+from onceward.adapters.authority import translation
 from onceward.adapters.authority.disks import FILES_SCOPE
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.requests import CAUSES
 from onceward.kernel.errors import InvalidInput
 from onceward.model.authority import actions, enabled
 from onceward.model.authority.actions import Scope
-from onceward.model.authority.state import Answer, Canon, Globs, Limits, Report, World
+from onceward.model.authority.state import Answer, Canon, Code, Globs, Limits, Report, World
 from onceward.model.authority.values import EMPTY, Table
 from onceward.runner.kernel import Kernel
 from onceward.spec.declarations import Staging
@@ -27,7 +27,7 @@ NEEDS = {
     actions.Disconnect: "a ticket, and no writer between its Read and its write",
     actions.Tamper: "a permit, and no run under way",
 }
-HEADLINES = frozenset({*get_args(get_type_hints(Answer)["outcome"]), *blame.CODES})
+HEADLINES = frozenset({*get_args(get_type_hints(Answer)["outcome"]), *get_args(Code)})
 
 
 @frozen
