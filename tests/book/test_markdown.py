@@ -9,7 +9,7 @@ from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
 from onceward.tooling.book.guide import read_guide
 from onceward.tooling.specs import SPECS
-from onceward.tooling.traceability import PACKAGE, RULE_ID, in_model
+from onceward.tooling.traceability import PACKAGE, PRODUCT, RULE_ID, in_model
 
 RULES = {rule.id: rule for spec in SPECS for rule in spec.book.rules.values()}
 
@@ -36,7 +36,7 @@ def test_it_is_not_written_while_a_rule_lacks_either(tmp_path):
 
 
 def test_every_rule_that_is_cited_has_an_invariant_that_looks_at_the_step():
-    folders = ("model", "kernel", "contracts", "stores", "runner")
+    folders = ("model", "contracts", *PRODUCT)
     files = [PACKAGE / "model/README.md", *(path for it in folders for path in (PACKAGE / it).rglob("*.py"))]
     cited = {it for path in files for it in RULE_ID.findall(path.read_text(encoding="utf-8"))}
     assert {it for it in cited if not it.startswith(("SHA-", "UTF-", "ISO-", "RFC-"))} == set(RULES)

@@ -20,8 +20,8 @@ def climbs(step):
     """../<b>a.b|c: It may be called <i>anything</i>."""
     return True
 
-spec.rule("it is busy", lambda step: step.answer == "busy")(lambda step: step.after.token >= step.before.token)
-lock = Lifecycle("Lock", "Who has it.", lambda it: {"lock": it.holder or "free"}, lambda step, _: str(step.answer))
+spec.rule("it is busy", lambda step: step.answer == "busy")(lambda step: step.after.token >= 0)
+lock = Lifecycle("Lock", "Who has it.", lambda it: {"lock": it.holder or "free"}, lambda step, _: "a step")
 spec = evolve(spec, lifecycles=[lock])
 '''
 

@@ -51,7 +51,8 @@ VALUES = {
     "enums": "from enum import Enum\nTake, Give, OK, REFUSED = Enum('E', 'Take Give Granted Refused')\n"
     "granted = lambda seat: OK",
     "strings": "Take, Give, REFUSED, granted = 'take', 'give', 'Refused', lambda seat: 'Granted'",
-    "tuples": "Take, Give, REFUSED, granted = ('take', 1), ('give',), ('Refused',), lambda it: ('Granted', it)",
+    "tuples": "Take, Give, REFUSED, granted = ('take', 1), ('give',), ('Refused',),"
+    " lambda it: ('Granted', it)",
 }
 
 
@@ -66,7 +67,8 @@ class Repository:
 
     def edit(self, file, old, new):
         path = self.folder / file
-        assert old in (text := path.read_text())
+        text = path.read_text()
+        assert old in text
         path.write_text(text.replace(old, new))
         os.utime(path, (later := path.stat().st_mtime + 5, later))  # Or Python may keep what it compiled.
 
