@@ -32,22 +32,27 @@ def test_every_invariant_has_such_a_weakening():
     [
         ("not in the file", "", "no longer applies"),
         ("TURN: Amounts =", "TURN: Amounts = 1 / 0 or", "crashes on import"),
+        ("def exhaustion(", "def exhaustion(*_):\n    return renamed\ndef unused(", "a name that is gone"),
     ],
 )
 def test_a_fault_that_tests_nothing_is_an_error(old, new, note):
-    finding = try_mutant(Mutant("", (Edit("kernel/authority/budgets.py", old, new),)), [])
+    finding = try_mutant(
+        Mutant("", (Edit("kernel/authority/budgets.py", old, new),), rule="BUDGET-1"), ["--jobs=1"]
+    )
     assert finding.status == "error"
     assert note in finding.note
 
 
 def test_a_check_that_is_red_anyway_catches_nothing(onceward):
-    ran = onceward.with_fault(18)("mutants", "35", "--json")
+    ran = onceward.with_fault(18)("mutants", "35", "--jobs=1", "--json")
     assert (ran.status, ran.json["caught"]) == (2, 0)
     assert "without the fault too" in ran.json["faults"][0]["note"]
 
 
 @pytest.mark.parametrize(
-    "where", [("--under=authority/lifecycle.py",), ("--model", "--under=authority/canon.py")], ids=str
+    "where",
+    [("--under=authority/lifecycle.py",), ("--model", "--under=driver/transitions")],
+    ids=str,
 )
 def test_mechanical_mutants_are_sampled_and_tried(onceward, where):
     report = onceward("mutants", "--generated=3", "--seed=1", "--seconds=20", "--json", *where).json

@@ -10,14 +10,19 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any, Literal
 
 from attrs import Factory, frozen
 
+from onceward.spec.playback import play
+from onceward.spec.scenario import ScenarioError, load
 from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
+from onceward.tooling.specs import PAIRS, SPECS
 
 SECONDS_TO_GIVE_UP = 600
 DOES_NOT_LOAD = "it crashes on import"
+_one_replay_at_a_time = Lock()  # Adapters patch modules.
 _NO_SUCH_NAME = re.compile(
     r"(Name|UnboundLocal|Attribute|Import|ModuleNotFound)Error: |unexpected keyword argument"
 )
@@ -99,15 +104,26 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
 def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequence[str]) -> bool:
     """A check that is red anyway would catch everything."""
     violation = report["violation"]
+    model_only = ["--model-only"] * ("--model-only" in options)
     if "trace" in report:
-        again = ["replay", report["trace"], *(["--model-only"] if "--model-only" in options else [])]
-    elif violation["stage"] == "prove":
-        again = [
-            "prove",
-            "--layer",
-            violation["layer"],
-            *(f"--rule={rule}" for rule in violation["rules"][:1]),
-        ]
+        return _replays(folder / report["trace"], model_only=bool(model_only))
+    again = [violation["stage"], "--jobs=1", *[f"--layer={violation['layer']}"] * bool(violation["layer"])]
+    if violation["stage"] == "prove":
+        again += [f"--rule={rule}" for rule in violation["rules"][:1]]
     else:
-        again = ["fuzz", "--seconds=1", "--seed=0", "--jobs=1"]
-    return run_command(again, package_in=PACKAGE.parent, cwd=folder)[0] == 0
+        again += [*model_only, *[f"--scope={violation['in']}"] * bool(violation["in"])]
+        again += ["--seconds=1", "--seed=0"] * (violation["stage"] == "fuzz")
+    # One scope does not reach every rule's hard case, so it is incomplete at best.
+    return run_command(again, package_in=PACKAGE.parent, cwd=folder)[0] in (0, 3)
+
+
+def _replays(trace: Path, *, model_only: bool) -> bool:
+    """In this process, whose code has no fault planted. Starting another would often double the cost."""
+    try:
+        with _one_replay_at_a_time:
+            scenario = load(trace, SPECS)
+            return play(
+                scenario, None if model_only else PAIRS[scenario.machine.spec.name], lenient=True
+            ).holds
+    except ScenarioError:
+        return False
