@@ -84,7 +84,7 @@ def _match(tree: Tree, file: str, lines: Sequence[Line]) -> _Match | None:
 
     at_home = [match(file, at) for at in tree[file].find(lines)] if file in tree.files else []
     found = [it for it in at_home if all(then == now for then, now in it.words)]
-    found = found or [match(*it) for it in tree.find(lines)]
+    found = found or [match(*it) for it in tree.find(lines, file)]
     return found[0] if len(found) == 1 else None
 
 
@@ -149,7 +149,9 @@ def _singular(tree: Tree, file: str, core: range, within: range) -> range | None
     start, stop = core.start, core.stop
     while True:
         lines, is_all = tree[file].lines[start:stop], range(start, stop) == within
-        if (is_all or sum(len(it.shape) for it in lines) >= FEWEST_TOKENS) and len(tree.find(lines)) == 1:
+        if (is_all or sum(len(it.shape) for it in lines) >= FEWEST_TOKENS) and len(
+            tree.find(lines, file)
+        ) == 1:
             return range(start, stop)
         if is_all:
             return None
@@ -190,9 +192,8 @@ def _occurrences(
     module, _, name = word.text.rpartition("$")
     if module or any(it.depth == 0 and word.text in _bound_by(it) for it in tree[file].lines):
         yield from here
-    if home := module or imported.get(name):
-        homes = [it for it in nearest if f"/{it}".endswith((f"/{home}.py", f"/{home}/__init__.py"))]
-        yield from among(homes[:1], name, "")
+    if home := tree[file].modules.get(module) or imported.get(name):
+        yield from among([it for it in nearest if it in (f"{home}.py", f"{home}/__init__.py")], name, "")
         yield from among(nearest, word.text, "")
 
 

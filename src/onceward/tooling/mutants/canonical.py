@@ -108,14 +108,15 @@ class Source:
 
     def __init__(self, root: Path, text: str):
         tree = ast.parse(text)
-        modules = {
-            name.asname or name.name
+        imported = {
+            name.asname or name.name: "/".join([*(node.module or "").split(".")[1:], name.name])
             for node in ast.walk(tree)
             if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "onceward"
             for name in node.names
-            if _is_a_module(root.joinpath(*(node.module or "").split(".")[1:], name.name))
         }
-        rows = ast.unparse(_Normaliser(modules).visit(tree)).split("\n")
+        # Each by what this file calls it, with its path less the suffix.
+        self.modules = {name: path for name, path in imported.items() if _is_a_module(root / path)}
+        rows = ast.unparse(_Normaliser(set(self.modules)).visit(tree)).split("\n")
         self._rows = [Line.read(row) for row in rows if row]
         # Docstrings are kept, since a rule is written in one, but nothing is anchored to them.
         self._code = [at for at, it in enumerate(self._rows) if len(it.shape) > 1 or it.text[-1] not in "'\""]
@@ -182,5 +183,7 @@ class Tree:
             self._sources[file] = Source(self.root, (self.root / file).read_text(encoding="utf-8"))
         return self._sources[file]
 
-    def find(self, lines: Sequence[Line]) -> list[tuple[str, int]]:
-        return [(file, at) for file in self.files for at in self[file].find(lines)]
+    def find(self, lines: Sequence[Line], once_in: str) -> list[tuple[str, int]]:
+        """Code never moves between the model and the rest, which may well say the same thing alike."""
+        files = (it for it in self.files if it.startswith("model") == once_in.startswith("model"))
+        return [(file, at) for file in files for at in self[file].find(lines)]
