@@ -16,7 +16,7 @@ from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Edit, 
 FAULTS = every_fault()
 SUFFIX = "_renamed"
 NAMING_FIELDS = ("id", "attr", "arg", "name", "asname", "module", "rest", "names", "kwd_attrs")
-REACHING = re.compile(r"__import__\('[\w.]+', fromlist=\['\*'\]\)\.")
+REACHING = re.compile(r"reached_\w+_py\.")
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda it: it.title)
@@ -81,7 +81,7 @@ def bound_in(source):
 def gist(source):
     """What it does, apart from imports, docstrings, the suffix and how a name is reached."""
     lines = Source(PACKAGE, REACHING.sub("", source).replace(SUFFIX, "")).lines
-    return [re.sub(r"\w+\$", "", str(it)) for it in lines if not it.text.startswith("from ")]
+    return [re.sub(r"\w+\$", "", str(it)) for it in lines if not it.text.startswith(("from ", "import "))]
 
 
 def test_every_listed_fault_outlives_renaming_everything_and_reformatting(tmp_path):
@@ -98,9 +98,10 @@ def test_every_listed_fault_outlives_renaming_everything_and_reformatting(tmp_pa
         assert set(after) == set(map(renamed_file, before)), fault.title
         for file, text in before.items():
             planted = after[renamed_file(file)]
+            compile(planted, file, "exec")
             assert gist(planted) == gist(text), fault.title
             # An old name is left only where the fault brings it along.
-            assert names_in(planted) & known <= bound_in(planted) | {"fromlist"}, fault.title
+            assert names_in(planted) & known <= bound_in(planted), fault.title
 
 
 SHOP = """
@@ -161,7 +162,8 @@ def test_a_function_is_followed_to_another_file_and_reaches_back_for_what_it_nee
     pay = pay.replace("import prices", "import LIST, receipt").replace("prices.", "")
     planted = shop.planted(shop=f"from onceward import prices\ndef refund{refund}", till=pay)
     assert list(planted) == ["till.py"]
-    assert "cents < __import__('onceward.shop', fromlist=['*']).prices.LIMIT" in planted["till.py"]
+    assert "def pay(order, cents):\n    import onceward.shop as reached_shop_py\n" in planted["till.py"]
+    assert "cents < reached_shop_py.prices.LIMIT" in planted["till.py"]
 
 
 @pytest.mark.parametrize(

@@ -58,16 +58,20 @@ def place(anchors: Sequence[Anchor], tree: Tree) -> Placed | None:
         exact = {then: now.text for then, now in site.words}
         loose = {str(then): now.text for then, now in site.words}
         is_unmoved &= site.file == anchor.file and all(then == now for then, now in site.words)
+        reached = []
         for sighting in anchor.sightings:
             if seen := _match(tree, sighting.file, [Line.read(it) for it in sighting.lines]):
                 then, now = seen.words[sighting.word]
                 is_unmoved &= seen.file == sighting.file and then.text == now.text
-                is_foreign = seen.file != site.file and not sighting.of.startswith((".", "="))
-                loose[sighting.of] = _reaching(seen.file) + now.text if is_foreign else now.text
+                loose[sighting.of] = now.text
+                if seen.file != site.file and not sighting.of.startswith((".", "=")):
+                    loose[sighting.of] = f"{_alias(seen.file)}.{now.text}"
+                    reached.append(seen.file)
         shift = tree[site.file].lines[site.at].depth - old[0].depth
         start = site.at + next(at for at, it in enumerate(anchor.patch) if it[0] != " ")
         lines = [_respelt(Line(it.depth + shift, it.text), exact, loose) for it in new]
         edits[site.file].append((range(start, start + len(anchor.lines("-"))), lines))
+        edits[site.file].append(_importing(reached, tree[site.file], min(start, site.at + len(old) - 1)))
     return Placed({file: tree[file].edited(each) for file, each in edits.items()}, is_unmoved)
 
 
@@ -94,9 +98,21 @@ def _edits_a_changed_string(anchor: Anchor, site: _Match) -> bool:
     return bool(brought) and any(then != now for then, now in site.words if then.mark == '"')
 
 
-def _reaching(file: str) -> str:
-    module = "onceward." + file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    return f"__import__({module!r}, fromlist=['*'])."
+def _alias(file: str) -> str:
+    return "reached_" + re.sub(r"\W", "_", file)
+
+
+def _importing(files: Sequence[str], source: Source, at: int) -> tuple[range, list[Line]]:
+    """For the line `at`. Within its function if it has one, where an import cannot close a cycle."""
+    lines, start = source.lines, source.units[at].start
+    if start < at and lines[start].text.startswith(("def ", "async def ")):
+        start += 1
+    else:
+        while start and (lines[start].depth or lines[start - 1].text.startswith("@")):
+            start -= 1
+    modules = {it: it.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for it in files}
+    imports = [f"import onceward.{module} as {_alias(file)}" for file, module in modules.items()]
+    return range(start, start), [Line(lines[start].depth, it) for it in imports]
 
 
 def _words(lines: Sequence[Line]) -> list[Word]:

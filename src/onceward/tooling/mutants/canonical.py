@@ -152,7 +152,7 @@ class Source:
     def edited(self, edits: Sequence[tuple[range, Sequence[Line]]]) -> str:
         """As Python again, with these lines in the place of those."""
         rows, starts = list(self._rows), [*self._code, len(self._rows)]
-        for span, lines in sorted(edits, key=lambda it: -it[0].start):
+        for span, lines in sorted(edits, key=lambda it: (-it[0].start, -it[0].stop)):
             rows[starts[span.start] : starts[span.stop - 1] + 1 if span else starts[span.start]] = lines
         return "".join(f"{row.respelt(_as_python)}\n" for row in rows)
 
