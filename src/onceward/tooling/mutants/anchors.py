@@ -62,9 +62,10 @@ def place(anchors: Sequence[Anchor], tree: Tree) -> Placed | None:
         for sighting in anchor.sightings:
             if seen := _match(tree, sighting.file, [Line.read(it) for it in sighting.lines]):
                 then, now = seen.words[sighting.word]
-                is_unmoved &= seen.file == sighting.file and then.text == now.text
+                is_a_member = sighting.of.startswith((".", "="))
+                is_unmoved &= then.text == now.text and (is_a_member or seen.file == sighting.file)
                 loose[sighting.of] = now.text
-                if seen.file != site.file and not sighting.of.startswith((".", "=")):
+                if seen.file != site.file and not is_a_member:
                     loose[sighting.of] = f"{_alias(seen.file)}.{now.text}"
                     reached.append(seen.file)
         shift = tree[site.file].lines[site.at].depth - old[0].depth
@@ -197,8 +198,11 @@ def _occurrences(
                 if text in line.text and not line.text.startswith(("import ", "from ")):
                     yield from ((other, at, it) for it in line.words if it.text == text and it.mark in marks)
 
-    folders = set(PurePosixPath(file).parents)
-    nearest = sorted(tree.files, key=lambda it: (-len(folders & set(PurePosixPath(it).parents)), it != file))
+    def distance(other: str) -> tuple[int, bool, bool]:
+        shared = set(PurePosixPath(file).parents) & set(PurePosixPath(other).parents)
+        return -len(shared), other != file, not other.startswith("kernel/")  # All the product uses its types.
+
+    nearest = sorted(tree.files, key=distance)
     if word.mark:
         members = among(nearest, word.text, ".", "=")
         yield from sorted(members, key=lambda it: (it[2] != word, it[2].mark != word.mark))
