@@ -133,6 +133,7 @@ class Scope:
     reports: tuple[Report, ...] = (Report("done"),)  # What an executor may answer.
     fault_actions: tuple[type, ...] = ()  # Which kinds of `FaultAction` happen.
     keeps_permits: bool = False  # Writers keep a permit after running it, and may present it again.
+    asks_status: bool = True
     limits: Limits = EMPTY
     allowed_paths: Globs | None = None
     canon: Canon = Canon()  # noqa: RUF009
@@ -164,7 +165,7 @@ def enabled(scope: Scope, world: World) -> list[Action]:
     # A permit or a report in a writer's hands does not show in the store, so one look is enough.
     has_reports = any(attempt and attempt.reports for _, attempt in writers)
     has_a_permit = any(permit and not attempt for permit, attempt in writers)
-    if not has_reports and (scope.keeps_permits or not has_a_permit):
+    if scope.asks_status and not has_reports and (scope.keeps_permits or not has_a_permit):
         actions += [Look(), Wait()] if Wait in faults else [Look()]
     if not world.readers and not any(attempt for _, attempt in writers):
         actions += [Restart()] if Restart in faults else []

@@ -59,6 +59,16 @@ def two_nodes(**limits: int | None) -> Table[Limits]:
 x, y = Effect("x"), Effect("y")
 keyed, pure = Effect("k", "idempotent-keyed"), Effect("p", "pure")
 
+# The least that a new implementation needs: docs/other-languages.md.
+STARTER = Scope(
+    "starter",
+    two_nodes(),
+    Table(A=(on("a", "start", x),), B=(on("b", "start"), on("a", "start", x))),
+    fault_actions=(Crash,),
+    keeps_permits=True,
+    asks_status=False,
+)
+
 # C asks for nothing, and only takes copies.
 PERMITS = Scope(
     "permits",
@@ -403,7 +413,7 @@ SCOPES = (
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
     _late("late-keyed", _k, Report("done", value="other")),
     _late("late-probed", _probed),
-    *(TOGETHER, PROBES),
+    *(TOGETHER, PROBES, STARTER),
 )
 
 
