@@ -136,4 +136,5 @@ class _Search:
                 numbers.append(str(number))
         if not numbers:
             return None
-        return f"Step {' and '.join(numbers)} must change nothing, but changed its state: without it, they agree."
+        steps = " and ".join(numbers)
+        return f"Step {steps} must change nothing, but changed its state: without it, they agree."
