@@ -62,6 +62,9 @@ class Cancel:
     pass
 
 
+Action = Resume | Make | Record | Crash | Approve | Resolve | Cancel
+
+
 def initial(scope: Scope) -> Run:
     effects: dict[str, Effect] = {}
     for agent in range(scope.agents):
@@ -71,14 +74,15 @@ def initial(scope: Scope) -> Run:
     return Run(Table(effects), Table({}))
 
 
-def enabled(scope: Scope, run: Run) -> list[Any]:
+def enabled(scope: Scope, run: Run) -> list[Action]:
     if not run.in_flight and run == initial(scope):
         return [Resume()]
-    may_upset, actions = run.upsets < scope.upsets, list[Any]()
+    may_fail = run.faults < scope.faults
+    actions: list[Action] = []
     for name, result in run.in_flight.items():
-        results = [it for it in scope.results if it == "done" or may_upset]
+        results = [it for it in scope.results if it == "done" or may_fail]
         actions += [Make(name, it) for it in results] if result == "claimed" else [Record(name)]
-    if run.in_flight and may_upset:
+    if run.in_flight and may_fail:
         actions.append(Crash())
     for name in _and_the_short_form(scope, _awaiting_a_ruling(run)):
         actions += [Resolve(name, happened=True), Resolve(name, happened=False)]
@@ -98,7 +102,7 @@ def _and_the_short_form(scope: Scope, names: list[str]) -> list[str]:
     return [*names, ""] if names and scope.short_forms else names
 
 
-def step(scope: Scope, run: Run, action: Any) -> tuple[Run, Answer]:
+def step(scope: Scope, run: Run, action: Action) -> tuple[Run, Answer]:
     after, code = run, None
     match action:
         case Resume() if run.in_flight:
@@ -108,14 +112,14 @@ def step(scope: Scope, run: Run, action: Any) -> tuple[Run, Answer]:
         case Make(name, result):
             after = _change(run, name, made=run.effects[name].made + 1)
             after = after._replace(
-                in_flight=Table({**run.in_flight, name: result}), upsets=run.upsets + (result != "done")
+                in_flight=Table({**run.in_flight, name: result}), faults=run.faults + (result != "done")
             )
         case Record(name):
             after = claim(scope, _record(scope, run, name))
         case Crash():
             for name in run.in_flight:
                 after = _in_doubt(after, name)
-            after = after._replace(in_flight=Table({}), given_up=frozenset(), upsets=run.upsets + 1)
+            after = after._replace(in_flight=Table({}), given_up=frozenset(), faults=run.faults + 1)
         case Approve(name, approved):
             after, code = _answer(scope, run, name, approved)
         case Resolve(name, happened):

@@ -17,7 +17,7 @@ class Scope:
     calls: tuple[Kind, ...]  # In each agent's first reply.
     agents: int = 1  # More than one run side by side, as a workflow.
     tokens: int | None = None  # The limit. Each model call reserves one, and costs one.
-    upsets: int = 1  # Crashes, and calls that fail or raise.
+    faults: int = 1  # Crashes, and calls that fail or raise.
     results: tuple[Result, ...] = ("done",)
     cancels: bool = False
     peers: bool = False  # A second worker may try to resume while the first is at work.
@@ -27,7 +27,7 @@ class Scope:
     @property
     def bounds(self) -> str:
         limit = "" if self.tokens is None else f", tokens {self.tokens}"
-        return f"agents {self.agents}, calls {len(self.calls)} each, upsets {self.upsets}{limit}"
+        return f"agents {self.agents}, calls {len(self.calls)} each, faults {self.faults}{limit}"
 
 
 class Effect(NamedTuple):
@@ -50,7 +50,7 @@ class Run(NamedTuple):
     tokens: int = 0
     unmetered: int = 0
     cancelled: bool = False
-    upsets: int = 0
+    faults: int = 0
 
 
 class Answer(NamedTuple):

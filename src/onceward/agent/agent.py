@@ -119,7 +119,11 @@ class Agent(Runnable):
         lock_timeout: float = LOCK_TIMEOUT,
         patience: float = PATIENCE,
     ):
-        built_in = ["read_result", *[START_WORKFLOW] * bool(agents), *["memory"] * (memory is not None)]
+        built_in = ["read_result"]
+        if agents:
+            built_in.append(START_WORKFLOW)
+        if memory is not None:
+            built_in.append("memory")
         own_tools = [*inputs.items("tools", tools), *([] if memory is None else [memories.remember_tool()])]
         definition = Definition(
             model=resolve_model(model),

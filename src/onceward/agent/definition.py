@@ -62,7 +62,7 @@ class Definition:
         return WorkflowEntry(WorkflowSpec(nodes=tuple(specs)))
 
     def configuration(self) -> config.Config:
-        names = (*map(wire_name, self.tools), WRAPPER, *[START_WORKFLOW] * bool(self.agents))
+        names = (*map(wire_name, self.tools), WRAPPER, *([START_WORKFLOW] if self.agents else []))
         asks = [
             config.GovernanceRule(wire_name(it.name), "ask_user") for it in self.tools.values() if it.approval
         ]

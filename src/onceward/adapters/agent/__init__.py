@@ -19,18 +19,18 @@ SCOPES = (
     Scope("approval", ("gated",)),
     Scope("errors", ("irreversible",), results=_EVERY_RESULT, peers=True),
     Scope("cancel", ("irreversible",), cancels=True),
-    Scope("shared-budget", ("idempotent-keyed",), agents=2, tokens=2, upsets=0),
+    Scope("shared-budget", ("idempotent-keyed",), agents=2, tokens=2, faults=0),
     Scope("lost-reply", ("idempotent-keyed",), tokens=2),
-    Scope("resent", ("idempotent-keyed",), upsets=2, results=("done", "failed")),
-    Scope("denial", ("gated", "irreversible"), upsets=0),
+    Scope("resent", ("idempotent-keyed",), faults=2, results=("done", "failed")),
+    Scope("denial", ("gated", "irreversible"), faults=0),
     Scope("twins", ("irreversible", "irreversible"), twins=True, results=("done", "failed")),
-    Scope("gated-twins", ("gated", "gated"), upsets=0, twins=True, short_forms=True),
+    Scope("gated-twins", ("gated", "gated"), faults=0, twins=True, short_forms=True),
 )
 DEEP_SCOPES = (
     Scope("parallel-calls", ("gated", "idempotent-keyed"), results=_EVERY_RESULT, cancels=True),
     Scope("workflow", ("irreversible",), agents=2, tokens=3, cancels=True),
     Scope("twins-apart", ("irreversible",), agents=2, twins=True, results=_EVERY_RESULT),
-    Scope("rulings", ("irreversible", "idempotent-keyed"), upsets=2, results=_EVERY_RESULT, short_forms=True),
+    Scope("rulings", ("irreversible", "idempotent-keyed"), faults=2, results=_EVERY_RESULT, short_forms=True),
 )
 FUZZ_SCOPES = (
     Scope(
@@ -38,13 +38,13 @@ FUZZ_SCOPES = (
         ("gated", "irreversible", "idempotent-keyed"),
         agents=2,
         tokens=6,
-        upsets=4,
+        faults=4,
         results=_EVERY_RESULT,
         cancels=True,
         peers=True,
         short_forms=True,
     ),
-    Scope("repeated", ("gated", "irreversible"), agents=2, upsets=3, results=_EVERY_RESULT, twins=True),
+    Scope("repeated", ("gated", "irreversible"), agents=2, faults=3, results=_EVERY_RESULT, twins=True),
 )
 
 

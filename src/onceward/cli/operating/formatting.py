@@ -38,7 +38,7 @@ def overview(report: "Report") -> Iterator[str]:
     ]
     brief += [f"{it['run_id']}: unreadable; {it['error']}" for it in report["unreadable"]]
     for at, section in enumerate(filter(None, [brief, *sections])):
-        yield from [""] * bool(at) + section
+        yield from ["", *section] if at else section
     if not brief and not sections:
         yield "This store has no runs."
 

@@ -104,15 +104,20 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
 def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequence[str]) -> bool:
     """A check that is red anyway would catch everything."""
     violation = report["violation"]
-    model_only = ["--model-only"] * ("--model-only" in options)
+    model_only = [option for option in options if option == "--model-only"]
     if "trace" in report:
         return _replays(folder / report["trace"], model_only=bool(model_only))
-    again = [violation["stage"], "--jobs=1", *[f"--layer={violation['layer']}"] * bool(violation["layer"])]
+    again = [violation["stage"], "--jobs=1"]
+    if violation["layer"]:
+        again.append(f"--layer={violation['layer']}")
     if violation["stage"] == "prove":
         again += [f"--rule={rule}" for rule in violation["rules"][:1]]
     else:
-        again += [*model_only, *[f"--scope={violation['in']}"] * bool(violation["in"])]
-        again += ["--seconds=1", "--seed=0"] * (violation["stage"] == "fuzz")
+        again += model_only
+        if violation["in"]:
+            again.append(f"--scope={violation['in']}")
+        if violation["stage"] == "fuzz":
+            again += ["--seconds=1", "--seed=0"]
     # One scope does not reach every rule's hard case, so it is incomplete at best.
     return run_command(again, package_in=PACKAGE.parent, cwd=folder)[0] in (0, 3)
 
