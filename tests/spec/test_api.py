@@ -275,7 +275,7 @@ def test_dataclasses_enums_and_sets_will_do_and_may_be_observed_as_plain_data():
     ids=["stuck", "a free cycle"],
 )
 def test_progress_is_judged_on_the_whole_graph(moves, rule, actions):
-    progress = Progress(lambda scope, at: at == 3, "LIVE-1", is_work=lambda step: True, loop_rule="LIVE-2")
+    progress = Progress(lambda at: at == 3, "LIVE-1", is_work=lambda step: True, loop_rule="LIVE-2")
     found = explore(Spec("maze", 0, moves.get, lambda at, to: (to, None), progress=progress)).violation
     assert (found.rules, found.actions) == ([rule], actions)
 

@@ -57,7 +57,7 @@ def checked(old="", new="", timeout=60):
 
 
 @pytest.mark.parametrize(
-    "change", [("", ""), ('{"state": {', '{"nothing": {')], ids=["observed", "answers alone"]
+    "change", [("", ""), ('{"state": {', '{} and {"state": {')], ids=["observed", "answers alone"]
 )
 def test_a_program_that_keeps_to_the_model_passes(change):
     assert checked(*change).verdict == "pass"

@@ -15,7 +15,11 @@ from onceward.spec.target import NewAdapter, Pair
 __all__ = ["Program", "Report", "Violation", "assert_holds", "check", "explore", "fuzz"]
 
 
-class _PrintableReport(Report):
+class _CallersReport(Report):
+    def __bool__(self) -> bool:
+        """So that `assert check(...)` can fail."""
+        return self.verdict == "pass"
+
     def __str__(self) -> str:
         return as_text(self)
 
@@ -63,7 +67,7 @@ def _run(spec: Spec[Any], adapter: NewAdapter | None, stages: tuple[Stage, ...],
             "give a Spec, and the adapter's class, not an instance: a new one is made for each history"
         )
     pairs = [Pair(spec, adapter)]
-    report = _PrintableReport(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
+    report = _CallersReport(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
     deadline = time.monotonic() + (float("inf") if plan.seconds is None else plan.seconds)
     for number, job in enumerate(jobs_of(plan)):
         is_late = time.monotonic() >= deadline

@@ -47,7 +47,7 @@ class Staging:
 class Progress:
     """What it means to get somewhere. These are judged on the whole explored graph, not on one step."""
 
-    is_quiescent: Callable[[Any, Any], object]  # scope, state -> nothing more is owed
+    is_quiescent: Callable[..., object]  # state -> nothing more is owed
     stuck_rule: str  # Broken by a state from which no quiescent one can be reached.
     is_progress: Callable[[Any], object] = lambda step: True  # step -> not a crash or the like
     is_work: Callable[[Any], object] = lambda step: False  # step -> it must not be repeatable for free
@@ -68,7 +68,8 @@ class Lifecycle:
 class Spec(Generic[State]):
     """A model and its rules. States, actions and answers are hashable values, such as named tuples.
 
-    With `scopes`, each of `initial`, `enabled`, `step` and the adapter's class takes a scope first.
+    With `scopes`, each of `initial`, `enabled`, `step`, `is_quiescent` and the adapter's class takes a scope
+    first.
     """
 
     name: str
@@ -89,6 +90,9 @@ class Spec(Generic[State]):
     # state, observed -> the state with that in its place. By default, fields of the same name are replaced.
     with_observed: Callable[[State, Any], State] | None = field(default=None, kw_only=True)
 
+    # A promise that makes the search quicker: no place in a state or an answer holds now one class of named
+    # tuple and now another, which `==` would take for the same.
+    trusts_equality: bool = field(default=False, kw_only=True)
     # before, action, answer, after, scope -> a step with more to say, for the rules to read.
     step_type: Callable[[Any, Any, Any, Any, Any], Any] = field(default=Step, kw_only=True)
     # step -> the part of it that recurs in many interleavings. Reading the rest raises.

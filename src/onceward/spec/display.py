@@ -131,6 +131,8 @@ class Display:
             lines["explore"] = "{states:,} states and {steps:,} steps so far"
         for stage in filter(report.stage, report.plan.stages):
             self.say(f"{stage:8} {lines[stage].format(**figures[stage])} ({figures[stage]['seconds']:.1f} s)")
+        if report.answers_only:
+            self.say("compared answers only: the implementation's state was not observed")
         for note in notes:
             self.say(note)
         if report.violation:

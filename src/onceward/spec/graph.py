@@ -10,7 +10,7 @@ from onceward.spec.mismatch import Mismatch, explain
 
 class Graph:
     def __init__(self, machine: Machine):
-        self.machine, self._symmetry, self._progress = machine, machine.spec.symmetry, machine.spec.progress
+        self.machine, self._key, self._progress = machine, machine.key, machine.spec.progress
         # Under symmetry, each is the first of its class that was reached, so that a path is a real history.
         self.states: list[Any] = [machine.initial()]
         self._numbers = {self._key(self.states[0]): 0}
@@ -28,8 +28,7 @@ class Graph:
         """Returns whether the step leads to a new state."""
         count, after = len(self.states), step.after
         try:
-            key = after if self._symmetry is None or after is step.before else self._symmetry(after)
-            target = source if after is step.before else self._numbers.get(key, count)
+            target = source if after is step.before else self._numbers.get(key := self._key(after), count)
             if progress := self._progress:
                 if target != source:
                     edges = self.progress_edges if progress.is_progress(step) else self.setbacks
@@ -40,11 +39,12 @@ class Graph:
             raise Mismatch("model", [], step, error=explain(error)) from None
         if target != count:
             return False
-        if self._parts is not None and hasattr(after, "_make"):
+        if self._parts is not None and key is after and hasattr(after, "_make"):
             # Equal parts become one object, which saves memory and makes comparing them quick.
-            after = after._make([self._parts[at].setdefault(part, part) for at, part in enumerate(after)])
+            parts = [self._parts[at].setdefault(it, it) for at, it in enumerate(step.after)]
+            key = after = step.after._make(parts)
         self.states.append(after)
-        self._numbers[key if self._symmetry else after] = count
+        self._numbers[key] = count
         self._parents.append((source, step.action))
         return True
 
@@ -63,6 +63,3 @@ class Graph:
         state = self.states[source]
         steps = (self.machine.step(state, action) for action in self.machine.enabled(state))
         return next(step for step in steps if self._numbers.get(self._key(step.after)) == target)
-
-    def _key(self, state: Any) -> Hashable:
-        return self._symmetry(state) if self._symmetry else state

@@ -6,7 +6,16 @@ from typing import Any
 
 from onceward.spec.declarations import Spec
 from onceward.spec.mismatch import Mismatch, explain
-from onceward.spec.values import fields_of, is_record, is_same, replaced, show, show_named
+from onceward.spec.values import (
+    classes_in,
+    fields_of,
+    is_record,
+    is_same,
+    is_same_throughout,
+    replaced,
+    show,
+    show_named,
+)
 
 ONLY_SCOPE = "default"  # The name of the scope of a spec that has none.
 
@@ -20,6 +29,7 @@ class Machine:
         self.name = str(getattr(scope, "name", None) or show(scope)) if spec.scopes else ONLY_SCOPE
         self._enabled = partial(spec.enabled, scope) if spec.scopes else spec.enabled
         self._step = partial(spec.step, scope) if spec.scopes else spec.step
+        self.is_same = is_same if spec.trusts_equality else is_same_throughout
 
     @property
     def bounds(self) -> str:
@@ -32,11 +42,32 @@ class Machine:
             raise Mismatch("model", [], error=f"it has no hashable initial state: {explain(error)}") from None
         return state
 
+    def key(self, state: Any) -> Hashable:
+        """What tells it from every state that is not symmetric to it."""
+        state = self.spec.symmetry(state) if self.spec.symmetry else state
+        return state if self.spec.trusts_equality else (state, classes_in(state))
+
+    def is_idle(self, step: Any) -> bool:
+        return self.is_same(step.after, step.before)
+
+    @staticmethod
+    def fingerprint(state: Any, earlier: int | None = None) -> int:
+        """Raises `Mismatch` if it is not as it was `earlier`: no rule could see what such a step changes."""
+        try:
+            now = hash(state)
+        except Exception as error:
+            raise Mismatch("model", [], error=f"a state must be hashable: {explain(error)}") from None
+        if earlier is not None and now != earlier:
+            raise Mismatch("model", [], error="it changed a state in place; `step` must return a new one")
+        return now
+
     def enabled(self, state: Any) -> Sequence[Any]:
         try:
             actions = self._enabled(state)
             if isinstance(actions, list | tuple):
                 return actions
+            if actions is None:
+                raise TypeError("`enabled` must return the actions, not None")
             # A set's order varies with the hash seed, and a trace must not.
             return sorted(actions, key=show_named) if isinstance(actions, set | frozenset) else list(actions)
         except Exception as error:
@@ -54,7 +85,9 @@ class Machine:
     def objection(self, state: Hashable, action: Any) -> str | None:
         if self.spec.staging:
             return self.spec.staging.objection(self.scope, state, action)
-        return None if any(is_same(action, it) for it in self.enabled(state)) else "it is not enabled now"
+        return (
+            None if any(self.is_same(action, it) for it in self.enabled(state)) else "it is not enabled now"
+        )
 
     def as_observed(self, step: Any, answer: Any, observed: Any) -> Any:
         """The step as the implementation took it, for the rules to judge."""

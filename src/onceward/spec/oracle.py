@@ -1,7 +1,7 @@
 """One step on the model and on the implementation, judged."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Awaitable, Hashable, Iterator
 from typing import Any
 
 from onceward.spec import reading
@@ -9,7 +9,7 @@ from onceward.spec.declarations import Adapter
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import AdapterError, Mismatch, explain
 from onceward.spec.rules import Rule
-from onceward.spec.values import Difference, differences, is_record, is_same
+from onceward.spec.values import Difference, differences, is_record
 
 
 class Oracle:
@@ -28,18 +28,19 @@ class Oracle:
         self.judge(step)
         if adapter is None:
             return step
+        is_same = self._machine.is_same
         try:
             answer = adapter.apply(action)
             if not is_same(answer, step.answer):
                 self._kinds_of_answer |= {type(step.answer)} if is_record(step.answer) else set()
                 answer = reading.read_answer(answer, step.answer, self._kinds_of_answer)
             expected = self._observable(step.after)
-            observed = _observed(adapter, expected)
+            observed = self._observed(adapter, expected)
             if is_same(answer, step.answer):
                 if observed is expected:
                     return step
                 _refuse_a_forgotten_field(adapter, expected, observed)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._failure(error, step) from None
         found = [*differences(step.answer, answer, "answer"), *differences(expected, observed)]
         raise self._disagreement(step, answer, observed, found)
@@ -48,7 +49,7 @@ class Oracle:
         """One that was set up differently has broken no invariant, though its first step would seem to."""
         expected = self._observable(self._machine.initial())
         try:
-            if (observed := _observed(adapter, expected)) is expected:
+            if (observed := self._observed(adapter, expected)) is expected:
                 return
             _refuse_a_forgotten_field(adapter, expected, observed)
         except Exception as error:
@@ -59,14 +60,23 @@ class Oracle:
     def judge(self, step: Any) -> None:
         for rule in self._unsettled(step):
             try:
-                if not rule.invariant(step):
-                    raise Mismatch("model", _broken(self._rules_on(step), step), step)
-                if rule.witness(step):
+                if (verdict := rule.invariant(step)) is not True and not _holds(verdict):
+                    hint = f"{rule.id} gave None, and not True" if verdict is None else None
+                    raise Mismatch("model", _broken(self._rules_on(step), step), step, error=hint)
+                if (verdict := rule.witness(step)) and _holds(verdict):
                     self.witnessed[rule.id] += 1
             except Mismatch:
                 raise
             except Exception as error:
                 raise Mismatch("model", [rule.id], step, error=explain(error)) from None
+
+    def _observed(self, adapter: Adapter, expected: Any) -> Any:
+        """`expected` itself if they agree, or if the adapter cannot observe."""
+        is_same, observe = self._machine.is_same, getattr(adapter, "observe", None)
+        if observe is None or is_same(observed := observe(), expected):
+            return expected
+        observed = reading.read_state(observed, expected)
+        return expected if is_same(observed, expected) else observed
 
     def _rules_on(self, step: Any) -> list[Rule[Any]]:
         if (rules := self._by_kind.get(kind := type(step.action))) is None:
@@ -76,7 +86,7 @@ class Oracle:
     def _unsettled(self, step: Any) -> list[Rule[Any]]:
         return self._rules_on(step)
 
-    def _failure(self, error: Exception, step: Any) -> Mismatch:
+    def _failure(self, error: BaseException, step: Any) -> Mismatch:
         if isinstance(error, AdapterError):
             return Mismatch("adapter", [], step, error=str(error))
         codes = [getattr(error, "code", None), getattr(getattr(step, "answer", None), "code", None)]
@@ -127,12 +137,14 @@ class RememberingOracle(Oracle):
         return verdict[1]
 
 
-def _observed(adapter: Adapter, expected: Any) -> Any:
-    """`expected` itself if they agree, or if the adapter cannot observe."""
-    if (observe := getattr(adapter, "observe", None)) is None or (observed := observe()) == expected:
-        return expected
-    observed = reading.read_state(observed, expected)
-    return expected if observed == expected else observed
+def _holds(verdict: object) -> bool:
+    """Some slips give a value that is true to Python, whatever the step."""
+    if verdict is True or not verdict:
+        return verdict is True
+    has_a_message = type(verdict) is tuple and isinstance(verdict[0], bool)
+    if has_a_message or callable(verdict) or isinstance(verdict, Iterator | Awaitable):
+        raise TypeError(f"a rule and its witness give True or False, not a {type(verdict).__name__}")
+    return True
 
 
 def _refuse_a_forgotten_field(adapter: Any, expected: Any, observed: Any) -> None:
@@ -146,9 +158,9 @@ def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], li
     witnessed, unsettled = [], []
     for rule in rules:
         try:
-            if not rule.invariant(projection):
+            if not _holds(rule.invariant(projection)):
                 unsettled.append(rule)
-            elif rule.witness(projection):
+            elif _holds(rule.witness(projection)):
                 witnessed.append(rule.id)
         except Exception:  # It read the rest, or has a fault that the whole step will show again.
             unsettled.append(rule)

@@ -54,6 +54,7 @@ class Outcome:
     witnessed: Counter[str] = Factory(Counter)
     coverage: Counter[str] = Factory(Counter)
     rules: tuple[str, ...] = ()  # Those that a contract answers for.
+    answers_only: bool = False  # The adapter cannot observe.
     note: str = ""  # Why it is not complete.
     has_failed: bool = False  # Set at once, while the violation is still being cut down.
     violation: Violation | None = None

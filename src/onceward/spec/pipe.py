@@ -33,7 +33,7 @@ class Program:
         self._spec, self._command, self._timeout = spec, command, timeout
         self._process: _Process | None = None
         self._observes: bool | None = None
-        self._lines: dict[tuple[type, Any], bytes] = {}
+        self._lines: dict[tuple[Any, str], bytes] = {}
 
     def __call__(self, scope: Any = None) -> "Program":
         if self._process is None or not self._process.is_usable:
@@ -41,11 +41,13 @@ class Program:
         setup = self._spec.staging.setup_of(scope) if self._spec.staging else scope
         self._process.ask("reset", _line("reset", spec=self._spec.name, scope=to_plain(setup, whole=True)))
         if self._observes is None:
-            self._observes = "state" in self._process.ask("observe", _line("observe"))
+            # Any reply but {} is held to be a state, so that a misspelt one is an error.
+            self._observes = bool(self._process.ask("observe", _line("observe")))
         return self
 
     def apply(self, action: Any) -> Any:
-        if (line := self._lines.get(key := (type(action), action))) is None:
+        key = action, repr(action)  # To `==`, `Put(1)` is `Put(True)`, and may be `Get(1)`.
+        if (line := self._lines.get(key)) is None:
             line = self._lines[key] = _line("apply", action=action_to_plain(action, whole=True))
         return self._member("apply", line, "answer")
 

@@ -11,7 +11,7 @@ from cattrs.cols import homogenous_tuple_structure_factory
 from cattrs.errors import BaseValidationError, ForbiddenExtraKeysError
 from cattrs.gen import make_dict_structure_fn
 
-from onceward.spec.values import defaults_of, fields_of, is_record, show
+from onceward.spec.values import defaults_of, fields_of, is_record, is_same, show
 
 Value = TypeVar("Value")
 
@@ -33,14 +33,24 @@ def to_plain(value: Any, *, whole: bool = False) -> Any:
     return value if type(value) in (str, int, float, bool, NoneType) else show(value)
 
 
+def is_same_data(left: Any, right: Any) -> bool:
+    """Equal, and with no `true` in place of a 1."""
+    if isinstance(left, dict) and left == right:
+        return all(is_same_data(it, right[name]) for name, it in left.items())
+    if isinstance(left, list) and left == right:
+        return all(map(is_same_data, left, right))
+    return is_same(left, right)
+
+
 def key_text(key: object) -> str:
     return key if type(key) is str else show(key)
 
 
 def action_to_plain(action: Any, *, whole: bool = False) -> dict[str, Any]:
-    """What it is, under `do`, and then its fields. Those of a plain tuple are `args`."""
+    """What it is, under `do`, and then its fields. They are `args` if they have no names, or take ours."""
     if is_record(action):
-        return {"do": type(action).__name__, **to_plain(action, whole=whole)}
+        fields, clashes = to_plain(action, whole=whole), {"do", "expect"} & set(fields_of(action) or ())
+        return {"do": type(action).__name__, **({"args": fields} if clashes else fields)}
     if isinstance(action, tuple) and action:
         return {"do": to_plain(action[0]), "args": to_plain(action[1:], whole=whole)}
     return {"do": to_plain(action, whole=whole)}

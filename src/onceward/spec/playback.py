@@ -10,10 +10,10 @@ from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Row, Violation, row_of, violation_of
 from onceward.spec.plain import action_to_plain, to_plain
 from onceward.spec.rules import RuleBook
-from onceward.spec.scenario import Scenario, ScenarioError, Written, unmet
+from onceward.spec.scenario import Scenario, ScenarioError, Written, refuse_a_misspelt_expect, unmet
 from onceward.spec.shrink import Failure
 from onceward.spec.target import Pair, Target
-from onceward.spec.values import show
+from onceward.spec.values import fields_of, show
 
 _CHOICES_SHOWN = 12
 
@@ -61,7 +61,10 @@ def _play(scenario: Scenario, target: Target, lenient: bool) -> Playback:
         with target.adapter() as adapter:
             state = machine.initial()
             for written, expect, place in scenario.lines:
-                last, objection = _meant(machine, state, written)
+                try:
+                    last, objection = _meant(machine, state, written)
+                except ValueError as error:
+                    raise ScenarioError(f"{place}: {error}") from None
                 if objection:
                     playback.cut_short = f"{place}: {objection}{_last_refusal(playback.steps)}"
                     if lenient and playback.steps:
@@ -86,13 +89,17 @@ def _play(scenario: Scenario, target: Target, lenient: bool) -> Playback:
 
 
 def _meant(machine: Machine, state: Any, written: Any) -> tuple[tuple[Any, ...], str | None]:
-    """The action, or why there is none."""
+    """The action, or why there is none. Raises ValueError if the file is at fault."""
     if not isinstance(written, Written):
         objection = machine.objection(state, written)
         return (written,), objection and f"cannot {action_to_plain(written)['do']}: {objection}"
     enabled = machine.enabled(state)
-    if meant := tuple(filter(written.means, enabled))[:1]:
-        return meant, None
+    meant = {repr(it): it for it in enabled if written.means(it)}
+    if len(meant) > 1:
+        raise ValueError(f"it could mean {' or '.join(meant)}, which are written alike")
+    if meant:
+        return tuple(meant.values()), None
+    refuse_a_misspelt_expect(written.fields.keys() - {name for it in enabled for name in fields_of(it) or ()})
     choices = [show(action_to_plain(it)) for it in enabled[:_CHOICES_SHOWN]] + ["..."] * (
         len(enabled) > _CHOICES_SHOWN
     )

@@ -22,12 +22,12 @@ def violation(graph: Graph, only: frozenset[str]) -> Violation | None:
 
 
 def _stuck_state(graph: Graph, progress: Progress) -> Violation | None:
-    scope, size = graph.machine.scope, len(graph.states)
-    quiescent = [at for at, state in enumerate(graph.states) if progress.is_quiescent(scope, state)]
+    scope, size = graph.machine.arguments, len(graph.states)
+    quiescent = [at for at, state in enumerate(graph.states) if progress.is_quiescent(*scope, state)]
     leading_there = _reached(quiescent, _neighbours(size, ((b, a) for a, b in graph.progress_edges)))
     if (stuck := next((at for at in range(size) if at not in leading_there), None)) is None:
         return None
-    why = "it is stuck: nothing but a crash leads from here to a state in which it may rest"
+    why = "it is stuck: no progress leads from here to a state in which it may rest"
     return _violation(graph, progress.stuck_rule, graph.steps_to(stuck), why)
 
 

@@ -6,20 +6,15 @@ from typing import Any
 
 from onceward.spec.mismatch import AdapterError
 from onceward.spec.plain import key_text
-from onceward.spec.values import defaults_of, fields_of, is_record, is_same
+from onceward.spec.values import defaults_of, field_names, fields_of, is_record, is_same_throughout
 
 TYPE_KEY = "type"
 
 
 def read_answer(data: Any, like: Any, kinds: Collection[type]) -> Any:
     """`kinds` are the classes of record that the model has answered with. Defaults may be left out."""
-    if not (isinstance(data, Mapping) and is_record(like)):
-        return _read(data, like, "the answer", is_whole=False)
-    if TYPE_KEY in data and TYPE_KEY not in (fields_of(like) or ()):
-        if data[TYPE_KEY] != type(like).__name__:
-            return data
-        data = {name: it for name, it in data.items() if name != TYPE_KEY}
-    elif len(kinds) > 1:
+    is_unnamed = isinstance(data, Mapping) and is_record(like) and not _names_its_class(data, like)
+    if is_unnamed and len(kinds) > 1:
         names = ", ".join(sorted(it.__name__ for it in kinds))
         raise AdapterError(f'the answer must say which of {names} it is, under "{TYPE_KEY}"')
     return _read(data, like, "the answer", is_whole=False)
@@ -31,7 +26,8 @@ def read_state(data: Any, like: Any) -> Any:
         raise AdapterError(
             f"`observe` gave {data!r:.60}, and not a {type(like).__name__} or its fields by name"
         )
-    if is_record(like) and is_record(data) and type(data) is not type(like):
+    # One with other fields is an attempt at this class. One with the same fields is another kind of state.
+    if is_record(like) and is_record(data) and field_names(type(data)) != field_names(type(like)):  # type: ignore[arg-type]
         data = fields_of(data)
     return _read(data, like, "the observed state", is_whole=True)
 
@@ -49,8 +45,10 @@ def _read(data: Any, like: Any, where: str, *, is_whole: bool) -> Any:
         given = {keys.get(key, key): it for key, it in data.items()}
         return type(like)({key: inner(it, like.get(key, sample), key) for key, it in given.items()})  # type: ignore[call-arg]
     if is_record(like):
+        if isinstance(like, tuple) and type(data) in (tuple, type(like)) and len(data) == len(like):
+            data = dict(zip(fields_of(like) or (), data, strict=True))
         return _read_record(data, like, where, is_whole, inner) if isinstance(data, Mapping) else data
-    if isinstance(like, tuple) and type(data) in (list, tuple):
+    if isinstance(like, tuple) and isinstance(data, list | tuple):
         return tuple(
             inner(it, like[min(at, len(like) - 1)] if like else None, at) for at, it in enumerate(data)
         )
@@ -62,6 +60,10 @@ def _read(data: Any, like: Any, where: str, *, is_whole: bool) -> Any:
 def _read_record(
     data: Mapping[Any, Any], like: Any, where: str, is_whole: bool, inner: Callable[[Any, Any, str], Any]
 ) -> Any:
+    if _names_its_class(data, like):
+        if data[TYPE_KEY] != type(like).__name__:
+            return data
+        data = {name: it for name, it in data.items() if name != TYPE_KEY}
     fields, optional = fields_of(like) or {}, {} if is_whole else defaults_of(like)
     if unknown := [name for name in data if name not in fields]:
         raise AdapterError(
@@ -72,10 +74,14 @@ def _read_record(
     return type(like)(**{name: inner(it, fields[name], name) for name, it in data.items()})
 
 
+def _names_its_class(data: Mapping[Any, Any], like: Any) -> bool:
+    return TYPE_KEY in data and TYPE_KEY not in (fields_of(like) or ())
+
+
 def _member(data: Any, members: frozenset[Any], where: str, is_whole: bool) -> Any:
     for member in members:
         try:
-            if is_same(_read(data, member, where, is_whole=is_whole), member):
+            if is_same_throughout(_read(data, member, where, is_whole=is_whole), member):
                 return member
         except AdapterError:  # It may be a member of another class.
             continue

@@ -81,6 +81,10 @@ class Report:
         return self.failure.error if self.failure and self.failure.culprit == "adapter" else None
 
     @property
+    def answers_only(self) -> bool:
+        return any(it.answers_only for it in self.outcomes.values())
+
+    @property
     def rules(self) -> list[Rule[Any]]:
         chosen = self.plan.rules
         rules = [it for pair in self.plan.pairs for it in pair.spec.book.ordered]
@@ -129,6 +133,7 @@ class Report:
         explored, fuzzed = self.counts("explore"), self.counts("fuzz")
         report: dict[str, Any] = {"verdict": self.verdict, "seconds": round(self.seconds, 2)}
         report |= {stage: self._stage_as_json(stage) for stage in self.plan.stages}
+        report |= {"answers_only": True} if self.answers_only else {}
         report["rules"] = {
             rule.id: {
                 "witnessed": explored[rule.id] + fuzzed[rule.id],

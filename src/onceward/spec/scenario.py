@@ -1,7 +1,7 @@
 """Scenario files: steps with expected answers. A saved counterexample is one."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from ruamel.yaml.comments import CommentedMap
 from onceward.spec import yaml_files
 from onceward.spec.declarations import Spec
 from onceward.spec.machine import Machine, by_name
-from onceward.spec.plain import action_to_plain, from_plain, to_plain
+from onceward.spec.plain import action_to_plain, from_plain, is_same_data, to_plain
 from onceward.spec.values import fields_of, is_record
 
 MAX_MESSAGE = 2000  # Characters. A mistake can be repeated thousands of times.
@@ -33,8 +33,16 @@ class Written(NamedTuple):
         whole, stated = action_to_plain(action, whole=True), action_to_plain(action)
         if any(name not in self.fields for name, it in stated.items() if (name, it) != ("args", [])):
             return False
-        given = self.fields.items()
-        return all(name in whole and it in (whole[name], stated.get(name, whole[name])) for name, it in given)
+        return all(
+            any(name in form and is_same_data(it, form[name]) for form in (whole, stated))
+            for name, it in self.fields.items()
+        )
+
+
+class Exactly(NamedTuple):
+    """An expectation of `null` or `{}`, which would otherwise read as none at all."""
+
+    answer: Any
 
 
 class Line(NamedTuple):
@@ -61,10 +69,12 @@ def headline(answer: Any) -> Any:
 
 def unmet(expect: Any, answer: Any) -> str | None:
     """A word is met by the answer's outcome, code or class; a mapping, by an answer with those fields."""
+    if isinstance(expect, Exactly):
+        return _unmet_fields(expect.answer, answer, "the answer")
     if expect is None or isinstance(expect, Mapping):
         return _unmet_fields(expect, answer, "") if expect else None
     words = [type(answer).__name__, *(to_plain(getattr(answer, it, None)) for it in HEADLINES)]
-    is_met = expect == to_plain(answer) or (is_record(answer) and expect in words)
+    is_met = is_same_data(expect, to_plain(answer)) or (is_record(answer) and expect in words)
     return None if is_met else f"expected {expect}, but the answer was {headline(answer)}"
 
 
@@ -73,7 +83,7 @@ def _unmet_fields(expect: Any, value: Any, path: str) -> str | None:
     if not isinstance(expect, Mapping) or fields is None or not expect:
         return (
             None
-            if expect == to_plain(value)
+            if is_same_data(expect, to_plain(value))
             else f"expected {path} to be {expect!r}, but it was {to_plain(value)!r}"
         )
     for name, wanted in expect.items():
@@ -150,11 +160,11 @@ def _parse_line(spec: Spec[Any], step: Any, place: str) -> Line:
         if not isinstance(step, dict) or "do" not in step:
             raise ValueError("a step is a mapping with `do`")
         fields = {name: value for name, value in step.items() if name not in ("do", "expect")}
-        if misspelt := get_close_matches("expect", list(map(str, fields)), 1, 0.8):
-            raise ValueError(f"there is no field {misspelt[0]!r}; was `expect` meant?")
         expect, staging = step.get("expect"), spec.staging
         if staging is None:
+            expect = Exactly(expect) if "expect" in step and expect in (None, {}) else expect
             return Line(Written({"do": step["do"], **fields}), expect, place)
+        refuse_a_misspelt_expect(fields)
         kind = _choose("action", step["do"], {kind.__name__: kind for kind in staging.action_types})
         if not isinstance(expect, str | dict | None):
             raise ValueError("`expect` is an outcome, a code, or a mapping of the answer's fields")
@@ -165,8 +175,14 @@ def _parse_line(spec: Spec[Any], step: Any, place: str) -> Line:
         raise ValueError(f"{place}: {error}") from None
 
 
+def refuse_a_misspelt_expect(unknown_fields: Iterable[object]) -> None:
+    if misspelt := get_close_matches("expect", list(map(str, unknown_fields)), 1, 0.8):
+        raise ValueError(f"there is no field {misspelt[0]!r}; was `expect` meant?")
+
+
 def _choose(noun: str, name: object, choices: Mapping[str, Any]) -> Any:
     for known, choice in choices.items():
         if known.casefold() == str(name).casefold() and (noun != "field" or known == name):
             return choice
-    raise ValueError(f"there is no {noun} {name!r:.60}; choose from {', '.join(choices)}")
+    advice = ", or name its spec with --spec" if noun == "layer" else ""
+    raise ValueError(f"there is no {noun} {name!r:.60}; choose from {', '.join(choices)}{advice}")

@@ -2,7 +2,6 @@
 
 import gc
 from collections import deque
-from copy import copy
 from typing import Any
 
 from attrs import evolve
@@ -13,7 +12,7 @@ from onceward.spec.mismatch import Mismatch
 from onceward.spec.oracle import Oracle, RememberingOracle
 from onceward.spec.outcomes import OnProgress, Outcome, shortest_violation, violation_of
 from onceward.spec.shrink import Failure, attempt
-from onceward.spec.target import Target, close
+from onceward.spec.target import Target, close, copy_of
 
 MAX_STATES = 2_000_000
 MAX_REPLAYED = 500  # Steps. Replaying to each state of a deeper model would take as good as for ever.
@@ -46,19 +45,24 @@ class _Search:
         )
         self._graph: Graph | None = None
         self._at, self._action = 0, None
-        self._has_acted = False
+        self._has_acted = self._copies = False
 
     def failure(self, mismatch: Mismatch) -> Failure:
         steps = self._graph.steps_to(self._at) if self._graph else []
-        return Failure(steps, (self._action,) if self._has_acted else (), mismatch)
+        failure = Failure(steps, (self._action,) if self._has_acted else (), mismatch)
+        if self._copies and mismatch.differences and attempt(self._target, failure.actions) is None:
+            why = "a new adapter does not do what its copy did: `__copy__` must share nothing that changes"
+            return failure._replace(mismatch=Mismatch("adapter", [], mismatch.step, error=why))
+        return failure
 
     def visit_all(self, max_states: int) -> None:
         graph = self._graph = Graph(self._machine)
         with self._target.adapter() as first:
-            copies = hasattr(first, "__copy__")
-            hides_state = first is not None and not (copies and getattr(first, "observe", None))
-            start = copy(first) if copies else None
+            copies = self._copies = hasattr(first, "__copy__")
+            self.outcome.answers_only = first is not None and not getattr(first, "observe", None)
+            start = copy_of(first) if copies else None
         replays = first is not None and not copies
+        hides_state = replays or self.outcome.answers_only
         if not hides_state:
             gc.disable()  # The search keeps what it makes, so collecting would only cost time.
         outcome, frontier = self.outcome, deque([(0, start, 0)])
@@ -87,18 +91,21 @@ class _Search:
         at, take, adapter = self._at, self._oracle.take, None
         state, self._has_acted = graph.states[at], False
         prefix = [action for _, action in graph.path_to(at)] if replays else None
+        fingerprint = self._machine.fingerprint(state)
         actions, self._has_acted = self._machine.enabled(state), True
         for self._action in actions:
             if replays:
                 with self._target.adapter(prefix) as replayed:
                     step = take(state, replayed, self._action)
             else:
-                adapter = None if held is None else held.__copy__()
+                adapter = None if held is None else copy_of(held)
                 step = take(state, adapter, self._action)
             if graph.add(at, step):
                 frontier.append((len(graph.states) - 1, adapter, depth + 1))
             elif adapter is not None:
                 close(adapter)
+        self._has_acted = False
+        self._machine.fingerprint(state, fingerprint)
         close(held)
         self.outcome.steps += len(actions)
 
@@ -110,14 +117,14 @@ class _Search:
         machine, oracle, idle = self._machine, Oracle(self._machine, self._target.only), list[list[Any]]()
         for at, state in enumerate(graph.states):
             actions, path = machine.enabled(state), graph.path_to(at)
-            idle.append([it for it in actions if machine.step(state, it).after == state])
+            idle.append([it for it in actions if machine.is_idle(machine.step(state, it))])
             prefix = [it for earlier, action in path for it in (*idle[earlier], action)] + idle[at]
             for action in actions if len(prefix) > len(path) else ():
                 try:
                     with self._target.adapter(prefix) as adapter:
                         oracle.take(state, adapter, action)
                 except Mismatch:
-                    self._at, self._action = at, action
+                    self._at, self._action, self._has_acted = at, action, True
                     if (failure := attempt(self._target, [*prefix, action])) is None:
                         raise
                     found = shortest_violation(self._target, failure, self.outcome, self._on_progress)
@@ -131,8 +138,8 @@ class _Search:
         """The trace has been cut down, so it needs each idle step that is left in it."""
         state, numbers = self._machine.initial(), []
         for number, action in enumerate(actions[:-1], 1):
-            before, state = state, self._machine.step(state, action).after
-            if state == before:
+            state = (step := self._machine.step(state, action)).after
+            if self._machine.is_idle(step):
                 numbers.append(str(number))
         if not numbers:
             return None

@@ -66,6 +66,16 @@ class Target(NamedTuple):
             close(adapter)
 
 
+def copy_of(adapter: Any) -> Adapter:
+    try:
+        copy: Adapter | None = adapter.__copy__()
+    except Exception as error:
+        raise Mismatch("adapter", [], error=f"`__copy__` failed: {explain(error)}") from None
+    if copy is None:  # That would stand for the model alone.
+        raise Mismatch("adapter", [], error="`__copy__` must return the copy, not None")
+    return copy
+
+
 def close(adapter: object) -> None:
     if closer := getattr(adapter, "close", None):
         closer()

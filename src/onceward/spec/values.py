@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Hashable, Iterator, Mapping
 from enum import Enum
 from functools import cache
+from types import NoneType
 from typing import Any, cast
 
 import attrs
 
 ABSENT = "(none)"
+_ATOMS = frozenset({str, int, bool, float, bytes, NoneType})
 
 
 @attrs.frozen
@@ -71,6 +73,28 @@ def is_same(left: object, right: object) -> bool:
     return not is_typed and left == right
 
 
+def classes_in(value: Any) -> Hashable:
+    """What `==` does not see: the class of each tuple in a value, at any depth. None if all are plain."""
+    kind: Any = type(value)
+    if kind in _ATOMS:
+        return None
+    if isinstance(value, tuple):
+        inner = () if _ATOMS.issuperset(map(type, value)) else tuple(map(classes_in, value))
+        return (kind, inner) if any(inner) else None if kind is tuple else (kind,)
+    if isinstance(value, frozenset | set):
+        if _ATOMS.issuperset(map(type, value)):
+            return None
+        return frozenset((it, classes) for it in value if (classes := classes_in(it))) or None
+    if isinstance(value, list):
+        return classes_in(tuple(value))
+    pairs = (fields_of(value) or {}).items()
+    return frozenset((pair[0], classes) for pair in pairs if (classes := classes_in(pair))) or None
+
+
+def is_same_throughout(left: object, right: object) -> bool:
+    return is_same(left, right) and (left is right or classes_in(left) == classes_in(right))
+
+
 def kind_of(action: Any) -> Hashable:
     """A record's class, a tuple's first item, or else the action itself."""
     if is_record(action):
@@ -79,7 +103,7 @@ def kind_of(action: Any) -> Hashable:
 
 
 def differences(left: Any, right: Any, path: str = "") -> Iterator[Difference]:
-    if is_same(left, right):
+    if is_same_throughout(left, right):
         return
     if is_record(left) and is_record(right) and type(left) is not type(right):
         yield Difference(path, show_named(left), show_named(right))
@@ -88,7 +112,8 @@ def differences(left: Any, right: Any, path: str = "") -> Iterator[Difference]:
     if isinstance(left, tuple) and isinstance(right, tuple) and ours is None and len(left) == len(right):
         ours, theirs = dict(enumerate(left)), dict(enumerate(right))
     if ours is None or theirs is None:
-        yield Difference(path, show(left), show(right))
+        shown = repr if show(left) == show(right) else show  # Such as 2 and "2".
+        yield Difference(path, shown(left), shown(right))
         return
     keys = {**ours, **theirs}
     for key in sorted(keys, key=str) if isinstance(left, Mapping) else keys:

@@ -42,6 +42,7 @@ class Walk:
             self._adapter = self._stack.enter_context(target.adapter())
         except Mismatch as mismatch:
             raise WalkFailedError(Failure([], (), mismatch)) from None
+        outcome.answers_only = self._adapter is not None and not getattr(self._adapter, "observe", None)
 
     @property
     def is_over(self) -> bool:
@@ -56,13 +57,15 @@ class Walk:
             raise TimeIsUp
         chosen: tuple[Any, ...] = ()
         try:
+            fingerprint = self._machine.fingerprint(self._state)
             if self.is_over or not (chosen := self._choose(pick)):
                 self._idle = IDLE_STEPS_TO_END
                 return
             step = self._oracle.take(self._state, self._adapter, chosen[0])
+            self._machine.fingerprint(self._state, fingerprint)
         except Mismatch as mismatch:
             raise WalkFailedError(Failure(self._steps, chosen, mismatch)) from None
-        self._idle = self._idle + 1 if step.after == self._state else 0
+        self._idle = self._idle + 1 if self._machine.is_idle(step) else 0
         self._state = step.after
         self._steps.append(step)
         outcome = self._outcome
@@ -89,7 +92,7 @@ class Walk:
 
     def _does_something(self, action: Any) -> bool:
         try:
-            return bool(self._machine.step(self._state, action).after != self._state)
+            return not self._machine.is_idle(self._machine.step(self._state, action))
         except Mismatch:
             return True  # The oracle will meet the same exception, and report it.
 

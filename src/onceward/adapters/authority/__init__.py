@@ -39,6 +39,7 @@ SPEC = Spec(
     staging=staging.STAGING,
     fault_actions=(*get_args(FaultAction), Look),
     shown=formatting.stored,
+    trusts_equality=True,
     lifecycles=lifecycles.LIFECYCLES,
 )
 PAIR = Pair(SPEC, Forked, Live, called="kernel")

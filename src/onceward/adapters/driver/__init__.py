@@ -33,6 +33,7 @@ SPEC = Spec(
     progress=progress.PROGRESS,
     staging=staging.STAGING,
     shown=formatting.stored,
+    trusts_equality=True,
     lifecycles=lifecycles.LIFECYCLES,
     fault_actions=fuzzing.FAULT_ACTIONS,
 )

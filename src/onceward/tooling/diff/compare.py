@@ -94,7 +94,7 @@ class _Search:
 
     def _reach(self, old: Any, new: Any, parent: int, action: Any) -> None:
         try:
-            key = _representative(self._then, old), _representative(self._now, new)
+            key = self._then.key(old), self._now.key(new)
             if key in self._seen:
                 return
         except Exception as error:  # Most often, a state that holds a list or a dict.
@@ -160,10 +160,6 @@ class _Search:
             at, action = self._parents[at]
             rows.append(row_of(self._now, self._now.step(self._pairs[at][1], action)))
         return rows[::-1]
-
-
-def _representative(machine: Machine, state: Any) -> Any:
-    return machine.spec.symmetry(state) if machine.spec.symmetry else state
 
 
 def _kind(step: Any) -> str:
