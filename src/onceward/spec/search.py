@@ -50,7 +50,8 @@ class _Search:
     def failure(self, mismatch: Mismatch) -> Failure:
         steps = self._graph.steps_to(self._at) if self._graph else []
         failure = Failure(steps, (self._action,) if self._has_acted else (), mismatch)
-        if self._copies and mismatch.differences and attempt(self._target, failure.actions) is None:
+        is_in_doubt = self._copies and mismatch.differences
+        if is_in_doubt and attempt(self._target, failure.actions, is_a_history=True) is None:
             why = "a new adapter does not do what its copy did: `__copy__` must share nothing that changes"
             return failure._replace(mismatch=Mismatch("adapter", [], mismatch.step, error=why))
         return failure

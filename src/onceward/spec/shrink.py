@@ -18,15 +18,15 @@ class Failure(NamedTuple):
         return [*(step.action for step in self.steps), *self.last]
 
 
-def attempt(target: Target, actions: Sequence[Any]) -> Failure | None:
-    """Actions that are no longer possible are skipped."""
+def attempt(target: Target, actions: Sequence[Any], *, is_a_history: bool = False) -> Failure | None:
+    """Actions that are no longer possible are skipped. In a history of the model, each is possible."""
     target.on_attempt()
     machine, oracle, steps, last = target.machine, target.oracle(), list[Any](), tuple[Any, ...]()
     try:
         with target.adapter() as adapter:
             state = machine.initial()
             for action in actions:
-                if not machine.objection(state, action):
+                if is_a_history or not machine.objection(state, action):
                     last = (action,)
                     steps.append(oracle.take(state, adapter, action))
                     state, last = steps[-1].after, ()
