@@ -6,6 +6,7 @@ That fails: docs/deepstrike.md explains the trace. With `:Onceward` for `:DeepSt
 """
 
 import json
+from abc import ABC, abstractmethod
 from types import SimpleNamespace
 
 from attrs import evolve
@@ -41,15 +42,15 @@ def decoded(text):
     return json.loads(text, object_hook=lambda fields: SimpleNamespace(**fields))
 
 
-class WireAdapter:
+class WireAdapter(ABC):
     """Any kernel that speaks the wire format. It has no `observe`, so only its answers are compared."""
 
     def __init__(self, scope):
         self.host = Host(scope.config)
 
+    @abstractmethod
     def exchange(self, envelope):
         """The answer, in the form of a line of `onceward feed`."""
-        raise NotImplementedError
 
     def apply(self, action):
         sent = self.host.addressed(action)

@@ -80,7 +80,7 @@ class Oracle:
 
     def _rules_on(self, step: Any) -> list[Rule[Any]]:
         if (rules := self._by_kind.get(kind := type(step.action))) is None:
-            rules = self._by_kind[kind] = [it for it in self._chosen if kind in it.on or not it.on]
+            rules = self._by_kind[kind] = [it for it in self._chosen if it.speaks_of(kind)]
         return rules
 
     def _unsettled(self, step: Any) -> list[Rule[Any]]:

@@ -22,6 +22,9 @@ class Rule(Generic[Step]):
     on: tuple[type, ...]  # The kinds of action that it speaks of; empty means all.
     answers_for: tuple[str, ...]  # Codes and field names: a disagreement about one is laid at this rule.
 
+    def speaks_of(self, kind: type) -> bool:
+        return kind in self.on or not self.on
+
 
 @frozen
 class RuleBook(Generic[Step]):

@@ -12,7 +12,7 @@ from onceward.spec.mismatch import Mismatch
 from onceward.spec.oracle import Oracle, RememberingOracle
 from onceward.spec.outcomes import OnProgress, Outcome, shortest_violation, violation_of
 from onceward.spec.shrink import Failure, attempt
-from onceward.spec.target import Target, close, copy_of
+from onceward.spec.target import Target, close, copy_of, gives_answers_only
 
 MAX_STATES = 2_000_000
 MAX_REPLAYED = 500  # Steps. Replaying to each state of a deeper model would take as good as for ever.
@@ -60,7 +60,7 @@ class _Search:
         graph = self._graph = Graph(self._machine)
         with self._target.adapter() as first:
             copies = self._copies = hasattr(first, "__copy__")
-            self.outcome.answers_only = first is not None and not getattr(first, "observe", None)
+            self.outcome.answers_only = gives_answers_only(first)
             start = copy_of(first) if copies else None
         replays = first is not None and not copies
         hides_state = replays or self.outcome.answers_only

@@ -66,6 +66,10 @@ class Target(NamedTuple):
             close(adapter)
 
 
+def gives_answers_only(adapter: Adapter | None) -> bool:
+    return adapter is not None and not getattr(adapter, "observe", None)
+
+
 def copy_of(adapter: Any) -> Adapter:
     try:
         copy: Adapter | None = adapter.__copy__()

@@ -8,7 +8,7 @@ from typing import Any
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import OnProgress, Outcome
 from onceward.spec.shrink import Failure
-from onceward.spec.target import Target
+from onceward.spec.target import Target, gives_answers_only
 from onceward.spec.values import kind_of
 
 Pick = Callable[[int], int]  # A number below this one.
@@ -42,7 +42,7 @@ class Walk:
             self._adapter = self._stack.enter_context(target.adapter())
         except Mismatch as mismatch:
             raise WalkFailedError(Failure([], (), mismatch)) from None
-        outcome.answers_only = self._adapter is not None and not getattr(self._adapter, "observe", None)
+        outcome.answers_only = gives_answers_only(self._adapter)
 
     @property
     def is_over(self) -> bool:

@@ -73,11 +73,7 @@ def _visit(found: Survey, graph: Graph, at: int, rules: Sequence[Rule[Any]]) -> 
         graph.add(at, step)
         found.steps += 1
         for rule in wanted:
-            if (
-                (type(action) in rule.on or not rule.on)
-                and rule.id not in found.witnesses
-                and rule.witness(step)
-            ):
+            if rule.speaks_of(type(action)) and rule.id not in found.witnesses and rule.witness(step):
                 found.witnesses[rule.id] = way_through(step, f"{rule.id}: {rule.hard_case}", rule.id)
         for lifecycle, arrows in found.arrows.items() if step.after is not state else ():
             for thing, ends in _moves(before[lifecycle], lifecycle.states(step.after)):
