@@ -36,6 +36,7 @@ class Postgres:
         self._primary = standby_of
         self.folder = Path(tempfile.mkdtemp(prefix="onceward-postgres-", dir=parent))
         self.port = free_port()
+        self.database = "postgres"
         self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
 
     def __enter__(self):
@@ -87,13 +88,15 @@ class Postgres:
         lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
         return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\", "SET ")))
 
-    def url(self, database="postgres"):
-        return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self, database=None):
+        return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database or self.database}"
 
     def empty_database(self):
-        """Always the same one: each further database would lengthen every restart."""
-        cut_connections(self.url())
-        execute(self.url(), "DROP SCHEMA IF EXISTS onceward CASCADE; ALTER DATABASE postgres RESET ALL")
+        """A new one in place of the last, so that no object left over from an earlier test can reconnect."""
+        last, self.database = self.database, f"test_{secrets.token_hex(4)}"
+        execute(self.url("postgres"), f"CREATE DATABASE {self.database}")
+        if last != "postgres":
+            execute(self.url("postgres"), f"DROP DATABASE {last} WITH (FORCE)")
         return self.url()
 
 

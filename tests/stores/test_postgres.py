@@ -177,13 +177,13 @@ def test_an_append_is_one_round_trip(wire):
 
 
 @pytest.mark.parametrize("weak", ["off", "local", "remote_write"])
-def test_a_databases_own_settings_cannot_weaken_the_store(url, weak):
+def test_a_databases_own_settings_cannot_weaken_the_store(postgres, url, weak):
     for setting in (
         f"synchronous_commit = {weak}",
         "idle_session_timeout = '1h'",
         "default_transaction_isolation = serializable",
     ):
-        execute(url, f"ALTER DATABASE postgres SET {setting}")
+        execute(url, f"ALTER DATABASE {postgres.database} SET {setting}")
     with closing(open_backend(url)) as store:
         names = ("synchronous_commit", "idle_session_timeout", "transaction_isolation")
         assert [store._server.run(f"SHOW {name}")[0][0] for name in names] == ["on", "0", "read committed"]

@@ -23,7 +23,6 @@ from stores.support import PATIENCE, perform, started, wait_until
 
 @pytest.fixture
 def url(postgres):
-    gc.collect()  # Earlier tests' objects would share these connections.
     return postgres.empty_database()
 
 
@@ -63,6 +62,13 @@ def test_closing_one_object_harms_no_other_and_the_last_closes_all(url):
     assert set(sessions(url)) == set(before)
     second.release_owner(owner)
     second.close()
+    wait_until(lambda: not sessions(url), "the last connection to close")
+
+
+def test_a_kernel_that_was_collected_unclosed_keeps_no_connection_open_after_the_last_object(url):
+    with closing(open_backend(url)):
+        assert perform(started(url), "x").outcome == "advanced"
+        gc.collect()
     wait_until(lambda: not sessions(url), "the last connection to close")
 
 

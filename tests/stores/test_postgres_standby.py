@@ -8,7 +8,7 @@ import pytest
 from onceward import Kernel, StoreError
 from onceward.stores.urls import open_backend
 from stores.conftest import IN_MEMORY
-from stores.postgres_server import PASSWORD, Postgres, execute, programs, sessions
+from stores.postgres_server import PASSWORD, Postgres, cut_connections, execute, programs, sessions
 from stores.support import echo, need, perform, started, wait_until
 
 
@@ -41,7 +41,8 @@ def servers():
 @pytest.fixture
 def pair(servers):
     servers.start_standby()
-    servers.primary.empty_database()
+    cut_connections(servers.url)
+    execute(servers.url, "DROP SCHEMA IF EXISTS onceward CASCADE; ALTER DATABASE postgres RESET ALL")
     # Neither may hide a wait that was cut short.
     execute(servers.url, "ALTER DATABASE postgres SET client_min_messages = error")
     execute(servers.url, "ALTER DATABASE postgres SET synchronous_commit = local")

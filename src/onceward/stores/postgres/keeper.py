@@ -77,8 +77,10 @@ class Keeper:
 
     def rest(self) -> None:
         """Close the connection, as soon as there are no owners."""
-        self._rest_at = 0.0
-        if self._on_duty.locked() and not self._claims:
+        with self._lock:
+            self._rest_at, claimed = 0.0, len(self._claims)
+            self._sweep()
+        if self._on_duty.locked() and (not self._claims or len(self._claims) < claimed):
             with suppress(StoreError):
                 self.settle()
 
