@@ -19,8 +19,7 @@ from onceward.kernel.log import inline
 from onceward.kernel.log.chain import Chain
 from onceward.kernel.log.codec import Digest
 from onceward.kernel.log.memory import MemoryLog
-
-PAGE_RECORDS = 256
+from onceward.kernel.sizes import SIZES
 
 
 class Journal(Protocol):
@@ -85,7 +84,7 @@ def follow(
 ) -> Iterator[tuple[Record, bytes, Position]]:
     """Each record after `position`, checked and applied."""
     chain, state = OperationChain(journal, operation_id), position.state
-    for seal, record in chain.follow(state.head.next_step, position.digest or "", PAGE_RECORDS):
+    for seal, record in chain.follow(state.head.next_step, position.digest or "", SIZES.operation_page):
         if operation_id not in (None, record.operation_id):
             raise bad_record(f"the journal is that of {record.operation_id!r}")
         state = advance(state, record.canonical_input, record.step, record.changes)

@@ -6,8 +6,9 @@ from itertools import chain
 from operator import itemgetter
 from typing import Generic, TypeVar
 
+from onceward.kernel.sizes import SIZES
+
 Item = TypeVar("Item")
-RUN_LENGTH = 192
 
 
 class Rope(Generic[Item]):
@@ -37,8 +38,8 @@ class Rope(Generic[Item]):
     def with_run(self, index: int, items: tuple[Item, ...]) -> "Rope[Item]":
         """Replace one run. A long one is cut into halves of the limit, which leaves each room to grow."""
         runs: tuple[tuple[Item, ...], ...] = (items,) if items else ()
-        if len(items) > RUN_LENGTH:
-            half = RUN_LENGTH // 2
+        if len(items) > SIZES.rope_run:
+            half = SIZES.rope_run // 2
             runs = tuple(items[start : start + half] for start in range(0, len(items), half))
         edited = list(self.runs)
         edited[index : index + 1] = runs

@@ -6,8 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from onceward.kernel.errors import Refused, StoreError
 from onceward.kernel.log.codec import Body, Codec, Digest, SealT, corrupted
-
-PAGE = 64
+from onceward.kernel.sizes import SIZES
 
 # Up to so many records from a position on, or None if there is no such log. The host supplies it.
 Read = Callable[[int, int], Sequence[bytes] | None]
@@ -45,8 +44,9 @@ class Chain(ABC, Generic[SealT, Body, Saved]):
     @abstractmethod
     def unseal_checkpoint(self, data: bytes, where: str) -> Saved: ...
 
-    def follow(self, position: int, digest: Digest | None, page: int = PAGE) -> Iterator[tuple[SealT, Body]]:
+    def follow(self, position: int, digest: Digest | None, page: int = 0) -> Iterator[tuple[SealT, Body]]:
         """Each record from `position` on. `digest` is that of the one before, or None if it is not known."""
+        page = page or SIZES.page
         while records := self.read(position, page):
             for data in records:
                 seal, body = link = self.unseal(data, position)

@@ -10,7 +10,7 @@ import pytest
 
 from agent.support import World, call, results, scripted
 from onceward import Agent, Reply, Runs, StoreError, tool
-from onceward.stores import bundles
+from onceward.kernel.sizes import SIZES
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
@@ -84,7 +84,7 @@ def test_a_full_context_does_not_make_turns_dearer_to_store():
 
 
 def test_a_run_resumes_from_its_checkpoint(each_world, monkeypatch):
-    monkeypatch.setattr(bundles, "SPAN", 2)
+    monkeypatch.setattr(SIZES, "span", 2)
     turns = [[call("refund", order=str(turn))] for turn in range(6)]
     with each_world.agent(scripted(*turns), each_world.refund(approval=True)) as agent:
         while (outcome := agent.run("go", run_id="r")).waiting:

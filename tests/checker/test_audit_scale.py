@@ -8,11 +8,12 @@ from itertools import count
 import pytest
 
 from onceward import Agent, Node, Reply, Runs, ToolCall, Workflow
+from onceward.kernel.sizes import SIZES
 from onceward.stores import bundles
 from onceward.stores.memory import MemoryBackend
 from onceward.tooling.audit.store import audit
 
-TURNS = bundles.SPAN * bundles.SPANS_PER_CHECKPOINT // 2 + 20  # Past the first checkpoint.
+TURNS = SIZES.span * SIZES.spans_per_checkpoint // 2 + 20  # Past the first checkpoint.
 
 
 def step(number: int) -> str:
@@ -98,7 +99,7 @@ def test_four_times_the_history_takes_four_times_the_work(history):
 
 
 def test_inner_logs_read_back_whole_in_any_order_and_page_size(monkeypatch):
-    monkeypatch.setattr(bundles, "SPAN", 8)
+    monkeypatch.setattr(SIZES, "span", 8)
     writer, written = bundles.BundledLogs(store := MemoryBackend(), "run/r"), {"dense": [], "sparse": []}
     for number in range(300):
         for log in ["dense"] * (number % 3) + ["sparse"] * (number % 100 == 0):

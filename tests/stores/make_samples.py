@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from onceward import Effect, Kernel
+from onceward.kernel.sizes import SIZES
 from onceward.stores.authority import AuthorityStore
-from onceward.stores.files import log
 from onceward.stores.urls import open_backend
 from stores.postgres_server import Postgres
 from stores.support import NO_LIMITS, do, echo, work
@@ -39,7 +39,7 @@ def fill(url, kind):
 def main():
     shutil.rmtree(SAMPLES, ignore_errors=True)
     SAMPLES.mkdir()
-    log.TAIL_RECORDS = 4  # So that even this short log has an index.
+    SIZES.tail_records = 4  # So that even this short log has an index.
     fill(f"sqlite:///{SAMPLES}/sqlite", "sqlite")
     fill(f"file://{SAMPLES.resolve()}/file", "file")
     for owners in (SAMPLES / "sqlite-owners", SAMPLES / "file/owners"):

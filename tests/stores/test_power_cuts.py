@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from onceward import Kernel, StoreError
+from onceward.kernel.sizes import SIZES
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.files import disk as file_disk
 from onceward.stores.files import log
@@ -23,7 +24,7 @@ TEARS = 3
 @pytest.fixture(autouse=True)
 def short_tails(monkeypatch):
     """So that a short history moves the head and merges the index several times."""
-    monkeypatch.setattr(log, "TAIL_RECORDS", 3)
+    monkeypatch.setattr(SIZES, "tail_records", 3)
 
 
 def open_kernel(folder, executor):

@@ -9,9 +9,8 @@ import pytest
 
 from onceward import Done, Effect, InvalidInput, Kernel, Operation
 from onceward.kernel.authority import inputs
-from onceward.stores import authority
-from onceward.stores.files import backend as files
-from onceward.stores.files import frames, log
+from onceward.kernel.sizes import SIZES
+from onceward.stores.files import frames
 from onceward.stores.urls import open_backend
 from stores.support import do, perform, started
 
@@ -32,13 +31,13 @@ def test_opening_a_long_log_of_files_reads_only_its_tail(tmp_path, monkeypatch):
     monkeypatch.setattr(frames, "read", lambda file, offset: offsets.append(offset) or read(file, offset))
     reader = open_backend(url)
     assert (reader.read("log", 7, 1), reader.find("log", "k1500", 3000)) == ([b"7"], b"1500")
-    assert len(offsets) <= log.TAIL_RECORDS + 2
+    assert len(offsets) <= SIZES.tail_records + 2
     assert len(list(tmp_path.glob("store/logs/*/index-*"))) <= 4
 
 
 def test_memory_does_not_grow_with_the_subjects_touched(durable_url, monkeypatch):
-    monkeypatch.setattr(authority, "CACHED_SUBJECTS", 16)
-    monkeypatch.setattr(files, "CACHED_LOGS", 16)
+    monkeypatch.setattr(SIZES, "cached_subjects", 16)
+    monkeypatch.setattr(SIZES, "cached_logs", 16)
 
     def held_after(numbers):
         for number in numbers:

@@ -12,6 +12,7 @@ from onceward.kernel.driver.wire import config
 from onceward.kernel.driver.wire.envelope import AgentEntry, WorkflowEntry
 from onceward.kernel.driver.wire.scalars import EffectKind
 from onceward.kernel.driver.wire.work import NodeSpec, RunSpec, Task, WorkflowSpec
+from onceward.kernel.sizes import SIZES
 
 _CONTRACT = "milestones"
 _NO_LIMIT = str(2**63 - 1)  # Tokens are the authority's to limit.
@@ -78,6 +79,9 @@ class Definition:
             ),
             config.GovernancePolicy(rules=tuple(asks)),
             config.ResourceQuota(max_concurrent_subagents=self.concurrency),
+            recovery_policy=config.RecoveryPolicy(
+                tail_bounds=config.TailBounds(soft_records=str(SIZES.operation_checkpoint))
+            ),
             feature_policy=config.FeaturePolicy(self.memory is not None, stable_core_tool_ids=names),
             memory_access=None if self.memory is None else config.MemoryAccess(self.memory, rights),
             tool_catalog=tuple(map(config.Tool, names)),

@@ -20,6 +20,7 @@ from onceward.kernel.authority.reports import (
 )
 from onceward.kernel.authority.requests import Effect
 from onceward.kernel.authority.results import Result
+from onceward.kernel.sizes import SIZES
 from onceward.runner.lazy import finish, holds_lazy, refuse_to_wait
 
 logger = logging.getLogger(__name__)
@@ -27,8 +28,6 @@ logger = logging.getLogger(__name__)
 Executor = Callable[[Effect], Done | Failed]
 Compensation = Callable[[Effect], Done | Failed | None]
 Probe = Callable[[Effect], Happened | bool | None]
-
-MAX_THREADS = 64
 
 
 @frozen
@@ -58,7 +57,7 @@ class HostFunctions:
     def _answer_together(self, calls: Sequence[Call], raised: dict[str, Exception]) -> list[Report]:
         from concurrent.futures import ThreadPoolExecutor
 
-        pool = ThreadPoolExecutor(min(len(calls), MAX_THREADS), "onceward-effect")
+        pool = ThreadPoolExecutor(min(len(calls), SIZES.effect_threads), "onceward-effect")
         try:
             futures = [pool.submit(copy_context().run, self._answer, call, raised) for call in calls]
             return [future.result() for future in futures]

@@ -10,15 +10,12 @@ from onceward.kernel.authority.records import Change, Snapshot, SubjectChain
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT
 from onceward.kernel.authority.state import Entry, Plan, Subject, SubjectConfig
 from onceward.kernel.errors import Refused
-from onceward.kernel.log.chain import PAGE
 from onceward.kernel.log.wrapped import Record, seal, unseal
+from onceward.kernel.sizes import SIZES
 from onceward.stores import checkpoints
 from onceward.stores.backend import Backend, Glancing
 
 PREFIX = "authority/"
-CACHED_SUBJECTS = 1024
-CHECKPOINT_EVERY = 256
-LARGE_RECORD = 64 * 1024
 _NOBODY: frozenset[str] = frozenset()
 
 # Given the subject: the ids of the effects, and of the permit, to look up.
@@ -40,13 +37,11 @@ class _Known:
 
 
 class AuthorityStore:
-    def __init__(
-        self, backend: Backend, *, checkpoint_every: int = CHECKPOINT_EVERY, clock: Callable[[], int] = now_ms
-    ):
+    def __init__(self, backend: Backend, *, checkpoint_every: int = 0, clock: Callable[[], int] = now_ms):
         self.backend = backend
         self.clock = clock
-        self._checkpoint_every = checkpoint_every
-        self._known = lru_cache(CACHED_SUBJECTS)(partial(_Known, backend))
+        self._checkpoint_every = checkpoint_every or SIZES.subject_checkpoint
+        self._known = lru_cache(SIZES.cached_subjects)(partial(_Known, backend))
         self._has_nothing_new = getattr(backend, Glancing.has_nothing_new.__name__, None)
 
     def subjects(self) -> list[str]:
@@ -134,7 +129,7 @@ class AuthorityStore:
         return self._append(subject, change, owner)
 
     def history(
-        self, subject_id: str, position: int = 0, digest: bytes | None = b"", page_size: int = PAGE
+        self, subject_id: str, position: int = 0, digest: bytes | None = b"", page_size: int = 0
     ) -> Iterator[tuple[Record, Change]]:
         """Each record from `position` on, checked against the digest of the one before."""
         return self._known(subject_id).chain.follow(position, digest, page_size)
@@ -188,7 +183,7 @@ class AuthorityStore:
         # A checkpoint costs as much as there is live state, so large subjects take them less often.
         size = len(after.nodes) + len(after.open)
         interval = self._checkpoint_every << (size // 2048).bit_length()
-        if after.position % interval == 0 or (change.commit and len(data) > LARGE_RECORD + 200 * size):
+        if after.position % interval == 0 or (change.commit and len(data) > SIZES.large_record + 200 * size):
             with checkpoints.saving(log):
                 self.backend.save_checkpoint(log, records.checkpoint(after))
         return True

@@ -10,18 +10,16 @@ from msgspec import Raw
 from onceward.kernel.authority.state import Stored
 from onceward.kernel.errors import StoreError
 from onceward.kernel.log import wrapped
-from onceward.kernel.log.chain import PAGE, Chain
+from onceward.kernel.log.chain import Chain
 from onceward.kernel.log.codec import Digest
 from onceward.kernel.log.wrapped import Record
+from onceward.kernel.sizes import SIZES
 from onceward.stores import checkpoints, errors
 from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend
 
 RUN_PREFIX = "run/"
 FORMAT = 1
-SPAN = 128  # Keys reach the outer index a span at a time, which spares the other writes its pages.
-SPANS_PER_CHECKPOINT = 4
-STRIDE = 64  # Every so many records of an inner log, one can be found by its position.
 
 
 class Part(Stored, frozen=True, array_like=True):
@@ -119,7 +117,7 @@ class BundledLogs:
         """One durable append. If another writer got there first, catches up and returns False."""
         if not self._staged:
             return not self.catch_up()
-        index = self._index_of_the_span() if (self.position + 1) % SPAN == 0 else {}
+        index = self._index_of_the_span() if (self.position + 1) % SIZES.span == 0 else {}
         record, data = wrapped.seal(
             Bundle(FORMAT, self.position, self._digest, self._staged, index), now_ms()
         )
@@ -130,7 +128,7 @@ class BundledLogs:
         self._checkpoints |= self._staged_checkpoints
         self._take(self._staged_lengths, self._staged_keys, record.digest)
         self._unstage()
-        if self.position % (SPAN * SPANS_PER_CHECKPOINT) == 0:
+        if self.position % (SIZES.span * SIZES.spans_per_checkpoint) == 0:
             self._save()
         return True
 
@@ -202,11 +200,11 @@ class BundledLogs:
             self._seen.setdefault(key, []).append(self.position)
         self._span_keys += keys
         self.position, self._digest = self.position + 1, digest
-        if self.position % SPAN == 0:
+        if self.position % SIZES.span == 0:
             self._span_keys = []
 
     def _index_of_the_span(self) -> dict[str, list[int]]:
-        first = self.position + 1 - SPAN
+        first = self.position + 1 - SIZES.span
         index = {key: [it for it in self._seen[key] if it >= first] for key in self._span_keys}
         for key in self._staged_keys:
             index.setdefault(key, []).append(self.position)
@@ -235,7 +233,7 @@ class BundledLogs:
         record, bundle = self._bundle_at(position)
         yield bundle
         while (position := bundle.position + 1) < self.position:
-            page_size = min(page_size, PAGE)
+            page_size = min(page_size, SIZES.page)
             for found in islice(self._chain.follow(position, record.digest, page_size), page_size):
                 record, bundle = self._last_found = found
                 yield bundle
@@ -247,7 +245,7 @@ class BundledLogs:
         """A bundle at or shortly before the one that holds this record."""
         if self._last_read is not None and self._last_read[:2] == (log, position):
             return self._last_read[2]
-        return next(self._positions(f"{log}@{position - position % STRIDE}"), None)
+        return next(self._positions(f"{log}@{position - position % SIZES.stride}"), None)
 
     def _read_durable(self, log: str, wanted: range) -> list[Part]:
         first = self._start_of(log, wanted.start)
@@ -272,7 +270,7 @@ class BundledLogs:
             self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
 
 
-def read_bundles(outer: Backend, log: str, page_size: int = PAGE) -> Iterator[tuple[Bundle, bytes, int]]:
+def read_bundles(outer: Backend, log: str, page_size: int = 0) -> Iterator[tuple[Bundle, bytes, int]]:
     """Each from the first on, with its digest and its time."""
     for record, bundle in RunChain(outer, log).follow(0, b"", page_size):
         yield bundle, record.digest, record.at_ms
@@ -280,4 +278,4 @@ def read_bundles(outer: Backend, log: str, page_size: int = PAGE) -> Iterator[tu
 
 def _outer_keys(part: Part) -> list[str]:
     keys = [f"{part.log} {key}" for key in part.keys]
-    return keys if part.position % STRIDE else [*keys, f"{part.log}@{part.position}"]
+    return keys if part.position % SIZES.stride else [*keys, f"{part.log}@{part.position}"]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from onceward.kernel.errors import StoreError
+from onceward.kernel.sizes import SIZES
 from onceward.stores import errors, rows
 from onceward.stores.descriptors import SharedDescriptor
 from onceward.stores.owners import FileOwners
@@ -31,7 +32,6 @@ SCHEMA = (
 )
 
 _EMPTY = 1  # SQLite takes a file of up to this many bytes for a new database.
-KEYS_AT_ONCE = 500  # Older versions of SQLite take 999 parameters.
 # In a folder of owners that has outlived its database, until the next database is filled.
 _STARTING_AFRESH = ".starting-afresh"
 
@@ -215,8 +215,8 @@ class SqliteBackend(FileOwners):
         return rows.found(log, self._path, self._select(_FIND, log, key, before))
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
-        for first in range(0, len(keys) or 1, KEYS_AT_ONCE):
-            some = keys[first : first + KEYS_AT_ONCE]
+        for first in range(0, len(keys) or 1, SIZES.keys_per_query):
+            some = keys[first : first + SIZES.keys_per_query]
             if not self._select(_nothing_new(len(some)), length, log, *some):
                 return False
         return True

@@ -18,11 +18,11 @@ from onceward.kernel.driver.wire import outcomes
 from onceward.kernel.driver.wire.scalars import MemoryKind
 from onceward.kernel.driver.wire.steps import QueryMemory
 from onceward.kernel.log.wrapped import seal, unseal
+from onceward.kernel.sizes import SIZES
 from onceward.stores.backend import Backend
 
 MEMORY_PREFIX = "memory/"
 MAX_RECALL = 50_000  # Characters.
-_PAGE = 256
 
 
 class Memory(Stored, frozen=True):
@@ -43,7 +43,7 @@ def remember_tool() -> Tool[..., Any]:
 
 def stored(backend: Backend, log: str) -> Iterator[Memory]:
     position = 0
-    while page := backend.read(log, position, _PAGE):
+    while page := backend.read(log, position, SIZES.page):
         for data in page:
             yield unseal(data, Memory, f"record {position} of {log!r}")[1]
             position += 1

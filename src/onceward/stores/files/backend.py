@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from onceward.kernel.errors import StoreError
+from onceward.kernel.sizes import SIZES
 from onceward.stores import errors
 from onceward.stores.descriptors import SharedDescriptor, identity_of
 from onceward.stores.files import disk, frames, heads
@@ -21,7 +22,6 @@ from onceward.stores.owners import FileOwners
 
 FORMAT_VERSION = 1
 MARKER, LOGS, NAME, CHECKPOINT = "onceward.json", "logs", "name", "checkpoint"
-CACHED_LOGS = 512
 _UNBORN = ".new"
 
 
@@ -47,7 +47,7 @@ class FileBackend(FileOwners):
         super().__init__(root / "owners")
         self._logs = logs = root / LOGS
         self._locks = locks = Locks(lock_timeout)
-        self._log = lru_cache(CACHED_LOGS)(lambda name: Log(name, logs / folder_name(name), locks))
+        self._log = lru_cache(SIZES.cached_logs)(lambda name: Log(name, logs / folder_name(name), locks))
         with self._naming_errors("open"):
             if self._is_blank():
                 if not create:

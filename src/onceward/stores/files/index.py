@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
+from onceward.kernel.sizes import SIZES
 from onceward.stores.files import disk
 
 Term = str | int  # A key, or a position.
 
 PREFIX = "index-"
-MOST_ENTRIES_TO_MERGE = 2**19  # Bounds the pause and the memory that a merge takes.
 _HASH_SIZE, _ENTRY_SIZE = 8, 16  # An entry is a term's hash, then an offset.
 _SLOT = struct.Struct(">QII")  # A bucket's place, size and checksum.
 
@@ -76,7 +76,7 @@ def extend(
     """Durably add a segment that reaches offset `end`. It takes in earlier ones that are not far larger."""
     kept = list(segments)
     entries = [_hash(term) + offset.to_bytes(8) for term, found in terms for offset in found]
-    while kept and kept[-1].entries <= min(4 * len(entries), MOST_ENTRIES_TO_MERGE - len(entries)):
+    while kept and kept[-1].entries <= min(4 * len(entries), SIZES.entries_to_merge - len(entries)):
         merged = kept.pop()
         entries += _entries(folder, merged, range(merged.buckets))
     segment = Segment(f"{PREFIX}{end}-{len(entries)}", len(entries))

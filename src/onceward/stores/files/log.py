@@ -9,6 +9,7 @@ from typing import NamedTuple
 from immutables import Map
 
 from onceward.kernel.errors import StoreError
+from onceward.kernel.sizes import SIZES
 from onceward.stores import errors
 from onceward.stores.files import disk, frames, heads, index
 from onceward.stores.files.frames import Frame
@@ -19,8 +20,6 @@ from onceward.stores.files.locks import Locks
 logger = logging.getLogger(__name__)
 
 LOG = "log"
-# The head moves when this much follows it, which bounds what opening has to read.
-TAIL_RECORDS, TAIL_BYTES = 128, 2**20
 
 
 class View(NamedTuple):
@@ -43,7 +42,10 @@ class View(NamedTuple):
 
     @property
     def has_long_tail(self) -> bool:
-        return self.records - self.head.records >= TAIL_RECORDS or self.end - self.head.end >= TAIL_BYTES
+        return (
+            self.records - self.head.records >= SIZES.tail_records
+            or self.end - self.head.end >= SIZES.tail_bytes
+        )
 
 
 class Log:
