@@ -125,6 +125,7 @@ class Display:
         lines = {
             "explore": "{states:,} states and {steps:,} steps, exhaustive within the bounds",
             "fuzz": "{steps:,} steps sampled, up to {depth:,} deep, seed {seed}",
+            "simulate": "{episodes:,} episodes of the whole product sampled, {steps:,} events, seed {seed}",
             "prove": "{confirmed} contracts confirmed for all inputs, {unconfirmed} unconfirmed",
         }
         if report.verdict != "pass":
@@ -160,7 +161,9 @@ class Display:
 
     def _rules(self, report: Report) -> None:
         stages = report.plan.stages
-        counts = [report.counts(stage) if stage in stages else None for stage in ("explore", "fuzz")]
+        counts = [
+            report.counts(stage) if stage in stages else None for stage in ("explore", "fuzz", "simulate")
+        ]
         rows: list[list[object]] = [
             [
                 rule.id,
@@ -170,7 +173,7 @@ class Display:
             ]
             for rule in (report.rules if stages != ("prove",) else ())
         ]
-        self.table(["rule", "its hard case", "explored", "fuzzed", "contracts"], rows)
+        self.table(["rule", "its hard case", "explored", "fuzzed", "simulated", "contracts"], rows)
 
 
 def as_text(report: Report) -> str:

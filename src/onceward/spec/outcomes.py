@@ -13,7 +13,7 @@ from onceward.spec.shrink import Failure, shrink
 from onceward.spec.target import Target
 from onceward.spec.values import Difference, differences, show_named
 
-Stage = Literal["explore", "fuzz", "prove"]
+Stage = Literal["explore", "fuzz", "simulate", "prove"]
 
 
 @frozen

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count, zip_longest
-from typing import Protocol
+from itertools import chain, count, takewhile, zip_longest
+from typing import Any, Protocol
 
 from attrs import evolve, frozen
 
 from onceward.spec.machine import Machine, by_name, machines
 from onceward.spec.outcomes import OnProgress, Outcome, Stage
+from onceward.spec.rules import Rule
 from onceward.spec.search import MAX_STATES, explore
 from onceward.spec.smoke import smoke_walk
 from onceward.spec.target import Pair
@@ -27,6 +28,18 @@ class Prover(Protocol):
     def check_itself(self) -> Outcome: ...
 
 
+class Simulator(Protocol):
+    """What runs the stage `simulate`. Its rules are judged from outside the product, with no model beside it."""
+
+    def workloads(self, spec: str) -> Mapping[str, int]:
+        """Each by name, with the number of rounds that `check` gives it."""
+
+    def rules(self, spec: str) -> Sequence[Rule[Any]]: ...
+
+    def simulate(self, job: "Job", seed: int, only: frozenset[str], on_progress: OnProgress) -> Outcome:
+        """One round. The outcome's `states` counts episodes, and its `steps` what happened in them."""
+
+
 @frozen
 class Plan:
     load: Callable[[], Sequence[Pair]]  # Each process calls it for itself, so it is what crosses to them.
@@ -41,6 +54,12 @@ class Plan:
     scope_names: frozenset[str] = frozenset()  # Likewise.
     max_states: int = MAX_STATES  # In one scope.
     prover: Prover | None = None
+    simulator: Simulator | None = None
+
+    @property
+    def is_endless(self) -> bool:
+        """It samples until it is stopped."""
+        return self.deep and bool({"fuzz", "simulate"} & set(self.stages))
 
     @property
     def pairs(self) -> list[Pair]:
@@ -59,6 +78,27 @@ class Plan:
 
     def too_wide_to_explore(self, pair: Pair) -> list[Machine]:
         return self._named([Machine(pair.spec, it) for it in pair.spec.fuzz_scopes])
+
+    @property
+    def simulated_rules(self) -> dict[str, list[Rule[Any]]]:
+        """By spec."""
+        if self.simulator is None:
+            return {}
+        names = [it.spec.name for it in self.load() if it.spec.name in self.spec_names or not self.spec_names]
+        return {
+            name: [it for it in self.simulator.rules(name) if it.id in self.rules or not self.rules]
+            for name in names
+        }
+
+    def simulations(self, number: int) -> "list[Job]":
+        """That round of each workload. A deep run has no last round."""
+        return [
+            Job("simulate", spec, name, number)
+            for spec, rules in self.simulated_rules.items()
+            if rules and self.simulator
+            for name, rounds in self.simulator.workloads(spec).items()
+            if (name in self.scope_names or not self.scope_names) and (self.deep or number < rounds)
+        ]
 
     def contracts(self, pair: Pair) -> list[str]:
         found = self.prover.contracts(pair.spec.name) if self.prover else {}
@@ -83,9 +123,10 @@ def jobs_of(plan: Plan) -> Iterator[Job]:
     wide = {it.spec.name: plan.too_wide_to_explore(it) for it in pairs}
     # A scope that is explored is fuzzed only afterwards, so that a fault in it gets a shortest trace.
     narrow = {name: scopes for name, scopes in explored.items() if not wide[name]}
-    if "fuzz" in plan.stages and plan.deep:
-        for number in count(index - 1, shards) if any((wide | narrow).values()) else ():
-            yield from _jobs("fuzz", wide | narrow, number)
+    if plan.is_endless:
+        fuzzed = wide | narrow if "fuzz" in plan.stages else {}
+        for number in count(index - 1, shards) if any(fuzzed.values()) or plan.simulations(0) else ():
+            yield from _jobs("fuzz", fuzzed, number) + plan.simulations(number)
     if "explore" in plan.stages and not plan.deep:
         yield from (
             Job("explore", it, UNCOUNTED, half) for it in explored if explored[it][1:] for half in (0, 1)
@@ -97,6 +138,7 @@ def jobs_of(plan: Plan) -> Iterator[Job]:
         yield from [job for turn in zip_longest(*by_spec) for job in turn if job][index - 1 :: shards]
     if "fuzz" in plan.stages:
         yield from _jobs("fuzz", narrow)
+    yield from chain.from_iterable(takewhile(bool, map(plan.simulations, count())))
     if "prove" in plan.stages:
         chosen = [Job("prove", it.spec.name, name) for it in pairs for name in plan.contracts(it)]
         yield from [Job("prove", "", UNCOUNTED), *chosen[index - 1 :: shards]]
@@ -108,7 +150,10 @@ def _jobs(stage: Stage, scopes: Mapping[str, list[Machine]], number: int = 0) ->
 
 def run_job(plan: Plan, job: Job, on_progress: OnProgress, seconds_left: float | None) -> Outcome:
     began = time.monotonic()
-    if job.stage != "prove":
+    if job.stage == "simulate":
+        assert plan.simulator is not None
+        outcome = plan.simulator.simulate(job, plan.seed, plan.rules, on_progress)
+    elif job.stage != "prove":
         outcome = _search(plan, job, on_progress)
     else:
         assert plan.prover is not None

@@ -86,7 +86,7 @@ def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report) -> Iterat
         overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
         # A job that has found a fault is waited for, or running out of time would hide it.
         if not running or (overdue and not any(report.outcomes[it].has_failed for it in running.values())):
-            if "fuzz" not in plan.stages or not plan.deep:
+            if not plan.is_endless:
                 for item in waiting:
                     report.begin(*item)
             return

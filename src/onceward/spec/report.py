@@ -88,7 +88,8 @@ class Report:
     def rules(self) -> list[Rule[Any]]:
         chosen = self.plan.rules
         rules = [it for pair in self.plan.pairs for it in pair.spec.book.ordered]
-        return [rule for rule in rules if rule.id in chosen or not chosen]
+        simulated = {it.id: it for each in self.plan.simulated_rules.values() for it in each}
+        return [*(rule for rule in rules if rule.id in chosen or not chosen), *simulated.values()]
 
     @property
     def coverage(self) -> dict[str, int]:
@@ -100,7 +101,7 @@ class Report:
 
     @property
     def unwitnessed(self) -> list[str]:
-        witnessed = self.counts("explore") + self.counts("fuzz")
+        witnessed = self.counts("explore") + self.counts("fuzz") + self.counts("simulate")
         return [rule.id for rule in self.rules if not witnessed[rule.id]]
 
     @property
@@ -111,9 +112,7 @@ class Report:
         plan = self.plan
         gaps = [self.stopped] if self.stopped else []
         for it in self.outcomes.values():
-            if not it.complete and not (
-                it.stage == "fuzz" and plan.deep
-            ):  # Fuzzing ends only by running out of time.
+            if not (it.complete or plan.is_endless):  # That ends only by running out of time.
                 gaps.append(f"{it.stage} {it.spec} {it.name}: {it.note}")
         # Only a whole exploration can show that a hard case is out of reach.
         if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
@@ -130,15 +129,16 @@ class Report:
         return "violation" if self.violation else "incomplete" if self.gaps else "pass"
 
     def as_json(self) -> dict[str, Any]:
-        explored, fuzzed = self.counts("explore"), self.counts("fuzz")
+        explored, fuzzed, simulated = self.counts("explore"), self.counts("fuzz"), self.counts("simulate")
         report: dict[str, Any] = {"verdict": self.verdict, "seconds": round(self.seconds, 2)}
         report |= {stage: self._stage_as_json(stage) for stage in self.plan.stages}
         report |= {"answers_only": True} if self.answers_only else {}
         report["rules"] = {
             rule.id: {
-                "witnessed": explored[rule.id] + fuzzed[rule.id],
+                "witnessed": explored[rule.id] + fuzzed[rule.id] + simulated[rule.id],
                 "explore": explored[rule.id],
                 "fuzz": fuzzed[rule.id],
+                "simulate": simulated[rule.id],
                 "contracts": self.proofs(rule.id),
             }
             for rule in self.rules
@@ -171,6 +171,9 @@ class Report:
             "seconds": seconds,
             "depth": max((it.depth for it in outcomes), default=0),
         }
+        if stage == "simulate":
+            episodes, reached = self.total(stage, "states"), dict(self.counts(stage, "coverage"))
+            return {"episodes": episodes, **figures, "seed": self.plan.seed, "reached": reached}
         if stage == "fuzz":
             return {**figures, "seed": self.plan.seed, "reached": self.coverage}
         fields = ("name", "bounds", "states", "steps", "depth", "complete")
