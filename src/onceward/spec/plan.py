@@ -29,7 +29,7 @@ class Prover(Protocol):
 
 
 class Simulator(Protocol):
-    """What runs the stage `simulate`. Its rules are judged from outside the product, with no model beside it."""
+    """What runs the stage `simulate`. Its rules judge the product from outside."""
 
     def workloads(self, spec: str) -> Mapping[str, int]:
         """Each by name, with the number of rounds that `check` gives it."""
