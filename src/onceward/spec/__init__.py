@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from onceward.spec.declarations import Adapter, Lifecycle, Progress, Spec, Staging, Step
+from onceward.spec.declarations import Adapter, Lifecycle, Progress, Spec, Staging, Step, Writers
 from onceward.spec.rules import Rule, RuleBook
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ __all__ = [
     "Staging",
     "Step",
     "Violation",
+    "Writers",
     "assert_holds",
     "check",
     "explore",

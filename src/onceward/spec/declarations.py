@@ -55,6 +55,20 @@ class Progress:
 
 
 @frozen
+class Writers:
+    """For a model whose writers, clients or parties come in any number, which `--writers N` then sets."""
+
+    resize: Callable[[Any, int], Any]  # scope, N -> the scope with N. Raises ValueError if there is none.
+    scopes: tuple[str, ...] = ()  # What `--writers` alone explores, if not every scope would finish.
+    rules: tuple[str, ...] = ()  # Those whose hard cases these scopes must reach, if not all.
+    # scope -> what `Spec.symmetry` would be, for a model in which the scope says which writers are alike.
+    symmetry: Callable[[Any], Callable[[Any], Hashable]] | None = None
+    # The names and texts by which an expression could tell one writer from another, if they are known.
+    told_apart_by: Collection[str] | None = None
+    count: int | None = None  # Set once the spec's scopes have been resized.
+
+
+@frozen
 class Lifecycle:
     """Things whose states the rule book follows through the explored graph, to draw a diagram."""
 
@@ -77,6 +91,7 @@ class Spec(Generic[State]):
     enabled: Callable[..., Iterable[Any]]  # state -> the actions, in an order that does not vary
     step: Callable[..., tuple[State, Any]]  # state, action -> the next state, and the answer
     symmetry: Callable[[State], Hashable] | None = field(default=None, kw_only=True)  # -> its representative
+    writers: Writers | None = field(default=None, kw_only=True)
     book: RuleBook[Any] = field(default=Factory(RuleBook), kw_only=True)
     progress: Progress | None = field(default=None, kw_only=True)
 
@@ -97,6 +112,9 @@ class Spec(Generic[State]):
     step_type: Callable[[Any, Any, Any, Any, Any], Any] = field(default=Step, kw_only=True)
     # step -> the part of it that recurs in many interleavings. Reading the rest raises.
     projection: Callable[[Any], Hashable] | None = field(default=None, kw_only=True)
+
+    # `step` without its caches, if it has any. It is traced to find the guard behind a refusal.
+    uncached_step: Callable[..., tuple[State, Any]] | None = field(default=None, kw_only=True)
 
     # For reports: step -> who, did what, with which answer; and the part of a state whose changes show.
     describe: Callable[[Any], tuple[str, str, str]] | None = field(default=None, kw_only=True)

@@ -30,6 +30,8 @@ class Machine:
         self._enabled = partial(spec.enabled, scope) if spec.scopes else spec.enabled
         self._step = partial(spec.step, scope) if spec.scopes else spec.step
         self.is_same = is_same if spec.trusts_equality else is_same_throughout
+        in_this_scope = spec.writers and spec.writers.symmetry
+        self.symmetry = in_this_scope(scope) if in_this_scope else spec.symmetry
 
     @property
     def bounds(self) -> str:
@@ -44,7 +46,7 @@ class Machine:
 
     def key(self, state: Any) -> Hashable:
         """What tells it from every state that is not symmetric to it."""
-        state = self.spec.symmetry(state) if self.spec.symmetry else state
+        state = self.symmetry(state) if self.symmetry else state
         return state if self.spec.trusts_equality else (state, classes_in(state))
 
     def is_idle(self, step: Any) -> bool:

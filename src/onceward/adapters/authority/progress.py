@@ -15,7 +15,8 @@ def _is_quiescent(scope: actions.Scope, world: World) -> bool:
     """Every run can end. Where every operation is on the menu, every node can also be seen to its end."""
     if any(writer.attempt for writer in world.writers.values()):
         return False
-    return scope is not LIFECYCLE or all(is_at_rest(world.subject, name) for name in world.subject.nodes)
+    subject = world.subject
+    return scope.name != LIFECYCLE.name or all(is_at_rest(subject, name) for name in subject.nodes)
 
 
 def _is_work(step: Step) -> bool:

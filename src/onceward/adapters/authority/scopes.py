@@ -1,5 +1,7 @@
 """The small worlds in which the authority runtime is explored. Each is narrow, so that it can be deep."""
 
+from itertools import cycle
+from string import ascii_uppercase
 from typing import Any
 
 from attrs import evolve
@@ -396,21 +398,68 @@ THREE_CLAIMS = Scope(
     limits=Table(tokens=4, effect_attempts=1),
 )
 
-THREE_TAKEOVERS = Scope(
-    "three-takeovers",
-    two_nodes(commands=2),
-    Table(dict.fromkeys("ABC", (on("a", "start", _k),))),
+
+def _four_alike(*menu: Operation) -> Table[tuple[Operation, ...]]:
+    """Writers with one menu are interchangeable, so each one more costs the search little."""
+    return Table(dict.fromkeys("ABCD", menu))
+
+
+# The headline races: for one revision, with one permit, for one effect, against a ruling, and for one budget.
+RACERS = Scope(
+    "racers",
+    two_nodes(),
+    _four_alike(on("a", "start", x), on("b", "start", keyed)),
     (DONE,),
+    (Crash,),
+    limits=Table(effect_attempts=1),
+)
+
+COPIES = Scope(
+    "copies",
+    two_nodes(),
+    _four_alike(on("a", "start", x), on("b", "start")),
+    (DONE,),
+    (Share, Crash),
+    keeps_permits=True,
+    asks_status=False,
+)
+
+TAKEOVERS = Scope(
+    "takeovers",
+    two_nodes(commands=2),
+    _four_alike(on("a", "start", _k)),
+    (DONE, FAILED),
     (Disconnect, Crash),
     limits=Table(effect_attempts=1),
 )
+
+OVERRULED = Scope(
+    "overruled",
+    two_nodes(),
+    _four_alike(on("a", "start", x), on("a", "decide", effect_id=x.id, happened=False)),
+    (DONE,),
+    (Disconnect, Crash),
+    asks_status=False,
+    limits=Table(effect_attempts=1),
+)
+
+CLAIMS = Scope(
+    "claims",
+    two_nodes(),
+    _four_alike(on("a", "start", _x), on("b", "start", _y)),
+    (Report("done", Amounts(tokens=1)),),
+    (Crash,),
+    asks_status=False,
+    limits=Table(tokens=3, effect_attempts=1),
+)
+HEADLINE_RACES = (RACERS, COPIES, TAKEOVERS, OVERRULED, CLAIMS)
 
 # Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
     *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
     *(EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
-    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_TAKEOVERS, THREE_RACERS),
+    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_RACERS, *HEADLINE_RACES),
     _late("late-keyed", _k, Report("done", value="other")),
     _late("late-probed", _probed),
     *(TOGETHER, PROBES, STARTER),
@@ -423,3 +472,12 @@ def _wider(scope: Scope) -> Scope:
 
 
 DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)))
+
+WRITER_NAMES = tuple(ascii_uppercase)
+
+
+def with_writers(scope: Scope, count: int) -> Scope:
+    """The writers take the scope's menus in turn, and begin again when there are more writers than menus."""
+    if count > len(WRITER_NAMES):
+        raise ValueError(f"there can be at most {len(WRITER_NAMES)} writers")
+    return evolve(scope, menus=Table(zip(WRITER_NAMES[:count], cycle(scope.menus.values()))))
