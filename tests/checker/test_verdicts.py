@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from onceward.tooling.specs import SPECS
+from onceward.tooling.specs import HEADLINES, SPECS
+
+RULES = [rule for spec in SPECS for rule in spec.book.rules]
 
 
 def test_the_whole_check_passes(onceward):
@@ -21,6 +23,17 @@ def test_the_whole_check_passes(onceward):
     assert {rule for rule, it in report["rules"].items() if it["witnessed"]} == {
         rule for spec in SPECS for rule in spec.book.rules
     }
+
+
+def test_the_report_fits_one_screen_and_says_first_what_was_not_examined(onceward):
+    ran = onceward("check", "--seconds=0")
+    lines = ran.out.strip().splitlines()
+    assert (ran.status, lines[0], lines[-1].split()[0]) == (3, "Not examined:", "INCOMPLETE")
+    assert len(lines) <= 24
+    assert max(len(it.rstrip()) for it in lines if not it.startswith("tree")) <= 100
+    assert [it.split()[0] for it in lines if it.split()[:1] in [[rule] for rule in RULES]] == list(HEADLINES)
+    verbose = onceward("check", "--seconds=0", "--verbose").out
+    assert all(f"\n{rule} " in verbose for rule in RULES)
 
 
 def test_a_rule_that_can_never_fire_is_named(onceward, only_scopes):

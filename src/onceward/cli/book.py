@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
-from onceward.cli.checking import MAX_STATES, Jobs, Layers, MaxStates, Rules, Seconds, cores, plan_of
+from onceward.cli.checking import cores, plan_of
+from onceward.cli.options import MAX_STATES, Jobs, Layers, MaxStates, Rules, Seconds
 from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printable, say
 from onceward.cli.traces import save_trace

@@ -1,17 +1,17 @@
-"""`check`, and its three stages as commands of their own."""
+"""`check`, and its stages as commands of their own."""
 
 import os
 import re
 import secrets
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
-from typer import Option
 
-from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
-from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json
+from onceward.cli.options import SOURCE, Options, taking
+from onceward.cli.sources import Source
+from onceward.cli.terminal import EXIT_STATUS, fail, print_json
 from onceward.cli.traces import save_trace
 
 if TYPE_CHECKING:
@@ -19,182 +19,92 @@ if TYPE_CHECKING:
     from onceward.spec.plan import Plan
     from onceward.spec.report import Report
 
-Seed = Annotated[int | None, Option(help="Seed for fuzzing: the same seed, the same run. `fuzz` picks one.")]
-Jobs = Annotated[int | None, Option(min=1, max=256, help="Processes to use.", show_default="one per core")]
-Seconds = Annotated[float | None, Option(min=0, max=10**7, help="Stop after this long.")]
-Shard = Annotated[str, Option(metavar="I/N", help="Do the I-th of N equal shares of the work.")]
-Rules = Annotated[
-    list[str] | None, Option("--rule", metavar="ID", help="Check only this rule. May be repeated.")
-]
-Layers = Annotated[list[str] | None, Option("--layer", metavar="NAME", help="Check only this layer.")]
-Scopes = Annotated[list[str] | None, Option("--scope", metavar="NAME", help="Check only this scope.")]
-MaxStates = Annotated[int, Option(min=1, help="Stop exploring a scope at this many states.")]
-MAX_STATES = 2_000_000
-ModelOnly = Annotated[
-    bool, Option("--model-only", help="Leave the kernel out, to try a rule before it has it.")
-]
-Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a JUnit XML report.")]
+_EVERY = ("seconds", "seed", "jobs", "rules", "layers", "junit", "verbose", "as_json")
+_STEPPING = (*_EVERY, "scopes", "model_only", *SOURCE)
 
 
-def check(
-    seconds: Seconds = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    rules: Rules = None,
-    layers: Layers = None,
-    scopes: Scopes = None,
-    max_states: MaxStates = MAX_STATES,
-    model_only: ModelOnly = False,
-    junit: Junit = None,
-    as_json: AsJson = False,
-    spec: SpecOption = None,
-    impl: Impl = None,
-    impl_cmd: ImplCommand = None,
-    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
-) -> None:
+@taking(*_STEPPING, "max_states")
+def check(options: Options) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
-    source = Source(spec, impl, impl_cmd, impl_timeout)
-    proves = source.is_ours and not (model_only or scopes)
-    stages: tuple[Stage, ...] = ("explore", "fuzz", "prove") if proves else ("explore", "fuzz")
-    options = {"seconds": seconds, "model_only": model_only, "max_states": max_states}
-    _run(
-        source, stages, jobs, junit, as_json, seed=seed, rules=rules, layers=layers, scopes=scopes, **options
-    )
+    proves = options.source.is_ours and not (options.model_only or options.scopes)
+    _run(options, ("explore", "fuzz", "prove") if proves else ("explore", "fuzz"))
 
 
-def explore(
-    seconds: Seconds = None,
-    seed: Annotated[int, Option(help="Has no effect: nothing here is random.")] = 0,
-    jobs: Jobs = None,
-    shard: Shard = "1/1",
-    rules: Rules = None,
-    layers: Layers = None,
-    scopes: Scopes = None,
-    max_states: MaxStates = MAX_STATES,
-    model_only: ModelOnly = False,
-    junit: Junit = None,
-    as_json: AsJson = False,
-    spec: SpecOption = None,
-    impl: Impl = None,
-    impl_cmd: ImplCommand = None,
-    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
-) -> None:
+@taking(*_STEPPING, "max_states", "shard")
+def explore(options: Options) -> None:
     """Try every interleaving, in the scopes of `check` and in wider ones."""
-    source = Source(spec, impl, impl_cmd, impl_timeout)
-    options = {
-        "seconds": seconds,
-        "model_only": model_only,
-        "max_states": max_states,
-        "shard": _parse_shard(shard),
-    }
-    _run(
-        source,
-        ("explore",),
-        jobs,
-        junit,
-        as_json,
-        seed=seed,
-        rules=rules,
-        layers=layers,
-        scopes=scopes,
-        **options,
-    )
+    _run(options, ("explore",))
 
 
-def fuzz(
-    seconds: Seconds = 30,
-    seed: Seed = None,
-    jobs: Jobs = None,
-    shard: Shard = "1/1",
-    rules: Rules = None,
-    layers: Layers = None,
-    scopes: Scopes = None,
-    model_only: ModelOnly = False,
-    junit: Junit = None,
-    as_json: AsJson = False,
-    spec: SpecOption = None,
-    impl: Impl = None,
-    impl_cmd: ImplCommand = None,
-    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
-) -> None:
+@taking(*_STEPPING, "shard", seconds=30, seed=None)
+def fuzz(options: Options) -> None:
     """Take long random walks. Ours go through the public API on real stores, with up to eight writers."""
-    source = Source(spec, impl, impl_cmd, impl_timeout)
-    options = {"seconds": seconds, "model_only": model_only, "shard": _parse_shard(shard)}
-    _run(
-        source,
-        ("fuzz",),
-        jobs,
-        junit,
-        as_json,
-        seed=seed,
-        rules=rules,
-        layers=layers,
-        scopes=scopes,
-        **options,
-    )
+    _run(options, ("fuzz",))
 
 
-def prove(
-    seconds: Seconds = None,
-    seed: Annotated[int, Option(help="Has no effect: nothing here is random.")] = 0,
-    jobs: Jobs = None,
-    shard: Shard = "1/1",
-    rules: Rules = None,
-    layers: Layers = None,
-    junit: Junit = None,
-    as_json: AsJson = False,
-) -> None:
+@taking(*_EVERY, "shard")
+def prove(options: Options) -> None:
     """Have CrossHair confirm each contract for every value of its inputs."""
-    options = {"seconds": seconds, "shard": _parse_shard(shard)}
-    _run(Source(), ("prove",), jobs, junit, as_json, seed=seed, rules=rules, layers=layers, **options)
+    _run(options, ("prove",))
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run(
-    source: Source,
-    stages: "tuple[Stage, ...]",
-    jobs: int | None,
-    junit: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> NoReturn:
+def _run(options: Options, stages: "tuple[Stage, ...]") -> NoReturn:
+    source, junit, shard = options.source, options.junit, _parse_shard(options.shard)
     if junit and not os.access(junit.parent, os.W_OK):
         fail(f"cannot write {junit}: its folder is missing or read-only")
     tree = source.enter()
     from onceward.cli import progress
     from onceward.spec import pool
 
-    plan = plan_of(source, stages, **options)
+    plan = plan_of(
+        source,
+        stages,
+        options.seed,
+        options.rules,
+        options.layers,
+        options.scopes,
+        options.model_only,
+        seconds=options.seconds,
+        shard=shard,
+        max_states=options.max_states,
+    )
     with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * ("fuzz" in stages)) as on_progress:
-        report = pool.run(plan, jobs or cores(), on_progress)
+        report = pool.run(plan, options.jobs or cores(), on_progress)
     saved = save_trace(report.violation)
     if junit:
         from onceward.spec.junit import as_junit
 
         junit.write_bytes(as_junit(report))
-    if as_json:
+    if options.as_json:
         print_json({**report.as_json(), "tree": str(tree), **({"trace": str(saved)} if saved else {})})
     else:
-        _show(source, report, tree, saved)
+        _show(options, report, tree, saved)
     if report.adapter_error:
         fail(report.adapter_error)
     raise typer.Exit(EXIT_STATUS[report.verdict])
 
 
-def _show(source: Source, report: "Report", tree: Path, saved: Path | None) -> None:
-    display, plan = source.display(), report.plan
+def _show(options: Options, report: "Report", tree: Path, saved: Path | None) -> None:
+    from onceward.spec.summary import show_report
+
+    source, plan = options.source, report.plan
     if report.failure and report.adapter_error:
-        display.steps(report.failure.rows)
+        source.display().steps(report.failure.rows)
         return
-    display.findings(report)
-    if saved:
-        options = source.options + " --model-only" * (plan.model_only and source.spec is None)
-        display.say(f"Replay it with: onceward replay {shlex.quote(str(saved))}{options}\n")
+    again = source.options + " --model-only" * (plan.model_only and source.spec is None)
     shard = f"; shard {plan.shard[0]}/{plan.shard[1]}" * (plan.shard[1] > 1)
-    display.verdict(report, f"tree     {tree}" + "; the model alone" * plan.model_only + shard)
+    show_report(
+        source.display(),
+        report,
+        [f"tree     {tree}" + "; the model alone" * plan.model_only + shard],
+        headlines=source.headlines(),
+        verbose=options.verbose,
+        replay=f"onceward replay {shlex.quote(str(saved))}{again}" if saved else None,
+    )
 
 
 def plan_of(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from onceward.cli.checking import Seed
+from onceward.cli.options import Seed
 from onceward.cli.sources import Source
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
 from onceward.cli.tree import enter_tree

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from onceward.cli.checking import Jobs, Layers, MaxStates, Scopes, Seconds, cores, plan_of
+from onceward.cli.checking import cores, plan_of
+from onceward.cli.options import Jobs, Layers, MaxStates, Scopes, Seconds
 from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, printable, say
 from onceward.cli.tree import checkout
@@ -136,7 +137,7 @@ def _show(changes: "Changes", source: Source) -> None:
         display.table(["in the last answer", "was", "now"], rows)
     if changes.report and changes.violation:
         say(f"Broken: {', '.join(changes.violation.rules) or 'the model'}", "bold")
-        display.findings(changes.report)
+        display.failure(changes.report)
     for line in [*_rewordings(changes), *_conclusions(changes, source)]:
         say(line)
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
-from onceward.cli.checking import Jobs, cores
+from onceward.cli.checking import cores
+from onceward.cli.options import Jobs
 from onceward.cli.terminal import BAD_INPUT, AsJson, fail, print_json, printable, say, show_table
 from onceward.cli.tree import PACKAGE, enter_tree
 

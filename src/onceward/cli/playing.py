@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
-from onceward.cli.checking import ModelOnly
+from onceward.cli.options import ModelOnly
 from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
 from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
 from onceward.cli.tree import PACKAGE

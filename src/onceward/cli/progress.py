@@ -35,6 +35,7 @@ def _line(report: Report) -> str:
     figures = {
         "explore": f"{report.total('explore', 'states'):,} states",
         "fuzz": f"{report.total('fuzz', 'steps'):,} steps",
+        "simulate": f"{report.total('simulate', 'states'):,} episodes",
         "prove": f"{report.total('prove', 'complete')} confirmed",
     }
     stages = "; ".join(f"{stage} {figures[stage]}" for stage in report.plan.stages if report.stage(stage))

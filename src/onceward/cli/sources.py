@@ -82,6 +82,13 @@ class Source(NamedTuple):
 
         return Display() if self.spec else Display(locate=self._locate)
 
+    def headlines(self) -> dict[str, str]:
+        if self.spec:
+            return {}
+        from onceward.tooling.specs import HEADLINES
+
+        return HEADLINES
+
     def _locate(self, rule: "Rule[Any]", model_only: bool) -> Iterable[tuple[str, object]]:
         from onceward.tooling.traceability import in_model, in_product
 

@@ -4,12 +4,12 @@ import time
 from typing import Any
 
 from onceward.spec.declarations import Spec
-from onceward.spec.display import as_text
 from onceward.spec.outcomes import Stage, Violation
 from onceward.spec.pipe import Program
 from onceward.spec.plan import Plan, jobs_of, run_job
 from onceward.spec.report import Report
 from onceward.spec.search import MAX_STATES
+from onceward.spec.summary import as_text
 from onceward.spec.target import NewAdapter, Pair
 
 __all__ = ["Program", "Report", "Violation", "assert_holds", "check", "explore", "fuzz"]

@@ -10,15 +10,16 @@ from rich.console import Console
 from rich.table import Table
 
 from onceward.spec.outcomes import Row, Violation
-from onceward.spec.report import Report
+from onceward.spec.report import Report, Verdict
 from onceward.spec.rules import Rule
 from onceward.spec.target import Pair
 from onceward.spec.values import ABSENT
 from onceward.text import printable
 
 MOST_CHANGES = 6
-MOST_GAPS = 12
+MOST_GAPS = 5
 WIDTH = 140  # Where there is no terminal to go by.
+_COLOURS = {"pass": "green", "violation": "red", "incomplete": "yellow"}
 
 # A rule, and whether the model alone is at fault -> where it stands, each as a label and a place.
 Locate = Callable[[Rule[Any], bool], Iterable[tuple[str, object]]]
@@ -81,7 +82,7 @@ class Display:
     def violation(self, violation: Violation, pair: Pair) -> None:
         self.steps(violation.rows)
         at = f"At step {len(violation.rows)}" if violation.rows else "At the start"
-        who = {"kernel": pair.called, "either": "check"}.get(violation.culprit, violation.culprit)
+        who = violation.who(pair.called)
         if violation.error:
             self.say(f"{at} the {who} failed: {violation.error}", "bold red")
         elif violation.culprit == "either":
@@ -105,79 +106,27 @@ class Display:
         ]
         self.table(["what differs", "model", pair.called], differing)
 
-    def findings(self, report: Report) -> None:
-        """The violation, or else what was examined."""
-        self.say()
-        if report.failure is None:
-            self._scopes(report)
-            self._rules(report)
-            return
-        found, pairs = report.outcomes[report.failed_job], report.plan.pairs
-        pair = next((it for it in pairs if it.spec.name == found.spec), pairs[0])
+    def failure(self, report: Report) -> None:
+        """Where the run's violation was found, and the violation."""
+        assert report.failure is not None
+        found, pair = report.outcomes[report.failed_job], report.failed_pair
         place = f" contract {found.name}" if found.stage == "prove" else f" scope {found.name}"
         where = f"the {found.spec}{place}" if pair.spec.scopes else found.spec
-        seed = f", seed {report.plan.seed}" * (found.stage == "fuzz")
+        seed = f", seed {report.plan.seed}" * (found.stage in ("fuzz", "simulate"))
         self.say(f"Found by {found.stage} in {where}{seed}. {found.bounds}".rstrip() + "\n")
         self.violation(report.failure, pair)
 
-    def verdict(self, report: Report, *notes: str) -> None:
-        figures = report.as_json()
-        lines = {
-            "explore": "{states:,} states and {steps:,} steps, exhaustive within the bounds",
-            "fuzz": "{steps:,} steps sampled, up to {depth:,} deep, seed {seed}",
-            "simulate": "{episodes:,} episodes of the whole product sampled, {steps:,} events, seed {seed}",
-            "prove": "{confirmed} contracts confirmed for all inputs, {unconfirmed} unconfirmed",
-        }
-        if report.verdict != "pass":
-            lines["explore"] = "{states:,} states and {steps:,} steps so far"
-        for stage in filter(report.stage, report.plan.stages):
-            self.say(f"{stage:8} {lines[stage].format(**figures[stage])} ({figures[stage]['seconds']:.1f} s)")
-        if report.answers_only:
-            self.say("compared answers only: the implementation's state was not observed")
-        for note in notes:
-            self.say(note)
-        if report.violation:
-            named = " ".join(filter(None, ["VIOLATION", ", ".join(report.violation.rules)]))
-            self.say(f"{named} ({report.seconds:.1f} s)", "bold red")
+    def gaps(self, gaps: Sequence[str], in_full: bool = False) -> None:
+        """What was not examined. It comes before anything that could be taken for a pass."""
+        if not gaps:
             return
-        gaps = report.gaps
-        for gap in gaps[:MOST_GAPS] + [f"and {len(gaps) - MOST_GAPS} more"] * (len(gaps) > MOST_GAPS):
+        self.say("Not examined:", "bold yellow")
+        shown = gaps if in_full or len(gaps) <= MOST_GAPS else gaps[: MOST_GAPS - 1]
+        for gap in shown:
             self.say(f"  {gap}")
-        self.say(
-            f"{report.verdict.upper()} ({report.seconds:.1f} s)", "bold yellow" if gaps else "bold green"
-        )
+        if len(shown) < len(gaps):
+            self.say(f"  and {len(gaps) - len(shown)} more, which --verbose lists")
+        self.say()
 
-    def _scopes(self, report: Report) -> None:
-        stages, scopes = report.plan.stages, report.stage("explore")
-        rows: list[list[object]] = [
-            [it.spec, it.name, it.bounds, it.states, it.steps, it.depth, it.note] for it in scopes
-        ]
-        self.table(["layer", "scope", "bounds", "states", "steps", "depth", ""], rows)
-        if stages == ("fuzz",):
-            self.table(["situation", "times reached"], [list(it) for it in report.coverage.items()])
-        if stages == ("prove",):
-            rows = [[it.spec, it.name, " ".join(it.rules), it.proof, it.note] for it in report.stage("prove")]
-            self.table(["layer", "contract", "rules", "verdict", ""], rows)
-
-    def _rules(self, report: Report) -> None:
-        stages = report.plan.stages
-        counts = [
-            report.counts(stage) if stage in stages else None for stage in ("explore", "fuzz", "simulate")
-        ]
-        rows: list[list[object]] = [
-            [
-                rule.id,
-                rule.hard_case,
-                *("" if it is None else it[rule.id] for it in counts),
-                len(report.proofs(rule.id)) or "",
-            ]
-            for rule in (report.rules if stages != ("prove",) else ())
-        ]
-        self.table(["rule", "its hard case", "explored", "fuzzed", "simulated", "contracts"], rows)
-
-
-def as_text(report: Report) -> str:
-    display = Display(text := io.StringIO())
-    display.findings(report)
-    display.verdict(report, *["the model alone"] * report.plan.model_only)
-    return "\n".join(line.rstrip() for line in text.getvalue().strip().split("\n"))
+    def verdict(self, verdict: Verdict, rest: str = "") -> None:
+        self.say(f"{verdict.upper()}{rest}", f"bold {_COLOURS[verdict]}")

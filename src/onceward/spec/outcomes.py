@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from textwrap import shorten
 from typing import Any, Literal
 
 from attrs import Factory, asdict, define, field, frozen
@@ -35,6 +36,18 @@ class Violation:
     trace: str | None = None  # As a scenario file.
     actions: list[Any] = field(factory=list, repr=False)  # The model's own, from the initial state.
     note: str | None = None
+
+    def title(self, called: str = "implementation") -> str:
+        """The rules that are broken, or else what went wrong. `called` is the implementation's name."""
+        if self.rules:
+            return ", ".join(self.rules)
+        if self.error:
+            return f"the {self.who(called)} failed: {shorten(self.error, 60, placeholder='...')}"
+        paths = [it.path or "the state" for it in self.differences]
+        return f"the model and the {called} differ in {', '.join(paths[:3])}{', ...' * (len(paths) > 3)}"
+
+    def who(self, called: str) -> str:
+        return {"kernel": called, "either": "check"}.get(self.culprit, self.culprit)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self, filter=lambda attribute, _: attribute.name != "actions")

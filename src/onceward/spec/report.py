@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from onceward.spec.outcomes import Outcome, Stage, Violation
 from onceward.spec.plan import Job, Plan
 from onceward.spec.rules import Rule
+from onceward.spec.target import Pair
 
 Verdict = Literal["pass", "violation", "incomplete"]
 
@@ -76,6 +78,11 @@ class Report:
         return None if self.adapter_error else self.failure
 
     @property
+    def failed_pair(self) -> Pair:
+        name, pairs = self.outcomes[self.failed_job].spec, self.plan.load()
+        return next((it for it in pairs if it.spec.name == name), pairs[0])
+
+    @property
     def adapter_error(self) -> str | None:
         """Why the implementation could not be examined."""
         return self.failure.error if self.failure and self.failure.culprit == "adapter" else None
@@ -111,9 +118,8 @@ class Report:
             return [f"the adapter is at fault: {self.adapter_error}"]
         plan = self.plan
         gaps = [self.stopped] if self.stopped else []
-        for it in self.outcomes.values():
-            if not (it.complete or plan.is_endless):  # That ends only by running out of time.
-                gaps.append(f"{it.stage} {it.spec} {it.name}: {it.note}")
+        if not plan.is_endless:  # That ends only by running out of time.
+            gaps += _grouped(it for it in self.outcomes.values() if not it.complete)
         # Only a whole exploration can show that a hard case is out of reach.
         if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
             gaps += [f"{rule} is vacuous: its witness was never reached" for rule in self.unwitnessed]
@@ -179,3 +185,16 @@ class Report:
         fields = ("name", "bounds", "states", "steps", "depth", "complete")
         scopes = [{"layer": it.spec} | {field: getattr(it, field) for field in fields} for it in outcomes]
         return {"states": self.total(stage, "states"), **figures, "scopes": scopes}
+
+
+def _grouped(unfinished: Iterable[Outcome]) -> list[str]:
+    """One line for the jobs of a stage and a spec that stopped for the same reason."""
+    groups: dict[tuple[str, str, str], dict[str, None]] = {}
+    for it in unfinished:
+        groups.setdefault((it.stage, it.spec, it.note), {})[it.name] = None
+    lines = []
+    for (stage, spec, note), jobs in groups.items():
+        names = list(filter(None, jobs))
+        named = ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more"
+        lines.append(f"{' '.join(filter(None, [stage, spec, named]))}: {note}")
+    return lines
