@@ -144,6 +144,11 @@ def jobs_of(plan: Plan) -> Iterator[Job]:
         yield from [Job("prove", "", UNCOUNTED), *chosen[index - 1 :: shards]]
 
 
+def first_round(plan: Plan) -> list[Job]:
+    """Of an endless plan: what has to be finished for every scope and workload to have been sampled."""
+    return list(takewhile(lambda job: job.round == plan.shard[0] - 1, jobs_of(plan)))
+
+
 def _jobs(stage: Stage, scopes: Mapping[str, list[Machine]], number: int = 0) -> list[Job]:
     return [Job(stage, spec, it.name, number) for spec, each in scopes.items() for it in each]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from onceward.spec.outcomes import Outcome, Stage, Violation
-from onceward.spec.plan import Job, Plan
+from onceward.spec.plan import Job, Plan, first_round
 from onceward.spec.rules import Rule
 from onceward.spec.target import Pair
 
@@ -118,7 +118,11 @@ class Report:
             return [f"the adapter is at fault: {self.adapter_error}"]
         plan = self.plan
         gaps = [self.stopped] if self.stopped else []
-        if not plan.is_endless:  # That ends only by running out of time.
+        if plan.is_endless:  # That ends only by running out of time.
+            done = {(it.stage, it.spec, it.name) for it in self.outcomes.values() if it.complete}
+            owed = [job for it in first_round(plan) if (job := (it.stage, it.spec, it.name)) not in done]
+            gaps += _grouped(Outcome(*it, note="the run ended before its first round did") for it in owed)
+        else:
             gaps += _grouped(it for it in self.outcomes.values() if not it.complete)
         # Only a whole exploration can show that a hard case is out of reach.
         if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
