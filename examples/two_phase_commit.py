@@ -2,14 +2,14 @@
 
 onceward check --spec examples/two_phase_commit.py:spec               # 288 and 8,832 states
 onceward explore --spec examples/two_phase_commit.py:spec --scope 7   # 296,448
-onceward explore --spec examples/two_phase_commit.py:symmetric --scope 7
+onceward explore --spec examples/two_phase_commit.py:symmetric --writers 12
 """
 
 from typing import NamedTuple
 
 from attrs import evolve
 
-from onceward.spec import Spec
+from onceward.spec import Progress, Spec, Writers
 
 
 class State(NamedTuple):
@@ -53,7 +53,8 @@ def become(state, manager, phase):
     return state._replace(managers=(*state.managers[:manager], phase, *state.managers[manager + 1 :]))
 
 
-spec = Spec("two-phase commit", initial, enabled, step, scopes=[3, 5], deep_scopes=[7])
+any_number = Writers(resize=lambda managers, count: count)
+spec = Spec("two-phase commit", initial, enabled, step, scopes=[3, 5], deep_scopes=[7], writers=any_number)
 
 
 @spec.rule("every manager has committed", lambda step: set(step.after.managers) == {"committed"})
@@ -71,4 +72,11 @@ def without_names(state):
     return state.coordinator, tuple(sorted(each))
 
 
-symmetric = evolve(spec, symmetry=without_names)
+def is_settled(managers, state):
+    """COMMIT-2: From every state, there is a way on to one in which every manager knows the outcome."""
+    return set(state.managers) <= {"committed", "aborted"}
+
+
+symmetric = evolve(
+    spec, symmetry=without_names, deep_scopes=[7, 12], progress=Progress(is_settled, "COMMIT-2")
+)

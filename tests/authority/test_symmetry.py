@@ -42,7 +42,7 @@ def with_serials_in_order(world):
 
 @pytest.mark.parametrize(("scope", "writers"), [("takeovers", 2), ("copies", 2), ("starter", 3)])
 def test_each_class_is_one_world_under_every_renaming_and_each_is_visited_once(scope, writers):
-    reduced, whole = (by_name(adjusted(SPEC, writers, symmetry))[scope] for symmetry in (True, False))
+    reduced, whole = (by_name(*adjusted([SPEC], writers, it))[scope] for it in (True, False))
     menus = whole.scope.menus
     renamings = [dict(zip(menus, order, strict=True)) for order in permutations(menus)]
     renamings = [it for it in renamings if all(menus[old] == menus[new] for old, new in it.items())]

@@ -20,17 +20,17 @@ if TYPE_CHECKING:
     from onceward.spec.report import Report
 
 _EVERY = ("seconds", "seed", "jobs", "rules", "layers", "junit", "verbose", "as_json")
-_STEPPING = (*_EVERY, "scopes", "model_only", *SOURCE)
+_STEPPING = (*_EVERY, "scopes", "writers", "model_only", *SOURCE)
 
 
-@taking(*_STEPPING, "max_states")
+@taking(*_STEPPING, "max_states", "symmetry")
 def check(options: Options) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
-    proves = options.source.is_ours and not (options.model_only or options.scopes)
+    proves = options.source.is_ours and not (options.model_only or options.scopes or options.writers)
     _run(options, ("explore", "fuzz", "prove") if proves else ("explore", "fuzz"))
 
 
-@taking(*_STEPPING, "max_states", "shard")
+@taking(*_STEPPING, "max_states", "symmetry", "shard")
 def explore(options: Options) -> None:
     """Try every interleaving, in the scopes of `check` and in wider ones."""
     _run(options, ("explore",))
@@ -121,10 +121,13 @@ def plan_of(
     from onceward.spec.plan import Plan
 
     specs = {it.spec.name: it.spec for it in source.pairs()}
-    names = _chosen("layer", layers, list(specs))
+    names = _chosen("layer with writers" if source.writers else "layer", layers, list(specs))
     if len(names or specs) > 1 and not source.is_ours:
         fail(f"say which model to hold it against: give one --layer of {', '.join(specs)}, or --spec")
     chosen = [it for name, it in specs.items() if name in names or not names]
+    if source.writers is not None and not scopes and "explore" in stages:
+        scopes = [name for it in chosen if it.writers for name in it.writers.scopes]
+        options["must_reach"] = frozenset(rule for it in chosen if it.writers for rule in it.writers.rules)
     if "prove" in stages:
         from onceward.tooling.prove import CrossHair
 

@@ -19,6 +19,11 @@ Rules = Annotated[
 ]
 Layers = Annotated[list[str] | None, Option("--layer", metavar="NAME", help="Check only this layer.")]
 Scopes = Annotated[list[str] | None, Option("--scope", metavar="NAME", help="Check only this scope.")]
+WriterCount = Annotated[int | None, Option(metavar="N", help="With this many writers.", show_default=False)]
+Symmetry = Annotated[
+    bool | None,
+    Option(help="Visit once the states that differ only in their writers' names.", show_default=False),
+]
 MaxStates = Annotated[int, Option(min=1, help="Stop exploring a scope at this many states.")]
 MAX_STATES = 2_000_000
 ModelOnly = Annotated[
@@ -38,6 +43,8 @@ class Options(NamedTuple):
     rules: Rules = None
     layers: Layers = None
     scopes: Scopes = None
+    writers: WriterCount = None
+    symmetry: Symmetry = None
     max_states: MaxStates = MAX_STATES
     model_only: ModelOnly = False
     junit: Junit = None
@@ -50,7 +57,8 @@ class Options(NamedTuple):
 
     @property
     def source(self) -> Source:
-        return Source(self.spec, self.impl, self.impl_cmd, self.impl_timeout)
+        reduces = self.symmetry is not False
+        return Source(self.spec, self.impl, self.impl_cmd, self.impl_timeout, self.writers, reduces)
 
 
 SOURCE = ("spec", "impl", "impl_cmd", "impl_timeout")

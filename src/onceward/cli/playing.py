@@ -110,7 +110,7 @@ def _play(source: Source, path: Path, model_only: bool, *, lenient: bool = False
 
 
 def _pair_of(source: Source, written: "Scenario") -> "Pair":
-    return next(it for it in source.pairs() if it.spec is written.machine.spec)
+    return next(it for it in source.pairs() if it.spec.name == written.machine.spec.name)
 
 
 def _finish(source: Source, tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoReturn:

@@ -49,6 +49,8 @@ class Source(NamedTuple):
     impl: str | None = None
     command: str | None = None
     timeout: float = IMPL_TIMEOUT
+    writers: int | None = None
+    symmetry: bool = True
 
     @property
     def is_ours(self) -> bool:
@@ -64,17 +66,19 @@ class Source(NamedTuple):
     def enter(self) -> Path:
         """Loads it, or exits with the reason. Returns the tree that is checked."""
         from onceward.spec.loading import LoadError, load
+        from onceward.spec.sizing import SizingError
 
         if self.impl is not None and self.command is not None:
             fail("give --impl or --impl-cmd, not both")
         try:
             tree = enter_tree() if self.spec is None else Path(load(self.spec, "spec")[1].__file__ or "")
             self.pairs()
-        except LoadError as error:
+        except (LoadError, SizingError) as error:
             fail(error)
         return tree
 
     def pairs(self) -> "Sequence[Pair]":
+        """With `writers`, only those that have a number of writers to set."""
         return _pairs(self)
 
     def display(self) -> "Display":
@@ -98,19 +102,25 @@ class Source(NamedTuple):
 
 @cache
 def _pairs(source: Source) -> "Sequence[Pair]":
+    from attrs import evolve
+
     from onceward.spec.declarations import Spec
     from onceward.spec.loading import LoadError, load
     from onceward.spec.pipe import Program
+    from onceward.spec.sizing import adjusted
     from onceward.spec.target import Pair
 
     if source.spec is None:
         from onceward.tooling.specs import PAIRS, SPECS
 
         if source.is_ours:
-            return list(PAIRS.values())
+            return [
+                evolve(PAIRS[it.name], spec=it) for it in adjusted(SPECS, source.writers, source.symmetry)
+            ]
         specs = SPECS
     elif not isinstance((specs := [load(source.spec, "spec")[0]])[0], Spec):
         raise LoadError(f"{source.spec} is a {type(specs[0]).__name__}, not an onceward.spec.Spec")
+    specs = adjusted(specs, source.writers, source.symmetry)
     if source.command is not None:
         return [Pair(it, Program(it, source.command, timeout=source.timeout)) for it in specs]
     adapter = None if source.impl is None else load(source.impl, "Adapter")[0]

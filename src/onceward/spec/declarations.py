@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from attrs import Factory, field, frozen
 
-from onceward.spec.rules import Rule, RuleBook
+from onceward.spec.rules import Fair, Rule, RuleBook
 
 State = TypeVar("State", bound=Hashable)
 
@@ -133,6 +133,12 @@ class Spec(Generic[State]):
     def rule(self) -> "_Declare":
         """`@spec.rule(hard_case, witness)` above an invariant. See `RuleBook.rule`."""
         return self.book.rule
+
+    def leads_to(
+        self, case: str, trigger: Callable[[Any], object], *, fair: Iterable[Fair] = ()
+    ) -> Callable[[Callable[[Any], object]], Rule[Any]]:
+        """`@spec.leads_to(case, trigger, fair=[...])` above a goal. See `RuleBook.leads_to`."""
+        return self.book.leads_to(case, trigger, fair=fair)
 
 
 class _Declare(Protocol):

@@ -59,7 +59,6 @@ class Graph:
     def steps_to(self, number: int) -> list[Any]:
         return [self.machine.step(self.states[at], action) for at, action in self.path_to(number)]
 
-    def step_between(self, source: int, target: int) -> Any:
-        state = self.states[source]
-        steps = (self.machine.step(state, action) for action in self.machine.enabled(state))
-        return next(step for step in steps if self._numbers.get(self._key(step.after)) == target)
+    def number_of(self, state: Any) -> int:
+        """Of the state that stands for it, or -1 if none has been reached."""
+        return self._numbers.get(self._key(state), -1)

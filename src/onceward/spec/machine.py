@@ -46,7 +46,9 @@ class Machine:
 
     def key(self, state: Any) -> Hashable:
         """What tells it from every state that is not symmetric to it."""
-        state = self.symmetry(state) if self.symmetry else state
+        return self.exact_key(self.symmetry(state) if self.symmetry else state)
+
+    def exact_key(self, state: Any) -> Hashable:
         return state if self.spec.trusts_equality else (state, classes_in(state))
 
     def is_idle(self, step: Any) -> bool:

@@ -52,6 +52,7 @@ class Plan:
     rules: frozenset[str] = frozenset()  # Empty means all.
     spec_names: frozenset[str] = frozenset()  # Likewise.
     scope_names: frozenset[str] = frozenset()  # Likewise.
+    must_reach: frozenset[str] = frozenset()  # The rules that are vacuous if their hard case is not. Or all.
     max_states: int = MAX_STATES  # In one scope.
     prover: Prover | None = None
     simulator: Simulator | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import Factory, define
 
+from onceward.spec import progress
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Row, Violation, row_of, violation_of
@@ -78,6 +79,8 @@ def _play(scenario: Scenario, target: Target, lenient: bool) -> Playback:
                 if not lenient and (problem := unmet(expect, step.answer)):
                     playback.surprise = f"{place}: {problem}"
                     return playback
+        if scenario.ending:
+            playback.violation = progress.shown_by(machine, playback.steps, scenario.ending)
     except Mismatch as mismatch:
         playback.faulty_step = mismatch.step
         playback.violation = violation_of(target, Failure(playback.steps, last, mismatch))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from onceward.spec import progress
 from onceward.spec.outcomes import Outcome, Stage, Violation
 from onceward.spec.plan import Job, Plan, first_round
 from onceward.spec.rules import Rule
@@ -103,6 +104,11 @@ class Report:
         reached = self.counts("fuzz", "coverage")
         return {name: reached[name] for pair in self.plan.pairs for name in pair.spec.coverage}
 
+    def progress_rules(self, pair: Pair) -> list[str]:
+        """Those that an exploration judged on whole histories. With none, progress was not examined."""
+        was_explored = any(it.spec == pair.spec.name and it.complete for it in self.stage("explore"))
+        return progress.rules_of(pair.spec, self.plan.rules) if was_explored else []
+
     def proofs(self, rule: str) -> list[str]:
         return [outcome.name for outcome in self.stage("prove") if outcome.complete and rule in outcome.rules]
 
@@ -126,7 +132,8 @@ class Report:
             gaps += _grouped(it for it in self.outcomes.values() if not it.complete)
         # Only a whole exploration can show that a hard case is out of reach.
         if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
-            gaps += [f"{rule} is vacuous: its witness was never reached" for rule in self.unwitnessed]
+            vacuous = [it for it in self.unwitnessed if it in (plan.rules or plan.must_reach or [it])]
+            gaps += [f"{rule} is vacuous: its witness was never reached" for rule in vacuous]
         for stage in plan.stages:
             did_nothing = not (self.stage(stage) if stage == "prove" else self.total(stage, "steps"))
             may_lack_contracts = plan.rules or not any(map(plan.contracts, plan.pairs))
@@ -143,6 +150,7 @@ class Report:
         report: dict[str, Any] = {"verdict": self.verdict, "seconds": round(self.seconds, 2)}
         report |= {stage: self._stage_as_json(stage) for stage in self.plan.stages}
         report |= {"answers_only": True} if self.answers_only else {}
+        report["progress"] = {it.spec.name: self.progress_rules(it) for it in self.plan.pairs}
         report["rules"] = {
             rule.id: {
                 "witnessed": explored[rule.id] + fuzzed[rule.id] + simulated[rule.id],

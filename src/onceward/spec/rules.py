@@ -1,14 +1,40 @@
 """How a rule is written down: a statement, a reason, an invariant and a witness."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import wraps
 from inspect import cleandoc
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, field, frozen
 
 Step = TypeVar("Step")
 _NAMED = re.compile(r"(\S+): (.+)")
+
+
+@frozen(eq=False)
+class Fair:
+    """An assumption that someone keeps acting: if one of these steps is always possible, one is taken.
+
+    A step that changes nothing does not count, unless it does what is due.
+    """
+
+    words: str  # Such as "the worker keeps acting".
+    covers: Callable[[Any], object]  # step -> it is one of theirs
+    each: Callable[[Any], Hashable] | None = field(default=None, kw_only=True)  # step -> whose, of several
+    strong: bool = field(default=False, kw_only=True)  # It need only be possible again and again.
+
+
+@frozen
+class LeadsTo:
+    trigger: Callable[[Any], object]
+    goal: Callable[[Any], object]
+    fair: tuple[Fair, ...]
+
+    @property
+    def assumptions(self) -> str:
+        *others, last = [it.words for it in self.fair] or [""]
+        return f"{', '.join(others)} and {last}" if others else last
 
 
 @frozen
@@ -21,6 +47,7 @@ class Rule(Generic[Step]):
     witness: Callable[[Step], object]  # True of some step, or the rule was never put to the test.
     on: tuple[type, ...]  # The kinds of action that it speaks of; empty means all.
     answers_for: tuple[str, ...]  # Codes and field names: a disagreement about one is laid at this rule.
+    leads_to: LeadsTo | None = None  # If it speaks of whole histories. Then no single step breaks it.
 
     def speaks_of(self, kind: type) -> bool:
         return kind in self.on or not self.on
@@ -53,6 +80,24 @@ class RuleBook(Generic[Step]):
                 raise ValueError(f"there is already a rule {rule_id}")
             self.rules[rule_id] = Rule(rule_id, text, reason, invariant, hard_case, witness, on, answers_for)
             return self.rules[rule_id]
+
+        return declare
+
+    def leads_to(
+        self, case: str, trigger: Callable[[Step], object], *, fair: Iterable[Fair] = ()
+    ) -> Callable[[Callable[[Step], object]], Rule[Step]]:
+        """Declare a goal: in a `fair` history it holds of each step that is a `trigger`, or of a later one.
+
+        `case` is the trigger in words. The goal's docstring reads as an invariant's does.
+        """
+        assumed = (fair,) if isinstance(fair, Fair) else tuple(fair)
+        if not (isinstance(case, str) and callable(trigger) and all(isinstance(it, Fair) for it in assumed)):
+            raise TypeError("write @spec.leads_to(CASE IN WORDS, TRIGGER, fair=[Fair(WORDS, COVERS), ...])")
+
+        def declare(goal: Callable[[Step], object]) -> Rule[Step]:
+            rule = self.rule(case, lambda step: trigger(step) and not goal(step))(wraps(goal)(lambda _: True))
+            self.rules[rule.id] = evolve(rule, leads_to=LeadsTo(trigger, goal, assumed))
+            return self.rules[rule.id]
 
         return declare
 

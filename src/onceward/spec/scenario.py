@@ -13,10 +13,11 @@ from onceward.spec import yaml_files
 from onceward.spec.declarations import Spec
 from onceward.spec.machine import Machine, by_name
 from onceward.spec.plain import action_to_plain, from_plain, is_same_data, to_plain
+from onceward.spec.sizing import with_writers
 from onceward.spec.values import fields_of, is_record
 
 MAX_MESSAGE = 2000  # Characters. A mistake can be repeated thousands of times.
-FIELDS = ("title", "layer", "rule", "setup", "scope", "steps")
+FIELDS = ("title", "layer", "rule", "setup", "scope", "writers", "breaks", "loop_from", "steps")
 HEADLINES = ("code", "fault", "outcome", "status")  # The field that sums an answer up: the first that is set.
 
 
@@ -51,11 +52,19 @@ class Line(NamedTuple):
     place: str = ""
 
 
+class Ending(NamedTuple):
+    """How a counterexample to a rule of progress ends: stuck, or else in a loop."""
+
+    rule: str
+    loop_from: int | None = None  # The loop's first step. One past the last step, if it just stays.
+
+
 class Scenario(NamedTuple):
     title: str
     machine: Machine
     lines: Sequence[Line]
     rule: str | None = None  # A rule whose hard case the steps must reach.
+    ending: Ending | None = None
 
 
 def headline(answer: Any) -> Any:
@@ -101,7 +110,11 @@ def _unmet_fields(expect: Any, value: Any, path: str) -> str | None:
 def dump(scenario: Scenario) -> str:
     machine, spec = scenario.machine, scenario.machine.spec
     start: dict[str, Any] = {"scope": machine.name} if spec.scopes else {}
-    if spec.staging:
+    if spec.writers and spec.writers.count:
+        start["writers"] = spec.writers.count
+    if ending := scenario.ending:  # It speaks of all that may come next, which only a scope says.
+        start |= {"breaks": ending.rule} | ({"loop_from": ending.loop_from} if ending.loop_from else {})
+    elif spec.staging:
         start = {"setup": _flow(to_plain(spec.staging.setup_of(machine.scope)))}
     steps = [
         _flow(action_to_plain(action) | ({} if expect is None else {"expect": expect}))
@@ -131,14 +144,37 @@ def load(path: Path, specs: Sequence[Spec[Any]]) -> Scenario:
 
 
 def _parse(data: Any, path: Path, specs: Sequence[Spec[Any]]) -> Scenario:
-    if not isinstance(data, dict) or not isinstance(data.get("steps"), list) or not data["steps"]:
+    if not isinstance(data, dict) or not isinstance(data.get("steps"), list):
+        raise ValueError("a scenario is a mapping with a list of `steps`")
+    if not (data["steps"] or "breaks" in data):
         raise ValueError("a scenario is a mapping with a list of `steps`")
     for field in data:
         _choose("field", field, dict.fromkeys(FIELDS))
     spec = _choose("layer", data.get("layer", specs[0].name), {it.name: it for it in specs})
     rule = _choose("rule", data["rule"], spec.book.rules).id if "rule" in data else None
     lines = [_parse_line(spec, step, f"step {number}") for number, step in enumerate(data["steps"], 1)]
-    return Scenario(str(data.get("title") or path.stem), _parse_scope(spec, data), lines, rule)
+    if spec.staging and "scope" not in data and (needy := data.keys() & {"writers", "breaks"}):
+        raise ValueError(f"`{min(needy)}` needs a `scope`")
+    machine = _parse_scope(with_writers(spec, data["writers"]) if "writers" in data else spec, data)
+    return Scenario(str(data.get("title") or path.stem), machine, lines, rule, _parse_ending(spec, data))
+
+
+def _parse_ending(spec: Spec[Any], data: Mapping[str, Any]) -> Ending | None:
+    if "breaks" not in data:
+        if "loop_from" in data:
+            raise ValueError("`loop_from` needs `breaks`, the rule that the loop breaks")
+        return None
+    progress, loop_from, most = spec.progress, data.get("loop_from"), len(data["steps"]) + 1
+    if "loop_from" not in data:
+        noun, rules = "rule against being stuck", [progress.stuck_rule] if progress else []
+    elif type(loop_from) is int and 1 <= loop_from <= most:
+        noun, rules = "rule against a loop", [it.id for it in spec.book.ordered if it.leads_to]
+        rules += [progress.loop_rule] if progress else []
+    else:
+        raise ValueError(f"`loop_from` is the number of a step, from 1 to {most}, not {loop_from!r:.60}")
+    if not rules:
+        raise ValueError(f"`breaks`: {spec.name} has no {noun}")
+    return Ending(_choose(noun, data["breaks"], {it: it for it in rules}), loop_from)
 
 
 def _parse_scope(spec: Spec[Any], data: Mapping[str, Any]) -> Machine:

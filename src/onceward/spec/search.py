@@ -2,12 +2,14 @@
 
 import gc
 from collections import deque
+from functools import partial
 from typing import Any
 
 from attrs import evolve
 
 from onceward.spec import progress
 from onceward.spec.graph import Graph
+from onceward.spec.leads_to import CutShortError
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.oracle import Oracle, RememberingOracle
 from onceward.spec.outcomes import OnProgress, Outcome, shortest_violation, violation_of
@@ -84,7 +86,12 @@ class _Search:
             if (replays or self._at % 256 == 255) and not self._on_progress(outcome):
                 outcome.note = f"stopped at depth {depth}, with {len(frontier):,} states still to visit"
                 return
-        outcome.violation = progress.violation(graph, self._target.only)
+        try:
+            go_on = partial(self._on_progress, outcome)
+            outcome.violation = progress.violation(graph, self._target.only, go_on, max_states)
+        except CutShortError as error:
+            outcome.note = f"stopped {error}, in the search for a history that never ends"
+            return
         if hides_state and not outcome.violation:
             self._look_past_idle_steps(graph)
 

@@ -7,18 +7,29 @@ from attrs import evolve
 
 from onceward.spec.declarations import Spec
 from onceward.spec.machine import Machine
+from onceward.spec.mismatch import explain
+
+MOST_WRITERS = 1000
+
+
+class SizingError(ValueError):
+    pass
 
 
 def with_writers(spec: Spec[Any], count: int) -> Spec[Any]:
-    """Each scope has that many, and those that then have one name are one. Raises ValueError."""
+    """Each scope has that many, and those that then have one name are one."""
     writers, names = spec.writers, set[str]()
     if writers is None or not spec.scopes:
-        raise ValueError(f"{spec.name} has no number of writers to set: that needs `scopes=` and `writers=`")
-    if type(count) is not int or count < 1:
-        raise ValueError(f"the number of writers is a whole number from 1 up, not {count!r:.60}")
+        raise SizingError(f"{spec.name} has no number of writers to set: that needs `scopes=` and `writers=`")
+    if type(count) is not int or not 1 <= count <= MOST_WRITERS:
+        raise SizingError(f"the number of writers is from 1 to {MOST_WRITERS:,}, not {count!r:.60}")
 
     def resized(scopes: Sequence[Any]) -> list[Any]:
-        machines = [Machine(spec, writers.resize(it, count)) for it in scopes]
+        try:
+            machines = [Machine(spec, writers.resize(it, count)) for it in scopes]
+        except Exception as error:
+            why = error if type(error) is ValueError else explain(error)
+            raise SizingError(f"{spec.name} cannot have {count} writers: {why}") from None
         new = {it.name: it.scope for it in machines if it.name not in names}
         names.update(new)
         return list(new.values())
@@ -36,6 +47,10 @@ def without_symmetry(spec: Spec[Any]) -> Spec[Any]:
     return evolve(spec, symmetry=None, writers=spec.writers and evolve(spec.writers, symmetry=None))
 
 
-def adjusted(spec: Spec[Any], writers: int | None = None, symmetry: bool = True) -> Spec[Any]:
-    spec = spec if writers is None else with_writers(spec, writers)
-    return spec if symmetry else without_symmetry(spec)
+def adjusted(
+    specs: Sequence[Spec[Any]], writers: int | None = None, symmetry: bool = True
+) -> list[Spec[Any]]:
+    """With `writers`, only those of them that have a number of writers, if any has."""
+    if writers is not None:
+        specs = [with_writers(it, writers) for it in [it for it in specs if it.writers] or specs]
+    return [it if symmetry else without_symmetry(it) for it in specs]

@@ -6,6 +6,7 @@ from textwrap import shorten, wrap
 from typing import Any
 
 from onceward.spec.display import Display
+from onceward.spec.extent import extent
 from onceward.spec.outcomes import Stage
 from onceward.spec.report import Report
 from onceward.spec.rules import Rule
@@ -98,6 +99,7 @@ def _totals(report: Report) -> list[str]:
     lines = [] if report.failure else wrap(_reach(report), WIDTH, subsequent_indent=" " * 9)
     for stage in filter(report.stage, report.plan.stages):
         lines.append(f"{stage:8} {forms[stage].format(**figures[stage])} ({figures[stage]['seconds']:.1f} s)")
+    lines += [] if report.failure else extent(report)
     if report.answers_only:
         lines.append("compared answers only: the implementation's state was not observed")
     return lines

@@ -23,7 +23,7 @@ def refuse_if_ended(outcome: Outcome) -> None:
 def answer(
     run: RunTransaction, name: str | None, approved: bool, reason: str, options: Sequence[str]
 ) -> Answer:
-    """RUN-2, RUN-8. `options` go into any command that a refusal suggests."""
+    """RUN-2, RUN-8, RUN-11. `options` go into any command that a refusal suggests."""
     outcome = status.outcome(run)
     waiting = {it.id: it for it in outcome.waiting}
     meant = [name] if name and (name in waiting or _answered(run, name)) else None
@@ -65,7 +65,7 @@ def _no(name: str | None) -> str:
 def resolve(
     run: RunTransaction, name: str | None, happened: bool, value: object, options: Sequence[str]
 ) -> CallStatus:
-    """RUN-1."""
+    """RUN-1, RUN-10."""
     call = _unknown_call(run, status.outcome(run), name, happened, options)
     if value is not None and not happened:
         raise InvalidInput("invalid-argument", "a call that did not happen has no value")
