@@ -150,16 +150,19 @@ def test_a_model_that_does_not_load_is_named(onceward):
 def test_a_stuck_state_is_found_on_the_graph(onceward, only_scopes):
     # Each step of this model is lawful. It just never lets a run record what it heard.
     stuck = ("model/authority/actions.py", "        yield Record(name)\n", "        pass\n")
-    ran = onceward.edited(only_scopes("LIFECYCLE"), stuck)("check", "--model-only", "--rule=LIFE-3")
-    assert ran.status == 1
-    assert "it is stuck" in ran.out
+    _fails_and_replays(onceward, onceward.edited(only_scopes("LIFECYCLE"), stuck), "LIFE-3", "it is stuck")
 
 
 def test_a_cycle_that_spends_nothing_is_found_on_the_graph(onceward, only_scopes):
     free = ("model/authority/transitions/budgets.py", "return unanswered >= 2", "return False")
-    ran = onceward.edited(only_scopes("LIFECYCLE"), free)("check", "--model-only", "--rule=LIFE-4")
-    assert ran.status == 1
-    assert "having worked and spent nothing" in ran.out
+    _fails_and_replays(onceward, onceward.edited(only_scopes("LIFECYCLE"), free), "LIFE-4", "spent nothing")
+
+
+def _fails_and_replays(mended, faulty, rule, said):
+    ran = faulty("check", "--model-only", "--json", f"--rule={rule}")
+    again = faulty("replay", "--model-only", ran.json["trace"])
+    assert (ran.status, again.status, said in again.out) == (1, 1, True)
+    assert mended("replay", ran.json["trace"]).status == 0
 
 
 def test_a_piped_run_shows_progress_and_sums_up_when_interrupted(tmp_path):
