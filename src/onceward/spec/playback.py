@@ -48,6 +48,11 @@ def play(scenario: Scenario, pair: Pair | None = None, *, lenient: bool = False)
     A lenient playback only asks whether a fault is still there. Mending the model may have changed the
     answers on the way to it, or closed that way altogether, and neither is held against it.
     """
+    if scenario.ending:  # Asked first, or another rule that breaks on the way would hide it.
+        alone = _play(scenario, Target(scenario.machine, only=frozenset([scenario.ending.rule])), lenient)
+        if alone.violation:
+            return alone
+        scenario = scenario._replace(ending=None)
     adapters = [it for it in (pair.adapter, pair.fuzz_adapter) if it] if pair else []
     for new_adapter in adapters or [None]:  # type: ignore[list-item]
         playback = _play(scenario, Target(scenario.machine, new_adapter), lenient)
