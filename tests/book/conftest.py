@@ -1,19 +1,21 @@
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from book.small import HEADLINES, SmallOnceward
 
+PHONE = {"width": 360, "height": 700}
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
-    """A real book of the headline rules: its folder, and the command's report."""
+    """A real book of the headline rules and one more: its folder, and the command's report."""
     onceward = SmallOnceward(tmp_path_factory.mktemp("book"))
-    ran = onceward("book", "site", "--json", *(f"--rule={rule}" for rule in HEADLINES))
+    ran = onceward("book", "site", "--json", *(f"--rule={rule}" for rule in (*HEADLINES, "JOURNAL-4")))
     assert ran.status == 0, ran.out + ran.errors
     return onceward.cwd / "site", ran.json
 
@@ -36,8 +38,20 @@ def browser():
 
 @pytest.fixture
 def page(browser):
+    with watched_page(browser) as opened:
+        yield opened
+
+
+@pytest.fixture
+def phone(browser):
+    with watched_page(browser, viewport=PHONE, is_mobile=True, has_touch=True) as opened:
+        yield opened
+
+
+@contextmanager
+def watched_page(browser, **device):
     """Fails the test if a page asks for anything but the next page, or logs an error."""
-    context = browser.new_context(offline=True)
+    context = browser.new_context(offline=True, **device)
     context.set_default_timeout(120_000)
     opened, troubles = context.new_page(), []
 

@@ -16,7 +16,8 @@ from onceward.spec.machine import by_name
 
 def _cut_down(pair, names):
     scopes = [by_name(pair.spec)[it].scope for it in names]
-    return evolve(pair, spec=evolve(pair.spec, scopes=scopes, deep_scopes=(), fuzz_scopes=scopes[:1]))
+    deep = pair.spec.deep_scopes[:1]
+    return evolve(pair, spec=evolve(pair.spec, scopes=scopes, deep_scopes=deep, fuzz_scopes=scopes[:1]))
 
 
 PAIRS = {{name: _cut_down(PAIRS[name], kept) for name, kept in {scopes!r}.items()}}

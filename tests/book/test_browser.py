@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from book.conftest import PHONE
 from book.small import HEADLINES
 from checker.conftest import Onceward
 from onceward.tooling.specs import PAIRS
@@ -12,6 +13,9 @@ from onceward.tooling.traceability import in_model
 KINDS_OF_PAGE = [
     "index.html",
     "guide.html",
+    "terms.html",
+    "codes.html",
+    "search.html",
     "states.html",
     "traces.html",
     "check.html",
@@ -19,11 +23,10 @@ KINDS_OF_PAGE = [
     "traces/FOCUS-1.html",
     in_model(PAIRS["authority"].spec.book.rules["CAS-1"]).file + ".html",
 ]
-PHONE = {"width": 360, "height": 700}
 
 
 def tab_to(page, text):
-    for _ in range(60):
+    for _ in range(90):
         page.keyboard.press("Tab")
         if text in page.evaluate("document.activeElement.innerText"):
             return
@@ -41,7 +44,7 @@ def position(page):
 
 
 def changed(page):
-    rows = page.locator("#state .changed").all()
+    rows = page.locator("#changed tr").all()
     return {row.locator("th").inner_text(): row.locator("td").inner_text().strip() for row in rows}
 
 
@@ -60,12 +63,9 @@ def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_tr
     follow(page, "Single winner")
     assert page.inner_text(".statement") == PAIRS["authority"].spec.book.rules["CAS-1"].text
     kernel_code = page.locator("#kernel + details pre")
-    assert not kernel_code.is_visible()
-    page.focus("#kernel + details summary")
-    page.keyboard.press("Enter")
     assert "CAS-1" in kernel_code.inner_text()
+    assert kernel_code.bounding_box()["y"] < page.viewport_size["height"]
 
-    page.goto(page.url)
     follow(page, "Step through it")
     assert (position(page), changed(page)) == ("The start", {})
     page.keyboard.press("ArrowLeft")
@@ -77,7 +77,7 @@ def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_tr
     page.keyboard.press("End")
     assert "cas-conflict" in page.inner_text("[aria-current=step]")
     assert changed(page) == {"a.ticket": "A", "effect x": "started completed", "a.carry": "{commands: 1}"}
-    assert page.locator("#state del").all_inner_texts() == ["A", "started"]
+    assert page.locator("#changed del").all_inner_texts() == ["A", "started"]
     tab_to(page, "Previous")
     page.keyboard.press("Enter")
     page.reload()
@@ -91,23 +91,63 @@ def test_the_first_key_offers_to_skip_the_header(page, site):
     assert page.evaluate("document.activeElement.id") == "main"
 
 
-def test_every_kind_of_page_fits_a_phone(page, site):
-    page.set_viewport_size(PHONE)
+def test_every_kind_of_page_fits_a_phone(phone, site):
     widths = {}
     for name in KINDS_OF_PAGE:
-        page.goto((site / name).as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true; })")
-        widths[name] = page.evaluate("document.documentElement.scrollWidth")
+        phone.goto((site / name).as_uri())
+        phone.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true; })")
+        widths[name] = phone.evaluate("document.documentElement.scrollWidth")
     assert widths == dict.fromkeys(KINDS_OF_PAGE, PHONE["width"])
 
 
-def test_on_a_phone_the_panel_never_hides_the_current_step(page, site):
-    page.set_viewport_size(PHONE)
-    page.goto((site / "traces/JOURNAL-1.html").as_uri())
-    for _ in range(page.locator(".sequence li").count()):
-        page.click("#next")
-        step, panel = (page.locator(it).bounding_box() for it in ("[aria-current=step]", "#panel"))
-        assert step["y"] >= 0 and step["y"] + step["height"] <= panel["y"] + 1
+def longest_trace(site):
+    return max(site.glob("traces/*.html"), key=lambda it: it.read_text().count('class="who"'))
+
+
+def is_in_sight(locator):
+    """All of it is in the window, and nothing lies over its top or its bottom."""
+    return locator.evaluate("""(it) => {
+        const box = it.getBoundingClientRect();
+        const at = (y) => document.elementFromPoint(box.left + box.width / 2, y);
+        return box.left >= 0 && box.right <= innerWidth
+            && it.contains(at(box.top + 1)) && it.contains(at(box.bottom - 2));
+    }""")
+
+
+def test_next_stays_under_the_pointer_to_the_end_of_a_trace(page, site):
+    page.set_viewport_size({"width": 1100, "height": 500})
+    page.goto(longest_trace(site).as_uri())
+    button, length = page.locator("#next").bounding_box(), page.locator(".sequence li").count()
+    for number in range(1, length + 1):
+        page.mouse.click(button["x"] + 5, button["y"] + 5)
+        assert position(page) == f"Step {number} of {length}"
+        assert page.locator("#next").bounding_box() == button
+        assert is_in_sight(page.locator("[aria-current=step]"))
+    assert page.evaluate("scrollY") > 0
+
+
+@pytest.mark.parametrize("trace", ["the longest", "FOCUS-1"])
+def test_one_thumb_follows_a_trace_to_its_end_on_a_phone(phone, site, trace):
+    phone.goto((longest_trace(site) if trace == "the longest" else site / f"traces/{trace}.html").as_uri())
+    button, length = phone.locator("#next").bounding_box(), phone.locator(".sequence li").count()
+    rows_seen = 0
+    for number in range(1, length + 1):
+        phone.touchscreen.tap(button["x"] + 5, button["y"] + 5)
+        assert position(phone) == f"Step {number} of {length}"
+        assert phone.locator("#next").bounding_box() == button
+        step, rows = phone.locator("[aria-current=step]"), phone.locator("#changed tr").all()
+        names = phone.locator(".lanes span, [aria-current=step] .who:not(:empty)").all()
+        assert all(map(is_in_sight, [step, *names, *rows]))
+        rows_seen += len(rows)
+    assert rows_seen > 3 and phone.evaluate("scrollY") > 0
+
+
+def test_a_term_leads_to_its_definition_and_that_to_its_rule(page, site):
+    page.goto((site / "rules/JOURNAL-4.html").as_uri())
+    page.click(".statement >> text='ticket'")
+    assert "sole right to run effects" in page.inner_text(":target")
+    page.click(":target >> text=JOURNAL-4")
+    assert page.inner_text("h1") == "One ticket for a node"
 
 
 def test_the_colours_follow_the_system(page, site):

@@ -24,6 +24,7 @@ def test_the_book_is_fresh_and_every_rule_has_a_witness_and_a_counterpart(tmp_pa
         pytest.fail("specs/rules.md is stale: run `onceward book --markdown specs/rules.md`")
     sections = re.findall(r"^### ([A-Z]+-\d+)$", fresh, re.MULTILINE)
     assert sections[:5] == HEADLINES and sorted(sections) == sorted(RULES)
+    assert len(fresh.partition("### ")[0].split()) < 150 and len(fresh.split()) < 100 * len(RULES)
 
 
 def test_it_is_not_written_while_a_rule_lacks_either(tmp_path):

@@ -11,12 +11,15 @@ from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
 from onceward.tooling.book import saving
 from onceward.tooling.mutants.catalogue import PACKAGE, listed
+from onceward.tooling.specs import PAIRS
 
 ONE_SCOPE = {"authority": ["permits"]}
 
 
 def text_of(page):
     body = page.read_text(encoding="utf-8").partition("<body>")[2]
+    body = re.sub(r"<script.*?</script>", "", body, flags=re.DOTALL)
+    body = re.sub(r"</(dt|dd|td|th)>", " ", body)
     return " ".join(unescape(re.sub(r"<[^>]+>", "", body)).split())
 
 
@@ -40,15 +43,37 @@ def assert_every_link_leads_to_a_page(site):
 def test_a_rule_page_has_its_evidence_and_the_figures_of_the_run(built):
     site, report = built
     text, check = text_of(site / "rules/CAS-1.html"), report["check"]
-    assert (report["verdict"], report["witnesses"]) == ("pass", len(HEADLINES))
+    assert (report["verdict"], report["witnesses"]) == ("pass", len(HEADLINES) + 1)
     for part in ("def compare(", "def single_winner(", "def swap_refusal(", "blocked: cas-conflict"):
         assert part in text
     assert re.search(r"swap_equals_the_model \S+ confirmed", text)
-    assert f"The hard case came up {check['rules']['CAS-1']['explore']:,} times" in text
+    assert f"Its hard case came up {check['rules']['CAS-1']['explore']:,} times" in text
     scope = check["explore"]["scopes"][0]
     assert f"{scope['name']} {scope['bounds']} {scope['states']:,}" in text
     assert "the commit does not compare revisions in the kernel not run" in text
     assert "The check passed within its bounds, for some rules only" in text
+
+
+def test_the_checks_page_counts_what_it_lacks_and_lists_the_scopes_that_it_did_not_run(built):
+    site, report = built
+    text, rules = text_of(site / "check.html"), report["check"]["rules"]
+    for lack, key in (("No contract", "contracts"), ("Hard case never fuzzed", "fuzz")):
+        lacking = [rule for rule, it in rules.items() if not it[key]]
+        assert f"{lack}: {len(lacking)} of {len(rules)} rules" in text
+    for rule, it in rules.items():
+        is_admitted = "Fuzzing did not reach its hard case" in text_of(site / f"rules/{rule}.html")
+        assert is_admitted == (not it["fuzz"]), rule
+    deep = PAIRS["authority"].spec.deep_scopes[0]
+    assert "Explored: 2 of its 3 scopes" in text
+    assert f"no part of this check. {deep.name} {deep.bounds}" in text
+    assert re.search(r"ran for this book on \d{4}-\d\d-\d\d at .* in no git commit", text)
+
+
+def test_the_states_page_defines_its_words_and_leads_to_their_rules(site):
+    html = (site / "states.html").read_text()
+    defined = set(re.findall(r"<dt>(?:<code>)?([^<]+)", html))
+    assert {"unknown", "in doubt", "completed"} <= defined
+    assert 'href="rules/JOURNAL-1.html"' in html
 
 
 def test_the_diagrams_hold_the_explored_changes_and_no_others(site):
@@ -70,7 +95,8 @@ def test_a_broken_kernel_marks_every_page_and_replaces_a_green_book(site, tmp_pa
     for page in folder.rglob("*.html"):
         assert "The check failed" in text_of(page) and "The check passed" not in text_of(page), page
     assert "the kernel breaks CAS-1" in text_of(folder / "traces/counterexample.html")
-    assert "They agreed" not in text_of(folder / "rules/CAS-1.html")
+    text = text_of(folder / "rules/CAS-1.html")
+    assert "Broken in this check" in text and "They agreed" not in text and "Every interleaving" not in text
     assert (folder / "CNAME").read_text() == "mine"
 
 
@@ -78,7 +104,8 @@ def test_a_check_that_is_cut_short_is_not_green(tmp_path):
     ran = SmallOnceward(tmp_path, scopes=ONE_SCOPE)("book", "site", "--rule=JOURNAL-1", "--seconds=0")
     assert ran.status == 3 and "INCOMPLETE" in ran.out
     text = text_of(tmp_path / "site/rules/JOURNAL-1.html")
-    assert "The check is incomplete" in text and "every interleaving in 0 of" in text
+    assert "The check is incomplete" in text and "Proved Nothing. Explored Nothing. Sampled Nothing." in text
+    assert "1 scope that this check did not get through: permits" in text and "not run" in text
     assert "was not put to the test" in text
 
 

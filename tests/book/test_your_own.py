@@ -1,12 +1,14 @@
 """The rule book, and the viewer, of a user's spec."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from book.test_site import assert_every_link_leads_to_a_page, text_of
 from checker.conftest import Onceward
+from onceward.tooling.book.provenance import provenance_of
 
 LEASE = (Path(__file__).parents[2] / "examples/lease.py").read_text()
 OURS = re.compile(r"kernel|guide|planted|contract|permit|CAS-1", re.IGNORECASE)
@@ -41,13 +43,73 @@ def test_it_has_the_users_rules_and_nothing_of_ours(onceward, page):
     text = text_of(site / "rules/LEASE-1.html")
     for part in ("Only the newest token writes.", "def fenced(", "on the implementation. They agreed"):
         assert part in text
-    assert f"The hard case came up {ran.json['check']['rules']['LEASE-1']['explore']} times" in text
+    assert f"Its hard case came up {ran.json['check']['rules']['LEASE-1']['explore']} times" in text
 
     page.goto((site / "traces/LEASE-1.html").as_uri())
     page.keyboard.press("End")
     assert page.inner_text("#position") == "Step 4 of 4" and "fenced" in page.inner_text(
         "[aria-current=step]"
     )
+
+
+def test_search_leads_from_an_answer_and_from_the_users_own_term_to_the_rule(onceward, page):
+    terms = "| term | means | rules |\n| - | - | - |\n| token, <i>ticket | A <b>number</b>. | LEASE-1 |\n\n"
+    (onceward.cwd / "terms.md").write_text(terms, encoding="utf-8-sig", newline="\r\n")
+    assert onceward("book", "site", OPTIONS[0], "--terms=terms.md").status == 0
+    site = onceward.cwd / "site"
+    assert "Any real system: the model ran alone" in text_of(site / "rules/LEASE-1.html")
+    assert re.search(
+        r"busy A shortest trace no rule .*fenced A shortest trace LEASE-1", text_of(site / "codes.html")
+    )
+
+    page.goto((site / "search.html").as_uri())
+    page.keyboard.type("<i>ticket")
+    assert "A <b>number</b>." in page.inner_text("#results") and page.locator("b, i").count() == 0
+    page.fill("#query", "fenced")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.click(".statement >> text='token'")
+    assert page.inner_text(":target dd") == "A <b>number</b>. LEASE-1"
+
+
+def test_the_commit_is_named_only_if_it_holds_the_spec_and_edits_are_admitted(tmp_path):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *arguments]
+        return subprocess.run(
+            command, cwd=tmp_path, check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    (spec := tmp_path / "lease.py").write_text(LEASE)
+    git("init")
+    git("commit", "--allow-empty", "-m", "Begin")
+    assert provenance_of(spec).commit is None
+    git("add", "lease.py")
+    git("commit", "-m", "Add the spec")
+    assert not provenance_of(spec).is_edited
+    spec.write_text(LEASE + "# An edit.\n")
+    assert Onceward(tmp_path)("book", "site", OPTIONS[0]).status == 0
+    said = f"on commit {git('rev-parse', 'HEAD')[:12]} with edits that were not committed"
+    assert said in text_of(tmp_path / "site/check.html")
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (None, "cannot read terms.md"),
+        (b"\xff", "not UTF-8"),
+        (b"token: a number", "has no table"),
+        (b"| a | b |\n| - | - |\n| token | |", "terms.md, line 3"),
+        (
+            b"| a | b | c |\n| - | - | - |\n| token | A number. | LEASE-9 |",
+            "LEASE-9, and there is no such rule",
+        ),
+    ],
+)
+def test_a_bad_file_of_terms_is_named(onceward, content, complaint):
+    if content:
+        (onceward.cwd / "terms.md").write_bytes(content)
+    ran = onceward("book", "site", OPTIONS[0], "--terms=terms.md")
+    assert ran.status == 2 and complaint in ran.errors and not (onceward.cwd / "site").exists()
 
 
 def test_odd_rules_get_pages_of_their_own_and_states_are_drawn(onceward):

@@ -31,6 +31,9 @@ def book(
     faults: Annotated[
         bool, Option("--faults", help="Also plant each listed fault, and check again. Takes minutes.")
     ] = False,
+    terms: Annotated[
+        Path | None, Option(metavar="FILE", help="Your terms, as a Markdown table: name, meaning, rules.")
+    ] = None,
     seconds: Seconds = None,
     seed: Annotated[int, Option(help="Seed for fuzzing: the same seed, the same run.")] = 0,
     jobs: Jobs = None,
@@ -50,6 +53,8 @@ def book(
     source = Source(spec, impl, impl_cmd, impl_timeout)
     if markdown and (faults or rules or (layers and source.is_ours) or seconds is not None):
         fail("--markdown runs no check, so it takes no --faults, --rule, --layer or --seconds")
+    if markdown and terms:
+        fail("only the site defines terms, so --markdown takes no --terms")
     if faults and not source.is_ours:
         fail(
             "the listed faults are in onceward's own code, so --faults takes no --spec, --impl or --impl-cmd"
@@ -62,7 +67,7 @@ def book(
     stages: tuple[Stage, ...] = ("explore", "fuzz", "prove") if source.is_ours else ("explore", "fuzz")
     plan = plan_of(source, stages, seed, rules, layers, **options)
     try:
-        contents = outline(plan, tree if spec else None, has_our_kernel=source.is_ours)
+        contents = outline(plan, tree if spec else None, terms, has_our_kernel=source.is_ours)
     except ValueError as error:
         fail(error)
     try:
@@ -93,18 +98,21 @@ def _refuse_to_overwrite(target: Path, *, is_site: bool) -> None:
 def _gather(contents: "Book", tree: Path, workers: int, faults: bool) -> None:
     from onceward.cli import progress
     from onceward.spec import pool
-    from onceward.tooling.book.contents import find_witnesses, play_counterexample, play_scenarios
+    from onceward.tooling.book.contents import find_witnesses, play_counterexample, play_scenarios, weigh
+    from onceward.tooling.book.provenance import provenance_of
 
+    contents.provenance = provenance_of(tree if tree.is_file() else tree / "model/README.md")
     try:
         play_scenarios(contents)
     except ValueError as error:
         fail(error)
     with progress.showing(f"Checking {tree} with seed {contents.plan.seed}") as on_progress:
-        contents.report = report = pool.run(contents.plan, workers, on_progress)
+        report = pool.run(contents.plan, workers, on_progress)
     if report.stopped:
         raise KeyboardInterrupt
     if report.adapter_error:
         fail(report.adapter_error)
+    weigh(contents, report)
     if saved := save_trace(report.violation):
         play_counterexample(contents, saved)
     print("Finding witnesses", file=sys.stderr, flush=True)

@@ -34,7 +34,7 @@ LIFECYCLES = (
     ),
     Lifecycle(
         "Journal entries",
-        "An effect's status, from one durable write to the next.",
+        "An effect's status, from one durable write to the next. One in doubt is started or unknown.",
         lambda world: {name: entry.status for name, entry in world.subject.journal.items()},
         _what_moved_the_entry,
     ),

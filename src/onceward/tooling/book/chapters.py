@@ -24,6 +24,7 @@ class Chapter:
     rule: Rule[Any]
     invariant: Place | None  # None if its source cannot be had.
     enforcers: list[Place]  # In the model.
+    is_simulated: bool = False  # It judges the whole product from outside, and no model.
     in_kernel: list[Place] = Factory(list)
     contracts: list[Place] = Factory(list)
     kernel_faults: list[Mutant] = Factory(list)

@@ -14,9 +14,14 @@ from onceward.spec.scenario import Scenario, ScenarioError, load
 from onceward.spec.target import Pair
 from onceward.tooling.book import listings
 from onceward.tooling.book.chapters import Chapter, chapter, with_our_kernel
+from onceward.tooling.book.codes import Code, answers_of, our_codes
+from onceward.tooling.book.evidence import Coverage, Evidence, coverage_of, evidence_for
+from onceward.tooling.book.glossary import Glossary, read_glossary
 from onceward.tooling.book.guide import Guide, read_guide
 from onceward.tooling.book.listings import Listings
+from onceward.tooling.book.provenance import Provenance
 from onceward.tooling.book.survey import Survey, survey
+from onceward.tooling.book.tables import Entry, read_entries
 from onceward.tooling.book.traces import Trace
 from onceward.tooling.mutants.catalogue import Mutant, listed
 from onceward.tooling.mutants.trial import Finding
@@ -29,11 +34,16 @@ class Book:
     listings: Listings
     guide: Guide | None  # Only our own model has one.
     has_our_kernel: bool  # With its contracts, faults and scenarios.
+    glossary: Glossary
+    codes: dict[str, Code] = Factory(dict)
     chapters: dict[str, Chapter] = Factory(dict)  # By rule id, in the order in which the model is read.
     surveys: list[Survey] = Factory(list)
     witnesses: dict[str, Trace] = Factory(dict)
     scenarios: list[Trace] = Factory(list)  # Those written in specs/.
     report: Report | None = None
+    provenance: Provenance | None = None
+    coverage: dict[str, Coverage] = Factory(dict)  # By spec.
+    evidence: dict[str, Evidence] = Factory(dict)  # By rule id.
     counterexample: Trace | None = None
     findings: dict[Mutant, Finding] = Factory(dict)  # Only of faults that were planted for this book.
 
@@ -63,6 +73,22 @@ class Book:
     @property
     def has_states(self) -> bool:
         return any(any(it.arrows.values()) for it in self.surveys)
+
+    @property
+    def code_noun(self) -> str:
+        return "code" if self.guide else "answer"
+
+    @property
+    def ways_to_codes(self) -> dict[str, Scenario]:
+        """A shortest trace to each that a model gives."""
+        answers = [it for found in reversed(self.surveys) for it in found.answers.items()]
+        return {name: scenario for name, scenario in answers if name in self.codes}
+
+    def codes_of(self, rule: str) -> list[Code]:
+        return [it for it in self.codes.values() if rule in it.rules]
+
+    def terms_of(self, rule: str) -> list[Entry]:
+        return [it for it in self.glossary.terms if rule in it.rules]
 
     def pair_of(self, scenario: Scenario) -> Pair:
         return next(it for it in self.plan.pairs if it.spec is scenario.machine.spec)
@@ -102,15 +128,16 @@ class Book:
         return "violation" if self.failures else "incomplete" if self.gaps else "pass"
 
 
-def outline(plan: Plan, declared_in: Path | None, *, has_our_kernel: bool) -> Book:
-    """All that needs no run. A user's spec is `declared_in` a file.
+def outline(plan: Plan, declared_in: Path | None, terms: Path | None, *, has_our_kernel: bool) -> Book:
+    """All that needs no run. A user's spec is `declared_in` a file, and may have a file of `terms`.
 
-    Raises ValueError if the guide or a catalogue of faults cannot be read.
+    Raises ValueError if those, the guide or a catalogue of faults cannot be read.
     """
+    glossary = read_glossary(terms, is_ours=not declared_in)
     if declared_in:
-        book = Book(plan, listings.of_a_spec(plan.pairs[0].spec, declared_in), None, False)
+        book = Book(plan, listings.of_a_spec(plan.pairs[0].spec, declared_in), None, False, glossary)
     else:
-        book = Book(plan, listings.of_our_model(), read_guide(), has_our_kernel)
+        book = Book(plan, listings.of_our_model(), read_guide(), has_our_kernel, glossary, our_codes())
     faults = (listed(in_model=False), listed(in_model=True)) if book.has_our_kernel else None
     for spec in book.specs:
         rules = list(spec.book.rules.values())
@@ -122,7 +149,16 @@ def outline(plan: Plan, declared_in: Path | None, *, has_our_kernel: bool) -> Bo
         ]
         for it in sorted(chapters, key=lambda it: _reading_order(book.guide, it)):
             book.chapters.setdefault(it.rule.id, with_our_kernel(it, *faults) if faults else it)
+    if terms:
+        _refuse_unknown_rules(book, terms)
     return book
+
+
+def _refuse_unknown_rules(book: Book, terms: Path) -> None:
+    known = {rule for pair in book.plan.load() for rule in pair.spec.book.rules} | book.chapters.keys()
+    for term in read_entries(terms, str(terms)):
+        if unknown := [it for it in term.rules if it not in known]:
+            raise ValueError(f"{terms}: {term.names[0]} cites {unknown[0]}, and there is no such rule")
 
 
 def _reading_order(guide: Guide | None, it: Chapter) -> tuple[int, str, int]:
@@ -140,6 +176,16 @@ def find_witnesses(book: Book, *, whole: bool) -> None:
         found = survey(pair.spec, rules, book.plan.max_states, book.plan.seconds, whole=whole)
         book.surveys.append(found)
         book.witnesses |= {rule: trace_of(scenario, pair) for rule, scenario in found.witnesses.items()}
+        if not book.guide:
+            book.codes |= answers_of(found)
+
+
+def weigh(book: Book, report: Report) -> None:
+    book.report = report
+    book.coverage = {it.name: coverage_of(it, report) for it in book.specs}
+    book.evidence = {
+        rule: evidence_for(it, book.coverage[it.spec.name], report) for rule, it in book.chapters.items()
+    }
 
 
 def trace_of(scenario: Scenario, pair: Pair | None) -> Trace:

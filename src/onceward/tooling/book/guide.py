@@ -32,6 +32,12 @@ class Guide:
     def limits(self) -> str:
         return self.under(LIMITS)
 
+    @property
+    def sections(self) -> list[tuple[str, str]]:
+        """Each heading, with the text up to the next."""
+        _, *parts = re.split(r"^#+ (.*)\n", self.text, flags=re.MULTILINE)
+        return list(zip(parts[::2], parts[1::2], strict=True))
+
     def under(self, heading: str) -> str:
         """The text up to the next heading that is not deeper. Raises ValueError if this one is missing."""
         found = re.search(rf"^(#+) {re.escape(heading)}\n", self.text, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Explores the model alone, for each rule's shortest witness and the arrows of the state diagrams."""
+"""Explores the model alone, for each rule's shortest witness, its answers, and the arrows of its diagrams."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ from onceward.spec.rules import Rule
 from onceward.spec.scenario import Line, Scenario, headline
 
 NOT_YET = "not yet there"
+MOST_ANSWERS = 100  # A model may answer with any text.
 
 
 @define
@@ -27,6 +28,8 @@ class Survey:
     spec: Spec[Any]
     witnesses: dict[str, Scenario] = Factory(dict)
     arrows: dict[Lifecycle, dict[tuple[str, str], Arrow]] = Factory(dict)  # In the order found.
+    answers: dict[str, Scenario] = Factory(dict)  # A shortest way to each.
+    has_more_answers: bool = False
     steps: int = 0
     complete: bool = False
     error: str | None = None
@@ -37,14 +40,14 @@ def survey(
 ) -> Survey:
     """All scopes deepen together, so no scope has a shorter way to anything than the first one found.
 
-    Unless its diagrams are to be `whole`, it stops at the depth at which the last rule gets its witness.
+    Unless it is to be `whole`, it stops at the depth at which the last rule gets its witness.
     """
     found = Survey(spec, arrows={lifecycle: {} for lifecycle in spec.lifecycles})
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     try:
         graphs = [Graph(it) for it in machines(evolve(spec, progress=None), spec.scopes)]
         visited = dict.fromkeys(graphs, 0)
-        while (whole and spec.lifecycles) or len(found.witnesses) < len(rules):
+        while whole or len(found.witnesses) < len(rules):
             if all(visited[graph] == len(graph.states) for graph in graphs):
                 found.complete = True
                 break
@@ -57,6 +60,11 @@ def survey(
     except Exception as error:
         found.error = error.error if isinstance(error, Mismatch) else explain(error)
     return found
+
+
+def words_in(arrows: Mapping[tuple[str, str], Arrow]) -> set[str]:
+    """The states of a diagram, and the causes without their details in brackets."""
+    return {it.partition(" (")[0] for ends, arrow in arrows.items() for it in (*ends, *arrow.causes)}
 
 
 def _visit(found: Survey, graph: Graph, at: int, rules: Sequence[Rule[Any]]) -> None:
@@ -75,6 +83,11 @@ def _visit(found: Survey, graph: Graph, at: int, rules: Sequence[Rule[Any]]) -> 
         for rule in wanted:
             if rule.speaks_of(type(action)) and rule.id not in found.witnesses and rule.witness(step):
                 found.witnesses[rule.id] = way_through(step, f"{rule.id}: {rule.hard_case}", rule.id)
+        if isinstance(answer := headline(step.answer), str) and answer not in found.answers:
+            if len(found.answers) < MOST_ANSWERS:
+                found.answers[answer] = way_through(step, f"A shortest way to the answer {answer}")
+            else:
+                found.has_more_answers = True
         for lifecycle, arrows in found.arrows.items() if step.after is not state else ():
             for thing, ends in _moves(before[lifecycle], lifecycle.states(step.after)):
                 if ends not in arrows:

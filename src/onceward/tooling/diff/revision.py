@@ -22,17 +22,17 @@ class Revision(NamedTuple):
 
 def check_out(near: Path, ref: str, scratch: Path) -> Revision:
     """Of the repository that holds the folder `near`, whose index and working tree are not touched."""
-    root = Path(_git(near, f"{near} is not in a git repository", "rev-parse", "--show-toplevel")).resolve()
+    root = Path(git(near, f"{near} is not in a git repository", "rev-parse", "--show-toplevel")).resolve()
     unknown = f"there is no revision {ref!r} in {root}"
-    named = _git(root, unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+    named = git(root, unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
     folder, index = scratch.resolve() / "tree", {"GIT_INDEX_FILE": str(scratch / "index")}
     folder.mkdir()
-    _git(root, f"cannot read {ref!r}", "read-tree", "--end-of-options", named, **index)
-    _git(root, f"cannot read {ref!r}", "checkout-index", "--all", f"--prefix={folder}/", **index)
+    git(root, f"cannot read {ref!r}", "read-tree", "--end-of-options", named, **index)
+    git(root, f"cannot read {ref!r}", "checkout-index", "--all", f"--prefix={folder}/", **index)
     return Revision(ref, root, folder)
 
 
-def _git(folder: Path, complaint: str, *arguments: str, **environment: str) -> str:
+def git(folder: Path, complaint: str, *arguments: str, **environment: str) -> str:
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments], env=os.environ | environment, capture_output=True, check=False

@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const changes = JSON.parse(byId("changes").textContent); // The first state, then one entry a step.
 const steps = [...document.querySelectorAll(".sequence li")];
+const GAP = 6; // Pixels between the current step and whatever lies over the page.
 let current = 0;
 
 function stateAfter(number) {
@@ -14,7 +15,7 @@ function addText(parent, tag, text) {
   parent.appendChild(document.createElement(tag)).textContent = text;
 }
 
-function fieldRow(name, was, now) {
+function fieldRow([name, was, now]) {
   const row = document.createElement("tr");
   addText(row, "th", name);
   const cell = row.insertCell();
@@ -33,22 +34,32 @@ function show(number) {
   current = Math.max(0, Math.min(number, steps.length));
   const before = stateAfter(Math.max(current - 1, 0));
   const fields = [...stateAfter(current)].map(([name, now]) => [name, before.get(name) ?? null, now]);
-  const present = fields.filter(([, was, now]) => was !== null || now !== null);
-  byId("state").replaceChildren(...present.map((field) => fieldRow(...field)));
+  const changed = fields.filter(([, was, now]) => was !== now);
+  byId("changed").replaceChildren(...changed.map(fieldRow));
+  byId("unchanged").replaceChildren(...fields.filter(([, was, now]) => was === now && now !== null).map(fieldRow));
+  byId("idle").hidden = current === 0 || changed.length > 0;
   byId("position").textContent = current ? `Step ${current} of ${steps.length}` : "The start";
   byId("previous").ariaDisabled = String(current === 0);
   byId("next").ariaDisabled = String(current === steps.length);
   steps.forEach((step, index) => {
     step.ariaCurrent = index + 1 === current ? "step" : null;
   });
-  const fieldsBox = document.querySelector(".fields");
-  fieldsBox.scrollTop = fieldsBox.querySelector(".changed")?.offsetTop ?? 0;
+  byId("panel").scrollTop = 0;
+}
+
+// Into the part of the window that lies below the actors' names, and above the controls or the panel.
+function reveal(step) {
+  const covers = [byId("controls"), byId("panel")].filter((it) => getComputedStyle(it).position === "fixed");
+  const floor = Math.min(...covers.map((it) => it.getBoundingClientRect().top)) - GAP;
+  const ceiling = document.querySelector(".lanes").offsetHeight + GAP;
+  const { top, bottom } = step.getBoundingClientRect();
+  scrollBy(0, Math.min(top - ceiling, Math.max(0, bottom - floor)));
 }
 
 function go(number) {
   show(number);
   history.replaceState(null, "", `#step-${current}`);
-  steps[Math.max(current - 1, 0)]?.scrollIntoView({ block: "nearest" });
+  if (steps.length) reveal(steps[Math.max(current - 1, 0)]);
 }
 
 function showAddressed() {
@@ -62,10 +73,12 @@ steps.forEach((step, index) => step.addEventListener("click", () => go(index + 1
 addEventListener("hashchange", showAddressed);
 addEventListener("keydown", (event) => {
   const target = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: steps.length }[event.key];
-  if (target === undefined || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const isModified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+  if (target === undefined || isModified || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
   go(target);
 });
-byId("panel").hidden = false;
+byId("panel").hidden = byId("controls").hidden = false;
+byId("rest").open = getComputedStyle(byId("panel")).position !== "fixed"; // A phone has no room for it.
 show(0);
 showAddressed();

@@ -1,0 +1,128 @@
+"""What one run of the check did for each rule and in each scope. Only the report can add to it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from attrs import Factory, define, frozen
+
+from onceward.spec.declarations import Spec
+from onceward.spec.machine import Machine, machines
+from onceward.spec.outcomes import Outcome, Stage
+from onceward.spec.report import Report
+from onceward.tooling.book.chapters import Chapter
+from onceward.tooling.traceability import Place
+
+Status = Literal["done", "fails", "not finished", "not run"]
+
+
+@define
+class Work:
+    """All the rounds of one stage in one scope, or in one workload of the simulation."""
+
+    name: str
+    bounds: str
+    status: Status = "not run"
+    states: int = 0  # In the simulation, episodes.
+    steps: int = 0
+    witnessed: Counter[str] = Factory(Counter)
+
+
+@frozen
+class Coverage:
+    """Of one spec. A scope that the check never reached is here too."""
+
+    explored: list[Work]
+    deep: list[Work]
+    fuzzed: list[Work]
+    simulated: list[Work]
+
+
+@frozen
+class Proof:
+    contract: Place
+    verdict: str  # Only "confirmed" is a proof.
+
+
+@frozen
+class Evidence:
+    """For one rule."""
+
+    rule: str
+    is_broken: bool
+    proofs: list[Proof]
+    coverage: Coverage
+
+    @property
+    def confirmed(self) -> list[Proof]:
+        return [it for it in self.proofs if it.verdict == "confirmed"]
+
+    @property
+    def unconfirmed(self) -> list[Proof]:
+        return [it for it in self.proofs if it.verdict != "confirmed"]
+
+    @property
+    def explored_in_full(self) -> list[Work]:
+        return [it for it in self.coverage.explored if it.status == "done"]
+
+    @property
+    def unexplored(self) -> list[Work]:
+        return [it for it in self.coverage.explored if it.status != "done"]
+
+    @property
+    def is_explored(self) -> bool:
+        return bool(self.times(self.explored_in_full))
+
+    @property
+    def is_fuzzed(self) -> bool:
+        return bool(self.times(self.coverage.fuzzed))
+
+    def reaching(self, work: Iterable[Work]) -> list[Work]:
+        """That in which the hard case came up."""
+        return [it for it in work if it.witnessed[self.rule]]
+
+    def times(self, work: Iterable[Work]) -> int:
+        return sum(it.witnessed[self.rule] for it in work)
+
+
+def coverage_of(spec: Spec[Any], report: Report) -> Coverage:
+    def work(stage: Stage, planned: Iterable[Machine] = ()) -> list[Work]:
+        return _totals(planned, [it for it in report.stage(stage) if it.spec == spec.name])
+
+    return Coverage(
+        work("explore", machines(spec, spec.scopes)),
+        _totals((Machine(spec, it) for it in spec.deep_scopes), []),
+        work("fuzz", machines(spec, spec.fuzz_scopes or spec.scopes)),
+        work("simulate"),
+    )
+
+
+def _totals(planned: Iterable[Machine], outcomes: list[Outcome]) -> list[Work]:
+    totals = {it.name: Work(it.name, it.bounds) for it in planned}
+    for it in outcomes:
+        total = totals.setdefault(it.name, Work(it.name, it.bounds))
+        total.bounds = total.bounds or it.bounds
+        total.states += it.states
+        total.steps += it.steps
+        total.witnessed += it.witnessed
+        if it.violation or it.has_failed:
+            total.status = "fails"
+        elif total.status in ("not run", "done"):
+            total.status = "done" if it.complete else "not finished"
+    return list(totals.values())
+
+
+def evidence_for(chapter: Chapter, coverage: Coverage, report: Report) -> Evidence:
+    rule = chapter.rule.id
+    verdicts = {it.name: it.proof for it in report.stage("prove") if rule in it.rules}
+    # The model's rules do not judge the simulation, nor its rules the model.
+    if chapter.is_simulated:
+        coverage = Coverage([], [], [], coverage.simulated)
+    else:
+        coverage = Coverage(coverage.explored, coverage.deep, coverage.fuzzed, [])
+    return Evidence(
+        rule,
+        bool(report.violation and rule in report.violation.rules),
+        [Proof(it, verdicts.get(it.name, "not run")) for it in chapter.contracts],
+        coverage,
+    )
