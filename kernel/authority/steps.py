@@ -71,6 +71,10 @@ def swap_refusal(
 
 
 def advance(attempt: Attempt, snapshot: Snapshot) -> AttemptStep:
+    """Every change to a permit, an effect or a charge is decided here, for an agent's calls too.
+
+    REFINE-1, REFINE-2, REFINE-3, REFINE-5.
+    """
     return _begin(attempt, snapshot) if attempt.fence is None else _resume(attempt, snapshot, attempt.fence)
 
 

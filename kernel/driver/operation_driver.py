@@ -48,7 +48,10 @@ class CanonicalOperationDriver:
         return decision.step
 
     def note_committed(self, step: PlannedStep) -> Fault | None:
-        """Install the staged step. Nothing else moves the root kind or the focus (FOCUS-1, POISON-1)."""
+        """Install the staged step. Nothing else moves the root kind or the focus.
+
+        Enforces FOCUS-1, POISON-1, REFINE-4.
+        """
         if self.staged is None or self.staged[0].step != step:
             return self.fail_closed("the step noted as committed is not the staged one")
         self.state, self.staged = self.staged[1], None

@@ -65,9 +65,9 @@ WRONG = {
 }
 
 
-@pytest.mark.parametrize("name", prove.contracts("authority"))
+@pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_decision_is_refuted(monkeypatch, name):
     monkeypatch.setattr(*WRONG[name])
     violation = prove.prove("authority", prove.contracts("authority")[name]).violation
-    assert "false when calling" in violation.error
+    assert violation.error == "the contract is false"
     assert violation.rules

@@ -16,7 +16,10 @@ def test_a_fault_in_the_product_is_caught(fault):
     assert fault.rule in finding.rules if finding.stage == "explore" else finding.rules
 
 
-@pytest.mark.parametrize("fault", listed(in_model=True), ids=lambda it: f"{it.rule} {it.title}")
+# tests/checker/test_core.py plants the core's faults, without a process for each.
+@pytest.mark.parametrize(
+    "fault", [it for it in listed(in_model=True) if not it.is_in_core], ids=lambda it: f"{it.rule} {it.title}"
+)
 def test_a_weakened_rule_breaks_its_own_invariant(fault):
     finding = try_mutant(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
     assert (finding.status, finding.rules, finding.note) == ("caught", [fault.rule], "")

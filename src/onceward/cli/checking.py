@@ -26,7 +26,7 @@ _STEPPING = (*_EVERY, "scopes", "writers", "model_only", *SOURCE)
 @taking(*_STEPPING, "max_states", "symmetry")
 def check(options: Options) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
-    proves = options.source.is_ours and not (options.model_only or options.scopes or options.writers)
+    proves = options.source.is_ours and not (options.scopes or options.writers)
     _run(options, ("explore", "fuzz", "prove") if proves else ("explore", "fuzz"))
 
 
@@ -131,7 +131,7 @@ def plan_of(
     if "prove" in stages:
         from onceward.tooling.prove import CrossHair
 
-        options["prover"] = CrossHair()
+        options["prover"] = CrossHair(model_only)
     return Plan(
         source.pairs,
         stages,

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from onceward.spec.declarations import Adapter, Lifecycle, Progress, Spec, Staging, Step, Writers
-from onceward.spec.rules import Fair, Rule, RuleBook
+from onceward.spec.rules import Broken, Fair, Rule, RuleBook
 
 if TYPE_CHECKING:
     from onceward.spec.api import Program, Report, Violation, assert_holds, check, explore, fuzz
@@ -19,6 +19,7 @@ else:
 
 __all__ = [
     "Adapter",
+    "Broken",
     "Fair",
     "Lifecycle",
     "Program",

@@ -79,9 +79,9 @@ class Display:
             )
         self.table(["#", "who", "does", "the model answers", "rule", "and changes"], lines)
 
-    def violation(self, violation: Violation, pair: Pair) -> None:
+    def violation(self, violation: Violation, pair: Pair, stepless: str = "At the start") -> None:
         self.steps(violation.rows)
-        at = f"At step {len(violation.rows)}" if violation.rows else "At the start"
+        at = f"At step {len(violation.rows)}" if violation.rows else stepless
         who = violation.who(pair.called)
         if violation.error:
             self.say(f"{at} the {who} failed: {violation.error}", "bold red")
@@ -114,7 +114,7 @@ class Display:
         where = f"the {found.spec}{place}" if pair.spec.scopes else found.spec
         seed = f", seed {report.plan.seed}" * (found.stage in ("fuzz", "simulate"))
         self.say(f"Found by {found.stage} in {where}{seed}. {found.bounds}".rstrip() + "\n")
-        self.violation(report.failure, pair)
+        self.violation(report.failure, pair, "In the proof" if found.stage == "prove" else "At the start")
 
     def gaps(self, gaps: Sequence[str], in_full: bool = False) -> None:
         """What was not examined. It comes before anything that could be taken for a pass."""

@@ -10,6 +10,7 @@ from attrs import Factory, asdict, define, field, frozen
 from onceward.spec import scenario
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Culprit
+from onceward.spec.rules import reasons
 from onceward.spec.shrink import Failure, shrink
 from onceward.spec.target import Target
 from onceward.spec.values import Difference, differences, show_named
@@ -67,6 +68,7 @@ class Outcome:
     witnessed: Counter[str] = Factory(Counter)
     coverage: Counter[str] = Factory(Counter)
     rules: tuple[str, ...] = ()  # Those that a contract answers for.
+    is_inductive: bool = False  # The contract proves its rules for every history, and not of one decision.
     answers_only: bool = False  # The adapter cannot observe.
     note: str = ""  # Why it is not complete.
     has_failed: bool = False  # Set at once, while the violation is still being cut down.
@@ -99,8 +101,9 @@ def violation_of(target: Target, failure: Failure) -> Violation:
     title = f"Counterexample to {', '.join(found.rules)}" if found.rules else "Counterexample"
     trace = scenario.dump(scenario.Scenario(title, machine, lines)) if lines else None
     answer = _answer_in(machine, found.actual_step) if found.actual_step else None
+    note = reasons(machine.spec.book, found.rules, found.actual_step or found.step)
     return Violation(
-        found.culprit, found.rules, rows, answer, found.differences, found.error, trace, failure.actions
+        found.culprit, found.rules, rows, answer, found.differences, found.error, trace, failure.actions, note
     )
 
 

@@ -112,6 +112,13 @@ class Report:
     def proofs(self, rule: str) -> list[str]:
         return [outcome.name for outcome in self.stage("prove") if outcome.complete and rule in outcome.rules]
 
+    def is_proved_for_any_size(self, rule: str) -> bool:
+        """In this run, by a prover that has also refuted a false contract."""
+        proofs = [it for it in self.outcomes.values() if it.stage == "prove" and it.complete]
+        return any(not it.name for it in proofs) and any(
+            it.is_inductive and rule in it.rules for it in proofs
+        )
+
     @property
     def unwitnessed(self) -> list[str]:
         witnessed = self.counts("explore") + self.counts("fuzz") + self.counts("simulate")
@@ -158,6 +165,7 @@ class Report:
                 "fuzz": fuzzed[rule.id],
                 "simulate": simulated[rule.id],
                 "contracts": self.proofs(rule.id),
+                "proved_for_any_size": self.is_proved_for_any_size(rule.id),
             }
             for rule in self.rules
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from functools import wraps
 from inspect import cleandoc
 from typing import Any, Generic, TypeVar
@@ -35,6 +36,16 @@ class LeadsTo:
     def assumptions(self) -> str:
         *others, last = [it.words for it in self.fair] or [""]
         return f"{', '.join(others)} and {last}" if others else last
+
+
+@frozen
+class Broken:
+    """What an invariant may give in place of False, to say what is wrong with the step."""
+
+    why: str
+
+    def __bool__(self) -> bool:
+        return False
 
 
 @frozen
@@ -109,3 +120,13 @@ class RuleBook(Generic[Step]):
         """The rules that answer for these codes or field names."""
         rules = self.rules.values()
         return list(dict.fromkeys(rule.id for word in words for rule in rules if word in rule.answers_for))
+
+
+def reasons(book: RuleBook[Step], rule_ids: Iterable[str], step: Step) -> str | None:
+    """What those of these invariants that give `Broken` say is wrong with the step."""
+    said = []
+    for rule in filter(None, map(book.rules.get, rule_ids)):
+        with suppress(Exception):  # The step is known to be at fault, and may be too odd for a rule to read.
+            if isinstance(verdict := rule.invariant(step), Broken):
+                said.append(verdict.why)
+    return "\n".join(said) or None

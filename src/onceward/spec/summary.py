@@ -69,6 +69,8 @@ def _show_rules(display: Display, report: Report, heading: str, rules: Mapping[s
 
 
 def _proved(report: Report, rule: str) -> str:
+    if report.is_proved_for_any_size(rule):
+        return "proved for any size"
     count = len(report.proofs(rule))
     return f"{count} contract{'s' * (count != 1)}" if count else ""
 

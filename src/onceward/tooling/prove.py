@@ -1,32 +1,47 @@
 """Has CrossHair confirm each contract. Anything short of "confirmed over all paths" is not a pass."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import BoundArguments
 from typing import Any
 from unittest.mock import patch
 
-from msgspec import Struct
+from attrs import Factory, define, frozen
 
-from onceward.contracts.registry import CONTRACTS
+from onceward.contracts.registry import CONTRACTS, OBLIGATIONS
+from onceward.spec.mismatch import Culprit
 from onceward.spec.outcomes import Outcome, Violation
+from onceward.spec.values import differences, fields_of, show
+from onceward.tooling.specs import PAIRS
 
 SECONDS_PER_CONTRACT = 60.0
+CORE = "onceward.contracts.core"
 
 
-def contracts(spec: str) -> dict[str, Callable[..., Any]]:
-    """Those of `contracts/SPEC.py`, if there is one."""
-    if find_spec(module := f"onceward.contracts.{spec}"):
+def contracts(spec: str, *, model_only: bool = False) -> dict[str, Callable[..., Any]]:
+    """The core's proofs of this spec's rules, then those of `contracts/SPEC.py`, if there is one."""
+    if spec not in PAIRS:
+        return {}
+    import_module(CORE)
+    rules = PAIRS[spec].spec.book.rules.keys()
+    found = [it for it, its in CONTRACTS.items() if it.__module__ == CORE and rules & set(its)]
+    if not model_only and find_spec(module := f"onceward.contracts.{spec}"):
         import_module(module)
-    return {it.__name__: it for it in CONTRACTS if it.__module__ == module}
+        found += [it for it in CONTRACTS if it.__module__ == module]
+    return {it.__name__: it for it in found}
 
 
+@frozen
 class CrossHair:
     """The engine's `Prover`."""
 
+    model_only: bool = False  # The core, and none of the kernel's contracts.
+
     def contracts(self, spec: str) -> dict[str, tuple[str, ...]]:
-        return {name: CONTRACTS[it] for name, it in contracts(spec).items()}
+        return {name: CONTRACTS[it] for name, it in contracts(spec, model_only=self.model_only).items()}
 
     def prove(self, spec: str, contract: str, seconds: float | None) -> Outcome:
         return prove(spec, contracts(spec)[contract], SECONDS_PER_CONTRACT if seconds is None else seconds)
@@ -41,9 +56,51 @@ class CrossHair:
 
 
 def prove(spec: str, contract: Callable[..., Any], seconds: float = SECONDS_PER_CONTRACT) -> Outcome:
+    outcome = Outcome("prove", spec, contract.__name__, (contract.__doc__ or "").strip().partition("\n")[0])
+    outcome.rules, outcome.is_inductive = CONTRACTS.get(contract, ()), contract in OBLIGATIONS
+    for meaning, function in OBLIGATIONS.get(contract, {"the contract is false": contract}).items():
+        found = _analyse(function, seconds)
+        if isinstance(found, Counterexample):
+            culprit: Culprit = "model" if contract.__module__ == CORE else "either"
+            note = found.described(function.__name__)
+            outcome.violation = Violation(
+                culprit, list(outcome.rules), error=found.error or meaning, note=note
+            )
+            return outcome
+        outcome.note = outcome.note or found
+    outcome.complete = not outcome.note
+    return outcome
+
+
+@define
+class Counterexample:
+    arguments: Mapping[str, Any] = Factory(dict)
+    result: Any = None
+    error: str | None = None  # If the function or its condition raised.
+
+    def described(self, function: str) -> str:
+        """A step of the core takes a state, called `it`, and what it changed there is what matters."""
+        arguments = dict(self.arguments)
+        state = arguments.pop("it", None)
+        lines = {"from": _listed(fields_of(state) or {}), "call": f"{function}({_listed(arguments)})"}
+        if state and type(self.result) is type(state):
+            changes = [f"{it.path}: {it.left} -> {it.right}" for it in differences(state, self.result)]
+            lines["changes"] = ", ".join(changes)
+        elif not self.error:
+            lines["gives"] = repr(self.result)
+        return "\n".join(f"  {label:8} {text}" for label, text in lines.items() if text)
+
+
+def _listed(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in values.items())
+
+
+def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | str:
+    """A counterexample, or why it is not confirmed, which is empty if it is."""
     # Imported here: z3 takes a second to load, and the other stages do without it.
-    from crosshair import enforce
-    from crosshair.core_and_libs import AnalysisKind, MessageType, analyze_function, run_checkables
+    from crosshair.core import ConditionCheckable
+    from crosshair.core_and_libs import AnalysisKind, MessageType, analyze_function
+    from crosshair.enforce import EnforcedConditions
     from crosshair.options import AnalysisOptionSet
 
     options = AnalysisOptionSet(
@@ -53,23 +110,24 @@ def prove(spec: str, contract: Callable[..., Any], seconds: float = SECONDS_PER_
         max_uninteresting_iterations=0,
         report_all=True,
     )
-    by_hand = enforce.manual_constructor
+    found, messages = Counterexample(), []
 
-    def constructor(kind: type) -> Any:
-        """CrossHair calls `__new__` and `__init__` itself, which a msgspec Struct does not allow."""
-        return partial(kind) if issubclass(kind, Struct) else by_hand(kind)
+    def keep(arguments: BoundArguments, result: object, _: object) -> tuple[str, str]:
+        found.arguments, found.result = arguments.arguments, result
+        return function.__name__, "None"
 
-    with patch.object(enforce, "manual_constructor", constructor):
-        messages = run_checkables(analyze_function(contract, options))
-    outcome = Outcome("prove", spec, contract.__name__, (contract.__doc__ or "").strip())
-    outcome.rules = CONTRACTS.get(contract, ())
-    refuting = (MessageType.POST_FAIL, MessageType.POST_ERR, MessageType.EXEC_ERR)
-    if refuted := [message for message in messages if message.state in refuting]:
-        outcome.violation = Violation("either", list(outcome.rules), error=refuted[0].message)
-    elif unconfirmed := [message.message for message in messages if message.state != MessageType.CONFIRMED]:
-        outcome.note = unconfirmed[0]
-    elif not messages:
-        outcome.note = "it has no condition to confirm"
-    else:
-        outcome.complete = True
-    return outcome
+    with ExitStack() as stack:
+        # No callee has conditions, so each is run and none is assumed. Not looking for them saves time.
+        stack.enter_context(patch.object(EnforcedConditions, "opcodes_wanted", frozenset()))
+        for condition in analyze_function(function, options):
+            if not isinstance(condition, ConditionCheckable):
+                return "it has no condition to confirm"
+            condition.conditions = replace(condition.conditions, counterexample_description_maker=keep)
+            for message in condition.analyze():
+                if message.state in (MessageType.POST_ERR, MessageType.EXEC_ERR):
+                    found.error = message.message
+                if found.error or message.state == MessageType.POST_FAIL:
+                    return found
+                messages.append(message)
+    doubts = [it.message for it in messages if it.state != MessageType.CONFIRMED]
+    return next(iter(doubts), "") if messages else "it has no condition to confirm"

@@ -10,29 +10,52 @@ from onceward.kernel.driver.planner import RULES_VERSION
 from onceward.kernel.driver.records import Record, make_record, read_record
 from onceward.kernel.driver.wire.faults import Fault
 from onceward.kernel.driver.wire.normalize import normalize
+from onceward.model import core
+from onceward.model.refinement import Claim, objection
+from onceward.tooling.audit.subjects import DisagreementError
 
 
 def replan(journal: Journal) -> Iterator[bool]:
     """For each record, whether today's rules made it.
 
-    Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision.
+    Raises `Refused` with `record_corrupted` at the first damaged link or unexplained decision, and
+    `DisagreementError` at a record that is no step of the core.
     """
     before = GENESIS
     for record, _, after in follow(journal, GENESIS):
-        if record.rules == RULES_VERSION and _replanned(journal, before, record) != canonical(record):
+        driver = CanonicalOperationDriver(before.state)
+        if record.rules == RULES_VERSION and _replanned(journal, before, record, driver) != canonical(record):
             raise Rejection("record_corrupted", f"step {record.step_seq} is not what the rules decide")
+        if why := _objection_of_the_core(before, driver, record, after):
+            raise DisagreementError(why, ["REFINE-4"])
         yield record.rules == RULES_VERSION
         before = after
 
 
-def _replanned(journal: Journal, before: Position, record: Record) -> bytes | None:
+def _objection_of_the_core(
+    before: Position, planner: CanonicalOperationDriver, record: Record, after: Position
+) -> str | None:
+    """The record was planned, appended and committed. `planner` has got as far as the plan (REFINE-4)."""
+    foci = [before.state.head.focus, planner.focus, record.step.focus, after.state.head.focus]
+    was, once_planned, named, now = map(foci.index, foci)
+    start, plan = core.Driver(was, None, was), (core.plan, named)
+    planned = Claim("the focus", start, (plan,), core.Driver(once_planned, named, was))
+    committed = Claim(
+        "the focus", start, (plan, (core.append,), (core.install,)), core.Driver(now, None, now)
+    )
+    return objection(planned) or objection(committed)
+
+
+def _replanned(
+    journal: Journal, before: Position, record: Record, driver: CanonicalOperationDriver
+) -> bytes | None:
     step_seq = before.state.head.next_step
 
     def find(key: str) -> Record | None:
         data = journal.find(key, step_seq)
         return None if data is None else read_record(data)
 
-    normalized, driver = normalize(record.canonical_input), CanonicalOperationDriver(before.state)
+    normalized = normalize(record.canonical_input)
     if isinstance(normalized, Fault) or any(map(find, record.keys)):
         return None
     driver.plan(normalized, find)

@@ -17,6 +17,7 @@ from onceward.model.authority.values import EMPTY, Table
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.oracle import Oracle
+from onceward.spec.rules import reasons
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.tooling.audit import recorded
@@ -82,8 +83,9 @@ class Replay:
                 self._check_bookkeeping(before, change, record)
                 self._replay(before, change, after)
         except Mismatch as fault:
+            why = fault.error or reasons(SPEC.book, fault.rules, fault.actual_step or fault.step)
             raise DisagreementError(
-                fault.error or "the model would have decided otherwise", fault.rules, fault.differences
+                why or "the model would have decided otherwise", fault.rules, fault.differences
             ) from None
         except (KeyError, ValueError) as error:
             raise DisagreementError(f"it names something that is not there: {error}") from None

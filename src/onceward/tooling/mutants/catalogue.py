@@ -45,6 +45,10 @@ class Mutant:
         return all(it.file.startswith("model/") for it in self.edit)
 
     @property
+    def is_in_core(self) -> bool:
+        return all(it.file == "model/core.py" for it in self.edit)
+
+    @property
     def key(self) -> str:
         """Of its anchors, which say nothing of a fault whose edits have since been rewritten."""
         return sha256(json.dumps([astuple(it) for it in self.edit]).encode()).hexdigest()[:12]

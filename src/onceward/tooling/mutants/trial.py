@@ -75,7 +75,10 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
         except CannotPlantError as error:
             return Finding(mutant, "error", note=f"it no longer applies: {error}")
         began = time.monotonic()
-        status, out, errors = run_command(["check", "--json", *options], package_in=folder, cwd=folder)
+        command = ["check", "--json", *options]
+        if mutant.rule and mutant.is_in_core:  # It is the proof that must catch it, not a model that differs.
+            command = ["prove", "--json", *(it for it in options if it != "--model-only")]
+        status, out, errors = run_command(command, package_in=folder, cwd=folder)
         seconds = time.monotonic() - began
         if not out:
             last_line = errors.strip().rpartition("\n")[2]
