@@ -48,9 +48,12 @@ def changed(page):
     return {row.locator("th").inner_text(): row.locator("td").inner_text().strip() for row in rows}
 
 
-def test_the_front_page_leads_with_the_headline_rules_and_answers_a_newcomer(page, site):
+def test_the_front_page_opens_with_the_core_and_answers_a_newcomer(page, site):
     page.goto((site / "index.html").as_uri())
+    assert page.locator("h2").first.inner_text() == "The core"
     assert page.locator(".headlines .id").all_inner_texts() == HEADLINES
+    assert page.locator(".headlines .mark").all_inner_texts() == ["proved for any size"] * len(HEADLINES)
+    assert "return it.winners <= 1" in page.inner_text(".headlines")
     answers = {it.inner_text(): it.locator("+ *").inner_text() for it in page.locator("h3[id]").all()}
     assert "cas-conflict" in answers["What happens to the loser of a race?"]
     assert "in doubt" in answers["When may an effect run twice?"]

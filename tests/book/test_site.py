@@ -10,7 +10,8 @@ import pytest
 from book.small import HEADLINES, SmallOnceward
 from checker.conftest import Onceward
 from onceward.tooling.book import saving
-from onceward.tooling.mutants.catalogue import PACKAGE, listed
+from onceward.tooling.mutants.catalogue import PACKAGE, Edit, Mutant, listed
+from onceward.tooling.prove import contracts
 from onceward.tooling.specs import PAIRS
 
 ONE_SCOPE = {"authority": ["permits"]}
@@ -46,7 +47,10 @@ def test_a_rule_page_has_its_evidence_and_the_figures_of_the_run(built):
     assert (report["verdict"], report["witnesses"]) == ("pass", len(HEADLINES) + 1)
     for part in ("def compare(", "def single_winner(", "def swap_refusal(", "blocked: cas-conflict"):
         assert part in text
-    assert re.search(r"swap_equals_the_model \S+ confirmed", text)
+    assert len(proofs := check["rules"]["CAS-1"]["contracts"]) > 1
+    assert all(re.search(rf"{name} \S+ confirmed", text) for name in proofs)
+    assert "Proved for any size" in text and "did not run all the rules that test that" in text
+    assert "for any size" not in text_of(site / "rules/JOURNAL-4.html")
     assert f"Its hard case came up {check['rules']['CAS-1']['explore']:,} times" in text
     scope = check["explore"]["scopes"][0]
     assert f"{scope['name']} {scope['bounds']} {scope['states']:,}" in text
@@ -57,9 +61,16 @@ def test_a_rule_page_has_its_evidence_and_the_figures_of_the_run(built):
 def test_the_checks_page_counts_what_it_lacks_and_lists_the_scopes_that_it_did_not_run(built):
     site, report = built
     text, rules = text_of(site / "check.html"), report["check"]["rules"]
-    for lack, key in (("No contract", "contracts"), ("Hard case never fuzzed", "fuzz")):
-        lacking = [rule for rule, it in rules.items() if not it[key]]
-        assert f"{lack}: {len(lacking)} of {len(rules)} rules" in text
+    of_the_kernel = {
+        name for it in PAIRS for name in contracts(it).keys() - contracts(it, model_only=True).keys()
+    }
+    lacks = {
+        "Not proved for any size": [not it["proved_for_any_size"] for it in rules.values()],
+        "No contract on the kernel": [of_the_kernel.isdisjoint(it["contracts"]) for it in rules.values()],
+        "Hard case never fuzzed": [not it["fuzz"] for it in rules.values()],
+    }
+    for lack, lacking in lacks.items():
+        assert f"{lack}: {sum(lacking)} of {len(rules)} rules" in text
     for rule, it in rules.items():
         is_admitted = "Fuzzing did not reach its hard case" in text_of(site / f"rules/{rule}.html")
         assert is_admitted == (not it["fuzz"]), rule
@@ -100,12 +111,24 @@ def test_a_broken_kernel_marks_every_page_and_replaces_a_green_book(site, tmp_pa
     assert (folder / "CNAME").read_text() == "mine"
 
 
+def test_a_core_that_is_refuted_is_not_said_to_be_proved(tmp_path):
+    late = Edit("model/core.py", "revision=it.revision + 1", "revision=(it.revision + 1) % 1000")
+    ran = SmallOnceward(tmp_path, Mutant("", (late,)), {"authority": ["late"]})(
+        "book", "site", "--rule=CAS-1"
+    )
+    assert ran.status == 1, ran.out + ran.errors
+    assert "revision=999" in text_of(tmp_path / "site/check.html")
+    assert "CAS-1 Single winner fails Of all" in text_of(tmp_path / "site/index.html")
+    assert re.search(r"The contract \w+: refuted", text_of(tmp_path / "site/rules/CAS-1.html"))
+
+
 def test_a_check_that_is_cut_short_is_not_green(tmp_path):
     ran = SmallOnceward(tmp_path, scopes=ONE_SCOPE)("book", "site", "--rule=JOURNAL-1", "--seconds=0")
     assert ran.status == 3 and "INCOMPLETE" in ran.out
     text = text_of(tmp_path / "site/rules/JOURNAL-1.html")
     assert "The check is incomplete" in text and "Proved Nothing. Explored Nothing. Sampled Nothing." in text
     assert "1 scope that this check did not get through: permits" in text and "not run" in text
+    assert "not proved in this check" in text_of(tmp_path / "site/index.html")
     assert "was not put to the test" in text
 
 

@@ -58,7 +58,9 @@ def test_a_code_cites_every_rule_that_answers_for_it_and_each_of_the_models_has_
 
 def test_both_tables_cite_only_rules_that_exist_and_every_term_of_ours_has_one():
     assert {rule for it in (*CODES.values(), *GLOSSARY.terms) for rule in it.rules} - set(RULES) == set()
-    assert [it.names for it in GLOSSARY.terms if not it.rules and it.group != "The check"] == []
+    assert [
+        it.names for it in GLOSSARY.terms if not it.rules and it.group not in ("The check", "Evidence")
+    ] == []
     assert all(map(GLOSSARY.named, ["unknown", "in doubt", "decide", "permit", "ticket", "owner"]))
 
 

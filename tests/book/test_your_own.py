@@ -26,6 +26,16 @@ spec.rule("it is busy", lambda step: step.answer == "busy")(lambda step: step.af
 lock = Lifecycle("Lock", "Who has it.", lambda it: {"lock": it.holder or "free"}, lambda step, _: "a step")
 spec = evolve(spec, lifecycles=[lock])
 '''
+LEADS_TO = '''
+from onceward.spec import Fair
+
+expiry = Fair("<b>time passes", lambda step: step.before.holder and not step.after.holder)
+
+@spec.leads_to("the lease is held", lambda step: step.after.holder, fair=FAIR)
+def freed(step):
+    """LEASE-2: A lease is free in the end."""
+    return not step.after.holder
+'''
 
 
 @pytest.fixture
@@ -110,6 +120,20 @@ def test_a_bad_file_of_terms_is_named(onceward, content, complaint):
         (onceward.cwd / "terms.md").write_bytes(content)
     ran = onceward("book", "site", OPTIONS[0], "--terms=terms.md")
     assert ran.status == 2 and complaint in ran.errors and not (onceward.cwd / "site").exists()
+
+
+def test_a_leads_to_rule_shows_what_it_assumes_and_claims_nothing_of_fuzzing(onceward):
+    (onceward.cwd / "lease.py").write_text(LEASE + LEADS_TO.replace("FAIR", "[expiry]"))
+    assert onceward("book", "site", OPTIONS[0]).status == 0
+    text = text_of(onceward.cwd / "site/rules/LEASE-2.html")
+    for part in ("Assuming that <b>time passes.", "no fair history puts the goal off", "Sampled Nothing."):
+        assert part in text
+
+    (onceward.cwd / "lease.py").write_text(LEASE + LEADS_TO.replace("FAIR", "[]"))
+    assert onceward("book", "site", OPTIONS[0]).status == 1
+    text = text_of(onceward.cwd / "site/rules/LEASE-2.html")
+    assert "Broken in this check" in text and "no fair history" not in text
+    assert "the model breaks LEASE-2" in text_of(onceward.cwd / "site/traces/counterexample.html")
 
 
 def test_odd_rules_get_pages_of_their_own_and_states_are_drawn(onceward):

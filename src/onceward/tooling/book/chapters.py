@@ -13,6 +13,8 @@ from onceward.contracts.registry import CONTRACTS
 from onceward.spec.declarations import Spec
 from onceward.spec.rules import Rule
 from onceward.tooling import prove
+from onceward.tooling.book import core
+from onceward.tooling.book.core import CoreRule
 from onceward.tooling.book.listings import Listings
 from onceward.tooling.mutants.catalogue import Mutant
 from onceward.tooling.traceability import Place, in_product, place_of
@@ -24,7 +26,8 @@ class Chapter:
     rule: Rule[Any]
     invariant: Place | None  # None if its source cannot be had.
     enforcers: list[Place]  # In the model.
-    is_simulated: bool = False  # It judges the whole product from outside, and no model.
+    in_core: CoreRule | None = None
+    simulated_in: list[str] = Factory(list)  # The specs whose workloads it judges, if it is no model's rule.
     in_kernel: list[Place] = Factory(list)
     contracts: list[Place] = Factory(list)
     kernel_faults: list[Mutant] = Factory(list)
@@ -33,6 +36,19 @@ class Chapter:
     @property
     def title(self) -> str:
         return self.rule.invariant.__name__.replace("_", " ").strip().capitalize() or self.rule.id
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.simulated_in)
+
+    @property
+    def is_refinement(self) -> bool:
+        return core.is_refinement(self.rule)
+
+    @property
+    def has_guards(self) -> bool:
+        """Some function of the model can be said to enforce it, and not only the model as a whole."""
+        return not (self.is_simulated or self.is_refinement or self.rule.leads_to)
 
     @property
     def topic(self) -> str:
@@ -46,10 +62,10 @@ def chapter(spec: Spec[Any], rule: Rule[Any], listings: Listings, invariants: Se
     invariant = listings.place_of(rule.invariant)
     # A rule with no id goes by its function's name, which may be any word.
     cited = listings.citing(rule.id) if rule.id != rule.invariant.__name__ else []
-    enforcers = [it for it in cited if it not in invariants]
+    enforcers = [it for it in cited if it not in invariants and it.file != core.FILE]
     if invariant:
         enforcers.sort(key=lambda place: place.file != invariant.file)
-        parts = [_without_docstring(invariant.source), *_helpers(invariant, listings)]
+        parts = [without_docstring(invariant.source), *_helpers(invariant, listings)]
         return Chapter(spec, rule, invariant._replace(source="\n\n\n".join(parts)), enforcers)
     return Chapter(spec, rule, None, enforcers)
 
@@ -73,7 +89,7 @@ def _helpers(invariant: Place, listings: Listings) -> list[str]:
     return [it.source for it in listings.places(invariant.file) if it.name in used]
 
 
-def _without_docstring(source: str) -> str:
+def without_docstring(source: str) -> str:
     """The page has just given it, as the rule's text and reason."""
     with suppress(SyntaxError):  # A lambda's lines need not stand alone.
         function = ast.parse(source).body[0]

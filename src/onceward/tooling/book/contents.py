@@ -1,10 +1,11 @@
 """Everything that a book says, gathered from the source and from runs."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from onceward.spec.declarations import Spec
 from onceward.spec.plan import Plan
@@ -15,6 +16,7 @@ from onceward.spec.target import Pair
 from onceward.tooling.book import listings
 from onceward.tooling.book.chapters import Chapter, chapter, with_our_kernel
 from onceward.tooling.book.codes import Code, answers_of, our_codes
+from onceward.tooling.book.core import core_rules, is_refinement
 from onceward.tooling.book.evidence import Coverage, Evidence, coverage_of, evidence_for
 from onceward.tooling.book.glossary import Glossary, read_glossary
 from onceward.tooling.book.guide import Guide, read_guide
@@ -58,13 +60,31 @@ class Book:
     @property
     def called(self) -> str | None:
         """What the model was held against."""
-        return None if self.plan.model_only else self.plan.pairs[0].called
+        return None if self.plan.model_only else self.plan.load()[0].called
 
     @property
-    def headlines(self) -> list[Chapter]:
-        return [
-            self.chapters[it] for it in (self.guide.headlines if self.guide else ()) if it in self.chapters
-        ]
+    def in_core(self) -> list[Chapter]:
+        stated = core_rules() if self.guide else {}
+        return [self.chapters[it] for it in stated if it in self.chapters]
+
+    @property
+    def sections(self) -> dict[str, list[Chapter]]:
+        """The rules under each heading."""
+        sections: dict[str, list[Chapter]] = {}
+        for it in self.chapters.values():
+            of_what = (
+                "Promises of the whole product" if it.is_simulated else f"Rules of the {it.spec.name} layer"
+            )
+            sections.setdefault(of_what if self.guide else "Rules", []).append(it)
+        return sections
+
+    @property
+    def checks_refinement(self) -> bool:
+        """Every rule that ties the full models to the core was part of the check."""
+        tying = [it for pair in self.plan.load() for it in pair.spec.book.ordered if is_refinement(it)]
+        return bool(tying) and all(
+            it.id in self.evidence and self.evidence[it.id].is_explored for it in tying
+        )
 
     @property
     def is_partial(self) -> bool:
@@ -115,9 +135,9 @@ class Book:
         gaps = self.report.gaps if self.report and not self.report.violation else []
         for rule_id, it in self.chapters.items():
             lacks = {
-                "witness": rule_id not in self.witnesses,
-                "kernel counterpart": self.has_our_kernel and not it.in_kernel,
-                "function in the model that cites it": self.guide and not it.enforcers,
+                "witness": not it.is_simulated and rule_id not in self.witnesses,
+                "kernel counterpart": self.has_our_kernel and not it.is_simulated and not it.in_kernel,
+                "function in the model that cites it": self.guide and it.has_guards and not it.enforcers,
             }
             gaps += [f"{rule_id} has no {what}" for what, is_lacking in lacks.items() if is_lacking]
         untried = [it for it in self.findings.values() if it.status == "error"]
@@ -139,19 +159,35 @@ def outline(plan: Plan, declared_in: Path | None, terms: Path | None, *, has_our
     else:
         book = Book(plan, listings.of_our_model(), read_guide(), has_our_kernel, glossary, our_codes())
     faults = (listed(in_model=False), listed(in_model=True)) if book.has_our_kernel else None
+    stated = core_rules() if book.guide else {}
+    for it in (*_chapters_of_the_models(book), *_chapters_of_the_simulation(book)):
+        it = evolve(it, in_core=stated.get(it.rule.id))
+        book.chapters.setdefault(it.rule.id, with_our_kernel(it, *faults) if faults else it)
+    if terms:
+        _refuse_unknown_rules(book, terms)
+    return book
+
+
+def _chapters_of_the_models(book: Book) -> Iterator[Chapter]:
+    chosen = book.plan.rules
     for spec in book.specs:
         rules = list(spec.book.rules.values())
         invariants = [place for it in rules if (place := book.listings.place_of(it.invariant))]
         chapters = [
-            chapter(spec, it, book.listings, invariants)
-            for it in rules
-            if it.id in plan.rules or not plan.rules
+            chapter(spec, it, book.listings, invariants) for it in rules if it.id in chosen or not chosen
         ]
-        for it in sorted(chapters, key=lambda it: _reading_order(book.guide, it)):
-            book.chapters.setdefault(it.rule.id, with_our_kernel(it, *faults) if faults else it)
-    if terms:
-        _refuse_unknown_rules(book, terms)
-    return book
+        yield from sorted(chapters, key=lambda it: _reading_order(book.guide, it))
+
+
+def _chapters_of_the_simulation(book: Book) -> list[Chapter]:
+    specs, by_spec = {it.spec.name: it.spec for it in book.plan.load()}, book.plan.simulated_rules
+    chapters = []
+    for rule in {it.id: it for rules in by_spec.values() for it in rules}.values():
+        judged = [name for name, rules in by_spec.items() if rule in rules]
+        chapters.append(
+            evolve(chapter(specs[judged[0]], rule, book.listings, []), enforcers=[], simulated_in=judged)
+        )
+    return sorted(chapters, key=lambda it: _reading_order(book.guide, it))
 
 
 def _refuse_unknown_rules(book: Book, terms: Path) -> None:
@@ -172,7 +208,7 @@ def _reading_order(guide: Guide | None, it: Chapter) -> tuple[int, str, int]:
 def find_witnesses(book: Book, *, whole: bool) -> None:
     """Each is found on the model alone, then played on the implementation beside it."""
     for pair in book.plan.pairs:
-        rules = [it.rule for it in book.chapters.values() if it.spec is pair.spec]
+        rules = [it.rule for it in book.chapters.values() if it.spec is pair.spec and not it.is_simulated]
         found = survey(pair.spec, rules, book.plan.max_states, book.plan.seconds, whole=whole)
         book.surveys.append(found)
         book.witnesses |= {rule: trace_of(scenario, pair) for rule, scenario in found.witnesses.items()}
@@ -182,10 +218,10 @@ def find_witnesses(book: Book, *, whole: bool) -> None:
 
 def weigh(book: Book, report: Report) -> None:
     book.report = report
-    book.coverage = {it.name: coverage_of(it, report) for it in book.specs}
-    book.evidence = {
-        rule: evidence_for(it, book.coverage[it.spec.name], report) for rule, it in book.chapters.items()
-    }
+    simulated = {name for it in book.chapters.values() for name in it.simulated_in}
+    specs = [it.spec for it in book.plan.load() if it.spec in book.specs or it.spec.name in simulated]
+    book.coverage = {it.name: coverage_of(it, report) for it in specs}
+    book.evidence = {rule: evidence_for(it, book.coverage, report) for rule, it in book.chapters.items()}
 
 
 def trace_of(scenario: Scenario, pair: Pair | None) -> Trace:

@@ -1,7 +1,7 @@
 """What one run of the check did for each rule and in each scope. Only the report can add to it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from attrs import Factory, define, frozen
@@ -10,6 +10,7 @@ from onceward.spec.declarations import Spec
 from onceward.spec.machine import Machine, machines
 from onceward.spec.outcomes import Outcome, Stage
 from onceward.spec.report import Report
+from onceward.tooling.book import core
 from onceward.tooling.book.chapters import Chapter
 from onceward.tooling.traceability import Place
 
@@ -43,6 +44,10 @@ class Proof:
     contract: Place
     verdict: str  # Only "confirmed" is a proof.
 
+    @property
+    def is_of_the_core(self) -> bool:
+        return self.contract.file == core.CONTRACTS
+
 
 @frozen
 class Evidence:
@@ -50,12 +55,17 @@ class Evidence:
 
     rule: str
     is_broken: bool
+    is_proved_for_any_size: bool  # Of the core.
     proofs: list[Proof]
     coverage: Coverage
 
     @property
     def confirmed(self) -> list[Proof]:
         return [it for it in self.proofs if it.verdict == "confirmed"]
+
+    @property
+    def of_the_kernel(self) -> list[Proof]:
+        return [it for it in self.proofs if not it.is_of_the_core]
 
     @property
     def unconfirmed(self) -> list[Proof]:
@@ -89,6 +99,8 @@ def coverage_of(spec: Spec[Any], report: Report) -> Coverage:
     def work(stage: Stage, planned: Iterable[Machine] = ()) -> list[Work]:
         return _totals(planned, [it for it in report.stage(stage) if it.spec == spec.name])
 
+    if all(it.spec is not spec for it in report.plan.pairs):  # Only the simulation's rules were asked for.
+        return Coverage([], [], [], work("simulate"))
     return Coverage(
         work("explore", machines(spec, spec.scopes)),
         _totals((Machine(spec, it) for it in spec.deep_scopes), []),
@@ -112,17 +124,21 @@ def _totals(planned: Iterable[Machine], outcomes: list[Outcome]) -> list[Work]:
     return list(totals.values())
 
 
-def evidence_for(chapter: Chapter, coverage: Coverage, report: Report) -> Evidence:
-    rule = chapter.rule.id
+def evidence_for(chapter: Chapter, by_spec: Mapping[str, Coverage], report: Report) -> Evidence:
+    rule, whole = chapter.rule.id, by_spec[chapter.spec.name]
     verdicts = {it.name: it.proof for it in report.stage("prove") if rule in it.rules}
     # The model's rules do not judge the simulation, nor its rules the model.
     if chapter.is_simulated:
-        coverage = Coverage([], [], [], coverage.simulated)
+        coverage = Coverage(
+            [], [], [], [it for name in chapter.simulated_in for it in by_spec[name].simulated]
+        )
     else:
-        coverage = Coverage(coverage.explored, coverage.deep, coverage.fuzzed, [])
+        # No walk can break a leads-to rule.
+        coverage = Coverage(whole.explored, whole.deep, [] if chapter.rule.leads_to else whole.fuzzed, [])
     return Evidence(
         rule,
         bool(report.violation and rule in report.violation.rules),
+        report.is_proved_for_any_size(rule),
         [Proof(it, verdicts.get(it.name, "not run")) for it in chapter.contracts],
         coverage,
     )

@@ -4,10 +4,9 @@ import re
 
 from attrs import frozen
 
-from onceward.tooling.traceability import PACKAGE, RULE_ID
+from onceward.tooling.traceability import PACKAGE
 
 FILE = "model/README.md"
-HEADLINES = "Five rules to read first"
 QUESTIONS = "Four questions"
 LIMITS = "What does a green check not promise?"
 
@@ -19,10 +18,6 @@ class Guide:
     @property
     def opening(self) -> str:
         return self.text.partition("\n")[2].partition("\n#")[0].strip()
-
-    @property
-    def headlines(self) -> list[str]:
-        return RULE_ID.findall(self.under(HEADLINES))
 
     @property
     def questions(self) -> str:
@@ -52,6 +47,6 @@ def read_guide() -> Guide:
         guide = Guide((PACKAGE / FILE).read_text(encoding="utf-8"))
     except OSError as error:
         raise ValueError(f"cannot read {FILE}: {error.strerror}") from None
-    for heading in (HEADLINES, QUESTIONS, LIMITS):
+    for heading in (QUESTIONS, LIMITS):
         guide.under(heading)
     return guide

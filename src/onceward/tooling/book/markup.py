@@ -16,6 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from onceward.spec.values import ABSENT
+from onceward.tooling.book.chapters import without_docstring
 from onceward.tooling.book.prose import anchor, page_name, slug
 from onceward.tooling.mutants.catalogue import Edit
 from onceward.tooling.traceability import in_checkout
@@ -49,6 +50,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "anchor": anchor,
         "python": _python,
+        "without_docstring": without_docstring,
         "diff": _diff,
         "in_checkout": in_checkout,
         "grouped": "{:,}".format,

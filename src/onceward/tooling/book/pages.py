@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from onceward.spec.exports import as_mermaid
+from onceward.tooling.book import core
 from onceward.tooling.book.contents import Book, trace_of
 from onceward.tooling.book.diagrams import lay_out
 from onceward.tooling.book.markup import render
@@ -22,7 +23,7 @@ class Page(NamedTuple):
 
 def as_markdown(book: Book, to_sources: str) -> str:
     """`to_sources` leads from where it is saved to the root of the model's files."""
-    helpers = {"as_mermaid": as_mermaid, "NOT_YET": NOT_YET}
+    helpers = {"as_mermaid": as_mermaid, "core": core, "NOT_YET": NOT_YET}
     return render("rules.md", book=book, mark=MARKDOWN_MARK, to_sources=to_sources, **helpers)
 
 
@@ -32,7 +33,7 @@ def as_viewer(trace: Trace) -> str:
 
 def as_site(book: Book) -> dict[str, str]:
     """Each page by its path. Every one carries its own style, and asks for no other file."""
-    shared = {"book": book, "lay_out": lay_out, "words_in": words_in, "tabs": _tabs(book)}
+    shared = {"book": book, "core": core, "lay_out": lay_out, "words_in": words_in, "tabs": _tabs(book)}
     site = {}
     for path, template, values in _pages(book):
         root = "../" * path.count("/")
@@ -59,7 +60,7 @@ def _pages(book: Book) -> Iterator[Page]:
     for name in _tabs(book):
         yield Page(f"{name}.html", f"{name}.html", {})
     yield Page("search.html", "search.html", {"hits": searchable(book)})
-    order = list(dict.fromkeys([*(it.rule.id for it in book.headlines), *book.chapters]))
+    order = list(dict.fromkeys([*(it.rule.id for it in book.in_core), *book.chapters]))
     for before, rule, after in zip([None, *order], order, [*order[1:], None], strict=False):
         values = {"chapter": book.chapters[rule], "before": before, "after": after}
         yield Page(f"rules/{page_name(rule)}.html", "rule.html", values)
