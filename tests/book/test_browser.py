@@ -81,6 +81,7 @@ def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_tr
     assert "cas-conflict" in page.inner_text("[aria-current=step]")
     assert changed(page) == {"a.ticket": "A", "effect x": "started completed", "a.carry": "{commands: 1}"}
     assert page.locator("#changed del").all_inner_texts() == ["A", "started"]
+    assert "completed" in page.inner_text("#state")
     tab_to(page, "Previous")
     page.keyboard.press("Enter")
     page.reload()

@@ -9,7 +9,7 @@ from onceward.spec.machine import Machine
 from onceward.spec.outcomes import Row
 from onceward.spec.playback import Playback
 from onceward.spec.target import Pair
-from onceward.spec.values import fields_of, show
+from onceward.spec.values import ABSENT, fields_of, show
 
 
 @frozen
@@ -65,6 +65,17 @@ class Trace:
         rules = [behind if code else [] for behind, code in zip(playback.rules, refused, strict=True)]
         rules.append(playback.violation.rules if playback.violation else [])
         return [Line(row, lanes.get(row.who), behind) for row, behind in zip(self.rows, rules, strict=False)]
+
+    @property
+    def differences(self) -> list[list[list[str | None]]]:
+        """For each step, down to the smallest part that it changes: the path, what it was and what it is."""
+        return [
+            [
+                [it.path or "state", *(None if side == ABSENT else side for side in (it.left, it.right))]
+                for it in row.changed
+            ]
+            for row in self.rows
+        ]
 
     @property
     def changes(self) -> list[dict[str, str | None]]:

@@ -3,6 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const changes = JSON.parse(byId("changes").textContent); // The first state, then one entry a step.
+const differences = JSON.parse(byId("differences").textContent);
 const steps = [...document.querySelectorAll(".sequence li")];
 const GAP = 6; // Pixels between the current step and whatever lies over the page.
 let current = 0;
@@ -32,11 +33,10 @@ function fieldRow([name, was, now]) {
 
 function show(number) {
   current = Math.max(0, Math.min(number, steps.length));
-  const before = stateAfter(Math.max(current - 1, 0));
-  const fields = [...stateAfter(current)].map(([name, now]) => [name, before.get(name) ?? null, now]);
-  const changed = fields.filter(([, was, now]) => was !== now);
+  const changed = differences[current - 1] ?? [];
+  const fields = [...stateAfter(current)].filter(([, value]) => value !== null);
   byId("changed").replaceChildren(...changed.map(fieldRow));
-  byId("unchanged").replaceChildren(...fields.filter(([, was, now]) => was === now && now !== null).map(fieldRow));
+  byId("state").replaceChildren(...fields.map(([name, value]) => fieldRow([name, value, value])));
   byId("idle").hidden = current === 0 || changed.length > 0;
   byId("position").textContent = current ? `Step ${current} of ${steps.length}` : "The start";
   byId("previous").ariaDisabled = String(current === 0);
@@ -79,6 +79,6 @@ addEventListener("keydown", (event) => {
   go(target);
 });
 byId("panel").hidden = byId("controls").hidden = false;
-byId("rest").open = getComputedStyle(byId("panel")).position !== "fixed"; // A phone has no room for it.
+byId("whole").open = getComputedStyle(byId("panel")).position !== "fixed"; // A phone has no room for it.
 show(0);
 showAddressed();
