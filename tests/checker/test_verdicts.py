@@ -64,13 +64,13 @@ def test_a_contract_that_is_not_confirmed_is_inconclusive(onceward):
         "    return used > limit\n",
         "    str(used).encode()\n    return used > limit\n",
     )
-    ran = onceward.edited(endless)("prove", "--json", "--rule", "LIFE-3", "--seconds", "4")
+    ran = onceward.edited(endless)("prove", "--json", "--rule", "BUDGET-5", "--seconds", "4")
     assert ran.status == 3
-    assert ran.json["prove"]["contracts"] == {"authority.overdraft_equals_the_model": "inconclusive"}
+    assert ran.json["prove"]["contracts"] == {"authority.a_budget_allows_what_the_model_says": "inconclusive"}
 
 
 def test_a_prover_that_refutes_nothing_confirms_nothing(onceward):
-    ran = onceward.edited(("contracts/canary.py", "result != 31_337", "True"))("prove", "--rule", "PERMIT-2")
+    ran = onceward.edited(("contracts/canary.py", "result != 31_337", "True"))("prove", "--rule", "BUDGET-4")
     assert ran.status == 3
     assert "did not refute" in ran.out
 

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from attrs import Factory, define, frozen
 
 from onceward.contracts.registry import CONTRACTS, OBLIGATIONS
+from onceward.contracts.stand_ins import STAND_INS
 from onceward.spec.mismatch import Culprit
 from onceward.spec.outcomes import Outcome, Violation
 from onceward.spec.values import differences, fields_of, show
@@ -22,7 +23,7 @@ CORE = "onceward.contracts.core"
 
 
 def contracts(spec: str, *, model_only: bool = False) -> dict[str, Callable[..., Any]]:
-    """The core's proofs of this spec's rules, then those of `contracts/SPEC.py`, if there is one."""
+    """The core's proofs of this spec's rules, then those of the module `contracts.SPEC`, if there is one."""
     if spec not in PAIRS:
         return {}
     import_module(CORE)
@@ -30,7 +31,7 @@ def contracts(spec: str, *, model_only: bool = False) -> dict[str, Callable[...,
     found = [it for it, its in CONTRACTS.items() if it.__module__ == CORE and rules & set(its)]
     if not model_only and find_spec(module := f"onceward.contracts.{spec}"):
         import_module(module)
-        found += [it for it in CONTRACTS if it.__module__ == module]
+        found += [it for it in CONTRACTS if it.__module__.startswith(module)]
     return {it.__name__: it for it in found}
 
 
@@ -119,6 +120,8 @@ def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | s
     with ExitStack() as stack:
         # No callee has conditions, so each is run and none is assumed. Not looking for them saves time.
         stack.enter_context(patch.object(EnforcedConditions, "opcodes_wanted", frozenset()))
+        for name, stand_in in STAND_INS.items():
+            stack.enter_context(patch(name, stand_in))
         for condition in analyze_function(function, options):
             if not isinstance(condition, ConditionCheckable):
                 return "it has no condition to confirm"

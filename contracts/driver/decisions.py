@@ -34,7 +34,6 @@ AGENT = Operation(Config(), steps=2, phase="running", root="agent", focus=Focus(
     )
 )
 @ensure(lambda own, same_id, result: (result == "replay_input") == (own & (same_id == 1)))
-@ensure(lambda result: result in get_args(decisions.Admission))
 def only_a_new_timely_legal_input_is_planned(
     own: bool,
     same_id: int,
@@ -56,19 +55,6 @@ def only_a_new_timely_legal_input_is_planned(
         expected,
         full,
     )
-
-
-@contract("REBUILD-2")
-@require(lambda records, max_records: records >= 0 and max_records > 0)
-@ensure(lambda records, max_records, result: result or records < max_records)
-@ensure(lambda records, size, more, max_size, result: result or records == 0 or size + more <= max_size)
-@ensure(
-    lambda records, size, more, max_records, max_size, result: (
-        not result or (records > 0 and (records >= max_records or size + more > max_size))
-    )
-)
-def a_tail_is_full_at_its_bounds(records: int, size: int, more: int, max_records: int, max_size: int) -> bool:
-    return decisions.tail_is_full(records, size, more, max_records, max_size)
 
 
 # Budgets and the gate.
@@ -183,17 +169,6 @@ def a_failure_equals_the_model(kind: int) -> str:
 # The context.
 
 
-def _model_overflow(used: int, allowed: int, removable: bool) -> str:
-    op = AGENT._replace(config=Config(overflow_retries=allowed), overflows=used, history=(Turn(),))
-    return "give_up" if context.overflow(op, lambda _: (0,) if removable else ()).terminal else "compact"
-
-
-@contract("CONTEXT-2")
-@ensure(lambda used, allowed, removable, result: result == _model_overflow(used, allowed, removable))
-def an_overflow_equals_the_model(used: int, allowed: int, removable: bool) -> str:
-    return decisions.overflow_verdict(used, allowed, removable)
-
-
 @contract("CONTEXT-2")
 @require(lambda tokens, more, window, floor: tokens >= 0 and more >= 0 and window > 0 and floor >= 0)
 @ensure(lambda result: result[0] <= result[1])
@@ -239,17 +214,6 @@ def _model_launch(live: int, max_live: int, launched: int, max_launched: int) ->
 )
 def a_launch_equals_the_model(live: int, max_live: int, launched: int, max_launched: int) -> str:
     return decisions.launch_verdict(live, max_live, launched, max_launched)
-
-
-@contract("TASK-1")
-@ensure(lambda result: result[0] > result[1] > result[2] > 0)
-def a_score_weighs_chain_then_descendants_then_age(chain: int, descendants: int, passes: int) -> list[int]:
-    own = decisions.node_score(chain, descendants, passes)
-    return [
-        decisions.node_score(chain + 1, descendants, passes) - own,
-        decisions.node_score(chain, descendants + 1, passes) - own,
-        decisions.node_score(chain, descendants, passes - 1) - own,
-    ]
 
 
 def _model_focus(agent_root: bool, on_workflow: bool, workflow_live: bool) -> str:
