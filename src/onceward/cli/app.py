@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing
+from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing, questions
 from onceward.cli.operating.commands import COMMANDS
 
 app = typer.Typer(
@@ -23,6 +23,8 @@ for command in (
     checking.prove,
     playing.scenario,
     playing.replay,
+    questions.find,
+    questions.step,
     mutants.mutants,
     conform.conform,
     diff.diff,
@@ -30,7 +32,7 @@ for command in (
     book.book,
     feed.feed,
 ):
-    app.command(epilog=app.info.epilog)(command)
+    app.command(epilog=questions.FIND_EPILOG if command is questions.find else app.info.epilog)(command)
 
 
 class _Operating(TyperCommand):

@@ -119,15 +119,15 @@ def plan_of(
 ) -> "Plan":
     from onceward.spec.machine import by_name
     from onceward.spec.plan import Plan
+    from onceward.spec.sizing import affordable
 
     specs = {it.spec.name: it.spec for it in source.pairs()}
     names = _chosen("layer with writers" if source.writers else "layer", layers, list(specs))
     if len(names or specs) > 1 and not source.is_ours:
         fail(f"say which model to hold it against: give one --layer of {', '.join(specs)}, or --spec")
     chosen = [it for name, it in specs.items() if name in names or not names]
-    if source.writers is not None and not scopes and "explore" in stages:
-        scopes = [name for it in chosen if it.writers for name in it.writers.scopes]
-        options["must_reach"] = frozenset(rule for it in chosen if it.writers for rule in it.writers.rules)
+    if not scopes and "explore" in stages:
+        scopes, options["must_reach"] = affordable(chosen)
     if "prove" in stages:
         from onceward.tooling.prove import CrossHair
 

@@ -133,11 +133,14 @@ def _finish(source: Source, tree: Path, playbacks: "dict[Path, Playback]", as_js
 
 
 def _show(source: Source, playback: "Playback") -> None:
+    from onceward.spec.answers import show_refusals
+
     say(f"{playback.scenario.title}\n", "bold")
     if playback.violation:
         source.display().violation(playback.violation, _pair_of(source, playback.scenario))
-        return
-    source.display().steps(playback.rows, playback.rules)
+    else:
+        source.display().steps(playback.rows, playback.rules)
+    show_refusals(source.display(), playback.scenario.machine, playback.all_steps)
     if playback.cut_short:
         say(f"The trace can no longer be followed, at {playback.cut_short}\n", "yellow")
     if playback.surprise:
@@ -147,6 +150,8 @@ def _show(source: Source, playback: "Playback") -> None:
 def _as_json(playback: "Playback") -> dict[str, Any]:
     from attrs import asdict
 
+    from onceward.spec.answers import refusals_as_json
+
     return {
         "title": playback.scenario.title,
         "holds": playback.holds,
@@ -154,6 +159,7 @@ def _as_json(playback: "Playback") -> dict[str, Any]:
             {**asdict(row), "rules": rules} for row, rules in zip(playback.rows, playback.rules, strict=True)
         ],
         "violation": playback.violation and playback.violation.as_json(),
+        "refusals": refusals_as_json(playback.scenario.machine, playback.all_steps),
         "unmet": playback.surprise,
         "cut_short": playback.cut_short,
     }

@@ -3,26 +3,39 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 from onceward.cli.terminal import printable
 from onceward.spec.report import Report
 
 LOG_EVERY_SECONDS = 5
+Figures = TypeVar("Figures")
 
 
 @contextmanager
 def showing(title: str) -> Iterator[Callable[[Report], None]]:
     print(printable(title), file=sys.stderr, flush=True)
+    with _updating(_line) as show:
+        yield show
+
+
+def counting_states() -> AbstractContextManager[Callable[[int], None]]:
+    began = time.monotonic()
+    return _updating(lambda states: f"{time.monotonic() - began:4.0f} s  {states:,} states")
+
+
+@contextmanager
+def _updating(line: Callable[[Figures], str]) -> Iterator[Callable[[Figures], None]]:
     live, logged = sys.stderr.isatty(), time.monotonic()
 
-    def show(report: Report) -> None:
+    def show(figures: Figures) -> None:
         nonlocal logged
         if live:
-            print(f"\r{_line(report)}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(f"\r{line(figures)}\x1b[K", end="", file=sys.stderr, flush=True)
         elif time.monotonic() >= logged + LOG_EVERY_SECONDS:
             logged = time.monotonic()
-            print(_line(report), file=sys.stderr, flush=True)
+            print(line(figures), file=sys.stderr, flush=True)
 
     try:
         yield show

@@ -6,7 +6,19 @@ from onceward.spec.declarations import Adapter, Lifecycle, Progress, Spec, Stagi
 from onceward.spec.rules import Broken, Fair, Rule, RuleBook
 
 if TYPE_CHECKING:
-    from onceward.spec.api import Program, Report, Violation, assert_holds, check, explore, fuzz
+    from onceward.spec.api import (
+        Finding,
+        Program,
+        Reason,
+        Report,
+        Violation,
+        assert_holds,
+        check,
+        explore,
+        find,
+        fuzz,
+        why,
+    )
 else:
     # Loaded on first use, so that a model needs only the declarations.
     def __getattr__(name: str) -> object:
@@ -21,9 +33,11 @@ __all__ = [
     "Adapter",
     "Broken",
     "Fair",
+    "Finding",
     "Lifecycle",
     "Program",
     "Progress",
+    "Reason",
     "Report",
     "Rule",
     "RuleBook",
@@ -35,5 +49,7 @@ __all__ = [
     "assert_holds",
     "check",
     "explore",
+    "find",
     "fuzz",
+    "why",
 ]

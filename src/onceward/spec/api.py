@@ -1,18 +1,37 @@
 """Checking from Python, in this process."""
 
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from onceward.spec import finding, refusals, sizing
 from onceward.spec.declarations import Spec
+from onceward.spec.finding import Finding
+from onceward.spec.machine import Machine, by_name, machines
+from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Stage, Violation
 from onceward.spec.pipe import Program
 from onceward.spec.plan import Plan, jobs_of, run_job
+from onceward.spec.refusals import Reason
 from onceward.spec.report import Report
 from onceward.spec.search import MAX_STATES
 from onceward.spec.summary import as_text
 from onceward.spec.target import NewAdapter, Pair
 
-__all__ = ["Program", "Report", "Violation", "assert_holds", "check", "explore", "fuzz"]
+__all__ = [
+    "Finding",
+    "Program",
+    "Reason",
+    "Report",
+    "Violation",
+    "assert_holds",
+    "check",
+    "explore",
+    "find",
+    "fuzz",
+    "why",
+]
 
 
 class _CallersReport(Report):
@@ -31,9 +50,20 @@ def check(
     seed: int = 0,
     seconds: float | None = None,
     max_states: int = MAX_STATES,
+    writers: int | None = None,
+    symmetry: bool = True,
 ) -> Report:
     """Explore, and then fuzz. With no adapter, the model is held against its own rules."""
-    return _run(spec, adapter, ("explore", "fuzz"), seed=seed, seconds=seconds, max_states=max_states)
+    return _run(
+        spec,
+        adapter,
+        ("explore", "fuzz"),
+        writers,
+        symmetry,
+        seed=seed,
+        seconds=seconds,
+        max_states=max_states,
+    )
 
 
 def explore(
@@ -42,9 +72,11 @@ def explore(
     *,
     seconds: float | None = None,
     max_states: int = MAX_STATES,
+    writers: int | None = None,
+    symmetry: bool = True,
 ) -> Report:
     """Try every interleaving. A violation's trace is a shortest one in its scope."""
-    return _run(spec, adapter, ("explore",), seconds=seconds, max_states=max_states)
+    return _run(spec, adapter, ("explore",), writers, symmetry, seconds=seconds, max_states=max_states)
 
 
 def fuzz(spec: Spec[Any], adapter: NewAdapter | None = None, *, seed: int = 0, seconds: float = 10) -> Report:
@@ -61,12 +93,72 @@ def assert_holds(spec: Spec[Any], adapter: NewAdapter | None = None, **options: 
     return report
 
 
-def _run(spec: Spec[Any], adapter: NewAdapter | None, stages: tuple[Stage, ...], **options: Any) -> Report:
+def find(
+    spec: Spec[Any],
+    wanted: finding.Asked,
+    *,
+    scope: object = None,
+    writers: int | None = None,
+    symmetry: bool | None = None,
+    seconds: float | None = None,
+    max_states: int = MAX_STATES,
+) -> Finding:
+    """A shortest way to a step of the model for which an expression, or a function of the step, is true.
+
+    Raises ValueError for a bad expression or scope, or if the model fails.
+    """
+    (spec,) = sizing.adjusted([spec], writers)
+    names = sizing.affordable([spec])[0] if scope is None else [scope]
+    chosen = [_scope(spec, it) for it in names] or machines(spec, spec.scopes)
+    with _model_may_fail():
+        return finding.search(wanted, chosen, symmetry=symmetry, seconds=seconds, max_states=max_states)
+
+
+def why(spec: Spec[Any], actions: Iterable[Any], *, scope: object = None) -> Reason:
+    """The guard behind the answer to the last of these actions. Raises ValueError if one is not enabled."""
+    machine, step = machines(spec, spec.scopes)[0] if scope is None else _scope(spec, scope), None
+    with _model_may_fail():
+        for number, action in enumerate(actions, 1):
+            state = machine.initial() if step is None else step.after
+            if objection := machine.objection(state, action):
+                raise ValueError(f"action {number}, {action!r}: {objection}")
+            step = machine.step(state, action)
+    if step is None:
+        raise ValueError("give at least one action")
+    return refusals.why(machine, step)
+
+
+def _scope(spec: Spec[Any], scope: object) -> Machine:
+    """By its name, or the scope itself."""
+    known = by_name(spec)
+    if isinstance(scope, str) and scope not in known:
+        raise ValueError(f"there is no scope {scope!r}; choose from {', '.join(known)}")
+    return known[scope] if isinstance(scope, str) else Machine(spec, scope)
+
+
+@contextmanager
+def _model_may_fail() -> Iterator[None]:
+    try:
+        yield
+    except Mismatch as mismatch:
+        raise ValueError(f"the model failed: {mismatch.error}") from None
+
+
+def _run(
+    spec: Spec[Any],
+    adapter: NewAdapter | None,
+    stages: tuple[Stage, ...],
+    writers: int | None = None,
+    symmetry: bool = True,
+    **options: Any,
+) -> Report:
     if not isinstance(spec, Spec) or not (adapter is None or callable(adapter)):
         raise TypeError(
             "give a Spec, and the adapter's class, not an instance: a new one is made for each history"
         )
-    pairs = [Pair(spec, adapter)]
+    pairs = [Pair(it, adapter) for it in sizing.adjusted([spec], writers, symmetry)]
+    scopes, rules = sizing.affordable([it.spec for it in pairs])
+    options |= {"scope_names": frozenset(scopes), "must_reach": rules}
     report = _CallersReport(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
     deadline = time.monotonic() + (float("inf") if plan.seconds is None else plan.seconds)
     for number, job in enumerate(jobs_of(plan)):

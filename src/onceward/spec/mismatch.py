@@ -31,7 +31,7 @@ class AdapterError(Exception):
 
 def explain(error: BaseException) -> str:
     """The exception, and the last place on its way that is neither the engine's nor a library's."""
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if _is_the_authors(Path(it.filename))]
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if is_the_authors(Path(it.filename))]
     place = ""
     if frames:
         path = Path(frames[-1].filename)
@@ -40,7 +40,7 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _is_the_authors(path: Path) -> bool:
+def is_the_authors(path: Path) -> bool:
     if path.is_relative_to(_ENGINE) or not path.is_file():
         return False
     is_a_librarys = "site-packages" in path.parts or path.is_relative_to(Path(traceback.__file__).parent)

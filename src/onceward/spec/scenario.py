@@ -128,6 +128,11 @@ def dump(scenario: Scenario) -> str:
     return text.getvalue()
 
 
+def of_steps(title: str, machine: Machine, steps: Iterable[Any]) -> str:
+    """A file that takes these steps, and expects the answers that they got."""
+    return dump(Scenario(title, machine, [Line(it.action, headline(it.answer)) for it in steps]))
+
+
 def _flow(fields: Mapping[str, Any]) -> CommentedMap:
     mapping = CommentedMap(fields)
     mapping.fa.set_flow_style()
@@ -141,6 +146,11 @@ def load(path: Path, specs: Sequence[Spec[Any]]) -> Scenario:
     except ValueError as error:
         message = str(error)
         raise ScenarioError(message[:MAX_MESSAGE] + "..." * (len(message) > MAX_MESSAGE)) from None
+
+
+def parse_step(spec: Spec[Any], text: str, place: str) -> Line:
+    """Raises ValueError."""
+    return _parse_line(spec, yaml_files.parse(text.encode(errors="replace")), place)
 
 
 def _parse(data: Any, path: Path, specs: Sequence[Spec[Any]]) -> Scenario:

@@ -54,3 +54,11 @@ def adjusted(
     if writers is not None:
         specs = [with_writers(it, writers) for it in [it for it in specs if it.writers] or specs]
     return [it if symmetry else without_symmetry(it) for it in specs]
+
+
+def affordable(specs: Sequence[Spec[Any]]) -> tuple[list[str], frozenset[str]]:
+    """Of those that have been resized, the scopes to explore and the rules to reach. Empty means all."""
+    resized = [it.writers for it in specs if it.writers and it.writers.count]
+    return [name for it in resized for name in it.scopes], frozenset(
+        rule for it in resized for rule in it.rules
+    )

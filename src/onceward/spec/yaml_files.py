@@ -86,6 +86,10 @@ def read(path: Path) -> Any:
         raise ValueError(error.strerror) from None
     if len(data) > MAX_BYTES:
         raise ValueError(f"a file may have at most {MAX_BYTES:,} bytes")
+    return parse(data)
+
+
+def parse(data: bytes) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer = _BoundedComposer
     try:
