@@ -1,6 +1,6 @@
 """What the authority's rules and the driver's come to when they are joined."""
 
-from onceward.model.agent.machine import Approve, Record, Resolve, Resume, asked, due, may_start
+from onceward.model.agent.machine import Approve, Crash, Record, Resolve, Resume, asked, due, may_start
 from onceward.model.agent.state import Step, siblings
 from onceward.spec.rules import RuleBook
 
@@ -14,7 +14,7 @@ _MAY_HAVE_HAPPENED = ("started", "unknown", "completed")
         isinstance(step.action, Resume)
         and any(it.status == "unknown" and it.made for it in step.after.effects.values())
     ),
-    answers_for=("unknown", "blocked", "effect-in-flight"),
+    answers_for=("blocked", "effect-in-flight"),
 )
 def once(step: Step) -> bool:
     """RUN-1: An irreversible call is made once, and again only after a person says that it did not happen.
@@ -52,15 +52,18 @@ def approved_first(step: Step) -> bool:
 @BOOK.rule(
     "a model call is repeated after its usage was lost",
     lambda step: any(it.kind == "model" and it.made > 1 for it in step.after.effects.values()),
-    answers_for=("tokens", "unmetered"),
 )
 def accounted(step: Step) -> bool:
     """RUN-3: Each model call that was made is charged once, or flagged as unmetered.
 
-    A bill that silently leaves a call out, or counts it twice, cannot be held against a limit.
+    A bill that silently leaves a call out, or counts it twice, cannot be held against a limit. Nobody can
+    tell whether a call that was lost with its worker was made, so each such call is flagged.
     """
     run = step.after
     models = {name: it for name, it in run.effects.items() if it.kind == "model"}
+    lost = models.keys() & step.before.in_flight.keys() if isinstance(step.action, Crash) else set()
+    if run.unmetered < step.before.unmetered + len(lost):
+        return False
     over = sum(it.made - (run.in_flight.get(name, "claimed") != "claimed") for name, it in models.items())
     return run.tokens <= over <= run.tokens + run.unmetered
 
@@ -85,7 +88,6 @@ def within_bounds(step: Step) -> bool:
     "one write holds a result and the next claim",
     lambda step: step.claimed,
     on=(Record, Resume),
-    answers_for=("one_write", "flying"),
 )
 def written_together(step: Step) -> bool:
     """RUN-5: A result, the driver's step on it and the claims that follow are one durable write.
@@ -102,7 +104,6 @@ def written_together(step: Step) -> bool:
 @BOOK.rule(
     "a call is skipped, because the same call has run",
     lambda step: step.scope.twins and any(it.status == "skipped" for it in step.after.effects.values()),
-    answers_for=("repeats",),
 )
 def asked_twice_runs_once(step: Step) -> bool:
     """RUN-6: A call that the model asks for again runs once, unless a person approves it as a repeat.
@@ -110,6 +111,9 @@ def asked_twice_runs_once(step: Step) -> bool:
     Models repeat themselves, in one reply and across replies, and each request would be a payment.
     """
     run = step.after
+    marked = {name for name in step.answer.waiting if name in run.effects and run.effects[name].marked}
+    if not marked <= set(step.answer.repeats):
+        return False  # The person would approve it without being told.
     live = [
         name for name, it in run.effects.items() if name in run.in_flight or it.status in _MAY_HAVE_HAPPENED
     ]
@@ -157,7 +161,6 @@ def short_forms_mean_one_call(step: Step) -> bool:
     "a worker stops with budget left and nothing in doubt",
     lambda step: step.after.stalled and not step.answer.unknown and step.after.tokens != step.scope.tokens,
     on=(Record, Resume),
-    answers_for=("status",),
 )
 def stopped_is_not_ready(step: Step) -> bool:
     """RUN-9: A run that its worker could not take further does not read as ready.

@@ -12,8 +12,8 @@ def test_a_fault_in_the_product_is_caught(fault):
     layers = [f"--layer={it.name}" for it in SPECS if fault.rule in it.book.rules]
     finding = try_mutant(fault, ["--jobs=1", *layers])
     assert (finding.status, finding.note) == ("caught", "")
-    # A sampled history may come upon a neighbouring rule first. An exploration always takes the same way.
-    assert fault.rule in finding.rules if finding.stage == "explore" else finding.rules
+    # A sampled history may first show another effect of it. An exploration always takes the same way.
+    assert fault.rule in finding.rules or finding.stage != "explore"
 
 
 # tests/checker/test_core.py plants the core's faults, without a process for each.

@@ -85,6 +85,8 @@ def one_ticket_for_a_node(step: Step) -> bool:
         return False
     if not (node and step.went_ahead):
         return True
+    if step.started and step.new.nodes[step.operation.node].ticket != step.writer:
+        return False
     if step.recorded:  # A run that is under way goes on.
         return is_holder and (step.standing == "fresh" or not step.answer.committed)
     return not node.ticket or step.operation.name in ("stop", "escalate", "invalidate-node")

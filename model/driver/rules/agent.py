@@ -94,6 +94,10 @@ def the_gate_fails_closed(step: Step) -> bool:
     The model's output is not trusted. Whatever is odd about a call, it gets no further than a plain one.
     """
     action, was, batch = step.action, step.was, step.published("execute_tools")
+    if asking := step.published("request_approval"):
+        unasked = set(step.now.held) - set(asking.tools)  # These will run, whatever the answer.
+        if not unasked <= set(RUNS_UNASKED.get(was.policy, ())):
+            return False
     if batch is None:
         return True
     if isinstance(action, a.Reply):

@@ -5,5 +5,5 @@ steps:
   - {do: Run, writer: A, expect: calling}
   - {do: Execute, writer: A, reports: [{kind: failed, usage: {tokens: 3}}], expect: ok}
   - {do: Record, writer: A, expect: effect-failed}
-  # Here a kernel with that fault parts from the model, against LIFE-3.
+  # Here a kernel with that fault parts from the model, against LIFE-5.
   - {do: Issue, writer: A, operation: {name: repair, node: b, effects: [{id: é b1/.., effect_class: compensatable, payload: "'; DROP TABLE records; --"}], scope: {node_ids: [b], allowed_paths: [src/**]}}}

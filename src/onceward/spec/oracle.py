@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Hashable, Iterator
 from typing import Any
 
 from onceward.spec import reading
+from onceward.spec.decisions import deciding_otherwise, states_its_codes, verdict_of
 from onceward.spec.declarations import Adapter
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import AdapterError, Mismatch, explain
@@ -41,7 +42,7 @@ class Oracle:
                     return step
                 _refuse_a_forgotten_field(adapter, expected, observed)
         except (Exception, SystemExit) as error:
-            raise self._failure(error, step) from None
+            raise self._failure(error, step, (step.answer, self._observable(step.after))) from None
         found = [*differences(step.answer, answer, "answer"), *differences(expected, observed)]
         raise self._disagreement(step, answer, observed, found)
 
@@ -53,9 +54,8 @@ class Oracle:
                 return
             _refuse_a_forgotten_field(adapter, expected, observed)
         except Exception as error:
-            raise self._failure(error, None) from None
-        found = list(differences(expected, observed))
-        raise Mismatch("either", self._answering_for_fields(found), differences=found)
+            raise self._failure(error, None, expected) from None
+        raise Mismatch("either", [], differences=list(differences(expected, observed)))
 
     def judge(self, step: Any) -> None:
         for rule in self._unsettled(step):
@@ -86,32 +86,29 @@ class Oracle:
     def _unsettled(self, step: Any) -> list[Rule[Any]]:
         return self._rules_on(step)
 
-    def _failure(self, error: BaseException, step: Any) -> Mismatch:
-        if isinstance(error, AdapterError):
-            return Mismatch("adapter", [], step, error=str(error))
-        codes = [getattr(error, "code", None), getattr(getattr(step, "answer", None), "code", None)]
-        return Mismatch("kernel", self._book.answering_for(codes), step, error=explain(error))
+    def _failure(self, error: BaseException, step: Any, expected: Any) -> Mismatch:
+        """An exception is no rule's doing, unless it is a refusal with that rule's code."""
+        if slip := str(error) if isinstance(error, AdapterError) else reading.left_out(error, expected):
+            return Mismatch("adapter", [], step, error=slip)
+        rules = self._book.answering_for([getattr(error, "code", None)])
+        return Mismatch("kernel", rules, step, error=explain(error))
 
     def _disagreement(self, step: Any, answer: Any, observed: Any, found: list[Difference]) -> Mismatch:
+        """A rule is named only if its decision differs, or its invariant fails of the implementation."""
+        deciding = deciding_otherwise(self._book, step.answer, answer)
         try:
             actual = self._machine.as_observed(step, answer, observed)
         except Exception:  # It is too odd to be a step of this model.
-            return Mismatch("either", self._answering_for_fields(found), step, None, found)
-        # Where the answers part, the rule behind the model's comes first: it is the one that was skipped.
-        skipped = self._book.answering_for([it.left for it in found if it.path.startswith("answer")])
-        if broken := _broken(self._rules_on(step), actual):
-            return Mismatch("kernel", list(dict.fromkeys(skipped + broken)), step, actual, found)
-        # No invariant forbids what it did, so name the rules that speak of what differs.
-        codes = [it.right for it in found if it.path in ("answer", "answer.code", "answer.fault")]
-        rules = skipped + self._book.answering_for(codes) or self._answering_for_fields(found)
-        rules = rules or [it.id for it in self._rules_on(step) if _decides_otherwise(it, step, actual)]
-        return Mismatch("either", list(dict.fromkeys(rules)), step, actual, found)
-
-    def _answering_for_fields(self, found: list[Difference]) -> list[str]:
-        """For each difference, by the last name in its path that any rule speaks of."""
-        paths = (reversed(it.path.split(".")) for it in found)
-        names = [next((name for name in path if self._book.answering_for([name])), None) for path in paths]
-        return self._book.answering_for(names)
+            return Mismatch("either", deciding, step, None, found)
+        # An adapter may test a rule on what the model leaves out, and observe a breach under the rule's id.
+        reported = [name for it in found if (name := it.path.rpartition(".")[2]) in self._book.rules]
+        if broken := _broken(self._rules_on(step), actual) or reported:
+            return Mismatch("kernel", list(dict.fromkeys(deciding + broken)), step, actual, found)
+        if not states_its_codes(self._book):
+            spec = self._machine.spec
+            answered = spec.step_type(step.before, step.action, answer, step.after, self._machine.scope)
+            deciding = [it.id for it in self._rules_on(step) if _decides_otherwise(it, step, answered)]
+        return Mismatch("either", deciding, step, actual, found)
 
 
 class RememberingOracle(Oracle):
@@ -148,9 +145,13 @@ def _holds(verdict: object) -> bool:
 
 
 def _refuse_a_forgotten_field(adapter: Any, expected: Any, observed: Any) -> None:
-    differing = {it.path.partition(".")[0] for it in differences(expected, observed)}
-    if differing and differing <= reading.left_at_default(adapter.observe, observed):
-        raise AdapterError(f"the observed state leaves out `{min(differing)}`, which is compared")
+    unstated = reading.left_at_default(adapter.observe, observed)
+    causes = [
+        next((path for path in unstated if f"{it.path}.".startswith(f"{path}.")), "")
+        for it in differences(expected, observed)
+    ]
+    if causes and all(causes):
+        raise AdapterError(f"the observed state leaves out `{min(causes)}`, which is compared")
 
 
 def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], list[Rule[Any]]]:
@@ -168,17 +169,9 @@ def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], li
 
 
 def _broken(rules: list[Rule[Any]], step: Any) -> list[str]:
-    return [rule.id for rule in rules if _verdict(rule.invariant, step) is False]
+    return [rule.id for rule in rules if verdict_of(rule.invariant, step) is False]
 
 
 def _decides_otherwise(rule: Rule[Any], step: Any, actual: Any) -> bool:
     """The model's step is this rule's hard case, and the implementation's is not."""
-    return _verdict(rule.witness, step) is True and _verdict(rule.witness, actual) is False
-
-
-def _verdict(predicate: Any, step: Any) -> bool | None:
-    """None if the step, which is already known to be at fault, is too odd for it to read."""
-    try:
-        return bool(predicate(step))
-    except Exception:
-        return None
+    return verdict_of(rule.witness, step) is True and verdict_of(rule.witness, actual) is False

@@ -6,10 +6,11 @@ from typing import Any
 from attrs import Factory, define
 
 from onceward.spec import progress
+from onceward.spec.decisions import codes_in
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Row, Violation, row_of, violation_of
-from onceward.spec.plain import action_to_plain, to_plain
+from onceward.spec.plain import action_to_plain
 from onceward.spec.rules import RuleBook
 from onceward.spec.scenario import Scenario, ScenarioError, Written, refuse_a_misspelt_expect, unmet
 from onceward.spec.shrink import Failure
@@ -123,11 +124,5 @@ def _last_refusal(steps: list[Any]) -> str:
 
 
 def _behind(book: RuleBook[Any], answer: Any, witnessed: Iterable[str]) -> list[str]:
-    """The rule that answers for a refusal, or for what an answer holds, and any whose hard case this is."""
-    plain = to_plain(answer)
-    fields = plain if isinstance(plain, dict) else {"code": plain}
-    refusals = [fields[name] for name in ("code", "fault") if name in fields]
-    words = refusals or [
-        word for name, value in fields.items() for word in (name, value) if isinstance(word, str)
-    ]
-    return list(dict.fromkeys([*book.answering_for(words), *witnessed]))
+    """The rule that decides the answer, and any whose hard case this is."""
+    return list(dict.fromkeys([*book.answering_for(codes_in(answer)), *witnessed]))

@@ -1,14 +1,17 @@
 """Reads what an adapter gives, which may be plain data, as values of the model's own classes."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from onceward.spec.mismatch import AdapterError
 from onceward.spec.plain import key_text
 from onceward.spec.values import defaults_of, field_names, fields_of, is_record, is_same_throughout
 
+Value = TypeVar("Value")
 TYPE_KEY = "type"
+_MISSING_ARGUMENT = re.compile(r"(?:.*\.)?(\w+)\.__(?:new|init)__\(\) missing \d+ required [^']*'(\w+)'")
 
 
 def read_answer(data: Any, like: Any, kinds: Collection[type]) -> Any:
@@ -88,21 +91,51 @@ def _member(data: Any, members: frozenset[Any], where: str, is_whole: bool) -> A
     return repr(data) if isinstance(data, list | dict) else data
 
 
-def left_at_default(observe: Callable[[], Any], observed: Any) -> set[str]:
-    """The fields of an observed record that the adapter never gave, and that its class filled in.
+def whole(kind: type[Value], /, **fields: Any) -> Value:
+    """For an adapter to build one of the model's records, so that a new field is not left at its default."""
+    if len(fields) != len(names := field_names(kind) or ()):  # type: ignore[arg-type]
+        odd = min(fields.keys() ^ set(names))
+        raise AdapterError(f"only one of the model's {kind.__name__} and the adapter's has `{odd}`")
+    return kind(**fields)
 
-    A default looks like any other value, so it is observed once more while the class has marked ones.
+
+def left_out(error: BaseException, expected: Any) -> str | None:
+    """What to say, if the error came of building one of the model's records without one of its fields."""
+    match = _MISSING_ARGUMENT.match(str(error)) if isinstance(error, TypeError) else None
+    if match and any(type(it).__name__ == match[1] for _, it in _records_in(expected)):
+        return f"the adapter's {match[1]} leaves out `{match[2]}`, which is compared"
+    return None
+
+
+def left_at_default(observe: Callable[[], Any], observed: Any) -> set[str]:
+    """The paths of the fields that the adapter never gave, and that the class of their record filled in.
+
+    A default looks like any other value, so it is observed once more while the classes have marked ones.
     """
-    kind, mark = type(observed), object()
-    constructor: Any = kind.__new__ if isinstance(observed, tuple) else kind.__init__
-    if not is_record(observed) or not (defaults := getattr(constructor, "__defaults__", None)):
-        return set()
-    constructor.__defaults__ = (mark,) * len(defaults)
+    kinds: set[Any] = {type(it) for _, it in _records_in(observed)}
+    constructors = [kind.__new__ if issubclass(kind, tuple) else kind.__init__ for kind in kinds]
+    defaults = {it: it.__defaults__ for it in constructors if getattr(it, "__defaults__", None)}
+    mark, unstated = object(), set[str]()
     try:
-        unstated = {name for name, it in (fields_of(observe()) or {}).items() if it is mark}
+        for constructor, values in defaults.items():
+            constructor.__defaults__ = (mark,) * len(values)
+        for path, record in _records_in(observe() if defaults else None):
+            fields = fields_of(record) or {}
+            marked = {f"{path}{name}" for name, it in fields.items() if it is mark}
+            # One made with no fields at all says that there is nothing, which is an observation.
+            unstated |= marked if len(marked) < len(fields) else set()
     except Exception:
         return set()
     finally:
-        constructor.__defaults__ = defaults
-    # One made with no fields at all says that there is nothing, which is an observation.
-    return set() if len(unstated) == len(fields_of(observed) or ()) else unstated
+        for constructor, values in defaults.items():
+            constructor.__defaults__ = values
+    return unstated
+
+
+def _records_in(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each with its path, as `differences` writes it, and a dot."""
+    if is_record(value):
+        yield path, value
+    parts = dict(enumerate(value)) if type(value) in (tuple, list) else fields_of(value)
+    for name, part in (parts or {}).items():
+        yield from _records_in(part, f"{path}{name}.")

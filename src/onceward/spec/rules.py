@@ -57,7 +57,7 @@ class Rule(Generic[Step]):
     hard_case: str
     witness: Callable[[Step], object]  # True of some step, or the rule was never put to the test.
     on: tuple[type, ...]  # The kinds of action that it speaks of; empty means all.
-    answers_for: tuple[str, ...]  # Codes and field names: a disagreement about one is laid at this rule.
+    answers_for: tuple[str, ...]  # The codes and outcomes that it decides.
     leads_to: LeadsTo | None = None  # If it speaks of whole histories. Then no single step breaks it.
 
     def speaks_of(self, kind: type) -> bool:
@@ -117,7 +117,7 @@ class RuleBook(Generic[Step]):
         return sorted(self.rules.values(), key=lambda it: (it.id.rstrip("0123456789"), len(it.id), it.id))
 
     def answering_for(self, words: Iterable[object]) -> list[str]:
-        """The rules that answer for these codes or field names."""
+        """The rules that answer for these codes."""
         rules = self.rules.values()
         return list(dict.fromkeys(rule.id for word in words for rule in rules if word in rule.answers_for))
 

@@ -26,6 +26,7 @@ from onceward.kernel.errors import Refused
 from onceward.model.agent import machine
 from onceward.model.agent.state import Answer, Result, Run, Scope, script
 from onceward.model.authority.values import Table
+from onceward.spec.reading import whole
 from onceward.stores.backend import Backend
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import open_backend
@@ -117,7 +118,15 @@ class _Runner:
             tuple(sorted(it.call_id for it in calls))
             for calls in (seen.waiting, seen.unknown, [it for it in seen.waiting if it.repeats])
         )
-        return Answer(seen.state, waiting, unknown, repeats, code, one_write=self._written - written <= 1)
+        return whole(
+            Answer,
+            status=seen.state,
+            waiting=waiting,
+            unknown=unknown,
+            repeats=repeats,
+            code=code,
+            one_write=self._written - written <= 1,
+        )
 
     def observe(self) -> Observed:
         in_flight = {

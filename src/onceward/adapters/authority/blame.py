@@ -1,11 +1,10 @@
-"""Which rule a report names, when model and kernel differ and no invariant is broken."""
+"""The rules that decide each refusal. A report names them if only one of model and kernel gives it."""
 
 from attrs import evolve
 
 from onceward.model import authority as model
 from onceward.spec import RuleBook
 
-# Each refusal code, with the rules behind it.
 CODES = {
     "adapter-claim-override-rejected": ("CANON-2",),
     "authoritative-snapshot-required": ("CAS-4",),
@@ -46,35 +45,9 @@ CODES = {
     "unknown-node": ("LIFE-5",),
 }
 
-# Each rule, with the fields of states and answers that it speaks of, and the outcomes.
-FIELDS = {
-    "BUDGET-1": ("breached", "limits", "allowed_paths"),
-    "BUDGET-4": ("zero_delta", "unanswered", "changed"),
-    "BUDGET-5": ("hold", "held"),
-    "CANON-1": ("canon",),
-    "CARRY-1": ("carry", "charged", "new_results"),
-    "CARRY-2": ("used",),
-    "CAS-1": ("committed",),
-    "CAS-2": ("standings",),
-    "CAS-3": ("receipt",),
-    "EFFECT-1": ("calls", "status", "compensation"),
-    "EFFECT-2": ("flagged", "decided"),
-    "EFFECT-3": ("failure", "causes"),
-    "JOURNAL-1": ("value",),
-    "JOURNAL-2": ("runner", "calling"),
-    "JOURNAL-3": ("journal",),
-    "JOURNAL-4": ("ticket",),
-    "LIFE-1": ("ended",),
-    "LIFE-3": ("permitted",),
-    "LIFE-5": ("phase", "phases"),
-    "PERMIT-4": ("values", "first"),
-    "PERMIT-5": ("offers", "view", "permitted"),
-    "TELEMETRY-1": ("depends_on_telemetry",),
-}
-
 
 def _answers_for(rule_id: str) -> tuple[str, ...]:
-    return (*(code for code, rules in CODES.items() if rule_id in rules), *FIELDS.get(rule_id, ()))
+    return tuple(code for code, rules in CODES.items() if rule_id in rules)
 
 
 BOOK = RuleBook({name: evolve(it, answers_for=_answers_for(name)) for name, it in model.BOOK.rules.items()})

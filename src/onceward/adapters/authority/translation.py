@@ -23,6 +23,7 @@ from onceward.model.authority.values import Amounts, Table
 from onceward.runner.kernel import Kernel
 from onceward.runner.status import Status
 from onceward.spec.mismatch import AdapterError
+from onceward.spec.reading import whole
 
 Value = TypeVar("Value")
 Fences = Mapping[int, str]  # The writer behind each ticket whose run has not ended.
@@ -249,7 +250,7 @@ def _work(it: requests.Work, payload: str) -> model.Effect:
 
 
 def call(it: reports.Call) -> model.Call:
-    return model.Call(it.verb, _work(it.effect.work, it.effect.payload))
+    return whole(model.Call, verb=it.verb, effect=_work(it.effect.work, it.effect.payload))
 
 
 def report(it: reports.Report, entry: state.Entry | None) -> model.Report:
@@ -274,7 +275,9 @@ def node(draft: Draft, name: str, fences: Fences) -> model.Node:
     plan, ledger, fence = draft.subject.plans[name], draft.ledger(name), draft.fence(name)
     failure = None
     if ledger.failure:
-        failure = model.Failure(by_name(model.Refusal, ledger.failure), frozenset(ledger.causes))
+        failure = whole(
+            model.Failure, why=by_name(model.Refusal, ledger.failure), causes=frozenset(ledger.causes)
+        )
     return by_name(
         model.Node,
         plan,
@@ -323,7 +326,8 @@ def view(status: Status) -> model.View:
     nodes, effects = dict(status.nodes), dict(status.effects)
     budgets: dict[str, Any] = {"": status, **nodes}
     shown_apart = ("phase", "limits", "used", "held", "carry_over")
-    return model.View(
+    return whole(
+        model.View,
         offers=tuple((it.operation, it.node or "", it.effect_id or "") for it in status.offers),
         phases=Table({name: it.phase for name, it in nodes.items()}),
         limits=Table({name: Table(_stored(it.limits)) for name, it in budgets.items()}),

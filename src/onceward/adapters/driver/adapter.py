@@ -26,6 +26,7 @@ from onceward.kernel.driver.state import CREATED
 from onceward.kernel.driver.wire.steps import Publishes
 from onceward.model.driver import Scope, actions
 from onceward.model.driver.state import DONE, NO_LIMIT, Answer
+from onceward.spec.reading import whole
 
 FORGED_STEP = PlannedStep(disposition=Publishes(), root_kind="workflow")
 
@@ -50,7 +51,7 @@ class DriverAdapter(ABC):
         answer = self._act(action)
         may_move = answer.status == "committed" or isinstance(action, actions.Restart)
         if not may_move and self.driver.state != before:
-            self._contradict("refused", "the state changed though nothing was committed")
+            self._contradict("STEP-1", "the state changed though nothing was committed")
         return answer
 
     def observe(self) -> observe.Observed:
@@ -69,8 +70,8 @@ class DriverAdapter(ABC):
         fork.__dict__.update(self.__dict__, **replaced)
         return fork
 
-    def _contradict(self, key: str, how: str) -> None:
-        self._contradictions = self._contradictions.set(key, how)
+    def _contradict(self, rule: str, how: str) -> None:
+        self._contradictions = self._contradictions.set(rule, how)
 
     def _refusal(self, refused: Rejected | Fault | None) -> Answer:
         """The answer of a call that returns nothing when it succeeds."""
@@ -78,7 +79,7 @@ class DriverAdapter(ABC):
             return DONE
         fault: Any = refused.fault if isinstance(refused, Rejected) else refused
         if fault.retryable != (fault.code == "checkpoint_required"):
-            self._contradict(fault.code, f"the refusal says retryable={fault.retryable}")
+            self._contradict("REBUILD-2", f"the refusal says retryable={fault.retryable}")
         return Answer("rejected", fault.code)
 
     def _plan(self, sent: actions.Input) -> Answer:
@@ -147,7 +148,7 @@ class TransactionAdapter(DriverAdapter):
         answer = super().apply(action)
         if self.driver.poison is None:
             if (self.transaction.candidate is None) != (self.driver.staged is None):
-                self._contradict("staged", "the transaction's candidate is not the driver's staged step")
+                self._contradict("STEP-1", "the transaction's candidate is not the driver's staged step")
         elif not was_poisoned:
             self._try_every_call(self.driver.poison)
         return answer
@@ -209,9 +210,9 @@ class TransactionAdapter(DriverAdapter):
             return self._refusal(answer)
         rendered = answer.rendered_step()
         if isinstance(answer, Replayed) and rendered != self._durable[answer.step_seq][0].rendered_step():
-            self._contradict("replayed", f"the replay of step {answer.step_seq} is not what was published")
+            self._contradict("STEP-4", f"the replay of step {answer.step_seq} is not what was published")
         status: Any = type(answer).__name__.lower()
-        return Answer(status, None, answers.planned(answer.step_seq, rendered))
+        return whole(Answer, status=status, code=None, planned=answers.planned(answer.step_seq, rendered))
 
     def _take_checkpoint(self) -> Answer:
         candidate = self.transaction.checkpoint_candidate()
@@ -242,7 +243,7 @@ class TransactionAdapter(DriverAdapter):
             original, envelope = self._durable[number]
             again = fresh.prepare(envelope)
             if not isinstance(again, Prepared) or again.record != original.record:
-                self._contradict("fed-again", f"the same inputs gave another record at step {number}")
+                self._contradict("STEP-5", f"the same inputs gave another record at step {number}")
                 return self._restore()
             fresh.commit(again.token, again.record.record_digest)
             if self._checkpoint and number <= self._checkpoint.through_step_seq:
@@ -254,7 +255,7 @@ class TransactionAdapter(DriverAdapter):
         if self._durable:
             last = self._durable[len(self._durable) - 1][0]
             if (rebuilt.state, rebuilt.head_digest) != (last.state_after(), last.record.record_digest):
-                self._contradict("rebuilt", "the rebuilt state is not the one that the last record led to")
+                self._contradict("REBUILD-1", "the rebuilt state is not the one that the last record led to")
 
     def _try_every_call(self, poison: Fault) -> None:
         """The model has one poisoned state. The kernel's may still hold a candidate."""
@@ -266,7 +267,7 @@ class TransactionAdapter(DriverAdapter):
             copy(transaction).ack_checkpoint(last, transaction.head_digest or ""),
         ):
             if answer != Rejected(poison):
-                self._contradict("poisoned", f"a poisoned transaction answered {answer}")
+                self._contradict("POISON-1", f"a poisoned transaction answered {answer}")
 
 
 class MemoryAdapter(TransactionAdapter):

@@ -11,16 +11,18 @@ from onceward.adapters.driver.envelopes import OPERATION, TOOL_NAMES
 from onceward.kernel.driver import ROOT_TASK_ID
 from onceward.model.driver import state as model
 from onceward.model.driver.actions import EffectId, Tool
+from onceward.spec.reading import whole
 
 
 def planned(number: int, step: Any, offered: Collection[str] | None = None) -> model.Planned:
     """A step that is not rendered does not say which tools its provider call has, so it needs `offered`."""
-    return model.Planned(
-        number,
-        getattr(step, "root_kind", None),
-        focus(getattr(step, "focus", None)),
-        tuple([effect(published, offered) for published in effects_of(step)]),
-        terminal(getattr(step.disposition, "terminal", None)),
+    return whole(
+        model.Planned,
+        number=number,
+        root=getattr(step, "root_kind", None),
+        focus=focus(getattr(step, "focus", None)),
+        effects=tuple([effect(published, offered) for published in effects_of(step)]),
+        terminal=terminal(getattr(step.disposition, "terminal", None)),
     )
 
 
@@ -29,20 +31,22 @@ def effects_of(step: Any) -> Sequence[Any]:
 
 
 def effect(published: Any, offered: Collection[str] | None) -> model.Effect:
-    body, number = published.effect, effect_id(published.effect_id)
-    match kind := body.kind:
+    body = published.effect
+    calls: tuple[Tool, ...] = ()
+    nodes: tuple[int, ...] = ()
+    match body.kind:
         case "call_provider":
             names = [tool.name for tool in getattr(body, "tools", ())] if offered is None else offered
-            return model.Effect(number, kind, _offer(tuple(names)))
+            calls = _offer(tuple(names))
         case "execute_tools":
-            return model.Effect(number, kind, tools(body.calls))
+            calls = tools(body.calls)
         case "request_approval":
-            return model.Effect(number, kind, tools(body.requests))
+            calls = tools(body.requests)
         case "spawn_tasks":
-            return model.Effect(number, kind, nodes=_nodes(body.tasks))
+            nodes = _nodes(body.tasks)
         case "preempt_tasks":
-            return model.Effect(number, kind, nodes=_nodes(body.attempts))
-    return model.Effect(number, kind)
+            nodes = _nodes(body.attempts)
+    return whole(model.Effect, id=effect_id(published.effect_id), kind=body.kind, tools=calls, nodes=nodes)
 
 
 @cache
@@ -58,21 +62,24 @@ def tools(calls: Iterable[Any]) -> tuple[Tool, ...]:
 def focus(wire: Any) -> model.Focus | None:
     if hasattr(wire, "workflow_id"):
         since = int(wire.workflow_id.removeprefix(f"{OPERATION}:workflow:"))
-        return model.Focus("workflow", since, getattr(wire, "parent_task_id", None) == ROOT_TASK_ID)
+        nested = getattr(wire, "parent_task_id", None) == ROOT_TASK_ID
+        return whole(model.Focus, on="workflow", since=since, nested=nested)
     return None if wire is None else model.Focus("agent")
 
 
 def terminal(wire: Any) -> model.Terminal | None:
     if wire is None:
         return None
-    match kind := wire.kind:
+    match wire.kind:
         case "agent":
-            return model.Terminal(kind, wire.result.termination)
+            reason = wire.result.termination
         case "workflow":
-            return model.Terminal(kind, wire.outcome.status)
+            reason = wire.outcome.status
         case "failed":
-            return model.Terminal(kind, wire.failure.code)
-    return model.Terminal(kind, wire.reason)
+            reason = wire.failure.code
+        case _:
+            reason = wire.reason
+    return whole(model.Terminal, kind=wire.kind, reason=reason)
 
 
 @cache

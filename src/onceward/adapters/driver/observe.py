@@ -11,7 +11,7 @@ from onceward.adapters.driver.envelopes import ARCHIVE, BODY
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.state import Entry
 from onceward.model.driver import state as model
-from onceward.spec.mismatch import AdapterError
+from onceward.spec.reading import whole
 
 # The kernel holds these in another form, so they show only in later answers. So does the journal.
 _UNOBSERVED = ("config", "batch", "once_used")
@@ -25,7 +25,7 @@ class Observed(NamedTuple):
     staged: Any
     tail: int
     poisoned: bool
-    # Where the kernel contradicts itself, in detail that the model leaves out. A rule answers for each key.
+    # Where the kernel contradicts itself, in detail that the model leaves out. By the rule it breaks.
     contradictions: Mapping[str, str]
 
 
@@ -78,11 +78,7 @@ def operation(state: OperationState) -> Any:
         "first_node": progress.next_node - len(state.tasks.nodes),
         "launches": progress.launched,
     }
-    try:
-        return Compared(**fields)
-    except TypeError:
-        odd = min(fields.keys() ^ set(_COMPARED))
-        raise AdapterError(f"only one of the model's operation and the observed one has `{odd}`") from None
+    return whole(Compared, **fields)
 
 
 def _phase(lifecycle: str, terminal_kind: str | None) -> str:
@@ -100,7 +96,7 @@ def _turns(history: Iterable[Entry]) -> tuple[model.Turn, ...]:
         message = entry.turn
         if message.role == "assistant":
             unanswered = [call.call_id for call in message.tool_calls]
-            turns.append(model.Turn(len(unanswered), after_load=loaded))
+            turns.append(whole(model.Turn, calls=len(unanswered), results=0, errors=False, after_load=loaded))
             loaded = False
         elif message.role != "tool":
             unanswered = []  # Providers want results straight after their calls.
@@ -126,5 +122,5 @@ def _loaded(state: OperationState) -> Literal["waiting", "shown"] | None:
 
 
 def _node(state: OperationState, number: int) -> model.Node:
-    status = state.tasks.rows[number].status
-    return model.Node(tuple(state.tasks.nodes[number].needs), "waiting" if status == "ready" else status)
+    needs, status = tuple(state.tasks.nodes[number].needs), state.tasks.rows[number].status
+    return whole(model.Node, needs=needs, status="waiting" if status == "ready" else status)
