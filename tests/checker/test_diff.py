@@ -10,6 +10,8 @@ from onceward.cli.tree import LINKED_FOLDERS
 from onceward.tooling.mutants.catalogue import PACKAGE
 from onceward.tooling.specs import SPECS
 
+ADAPTER = "src/onceward/adapters/authority"
+
 
 def commit(folder):
     for command in ("init", "add .", "-c user.name=t -c user.email=t@example.org commit -m more"):
@@ -68,7 +70,6 @@ def test_changing_a_default(checkout):
     checkout.edit('"patches": ("node", 10)', '"patches": ("node", 12)')
     change = checkout.behaviours("defaults")["changed", "Look (view.limits)", "ok", "ok"]
     assert {"path": "view.limits.a.patches", "left": "10", "right": "12"} in change["differences"]
-    assert "kernel/authority/dimensions.py" in checkout.diff("defaults").out
     assert "limits.patches" in checkout.check("defaults")
     checkout.edit('"patches": Dimension("node", 10)', '"patches": Dimension("node", 12)', "kernel")
     assert checkout.run("scenario", "specs/scenarios/single-winner.yaml").status == 0
@@ -89,15 +90,52 @@ def test_adding_a_dimension(checkout):
     assert "view.limits..dollars" in str(checkout.behaviours("defaults"))
     out = checkout.check("defaults")
     assert "limits.dollars" in out
-    assert "DIMENSIONS" in out
 
 
 def test_adding_an_operation(checkout):
     checkout.edit('    "perform": (', '    "skip": (("pending",), "invalidated"),\n    "perform": (')
-    assert ("gained", "Issue skip", "not enabled", "permitted") in checkout.behaviours("lifecycle")
+    report = checkout.diff("lifecycle", "--json").json
+    assert ("gained", "Issue skip", "not enabled", "permitted") in behaviours_in(report)
+    assert (report["verdict"], report["gained_operations"]) == ("pass", ["skip (authority)"])
     out = checkout.check("lifecycle")
     assert "TRANSITIONS" in out
     assert "ARGUMENTS" in out
+
+
+def test_a_change_that_no_narrow_scope_shows_is_found_by_sampling(checkout):
+    """A later failure's cause overwrites the earlier ones."""
+    checkout.edit("first.causes | {cause} if cause", "frozenset({cause}) if cause")
+    ran = checkout.diff("tight", "--json")
+    assert (ran.status, ran.json["violation"]["rules"]) == (1, ["EFFECT-3"])
+    assert len(ran.json["violation"]["rows"]) <= 12
+    assert checkout.run("replay", ran.json["trace"], "--model-only").status == 1
+
+
+def test_a_new_operation_with_a_new_field_in_a_scope_of_its_own(checkout):
+    checkout.edit("    together: bool = False", "    amount: int = 0\n    together: bool = False")
+    checkout.edit('"escalate", "stop")\nOPERATIONS', '"escalate", "stop", "remark")\nOPERATIONS')
+    case = '        case "stop" | "escalate":'
+    checkout.edit(
+        case, f'        case "remark":\n            return subject\n{case}', "model/authority/transitions"
+    )
+    checkout.edit('not in ("decide", "add-nodes")', 'not in ("decide", "add-nodes", "remark")', ADAPTER)
+    own = 'Scope("remarks", two_nodes(), Table(A=(Operation("remark", amount=5), STOP)))'
+    checkout.edit("\nSCOPES = (\n", f"\nSCOPES = (\n    {own},\n", ADAPTER)
+    ran = checkout.diff("remarks", "--scope=midway")
+    assert (ran.status, ran.out.split("\n")[1:3]) == (
+        3,
+        ["Not examined:", "  compare authority remarks: the model at HEAD cannot express this scope"],
+    )
+    for expected in ("Gained operations: remark (authority)\n", "remark [amount 5]"):
+        assert expected in ran.out
+
+
+def test_a_crash_that_is_no_longer_enabled_is_lost(checkout):
+    checkout.edit(
+        "Crash in kinds and (attempt or", "Crash in kinds and ((attempt and not attempt.reports) or"
+    )
+    lost = checkout.behaviours("starter")["lost", "Crash start", "ok", "not enabled"]
+    assert [it["did"].split()[0] for it in lost["rows"]] == ["asks", "tries", "executes", "crashes"]
 
 
 def test_a_revision_from_before_the_engine_is_named_as_such(checkout):

@@ -129,16 +129,69 @@ def test_what_only_the_earlier_model_remembered_is_followed(repository):
     assert (len(found["rows"]), found["differences"]) == (4, [{"path": "seat", "left": "-1", "right": "0"}])
 
 
-def test_scopes_that_come_and_go_are_differences(repository):
+def with_scopes(repository, scopes):
+    """Each is the number of seats."""
     repository.edit("seats.py", "enabled(held", "enabled(scope, held")
     repository.edit("seats.py", "step(held", "step(scope, held")
-    repository.edit("seats.py", "initial=0", "scopes=['small', 'odd'], initial=lambda scope: 0")
+    repository.edit("seats.py", "held < MOST", "held < scope")
+    repository.edit("seats.py", "initial=0", f"{scopes}, initial=lambda scope: 0")
+    repository.edit("seats.py", "step.after <= 3", "step.after <= step.scope")
     commit(repository.folder)
-    repository.edit("seats.py", "'odd'", "'even'")
-    assert {it[:2] for it in repository.behaviours()} == {
-        ("gained", "the scope even"),
-        ("lost", "the scope odd"),
-    }
+
+
+def test_a_scope_that_one_model_lacks_is_put_to_it_too(repository):
+    with_scopes(repository, "scopes=[2, 3]")
+    repository.edit("seats.py", "[2, 3]", "[2, 4]")
+    repository.edit("seats.py", "held < scope", "held < min(scope, 3)")
+    ran = repository.diff("--json")
+    assert (ran.status, {(*key[:2], it["scope"]) for key, it in behaviours_in(ran.json).items()}) == (
+        0,
+        {("gained", "the scope 4", "4"), ("lost", "the scope 3", "3"), ("changed", "Ask", "4")},
+    )
+
+
+def test_a_scope_that_one_model_cannot_express_is_walked_by_the_other(repository):
+    with_scopes(repository, "scopes=[2]")
+    repository.edit("seats.py", "[2]", "[2, Hall(2)]")
+    repository.edit("seats.py", "def enabled", "class Hall(int): ...\n\ndef enabled")
+    repository.edit("seats.py", "[Take, Give]", "[Take, Give] + ['sweep'] * isinstance(scope, Hall)")
+    repository.edit("seats.py", "class Hall(int): ...", "class Hall(int):\n    name = 'hall'")
+    report = repository.diff("--json").json
+    assert (report["verdict"], report["gained_actions"]) == ("incomplete", ["sweep (seats)"])
+    assert report["gaps"] == ["compare seats hall: the model at HEAD cannot express this scope"]
+    assert len(behaviours_in(report)["gained", "sweep", "not enabled", "Granted"]["rows"]) == 1
+
+
+def test_a_difference_in_a_scope_too_wide_to_explore_is_sampled_and_cut_down(repository):
+    with_scopes(repository, "scopes=[2], fuzz_scopes=[1000]")
+    repository.edit("seats.py", "granted(held))", "granted(held % 6))")
+    (found,) = repository.behaviours().values()
+    assert (found["scope"], len(found["rows"])) == ("1000", 7)
+
+
+GUARD = "    if held > 50:\n        return held, REFUSED\n"
+
+
+@pytest.mark.parametrize("is_removed", [False, True], ids=["added", "removed"])
+def test_a_changed_line_that_no_step_ran_is_said_first(repository, is_removed):
+    repository.edit("seats.py", "    if action ==", GUARD + "    if action ==")
+    repository.edit("seats.py", "spec = ", "class Adapter:\n    def apply(self, action): ...\n\nspec = ")
+    if is_removed:
+        commit(repository.folder)
+        repository.edit("seats.py", GUARD, "")
+    ran = repository.diff()
+    gap = f"  no step ran seats.py:12{' as it was at HEAD' * is_removed}: return held, REFUSED"
+    assert (ran.status, ran.out.split("\n")[1:4]) == (3, ["Not examined:", gap, ""])
+    assert "no difference" not in ran.out
+
+
+def test_a_chosen_rule_picks_the_traces_but_hides_no_difference(repository):
+    repository.edit("seats.py", "max(held - 1, 0), None", "max(held - 1, 0), None if held else 'empty'")
+    repository.edit("limits.py", "2", "3")
+    out = repository.diff("--rule=seat-1").out
+    assert out.startswith("\nChanged: Ask: Refused -> Granted (seats, SEAT-1)\n")
+    assert "left out:\n  Changed: Ask: a value -> empty (seats)\n" in out
+    assert "2 kinds of difference" in out
 
 
 def test_a_package_is_compared_by_its_module_name_and_a_broken_rule_fails(onceward):
@@ -157,6 +210,7 @@ def test_a_package_is_compared_by_its_module_name_and_a_broken_rule_fails(oncewa
 def test_a_comparison_that_is_cut_short_does_not_say_no_difference(repository, bound):
     ran = repository.diff(bound)
     assert ran.status == 3 and "INCOMPLETE" in ran.out and "no difference" not in ran.out
+    assert ran.out.startswith("\nNot examined:\n  compare seats default: ")
 
 
 @pytest.mark.parametrize("ref", ["no-such-branch", "--output=x"])

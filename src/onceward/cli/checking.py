@@ -12,7 +12,7 @@ import typer
 from onceward.cli.options import SOURCE, Options, taking
 from onceward.cli.sources import Source
 from onceward.cli.terminal import EXIT_STATUS, fail, print_json
-from onceward.cli.traces import save_trace
+from onceward.cli.traces import replay_command, save_trace
 
 if TYPE_CHECKING:
     from onceward.spec.outcomes import Stage
@@ -95,7 +95,6 @@ def _show(options: Options, report: "Report", tree: Path, saved: Path | None) ->
     if report.failure and report.adapter_error:
         source.display().steps(report.failure.rows)
         return
-    again = source.options + " --model-only" * (plan.model_only and source.spec is None)
     shard = f"; shard {plan.shard[0]}/{plan.shard[1]}" * (plan.shard[1] > 1)
     show_report(
         source.display(),
@@ -103,8 +102,22 @@ def _show(options: Options, report: "Report", tree: Path, saved: Path | None) ->
         [f"tree     {tree}" + "; the model alone" * plan.model_only + shard],
         headlines=source.headlines(),
         verbose=options.verbose,
-        replay=f"onceward replay {shlex.quote(str(saved))}{again}" if saved else None,
+        replay=_to_see_it_again(options, report, saved),
     )
+
+
+def _to_see_it_again(options: Options, report: "Report", saved: Path | None) -> str | None:
+    """A refuted contract has no steps to save, and a process that died took them with it."""
+    if saved:
+        return replay_command(saved, options)
+    if report.violation is None:
+        return None
+    found = report.outcomes[report.failed_job]
+    words = ["onceward", found.stage, *[f"--layer={found.spec}"] * bool(found.spec)]
+    if found.stage == "prove":
+        return shlex.join([*words, *(f"--rule={it}" for it in report.violation.rules[:1])])
+    words += [f"--scope={found.name}"] * bool(found.name) + [f"--seed={report.plan.seed}"]
+    return shlex.join(words) + options.again
 
 
 def plan_of(

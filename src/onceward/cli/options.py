@@ -30,7 +30,9 @@ ModelOnly = Annotated[
     bool, Option("--model-only", help="Leave the kernel out, to try a rule before it has it.")
 ]
 Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a JUnit XML report.")]
-Verbose = Annotated[bool, Option("--verbose", "-v", help="Also print a row for each scope and each rule.")]
+Verbose = Annotated[
+    bool, Option("--verbose", "-v", help="Print the tables and lists that are left out for length.")
+]
 
 
 class Options(NamedTuple):
@@ -59,6 +61,11 @@ class Options(NamedTuple):
     def source(self) -> Source:
         reduces = self.symmetry is not False
         return Source(self.spec, self.impl, self.impl_cmd, self.impl_timeout, self.writers, reduces)
+
+    @property
+    def again(self) -> str:
+        """Those that say what is checked, as they would be typed again."""
+        return self.source.options + " --model-only" * self.model_only
 
 
 SOURCE = ("spec", "impl", "impl_cmd", "impl_timeout")

@@ -1,12 +1,14 @@
 """Where a counterexample is saved."""
 
 import re
+import shlex
 from hashlib import sha256
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from onceward.cli.options import Options
     from onceward.spec.outcomes import Violation
 
 TRACES = Path(".onceward/traces")
@@ -39,3 +41,7 @@ def save_as(path: Path, trace: str) -> Path:
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
     return path
+
+
+def replay_command(saved: Path, options: "Options") -> str:
+    return f"onceward replay {shlex.quote(str(saved))}{options.again}"

@@ -9,8 +9,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from onceward.spec.outcomes import Row, Violation
-from onceward.spec.report import Report, Verdict
+from onceward.spec.outcomes import Outcome, Row, Violation
+from onceward.spec.plan import Plan
+from onceward.spec.report import Verdict
 from onceward.spec.rules import Rule
 from onceward.spec.target import Pair
 from onceward.spec.values import ABSENT
@@ -85,11 +86,11 @@ class Display:
         who = violation.who(pair.called)
         if violation.error:
             self.say(f"{at} the {who} failed: {violation.error}", "bold red")
+        elif violation.culprit == "either" and violation.rules:
+            differ = f"the model and the {pair.called} decide {', '.join(violation.rules)} differently"
+            self.say(f"{at} {differ}. Judge from the rule which is wrong.", "bold red")
         elif violation.culprit == "either":
-            self.say(
-                f"{at} the model and the {pair.called} disagree. Decide from the rule which is wrong.",
-                "bold red",
-            )
+            self.say(f"{at} {violation.title(pair.called)}. No invariant fails.", "bold red")
         else:
             self.say(f"{at} the {who} breaks {', '.join(violation.rules)}.", "bold red")
         if violation.kernel_answer and violation.kernel_answer != violation.rows[-1].answer:
@@ -106,15 +107,15 @@ class Display:
         ]
         self.table(["what differs", "model", pair.called], differing)
 
-    def failure(self, report: Report) -> None:
-        """Where the run's violation was found, and the violation."""
-        assert report.failure is not None
-        found, pair = report.outcomes[report.failed_job], report.failed_pair
+    def failure(self, found: Outcome, plan: Plan) -> None:
+        """Where a violation was found, and the violation."""
+        assert found.violation is not None
+        pair = plan.pair_named(found.spec)
         place = f" contract {found.name}" if found.stage == "prove" else f" scope {found.name}"
         where = f"the {found.spec}{place}" if pair.spec.scopes else found.spec
-        seed = f", seed {report.plan.seed}" * (found.stage in ("fuzz", "simulate"))
+        seed = f", seed {plan.seed}" * (found.stage in ("fuzz", "simulate"))
         self.say(f"Found by {found.stage} in {where}{seed}. {found.bounds}".rstrip() + "\n")
-        self.violation(report.failure, pair, "In the proof" if found.stage == "prove" else "At the start")
+        self.violation(found.violation, pair, "In the proof" if found.stage == "prove" else "At the start")
 
     def gaps(self, gaps: Sequence[str], in_full: bool = False) -> None:
         """What was not examined. It comes before anything that could be taken for a pass."""

@@ -71,6 +71,10 @@ class Plan:
             if not self.rules or self.rules & it.spec.book.rules.keys()
         ]
 
+    def pair_named(self, name: str) -> Pair:
+        """A job that is no spec's own is put down to the first."""
+        return next((it for it in self.load() if it.spec.name == name), self.load()[0])
+
     def to_explore(self, pair: Pair) -> list[Machine]:
         spec = pair.spec
         return self._named(

@@ -79,9 +79,11 @@ class Report:
         return None if self.adapter_error else self.failure
 
     @property
-    def failed_pair(self) -> Pair:
-        name, pairs = self.outcomes[self.failed_job].spec, self.plan.load()
-        return next((it for it in pairs if it.spec.name == name), pairs[0])
+    def finding(self) -> str:
+        """The violation in a few words, if there is one."""
+        if self.violation is None:
+            return ""
+        return self.violation.title(self.plan.pair_named(self.outcomes[self.failed_job].spec).called)
 
     @property
     def adapter_error(self) -> str | None:
@@ -129,24 +131,47 @@ class Report:
         """Why a run with no violation is still not a pass."""
         if self.adapter_error:
             return [f"the adapter is at fault: {self.adapter_error}"]
-        plan = self.plan
-        gaps = [self.stopped] if self.stopped else []
+        return self.unexamined or self._never_put_to_the_test()
+
+    @property
+    def unexamined(self) -> list[str]:
+        """The work that was asked for and not done."""
+        plan, gaps = self.plan, [self.stopped] if self.stopped else []
         if plan.is_endless:  # That ends only by running out of time.
             done = {(it.stage, it.spec, it.name) for it in self.outcomes.values() if it.complete}
             owed = [job for it in first_round(plan) if (job := (it.stage, it.spec, it.name)) not in done]
-            gaps += _grouped(Outcome(*it, note="the run ended before its first round did") for it in owed)
+            gaps += grouped((*it, "the run ended before its first round did") for it in owed)
         else:
-            gaps += _grouped(it for it in self.outcomes.values() if not it.complete)
-        # Only a whole exploration can show that a hard case is out of reach.
-        if not gaps and "explore" in plan.stages and plan.shard[1] == 1:
-            vacuous = [it for it in self.unwitnessed if it in (plan.rules or plan.must_reach or [it])]
-            gaps += [f"{rule} is vacuous: its witness was never reached" for rule in vacuous]
+            gaps += grouped(
+                (it.stage, it.spec, it.name, it.note) for it in self.outcomes.values() if not it.complete
+            )
+        stepless = [it for it in self.stage("explore") if it.complete and not it.steps]
+        gaps += grouped((it.stage, it.spec, it.name, "no action is ever enabled") for it in stepless)
         for stage in plan.stages:
             did_nothing = not (self.stage(stage) if stage == "prove" else self.total(stage, "steps"))
             may_lack_contracts = plan.rules or not any(map(plan.contracts, plan.pairs))
             if did_nothing and not (stage == "prove" and may_lack_contracts and len(plan.stages) > 1):
                 gaps.append(f"{stage} checked nothing")
-        return gaps
+        left_out = sorted(plan.rules - {it.id for it in self.rules})
+        if plan.shard[1] == 1 and not gaps:
+            skipped = sorted(plan.scope_names - {it.name for it in self.outcomes.values()})
+            gaps += [f"no stage of this run takes in the scope {name}" for name in skipped]
+        return gaps + [f"{rule} is a rule of a layer that was left out" for rule in left_out]
+
+    def _never_put_to_the_test(self) -> list[str]:
+        plan = self.plan
+        if plan.shard[1] > 1:  # Another shard may reach them.
+            return []
+        if plan.stages == ("prove",):
+            return [f"{rule} has no contract" for rule in sorted(plan.rules) if not self.proofs(rule)]
+        if (
+            "explore" not in plan.stages
+        ):  # Only a whole exploration can show that a hard case is out of reach.
+            return [f"{rule}: no step was its hard case" for rule in self.unwitnessed if rule in plan.rules]
+        vacuous = [it for it in self.unwitnessed if it in (plan.rules or plan.must_reach or [it])]
+        if vacuous and plan.scope_names and not (plan.rules or plan.must_reach):
+            return [f"the hard cases of {_a_few(vacuous)}, which these scopes do not reach"]
+        return [f"{rule} is vacuous: its witness was never reached" for rule in vacuous]
 
     @property
     def verdict(self) -> Verdict:
@@ -154,7 +179,9 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         explored, fuzzed, simulated = self.counts("explore"), self.counts("fuzz"), self.counts("simulate")
-        report: dict[str, Any] = {"verdict": self.verdict, "seconds": round(self.seconds, 2)}
+        report: dict[str, Any] = {"verdict": self.verdict}
+        report |= {} if self.violation else {"gaps": self.gaps}
+        report["seconds"] = round(self.seconds, 2)
         report |= {stage: self._stage_as_json(stage) for stage in self.plan.stages}
         report |= {"answers_only": True} if self.answers_only else {}
         report["progress"] = {it.spec.name: self.progress_rules(it) for it in self.plan.pairs}
@@ -177,8 +204,6 @@ class Report:
                 "in": found.name,
                 **self.violation.as_json(),
             }
-        else:
-            report["gaps"] = self.gaps
         return report
 
     def _stage_as_json(self, stage: Stage) -> dict[str, Any]:
@@ -207,14 +232,16 @@ class Report:
         return {"states": self.total(stage, "states"), **figures, "scopes": scopes}
 
 
-def _grouped(unfinished: Iterable[Outcome]) -> list[str]:
-    """One line for the jobs of a stage and a spec that stopped for the same reason."""
+def grouped(unfinished: Iterable[tuple[str, str, str, str]]) -> list[str]:
+    """Each is a stage, a spec, a job's name and why it stopped. Only names differ within a line."""
     groups: dict[tuple[str, str, str], dict[str, None]] = {}
-    for it in unfinished:
-        groups.setdefault((it.stage, it.spec, it.note), {})[it.name] = None
-    lines = []
-    for (stage, spec, note), jobs in groups.items():
-        names = list(filter(None, jobs))
-        named = ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more"
-        lines.append(f"{' '.join(filter(None, [stage, spec, named]))}: {note}")
-    return lines
+    for stage, spec, name, note in unfinished:
+        groups.setdefault((stage, spec, note), {})[name] = None
+    return [
+        f"{' '.join(filter(None, [stage, spec, _a_few(list(filter(None, names)))]))}: {note}"
+        for (stage, spec, note), names in groups.items()
+    ]
+
+
+def _a_few(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more"

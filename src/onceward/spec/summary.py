@@ -30,7 +30,7 @@ def show_report(
     if report.verdict == "incomplete":
         display.gaps(report.gaps, verbose)
     if report.failure:
-        display.failure(report)
+        display.failure(report.outcomes[report.failed_job], report.plan)
     elif verbose:
         _show_tables(display, report)
     else:
@@ -39,8 +39,7 @@ def show_report(
         display.say(f"Replay it with: {replay}\n")
     for line in [*_totals(report), *notes]:
         display.say(line)
-    found = f" {report.violation.title(report.failed_pair.called)}" if report.violation else ""
-    display.verdict(report.verdict, f"{found} ({report.seconds:.1f} s)")
+    display.verdict(report.verdict, f" {report.finding}".rstrip() + f" ({report.seconds:.1f} s)")
 
 
 def as_text(report: Report) -> str:

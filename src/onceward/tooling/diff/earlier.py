@@ -67,12 +67,8 @@ class Earlier:
         self._roots = self._roots[::-1]
 
     def _in_force(self) -> list[str]:
-        root = self._roots[0]
         return [
-            name
-            for name, module in list(sys.modules.items())
-            if name.split(".")[:2] != ["onceward", "spec"] and not name.startswith("__")
-            if (path := _location(module)).is_relative_to(root) and not _is_installed(path, root)
+            name for name, it in list(sys.modules.items()) if is_the_repositorys(it, self._roots[0], name)
         ]
 
 
@@ -80,6 +76,14 @@ class Earlier:
 def earlier(revision: Revision, reference: str) -> Earlier:
     """Once in each process. Raises `RevisionError`."""
     return Earlier(revision, reference)
+
+
+def is_the_repositorys(module: ModuleType | None, root: Path, name: str = "") -> bool:
+    """It is neither installed nor the engine's. `name` is what it is imported as, if not its own."""
+    name = name or getattr(module, "__name__", "")
+    if module is None or name.split(".")[:2] == ["onceward", "spec"] or name.startswith("__"):
+        return False
+    return (path := _location(module)).is_relative_to(root) and not _is_installed(path, root)
 
 
 def _location(module: ModuleType) -> Path:

@@ -1,11 +1,24 @@
-"""Compares values whose classes come from two revisions of the same code."""
+"""Compares and carries over values whose classes come from two revisions of the same code."""
 
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
+from operator import attrgetter
+from types import FunctionType
 from typing import Any
 
 from onceward.spec.plain import to_plain
-from onceward.spec.values import ABSENT, Difference, defaults_of, differences, field_names, show, show_named
+from onceward.spec.values import (
+    ABSENT,
+    Difference,
+    defaults_of,
+    differences,
+    field_names,
+    fields_of,
+    is_record,
+    show,
+    show_named,
+)
 
 _SAME_AT_ANY_REVISION = (str, int, float, bytes, type(None))
 
@@ -58,3 +71,23 @@ def paired(then: Sequence[Any], now: Sequence[Any]) -> tuple[list[tuple[int, int
         both += [(olds[it], at) for it, at in news.items() if it in olds]
         lost, gained = ([at for it, at in a.items() if it not in b] for a, b in ((olds, news), (news, olds)))
     return both, lost, gained
+
+
+def transplanted(value: Any) -> Any:
+    """Built again from the classes that now go by the same names. Raises if they cannot hold all of it."""
+    if isinstance(value, type | FunctionType):
+        return attrgetter(value.__qualname__)(sys.modules[value.__module__])
+    if type(value) in (*_SAME_AT_ANY_REVISION, bool):
+        return value
+    kind = transplanted(type(value))
+    if isinstance(value, Enum):
+        return kind[value.name]
+    if is_record(value):
+        fields, defaults, known = fields_of(value) or {}, defaults_of(value), field_names(kind) or ()
+        stated = {
+            name: it for name, it in fields.items() if name in known or it != defaults.get(name, ABSENT)
+        }
+        return kind(**{name: transplanted(it) for name, it in stated.items()})
+    if isinstance(value, Mapping):
+        return kind({transplanted(key): transplanted(value[key]) for key in value})
+    return kind(map(transplanted, value)) if isinstance(value, tuple | list | frozenset) else value
