@@ -62,7 +62,10 @@ def spend(it: Subject, amount: int) -> Subject | None:
 
 
 def commit(it: Subject, planned_from: int, with_permit: bool, settles: bool) -> Subject | None:
-    """Compare and swap, under the watched permit or another. It `settles` its own node; the last, all."""
+    """Some writer commits what it planned from a revision, under the watched permit or under another.
+
+    The commit `settles` the watched node if it is a commit on that node, or the one that ends the subject.
+    """
     if planned_from != it.revision:
         return None
     if with_permit and it.permit != planned_from:
@@ -106,7 +109,7 @@ def runs_once(it: Effect) -> bool:
     """EFFECT-1: An irreversible effect runs again only if its last run is said not to have happened.
 
     A person or a probe may rule so, or that run's own executor may report that it failed. A crash, a lost
-    race, a retry or a late report is never enough. This is not a sixth rule, but what the others are for.
+    race, a retry or a late report is never enough. This is no sixth rule, but what the five serve.
     """
     return it.repeatable or it.runs <= it.watched_run or it.cleared
 
@@ -139,7 +142,7 @@ def fail(it: Effect, run: int) -> Effect | None:
 
 
 def rule_on(it: Effect, happened: bool, result: int) -> Effect | None:
-    """A person or a probe says whether the latest run happened."""
+    """A person, or a probe that asks the outside world, says whether the latest run happened."""
     if it.status is not Status.STARTED:
         return None
     return succeed(it, result) if happened else fail(it, it.runs)
