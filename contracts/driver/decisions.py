@@ -1,7 +1,7 @@
 """The driver's pure decisions: what each must satisfy, and that it equals the model's.
 
 Each function calls the kernel. Its conditions put the model in the same position, let it take the step,
-and read the decision off the result.
+and read the decision off the result. CrossHair walks every path once for each `ensure`, so each has one.
 """
 
 from typing import Any, get_args
@@ -31,9 +31,9 @@ AGENT = Operation(Config(), steps=2, phase="running", root="agent", focus=Focus(
     lambda own, same_id, regressed, cancel, legal, resolved, expected, full, result: (
         (result == "plan")
         == (own & (same_id + cancel + resolved == 0) & (regressed < 1) & legal & expected & (full < 1))
+        and (result == "replay_input") == (own & (same_id == 1))
     )
 )
-@ensure(lambda own, same_id, result: (result == "replay_input") == (own & (same_id == 1)))
 def only_a_new_timely_legal_input_is_planned(
     own: bool,
     same_id: int,
@@ -161,7 +161,6 @@ def _model_failure(kind: Kind) -> str:
 @contract("RESOLVE-3")
 @require(lambda kind: 0 <= kind < len(KINDS))
 @ensure(lambda kind, result: result == _model_failure(KINDS[kind]))
-@ensure(lambda result: result in get_args(decisions.FailureDecision))
 def a_failure_equals_the_model(kind: int) -> str:
     return decisions.failure_decision(KINDS[kind])
 
@@ -171,10 +170,13 @@ def a_failure_equals_the_model(kind: int) -> str:
 
 @contract("CONTEXT-2")
 @require(lambda tokens, more, window, floor: tokens >= 0 and more >= 0 and window > 0 and floor >= 0)
-@ensure(lambda result: result[0] <= result[1])
-@ensure(lambda tokens, floor, result: result[0] == 0 or tokens > floor)
-@ensure(lambda tokens, window, result: result[0] == 0 or 2 * tokens > window)
-@ensure(lambda tokens, window, floor, result: tokens < window + floor or RUNGS[result[0]] == RUNGS[-1])
+@ensure(
+    lambda tokens, window, floor, result: (
+        result[0] <= result[1]
+        and (result[0] == 0 or (tokens > floor and 2 * tokens > window))
+        and (tokens < window + floor or RUNGS[result[0]] == RUNGS[-1])
+    )
+)
 def pressure_climbs_the_ladder(tokens: int, more: int, window: int, floor: int) -> tuple[int, int]:
     """More pressure never means a lower rung, and no rung fires again before the context has regrown."""
     return (
