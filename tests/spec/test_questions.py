@@ -74,7 +74,7 @@ def test_a_bad_expression_is_never_just_not_found(wanted, said):
 def test_only_a_whole_search_says_not_found():
     absent = find(LEASE["spec"], "answer == 'fencd'")
     assert (absent.verdict, bool(absent), absent.searched[0].states) == ("not-found", False, 25)
-    assert absent.hints == ["`answer` was never 'fencd'; did you mean 'fenced'?"]
+    assert absent.hints == ["Where it was compared, `answer` was never 'fencd'; did you mean 'fenced'?"]
     assert "on which it raised TypeError" in find(LEASE["spec"], "answer > 5").gaps[0]
     assert find(LEASE["spec"], "token > 5", max_states=4).verdict == "incomplete"
     assert find(LEASE["spec"], "token > 5", seconds=0).gaps == ["time ran out"]

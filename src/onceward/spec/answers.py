@@ -86,7 +86,7 @@ def _show_bounds(display: Display, finding: Finding, verbose: bool) -> None:
         display.table(["layer", "scope", "bounds", "states"], rows)
     else:
         for layer in dict.fromkeys(it.layer for it in finding.searched):
-            names = ", ".join(it.scope for it in finding.searched if it.layer == layer)
+            names = "; ".join(it.scope for it in finding.searched if it.layer == layer)
             display.say(fill(f"{layer:10}{names}", WIDTH, subsequent_indent=" " * 10, break_on_hyphens=False))
         display.say("These are the scopes that were searched. --verbose gives the bounds of each.\n")
     if any(it.symmetry for it in finding.searched):

@@ -5,7 +5,7 @@ not there is `MISSING`, of which no comparison is true. One that is never there 
 """
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -122,12 +122,6 @@ class _Compared:
             self.seen[value] = None
         return value
 
-    def hints(self) -> Iterator[str]:
-        for word in self.wanted:
-            if self.seen and word not in self.seen:
-                advice = suggest(repr(word), map(repr, sorted(self.seen)), otherwise="it was")
-                yield f"`{self.text}` was never {word!r}; {advice}"
-
 
 class Expression:
     def __init__(self, text: str, **given: Any):
@@ -145,8 +139,8 @@ class Expression:
             self._code = compile(ast.fix_missing_locations(rewriter.visit(tree)), "<expression>", "eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ExpressionError(_not_python(text, error)) from None
-        self._lookups, self._compared = rewriter.lookups, rewriter.compared
-        self._globals = {"_lookups": self._lookups, "_compared": self._compared, **given}
+        self._lookups, self.compared = rewriter.lookups, rewriter.compared
+        self._globals = {"_lookups": self._lookups, "_compared": self.compared, **given}
 
     def unknown_among(self, known: Collection[str]) -> list[str]:
         return [it for it in self.names if it not in known and it not in FUNCTIONS]
@@ -171,9 +165,15 @@ class Expression:
                     return it.complaint
         return None
 
-    def hints(self) -> list[str]:
-        """For each text that was compared with others, and never equal to one."""
-        return [hint for it in self._compared for hint in it.hints()]
+
+def hints(copies: Sequence[Expression]) -> Iterator[str]:
+    """For each text that was compared with others and never equal to one, in any copy of one expression."""
+    for each in zip(*(it.compared for it in copies), strict=True):
+        seen = sorted({text for it in each for text in it.seen})
+        for word in each[0].wanted:
+            if seen and word not in seen:
+                advice = suggest(repr(word), map(repr, seen), otherwise="it was")
+                yield f"Where it was compared, `{each[0].text}` was never {word!r}; {advice}"
 
 
 def _words_in(node: ast.AST) -> list[str]:

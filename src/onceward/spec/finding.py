@@ -8,7 +8,7 @@ from attrs import Factory, define, evolve
 
 from onceward.spec import scenario
 from onceward.spec.declarations import Spec
-from onceward.spec.expressions import Expression, ExpressionError
+from onceward.spec.expressions import Expression, ExpressionError, hints
 from onceward.spec.graph import Graph
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import explain
@@ -207,7 +207,7 @@ def _conclude(finding: Finding, scopes: list[_Scope], stopped: str, max_states: 
         questions = [it for it in questions if not mistakes[it]]
         scopes = [it for it in scopes if it.question in questions]
         finding.searched = [it.searched for it in scopes]
-        finding.hints = [hint for it in questions for hint in it.expression.hints()]
+        finding.hints = list(hints([it.expression for it in questions]))
         finding.gaps += [stopped] if stopped else []
     for scope in scopes:
         if scope.searched.states > max_states and not scope.searched.complete:
