@@ -2,20 +2,24 @@
 
 import os
 import pty
+import re
 import runpy
+import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from onceward.spec import Spec, find, why
+from onceward.spec import Spec, explore, find, why
 from onceward.spec.by_hand import HandWalk, actions_in, home_of
 from onceward.spec.machine import Machine
 from onceward.spec.playback import play
 from onceward.spec.refusals import reasons
 from onceward.spec.scenario import ScenarioError, load
 from onceward.spec.target import Target
+from onceward.tooling.mutants.catalogue import listed
 from onceward.tooling.specs import PAIRS, SPECS
 
 ROOT = Path(__file__).parents[2]
@@ -224,3 +228,24 @@ def test_at_a_terminal_a_mistake_is_pointed_out_and_a_wrong_implementation_is_ca
     assert (ran.returncode, b"'nonsense' is no command" in ran.stderr) == (1, True)
     assert b"step 4> " in ran.stdout
     assert b"breaks LEASE-1" in ran.stdout
+
+
+def test_the_manuals_questions_get_the_manuals_answers(onceward):
+    page = (ROOT / "docs/questions.md").read_text()
+    late, held = (shlex.split(it) for it in re.findall(r"^onceward (find '.*)", page, re.MULTILINE))
+    assert "FOUND in 7 steps" in onceward(*late).out
+    (shown,) = re.findall(r"```text\n(.*?)```", page, re.DOTALL)
+    without_places = partial(re.sub, r"\S+\.py:\d+", "")
+    assert without_places(shown) in without_places(onceward(*held).out)
+    (pipeline,) = re.findall(r"^printf .*", page, re.MULTILINE)
+    pipeline = pipeline.replace("onceward", f"{shlex.quote(sys.executable)} -m onceward")
+    subprocess.run(pipeline, shell=True, cwd=onceward.cwd, check=True, capture_output=True)
+    assert "expect: effect-in-flight" in (onceward.cwd / "walk.yaml").read_text()
+    (onceward.cwd / "lasso.yaml").write_text(*re.findall(r"```yaml\n(.*?)```", page, re.DOTALL))
+    (fault,) = [it for it in listed(in_model=True) if it.rule == "RUN-10"]
+    assert "repeat steps 6 to 7" in onceward.planted(fault)("replay", "lasso.yaml", "--model-only").out
+
+
+def test_two_phase_commit_with_twelve_parties_is_explored_in_full():
+    report = explore(TWO_PHASE["symmetric"], writers=12)
+    assert (report.verdict, report.states) == ("pass", 6656)
