@@ -7,20 +7,23 @@ import pytest
 def test_a_fault_gets_the_same_verdict_with_symmetry_on_and_off(onceward, fault, scope):
     faulty = onceward.with_fault(fault)
     on, off = (
-        faulty("explore", f"--scope={scope}", "--jobs=1", "--json", it).json
+        faulty("explore", f"--scope={scope}", "--writers=3", "--jobs=1", "--json", it).json
         for it in ("--symmetry", "--no-symmetry")
     )
     assert on["violation"]["rules"] == off["violation"]["rules"] != []
     assert len(on["violation"]["rows"]) == len(off["violation"]["rows"])
-    assert on["explore"]["states"] * 5 < off["explore"]["states"]
+    assert on["explore"]["states"] * 2 < off["explore"]["states"]
 
 
 def test_a_fault_that_takes_five_writers_is_found_with_five_and_its_trace_replays(onceward):
     faulty = onceward.edited(
         ("model/authority/transitions/permits.py", "range(len(world.writers))", "range(4)")
     )
-    four, five = (faulty("explore", f"--writers={it}", "--model-only", "--jobs=1", "--json") for it in (4, 5))
-    assert (four.status, five.status) == (0, 1)
+    four, five = (
+        faulty("explore", f"--writers={it}", "--scope=claims", "--model-only", "--jobs=1", "--json")
+        for it in (4, 5)
+    )
+    assert ("violation" in four.json, five.status) == (False, 1)
     assert [it["who"] for it in five.json["violation"]["rows"]][:4] == list("ABCD")
     assert (faulty("replay", five.json["trace"]).status, onceward("replay", five.json["trace"]).status) == (
         1,

@@ -428,7 +428,7 @@ TAKEOVERS = Scope(
     "takeovers",
     two_nodes(commands=2),
     _four_alike(on("a", "start", _k)),
-    (DONE, FAILED),
+    (DONE, FAILED, RAISED),
     (Disconnect, Crash),
     limits=Table(effect_attempts=1),
 )
