@@ -122,20 +122,19 @@ def _end_of(trace: Path, options: Options) -> "tuple[Machine, list[Any]]":
     from onceward.spec.by_hand import actions_in, home_of
     from onceward.spec.scenario import ScenarioError, load
 
+    if options.writers and not options.scopes:
+        fail("a trace has its own number of writers; to go on with another, give --scope as well")
     try:
-        written = load(trace, [it.spec for it in options.source.pairs()])
-        named = _machines(options._replace(layers=[written.machine.spec.name])) if options.scopes else []
-        if named and not written.machine.spec.staging:
-            written = written._replace(machine=named[0])
+        written = load(trace, [it.spec for it in options._replace(writers=None).source.pairs()])
+        if options.scopes:
+            (machine, *_) = _machines(options._replace(layers=[written.machine.spec.name]))
+            written = written._replace(machine=machine)
         actions, cut_short = actions_in(written, lenient=True)
     except ScenarioError as error:
         fail(f"{trace}: {error}")
     if cut_short:
         say(f"The trace can be followed only up to {cut_short}", "yellow")
-    home = home_of(written.machine, actions, named)
-    if named and not home:
-        fail(f"{trace} is no history of the scope {named[0].name}")
-    return home or written.machine, actions
+    return home_of(written.machine, actions), actions
 
 
 def _machines(options: Options) -> "list[Machine]":

@@ -134,15 +134,15 @@ def actions_in(written: Scenario, *, lenient: bool = False) -> tuple[list[Any], 
     return actions, playback.cut_short
 
 
-def home_of(machine: Machine, actions: Sequence[Any], candidates: Sequence[Machine] = ()) -> Machine | None:
+def home_of(machine: Machine, actions: Sequence[Any]) -> Machine:
     """A scope that a saved trace may be from. Its file has the set-up, but not what may happen next."""
     staging = machine.spec.staging
-    if staging is None or (not candidates and machine.name in by_name(machine.spec)):
+    if staging is None or machine.name in by_name(machine.spec):
         return machine
-    for it in candidates or _of_any_size(machine):
-        if staging.setup_of(it.scope) == staging.setup_of(machine.scope) and _allows(it, actions):
-            return it
-    return None
+    alike = (
+        it for it in _of_any_size(machine) if staging.setup_of(it.scope) == staging.setup_of(machine.scope)
+    )
+    return next((it for it in alike if _allows(it, actions)), machine)
 
 
 def _of_any_size(machine: Machine) -> Iterator[Machine]:
