@@ -33,7 +33,9 @@ ONE_NODE: Graph = ((),)
 
 # A host tool is named for what the gate makes of it: `hidden` is never offered. `garbled` is a call of
 # `asked` whose arguments do not parse, and `twin` is one that reuses the id of the reply's first call.
-HostTool = Literal["allowed", "asked", "garbled", "twin", "vetoed", "hidden"]
+# `long` and `alike` are calls of `allowed` with long arguments, which differ only in their last byte.
+HostTool = Literal["allowed", "long", "alike", "asked", "garbled", "twin", "vetoed", "hidden"]
+ALLOWED: tuple[HostTool, ...] = ("allowed", "long", "alike")
 # `once` is `plan` with the same call id in every reply.
 Syscall = Literal["plan", "once", "recall", "read", "nest", "append"]
 Tool = Literal[HostTool, Syscall]

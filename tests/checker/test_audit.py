@@ -61,7 +61,8 @@ def test_every_fuzzed_history_is_accepted(tmp_path, scope):
         urls.append(f"sqlite:///{tmp_path}/{len(urls)}.db")
         return Live(scope, urls[-1])
 
-    take_walks(Target(Machine(SPEC, scope), live), Outcome("fuzz", "", ""), Random(2), 1500, 300, bool)
+    target = Target(Machine(SPEC, scope), live)
+    take_walks(target, Outcome("fuzz", "", ""), Random(2), 1000, 300, bool, varies=True)
     for url in urls:
         with closing(open_backend(url)) as backend:
             audits.append(audit(backend))

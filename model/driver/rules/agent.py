@@ -4,7 +4,7 @@ from onceward.model.driver import actions as a
 from onceward.model.driver.rules.book import BOOK, Step
 from onceward.model.driver.state import Operation, Terminal
 
-RUNS_UNASKED = {None: ("allowed",), "allow": ("allowed", "asked", "garbled", "vetoed")}  # By patched policy.
+RUNS_UNASKED = {None: a.ALLOWED, "allow": (*a.ALLOWED, "asked", "garbled", "vetoed")}  # By patched policy.
 STEPS_TO_A_REPLY = {"call_provider": 1, "request_approval": 3}  # Any other kind is two steps away.
 
 

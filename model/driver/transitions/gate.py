@@ -7,7 +7,12 @@ from onceward.model.driver.transitions.context import admit_signals
 from onceward.model.driver.transitions.effects import give_results, publish
 from onceward.model.driver.transitions.workflow import add_nodes, has_room, is_sound, schedule
 
-CONFIGURED_VERDICTS = {"allowed": "allow", "asked": "ask_user", "garbled": "ask_user", "vetoed": "deny"}
+CONFIGURED_VERDICTS: dict[a.Tool, str] = {
+    **dict.fromkeys(a.ALLOWED, "allow"),
+    "asked": "ask_user",
+    "garbled": "ask_user",
+    "vetoed": "deny",
+}
 
 
 def verdict(op: Operation, tool: a.Tool) -> str:

@@ -23,7 +23,7 @@ _EVERY = ("seconds", "seed", "jobs", "rules", "layers", "junit", "verbose", "as_
 _STEPPING = (*_EVERY, "scopes", "writers", "model_only", *SOURCE)
 
 
-@taking(*_STEPPING, "max_states", "symmetry")
+@taking(*_STEPPING, "max_states", "symmetry", "corpus")
 def check(options: Options) -> None:
     """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
     proves = options.source.is_ours and not (options.scopes or options.writers)
@@ -36,9 +36,9 @@ def explore(options: Options) -> None:
     _run(options, ("explore",))
 
 
-@taking(*_STEPPING, "shard", seconds=30, seed=None)
+@taking(*_STEPPING, "shard", "corpus", seconds=30, seed=None)
 def fuzz(options: Options) -> None:
-    """Take long random walks. Ours go through the public API on real stores, with up to eight writers."""
+    """Take guided walks. Ours go through the public API on real stores, with up to eight writers."""
     _run(options, ("fuzz",))
 
 
@@ -57,7 +57,7 @@ def _run(options: Options, stages: "tuple[Stage, ...]") -> NoReturn:
     if junit and not os.access(junit.parent, os.W_OK):
         fail(f"cannot write {junit}: its folder is missing or read-only")
     tree = source.enter()
-    from onceward.cli import progress
+    from onceward.cli import corpora, progress
     from onceward.spec import pool
 
     plan = plan_of(
@@ -72,23 +72,26 @@ def _run(options: Options, stages: "tuple[Stage, ...]") -> NoReturn:
         shard=shard,
         max_states=options.max_states,
     )
+    corpus = corpora.opened(plan, options.corpus)
     with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * ("fuzz" in stages)) as on_progress:
-        report = pool.run(plan, options.jobs or cores(), on_progress)
+        report = pool.run(plan, options.jobs or cores(), on_progress, corpus)
+    kept = corpora.closed(corpus, report)
     saved = save_trace(report.violation)
     if junit:
         from onceward.spec.junit import as_junit
 
         junit.write_bytes(as_junit(report))
     if options.as_json:
-        print_json({**report.as_json(), "tree": str(tree), **({"trace": str(saved)} if saved else {})})
+        more = ({"trace": str(saved)} if saved else {}) | ({"corpus": kept._asdict()} if kept else {})
+        print_json({**report.as_json(), "tree": str(tree), **more})
     else:
-        _show(options, report, tree, saved)
+        _show(options, report, tree, saved, [str(kept)] if kept else [])
     if report.adapter_error:
         fail(report.adapter_error)
     raise typer.Exit(EXIT_STATUS[report.verdict])
 
 
-def _show(options: Options, report: "Report", tree: Path, saved: Path | None) -> None:
+def _show(options: Options, report: "Report", tree: Path, saved: Path | None, notes: list[str]) -> None:
     from onceward.spec.summary import show_report
 
     source, plan = options.source, report.plan
@@ -99,7 +102,7 @@ def _show(options: Options, report: "Report", tree: Path, saved: Path | None) ->
     show_report(
         source.display(),
         report,
-        [f"tree     {tree}" + "; the model alone" * plan.model_only + shard],
+        [*notes, f"tree     {tree}" + "; the model alone" * plan.model_only + shard],
         headlines=source.headlines(),
         verbose=options.verbose,
         replay=_to_see_it_again(options, report, saved),

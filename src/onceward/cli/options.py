@@ -29,6 +29,10 @@ MAX_STATES = 2_000_000
 ModelOnly = Annotated[
     bool, Option("--model-only", help="Leave the kernel out, to try a rule before it has it.")
 ]
+Corpus = Annotated[
+    Path | None,
+    Option(metavar="DIR", file_okay=False, help="Start fuzzing from the walks kept here, and keep the best."),
+]
 Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write a JUnit XML report.")]
 Verbose = Annotated[
     bool, Option("--verbose", "-v", help="Print the tables and lists that are left out for length.")
@@ -49,6 +53,7 @@ class Options(NamedTuple):
     symmetry: Symmetry = None
     max_states: MaxStates = MAX_STATES
     model_only: ModelOnly = False
+    corpus: Corpus = None
     junit: Junit = None
     verbose: Verbose = False
     as_json: AsJson = False

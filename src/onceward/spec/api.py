@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from onceward.spec import finding, refusals, sizing
+from onceward.spec.corpus import Corpus
 from onceward.spec.declarations import Spec
 from onceward.spec.finding import Finding
 from onceward.spec.machine import Machine, by_name, machines
@@ -79,9 +81,16 @@ def explore(
     return _run(spec, adapter, ("explore",), writers, symmetry, seconds=seconds, max_states=max_states)
 
 
-def fuzz(spec: Spec[Any], adapter: NewAdapter | None = None, *, seed: int = 0, seconds: float = 10) -> Report:
-    """Take random walks for that long. A violation's trace is cut down until no step can be removed."""
-    return _run(spec, adapter, ("fuzz",), seed=seed, seconds=seconds, deep=True)
+def fuzz(
+    spec: Spec[Any],
+    adapter: NewAdapter | None = None,
+    *,
+    seed: int = 0,
+    seconds: float = 10,
+    corpus: Path | str | None = None,
+) -> Report:
+    """Take guided walks for that long. `corpus` is a folder that keeps the best of them for the next run."""
+    return _run(spec, adapter, ("fuzz",), folder=corpus, seed=seed, seconds=seconds, deep=True)
 
 
 def assert_holds(spec: Spec[Any], adapter: NewAdapter | None = None, **options: Any) -> Report:
@@ -150,6 +159,7 @@ def _run(
     stages: tuple[Stage, ...],
     writers: int | None = None,
     symmetry: bool = True,
+    folder: Path | str | None = None,
     **options: Any,
 ) -> Report:
     if not isinstance(spec, Spec) or not (adapter is None or callable(adapter)):
@@ -160,6 +170,7 @@ def _run(
     scopes, rules = sizing.affordable([it.spec for it in pairs])
     options |= {"scope_names": frozenset(scopes), "must_reach": rules}
     report = _CallersReport(plan := Plan(lambda: pairs, stages, model_only=adapter is None, **options))
+    corpus = Corpus(plan, None if folder is None else Path(folder))
     deadline = time.monotonic() + (float("inf") if plan.seconds is None else plan.seconds)
     for number, job in enumerate(jobs_of(plan)):
         is_late = time.monotonic() >= deadline
@@ -167,6 +178,10 @@ def _run(
             break
         report.begin(number, job)
         if not is_late:
-            report.end(number, run_job(plan, job, lambda _: time.monotonic() < deadline, None))
+            outcome = run_job(plan, corpus.equip(job) or job, lambda _: time.monotonic() < deadline, None)
+            corpus.collect(job, outcome)
+            report.end(number, outcome)
+    if not report.failure:
+        corpus.save()
     report.finish()
     return report

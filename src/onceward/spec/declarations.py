@@ -41,6 +41,9 @@ class Staging:
     action_types: tuple[type, ...]  # Frozen attrs classes.
     objection: Callable[[Any, Any, Any], str | None]  # scope, state, action -> why that cannot be done now.
     headlines: Collection[str] = ()  # Every outcome and code, so that a misspelt `expect` is named as such.
+    # scope, state, an enabled action, a `Random` -> a possible action like it, with values from anywhere in
+    # their domains. Fuzzing takes these as well.
+    vary: Callable[[Any, Any, Any, Any], Any] | None = None
 
 
 @frozen
@@ -124,6 +127,8 @@ class Spec(Generic[State]):
 
     # For fuzzing: situations to count; kinds of action to pick less often, and to leave out of some walks.
     coverage: Mapping[str, Callable[[Any], object]] = field(factory=dict, kw_only=True)
+    # step -> coarse descriptions of it. Walks seek those that are rare. By default, the state after it.
+    situations: Callable[[Any], Iterable[Hashable]] | None = field(default=None, kw_only=True)
     fault_actions: tuple[object, ...] = field(default=(), kw_only=True)
     step_cost: int = field(
         default=1, kw_only=True

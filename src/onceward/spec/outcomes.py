@@ -10,6 +10,7 @@ from attrs import Factory, asdict, define, field, frozen
 from onceward.spec import scenario
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Culprit
+from onceward.spec.moves import Route
 from onceward.spec.rules import reasons
 from onceward.spec.shrink import Failure, shrink
 from onceward.spec.target import Target
@@ -67,6 +68,7 @@ class Outcome:
     seconds: float = 0
     witnessed: Counter[str] = Factory(Counter)
     coverage: Counter[str] = Factory(Counter)
+    corpus: list[Route] = Factory(list)  # What a round of fuzzing hands on.
     rules: tuple[str, ...] = ()  # Those that a contract answers for.
     is_inductive: bool = False  # The contract proves its rules for every history, and not of one decision.
     answers_only: bool = False  # The adapter cannot observe.

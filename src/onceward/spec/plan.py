@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from attrs import evolve, frozen
 
 from onceward.spec.machine import Machine, by_name, machines
+from onceward.spec.moves import Route
 from onceward.spec.outcomes import OnProgress, Outcome, Stage
 from onceward.spec.rules import Rule
 from onceward.spec.search import MAX_STATES, explore
@@ -15,6 +16,11 @@ from onceward.spec.smoke import smoke_walk
 from onceward.spec.target import Pair
 
 UNCOUNTED = ""  # The name of a job that counts for nothing unless it finds a fault.
+HARD_CASES = "(hard cases)"  # The name of the job that fuzzes onward from them, in any explored scope.
+# Each spec has this many steps in a first round of fuzzing, if they are cheap. Its scopes share them equally.
+STEPS_PER_SPEC = 2700
+FEWEST_STEPS_PER_SCOPE = 200
+LONGEST_ROUND = 8  # Rounds double until they are this many times as long.
 
 
 class Prover(Protocol):
@@ -84,6 +90,18 @@ class Plan:
     def too_wide_to_explore(self, pair: Pair) -> list[Machine]:
         return self._named([Machine(pair.spec, it) for it in pair.spec.fuzz_scopes])
 
+    def to_search_for_hard_cases(self, pair: Pair) -> list[Machine]:
+        return self.to_explore(pair) if self.scope_names else machines(pair.spec, pair.spec.scopes)
+
+    def to_fuzz(self, pair: Pair) -> list[str]:
+        """The names of its jobs in each round."""
+        scopes = [it.name for it in self.too_wide_to_explore(pair) or self.to_explore(pair)]
+        return [HARD_CASES, *scopes] if pair.spec.book.rules and self.to_explore(pair) else scopes
+
+    def turn_of(self, job: "Job") -> int:
+        """How many rounds this shard has had before that job's."""
+        return job.round // self.shard[1]
+
     @property
     def simulated_rules(self) -> dict[str, list[Rule[Any]]]:
         """By spec."""
@@ -119,30 +137,28 @@ class Job:
     spec: str
     name: str
     round: int = 0
+    corpus: Sequence[Route] = ()  # For `fuzz`. It is filled in when the job begins.
 
 
 def jobs_of(plan: Plan) -> Iterator[Job]:
     """Cheap before costly, so that a fault is found early. A deep `fuzz` goes on until it is stopped."""
     (index, shards), pairs = plan.shard, plan.pairs
     explored = {it.spec.name: plan.to_explore(it) for it in pairs}
-    wide = {it.spec.name: plan.too_wide_to_explore(it) for it in pairs}
-    # A scope that is explored is fuzzed only afterwards, so that a fault in it gets a shortest trace.
-    narrow = {name: scopes for name, scopes in explored.items() if not wide[name]}
+    fuzzed = _in_turn("fuzz", {it.spec.name: plan.to_fuzz(it) for it in pairs if "fuzz" in plan.stages})
+    wide = {(it.spec.name, scope.name) for it in pairs for scope in plan.too_wide_to_explore(it)}
     if plan.is_endless:
-        fuzzed = wide | narrow if "fuzz" in plan.stages else {}
-        for number in count(index - 1, shards) if any(fuzzed.values()) or plan.simulations(0) else ():
-            yield from _jobs("fuzz", fuzzed, number) + plan.simulations(number)
+        for number in count(index - 1, shards) if fuzzed or plan.simulations(0) else ():
+            yield from [evolve(it, round=number) for it in fuzzed] + plan.simulations(number)
     if "explore" in plan.stages and not plan.deep:
         yield from (
             Job("explore", it, UNCOUNTED, half) for it in explored if explored[it][1:] for half in (0, 1)
         )
-    if "fuzz" in plan.stages:
-        yield from _jobs("fuzz", wide)
+    yield from (it for it in fuzzed if (it.spec, it.name) in wide)
     if "explore" in plan.stages:
-        by_spec = [_jobs("explore", {name: scopes}) for name, scopes in explored.items()]
-        yield from [job for turn in zip_longest(*by_spec) for job in turn if job][index - 1 :: shards]
-    if "fuzz" in plan.stages:
-        yield from _jobs("fuzz", narrow)
+        names = {spec: [it.name for it in scopes] for spec, scopes in explored.items()}
+        yield from _in_turn("explore", names)[index - 1 :: shards]
+    # A scope that is explored is fuzzed only afterwards, so that a fault in it gets a shortest trace.
+    yield from (it for it in fuzzed if (it.spec, it.name) not in wide)
     yield from chain.from_iterable(takewhile(bool, map(plan.simulations, count())))
     if "prove" in plan.stages:
         chosen = [Job("prove", it.spec.name, name) for it in pairs for name in plan.contracts(it)]
@@ -154,8 +170,10 @@ def first_round(plan: Plan) -> list[Job]:
     return list(takewhile(lambda job: job.round == plan.shard[0] - 1, jobs_of(plan)))
 
 
-def _jobs(stage: Stage, scopes: Mapping[str, list[Machine]], number: int = 0) -> list[Job]:
-    return [Job(stage, spec, it.name, number) for spec, each in scopes.items() for it in each]
+def _in_turn(stage: Stage, names: Mapping[str, list[str]]) -> list[Job]:
+    """One of each spec's, and then the next of each, so that a run that is cut short slights none."""
+    by_spec = [[Job(stage, spec, name) for name in each] for spec, each in names.items()]
+    return [job for turn in zip_longest(*by_spec) for job in turn if job]
 
 
 def run_job(plan: Plan, job: Job, on_progress: OnProgress, seconds_left: float | None) -> Outcome:
@@ -179,11 +197,22 @@ def _search(plan: Plan, job: Job, on_progress: OnProgress) -> Outcome:
     if job.name == UNCOUNTED:
         targets = [pair.target(it, only=plan.rules) for it in plan.to_explore(pair)[job.round :: 2]]
         return smoke_walk(targets, on_progress, plan.max_states)
-    target = pair.target(by_name(pair.spec)[job.name], fuzzing=job.stage == "fuzz", only=plan.rules)
     if job.stage == "fuzz":
-        from onceward.spec.fuzzing import fuzz
+        return _fuzz(plan, pair, job, on_progress)
+    return explore(pair.target(by_name(pair.spec)[job.name], only=plan.rules), on_progress, plan.max_states)
 
-        seed, cost = f"{plan.seed}/{job.spec}/{job.name}/{job.round}", pair.spec.step_cost
-        examples, steps, depth = (10, 3000, 3000) if plan.deep else (6, 500, 250)
-        return fuzz(target, seed, max(examples // cost, 1), steps // cost, depth, on_progress)
-    return explore(target, on_progress, plan.max_states)
+
+def _fuzz(plan: Plan, pair: Pair, job: Job, on_progress: OnProgress) -> Outcome:
+    from onceward.spec.fuzzing import Round, fuzz, fuzz_from_hard_cases
+
+    spec, turn = pair.spec, plan.turn_of(job)
+    # The share is of all the spec's scopes, so that `--scope` does not change what a seed does in one.
+    share = max(
+        STEPS_PER_SPEC // (1 + len(spec.fuzz_scopes or spec.scopes or [None])), FEWEST_STEPS_PER_SCOPE
+    )
+    steps = max(share // spec.step_cost, 1) * min(2 ** min(turn, LONGEST_ROUND), LONGEST_ROUND)
+    round = Round(f"{plan.seed}/{job.spec}/{job.name}/{job.round}", steps, job.corpus, is_first=turn == 0)
+    if job.name != HARD_CASES:
+        return fuzz(pair.target(by_name(spec)[job.name], fuzzing=True, only=plan.rules), round, on_progress)
+    targets = [pair.target(it, fuzzing=True, only=plan.rules) for it in plan.to_search_for_hard_cases(pair)]
+    return fuzz_from_hard_cases(HARD_CASES, targets, round, on_progress)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from onceward.spec.corpus import Corpus
 from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Outcome, Violation
 from onceward.spec.plan import Job, Plan, jobs_of, run_job
@@ -31,11 +32,16 @@ GoOn = Callable[[], bool]
 _progress: Any = None  # In a worker, the queue that leads to the parent.
 
 
-def run(plan: Plan, workers: int, on_progress: Callable[[Report], None] = lambda report: None) -> Report:
+def run(
+    plan: Plan,
+    workers: int,
+    on_progress: Callable[[Report], None] = lambda report: None,
+    corpus: Corpus | None = None,
+) -> Report:
     report = Report(plan)
     with _pool(workers) as (pool, progress):
         try:
-            for _ in _schedule(pool, workers, report):
+            for _ in _schedule(pool, workers, report, corpus or Corpus(plan)):
                 _drain(progress, report)
                 on_progress(report)
         except KeyboardInterrupt:
@@ -68,33 +74,34 @@ def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any]]:
             pool.shutdown(cancel_futures=True)
 
 
-def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report) -> Iterator[None]:
+def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report, corpus: Corpus) -> Iterator[None]:
     """A violation waits for the jobs before it, so that the one reported never depends on timing."""
     plan, waiting = report.plan, enumerate(jobs_of(report.plan))
     deadline = None if plan.seconds is None else time.time() + plan.seconds
-    running: dict[Future[Outcome], int] = {}
+    running: dict[Future[Outcome], tuple[int, Job]] = {}
+    item = next(waiting, None)
     while True:
         out_of_time = deadline is not None and time.time() >= deadline
-        while (
-            len(running) < workers and not (out_of_time or report.failure) and (item := next(waiting, None))
-        ):
+        while item and len(running) < workers and not (out_of_time or report.failure):
+            if (job := corpus.equip(item[1])) is None:
+                break
             report.begin(*item)
-            number, job = item
-            running[pool.submit(_watched, partial(_work, plan, number, deadline), deadline, job)] = number
-        if report.failure and all(number > report.failed_job for number in running.values()):
+            running[pool.submit(_watched, partial(_work, plan, item[0], deadline), deadline, job)] = item
+            item = next(waiting, None)
+        if report.failure and all(number > report.failed_job for number in report.running):
             return
         overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
         # A job that has found a fault is waited for, or running out of time would hide it.
-        if not running or (overdue and not any(report.outcomes[it].has_failed for it in running.values())):
-            if not plan.is_endless:
-                for item in waiting:
-                    report.begin(*item)
+        if not running or (overdue and not any(report.outcomes[it].has_failed for it in report.running)):
+            for unbegun in (item, *waiting) if item and not plan.is_endless else ():
+                report.begin(*unbegun)
             return
         for future in wait(running, 0.2, FIRST_COMPLETED).done:
-            number = running.pop(future)
+            number, job = running.pop(future)
             if error := future.exception():
                 report.outcomes[number].violation = Violation("either", [], error=explain(error))
             report.end(number, report.outcomes[number] if error else future.result())
+            corpus.collect(job, report.outcomes[number])
         yield
 
 

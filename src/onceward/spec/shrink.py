@@ -5,7 +5,10 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from onceward.spec.mismatch import Mismatch
+from onceward.spec.simplify import simpler_histories
 from onceward.spec.target import Target
+
+MOST_TRIES_AT_VALUES = 500
 
 
 class Failure(NamedTuple):
@@ -36,13 +39,46 @@ def attempt(target: Target, actions: Sequence[Any], *, is_a_history: bool = Fals
 
 
 def shrink(target: Target, failure: Failure) -> Failure:
-    """Delete windows of steps, ever narrower, and then pairs, until no step can be removed."""
+    """Delete steps until none can go, simplify the values in those that are left, and delete again."""
     if failure.mismatch.culprit == "adapter":  # Each attempt could wait out a program that hangs.
         return failure
     if target.quicker:  # Most faults show there too.
         quicker = target._replace(new_adapter=target.quicker, quicker=None)
-        if found := attempt(quicker, failure.actions):
-            failure = attempt(target, shrink(quicker, found).actions) or failure
+        found = attempt(quicker, failure.actions)
+        if found and (found := attempt(target, shrink(quicker, found).actions)):
+            return _delete_steps(target, found)
+    failure = _delete_steps(target, failure)
+    simplest = _simplify_values(target, failure)
+    return failure if simplest is failure else _delete_steps(target, simplest)
+
+
+def _simplify_values(target: Target, failure: Failure) -> Failure:
+    tried = set[str]()
+    while failure.actions:
+        for actions in simpler_histories(target.machine, failure.actions):
+            if len(tried) >= MOST_TRIES_AT_VALUES:
+                return failure
+            # A change that has failed once is not tried again beside later ones.
+            change = repr([(at, it) for at, it in enumerate(actions) if it != failure.actions[at]])
+            if change in tried:
+                continue
+            tried.add(change)
+            found = _still_fails(target, failure, actions)
+            if found and _manner(found.mismatch) == _manner(failure.mismatch):
+                failure = found
+                break
+        else:
+            break
+    return failure
+
+
+def _manner(mismatch: Mismatch) -> tuple[str, str]:
+    """A value that is too simple can raise an error of its own, which is not the fault that was found."""
+    return mismatch.culprit, (mismatch.error or "").partition(":")[0]
+
+
+def _delete_steps(target: Target, failure: Failure) -> Failure:
+    """Windows, ever narrower, and then pairs."""
     while True:
         length = len(failure.actions)
         width = max(length // 2, 1)

@@ -44,6 +44,7 @@ SPEC = Spec(
     fuzz_scopes=fuzzing.FUZZ_SCOPES,
     describe=formatting.describe,
     coverage=fuzzing.COVERAGE,
+    situations=fuzzing.situations,
     projection=shortcuts.Projection,
     progress=progress.PROGRESS,
     staging=staging.STAGING,

@@ -1,4 +1,4 @@
-"""The kinds of store that `fuzz` makes for itself, and how each loses a subject's head."""
+"""Which store each scope runs on, and how each loses a subject's head."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -8,11 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from onceward.adapters.authority import api_calls, translation
+from onceward.adapters.scratch import Store
 from onceward.model.authority.actions import Scope
 from onceward.model.authority.state import Answer
 from onceward.runner.kernel import Kernel
 
-FILES_SCOPE = "files"  # The one scope that runs on the file store.
+SCOPE_ON: dict[Store, str] = {"file": "files", "memory": "memory"}  # Every other scope runs on SQLite.
+
+
+def store_of(scope: Scope) -> Store:
+    return next((store for store, name in SCOPE_ON.items() if name == scope.name), "sqlite")
 
 
 class Disk(NamedTuple):

@@ -1,17 +1,18 @@
-"""The wide worlds in which the authority runtime is fuzzed, and the situations that a run counts."""
+"""The wide worlds in which the authority runtime is fuzzed, and the situations that walks seek."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from random import Random
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache, partial
+from itertools import count
 from typing import get_args
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from onceward.adapters.authority.disks import FILES_SCOPE
-from onceward.adapters.authority.scopes import ESCALATE, SAMPLED, STOP, on
-from onceward.adapters.authority.translation import BAD_USAGES
+from onceward.adapters.authority.disks import SCOPE_ON
+from onceward.adapters.authority.scopes import DONE, ESCALATE, FAILED, RAISED, SAMPLED, STOP, on
 from onceward.model.authority import Step, actions
 from onceward.model.authority.state import (
+    UNRESOLVED,
+    Canon,
     Effect,
     EffectClass,
     NewNode,
@@ -20,48 +21,17 @@ from onceward.model.authority.state import (
     Report,
     Subject,
 )
+from onceward.model.authority.transitions import paths
 from onceward.model.authority.transitions.budgets import DIMENSIONS
-from onceward.model.authority.transitions.lifecycle import ALLOWLIST, plainest
+from onceward.model.authority.transitions.lifecycle import FINISHED, plainest
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
-ODD_TEXT = (
-    "",
-    "plain",
-    "nul\0 and \\u0000",
-    "'; DROP TABLE records; --",
-    "\N{PILE OF POO}\u202e",
-    "\x1b[2J[red]",
-)
-ODD_IDS = ("e{}", "{}", "é {}/..", "'{}\"%_")
-PATHS = ((), (), (), (), ("src/a.py",), ("src/deep/b.py", "./src//c"), ("docs/a.md",), ("src/../../etc",))
-RESERVES = (NOTHING, NOTHING, NOTHING, Amounts(tokens=40), Amounts(commands=2, tokens=1))
 # These need effects, or end a walk if they come too soon. Any other operation is always on the menu.
 PICKED_WITH_CARE = ("perform", "repair", "complete", "fail", "invalidate-node", "escalate", "stop")
-
-REPORTS = (
-    *(Report("done", Amounts(commands=1, tokens=7), value) for value in ODD_TEXT),
-    *(
-        Report("done", Amounts({name: 1}), paths=("src/a.py",))
-        for name in DIMENSIONS
-        if name != "effect_attempts"
-    ),
-    Report("done", Amounts(wall_time_minutes=90_001, changed_lines=30, tokens=55)),
-    Report("done", advanced=False),
-    Report("done", paths=("docs/a.md",)),
-    Report("failed", Amounts(tokens=3)),
-    Report("failed"),
-    *(Report("failed", Amounts(commands=1), cause=cause) for cause in ("code_defect", "validation_gap")),
-    Report("raised"),
-    Report("raised"),
-)
-
-
-@lru_cache(4096)
-def _effect(node: str, number: int) -> Effect:
-    """An id always stands for the same work, so that retries adopt."""
-    pick = Random(f"{node}/{number}").choice
-    effect_id = pick(ODD_IDS).format(f"{node}{number}")
-    return Effect(effect_id, pick(get_args(EffectClass)), "work", pick(ODD_TEXT), pick(PATHS), pick(RESERVES))
+# The menus and these reports are plain. variations.py draws the other values.
+REPORTS = (DONE, Report("done", Amounts(tokens=7), advanced=False), FAILED, RAISED)
+LONG = "x" * 300
+CLASSES = get_args(EffectClass)
 
 
 @frozen
@@ -71,16 +41,7 @@ class OpenScope(actions.Scope):
     lifetime: int = 8  # Effects in the journal before `stop` and `invalidate-node` are on the menu.
 
     def menu(self, writer: str, subject: Subject) -> tuple[Operation, ...]:
-        menu = (
-            [Operation("add-nodes", nodes=(NewNode(f"n{len(subject.nodes)}", Table(turns=20)),))]
-            if len(subject.nodes) < 4 + len(subject.journal) // 8
-            else []
-        )
-        old_enough = len(subject.journal) >= self.lifetime
-        for name in sorted(subject.nodes, key=lambda it: (len(it), it))[-4:]:
-            mine = [effect_id for effect_id, entry in subject.journal.items() if entry.node == name]
-            menu += _menu(name, len(mine), tuple(subject.entries(name, "started", "unknown")), old_enough)
-        return (*menu, STOP, ESCALATE) if old_enough else tuple(menu)
+        return _menu(subject, self.lifetime)
 
     @property
     def bounds(self) -> str:
@@ -89,30 +50,48 @@ class OpenScope(actions.Scope):
         )
 
 
+@lru_cache(64)
+def _menu(subject: Subject, lifetime: int) -> tuple[Operation, ...]:
+    """The same whatever the order of the subject's tables, which equal subjects need not share."""
+    names = sorted(subject.nodes, key=lambda it: (subject.nodes[it].phase in FINISHED, len(it), it))
+    old_enough, menu = len(subject.journal) >= lifetime, []
+    if len(names) < 4 + len(subject.journal) // 8:
+        menu.append(Operation("add-nodes", nodes=(NewNode(f"n{len(names)}", Table(turns=20)),)))
+    for node in dict.fromkeys(names[:2] + names[-1:]):
+        done = sorted(subject.entries(node, "completed"))
+        unfinished = sorted(subject.entries(node, "planned", "failed", *UNRESOLVED))
+        entries = {id: subject.journal[id] for id in unfinished[:2] + done[-1:]}
+        again = tuple(Effect(id, it.effect_class, *it.work) for id, it in entries.items())
+        unused = (it for it in map(partial(_new_effect, node), count()) if it.id not in subject.journal)
+        in_doubt = tuple(sorted(subject.entries(node, *UNRESOLVED)))
+        menu += _menu_of_node(node, again, next(unused), next(unused), in_doubt)
+        if len(done + unfinished) >= 2:
+            menu += [on(node, "complete"), on(node, "fail")]
+        if old_enough:
+            menu.append(on(node, "invalidate-node"))
+    return (*menu, STOP, ESCALATE) if old_enough else tuple(menu)
+
+
 @lru_cache(4096)
-def _menu(node: str, effects: int, in_doubt: tuple[str, ...], old_enough: bool) -> list[Operation]:
-    recent = [_effect(node, number) for number in range(max(0, effects - 2), effects + 2)]
-    new, newer = recent[-2:]
-    scope, pick = RepairScope((node,), ("src/**",)), Random(f"{node}/{effects}")
-    menu = [
+def _menu_of_node(
+    node: str, again: tuple[Effect, ...], new: Effect, newer: Effect, in_doubt: tuple[str, ...]
+) -> list[Operation]:
+    return [
         *(plainest(name, node) for name in SAMPLED if name not in PICKED_WITH_CARE),
-        *(on(node, name, effect) for name in ("start", "perform") for effect in recent[:-1]),
-        on(node, "perform", *recent),
+        *(on(node, name, effect) for name in ("start", "perform") for effect in (*again, new)),
+        on(node, "perform", *again, new, newer),
         on(node, "perform", new, newer, together=True),
-        on(node, "repair", new, scope=scope),
-        on(node, "perform", Effect(recent[0].id, payload="other work")),
-        *(
-            on(node, "decide", effect_id=it, happened=ruling)
-            for it in sorted(in_doubt)
-            for ruling in (True, False)
-        ),
+        *(on(node, "perform", evolve(it, payload=LONG + "b")) for it in again[:1]),
+        on(node, "repair", new, scope=RepairScope((node,), ("src/**",))),
+        *(on(node, "decide", effect_id=it, happened=ruling) for it in in_doubt for ruling in (True, False)),
     ]
-    if effects >= 2:
-        menu += [
-            on(node, "complete"),
-            on(node, "fail", causes=tuple(pick.sample(list(ALLOWLIST), pick.randrange(3)))),
-        ]
-    return [*menu, on(node, "invalidate-node")] if old_enough else menu
+
+
+@lru_cache(4096)
+def _new_effect(node: str, number: int) -> Effect:
+    turn = number + ord(node[-1])
+    reserve = NOTHING if turn % 2 else Amounts(tokens=40)
+    return Effect(f"{node[-20:]}-{number}", CLASSES[turn % len(CLASSES)], payload=LONG + "a", reserve=reserve)
 
 
 def _open_scope(name: str, writers: str, lifetime: int, **limits: int | None) -> OpenScope:
@@ -120,22 +99,54 @@ def _open_scope(name: str, writers: str, lifetime: int, **limits: int | None) ->
         name,
         Table(a=Table(commands=6), b=Table()),
         Table(dict.fromkeys(writers, ())),
-        REPORTS + tuple(Report("no-usage", value=way) for way in list(BAD_USAGES)[len(writers) % 2 :: 2]),
+        REPORTS,
         get_args(actions.FaultAction),
         keeps_permits=True,
         limits=Table(limits),
         allowed_paths=("src/**", "docs/*.md"),
+        canon=Canon(Table(status="open", change="c1", candidate_id="7", notes="approval: granted")),
         lifetime=lifetime,
     )
 
 
 _ROOMY = {name: None for name, (whose, _) in DIMENSIONS.items() if whose == "subject"}
 FUZZ_SCOPES = (
-    _open_scope("tight", "AB", 5, tokens=100),
+    _open_scope("tight", "AB", 5, tokens=70),
     _open_scope("roomy", "ABC", 12, **_ROOMY),
     _open_scope("crowd", "ABCDEFGH", 400, **_ROOMY),
-    _open_scope(FILES_SCOPE, "AB", 12, **_ROOMY),
+    _open_scope(SCOPE_ON["file"], "AB", 12, **_ROOMY),
+    _open_scope(SCOPE_ON["memory"], "ABC", 12, **_ROOMY),
 )
+
+
+def situations(step: Step) -> Iterator[Hashable]:
+    """What the decisions turn on, without names or amounts: a node's condition, and each call that is out."""
+    subject, operation, answer = step.new, step.operation, step.answer
+    for effect in operation.effects if answer.code == "effect-id-conflict" else ():
+        if entry := subject.journal.get(effect.id):
+            yield (
+                "conflict",
+                entry.status,
+                entry.work[0] == effect.kind,
+                entry.work[1][:-1] == effect.payload[:-1],
+            )
+    if node := subject.nodes.get(operation.node):
+        causes = node.failure and min(len(node.failure.causes), 2)
+        if not step.old.ended and isinstance(step.action, actions.Run | actions.Record):
+            yield "write", operation.name, answer.outcome, answer.code, answer.dimension, causes
+        yield "node", node.phase, bool(node.ticket), bool(node.carry), causes, node.breached
+    for name, (permit, attempt) in step.after.writers.items():
+        if not (permit and attempt):
+            continue
+        node = subject.nodes[permit.operation.node]
+        for at, (verb, effect) in enumerate(attempt.calls):
+            entry, report = subject.journal[effect.id], attempt.reports[at] if attempt.reports else None
+            kind, holds_ticket = report and report.kind, node.ticket == name
+            yield "call", verb, kind, entry.status, holds_ticket, entry.runner == name, entry.decided
+            yield "class", verb, kind, effect.effect_class, holds_ticket, permit.standing == "fresh"
+            if report:
+                strays = not paths.allowed(report.paths, node.allowed_paths)
+                yield "report", verb, kind, strays, bool(report.cause), bool(permit.operation.scope), at > 0
 
 
 def _crash_at(checkpoint: str) -> Callable[[Step], bool]:

@@ -1,7 +1,8 @@
 """The kernel for `fuzz`: the public API on a real store, with each writer paused at its checkpoints.
 
 Every writer has a kernel and a connection of its own, as a process would. Each run lives in a greenlet,
-so that only one moves at a time and a seed replays.
+so that only one moves at a time and a seed replays. Sizes are tiny, and now and then the store is opened
+afresh.
 """
 
 import time
@@ -16,6 +17,7 @@ from greenlet import getcurrent, greenlet
 from onceward.adapters.authority import api_calls, disks, observation, translation
 from onceward.adapters.authority.observation import Observed
 from onceward.adapters.authority.translation import SUBJECT
+from onceward.adapters.scratch import reopens_before, scratch_store, tiny_sizes
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.reports import Call, Report, Verb
 from onceward.kernel.authority.requests import Effect
@@ -70,7 +72,7 @@ class Writer:
         self._open()
 
     def _open(self) -> None:
-        self.store = open_store(self._connect)
+        self.store = AuthorityStore(self._connect())
         self.kernel = Kernel(
             self.store,
             executor=partial(self._answer, "execute"),
@@ -83,6 +85,10 @@ class Writer:
     def _answer(self, verb: Verb, effect: Effect) -> Any:
         self.called.append(call := Call(verb, effect))
         return translation.perform(self._script.get(call, model.Report("raised")))
+
+    @property
+    def is_running(self) -> bool:
+        return self._run is not None
 
     def hold(self, operation: model.Operation, permit: Permit | None) -> None:
         self.abandon_run()
@@ -125,21 +131,15 @@ class Writer:
         self._open()
 
 
-def open_store(connect: Connect) -> AuthorityStore:
-    # Frequent checkpoints, so that restarts go through them.
-    return AuthorityStore(connect(), checkpoint_every=8)
-
-
 class Live:
     def __init__(self, scope: actions.Scope, store: str | Connect | None = None):
         """`store` is a URL, or a way to connect. Without one, it makes a store that lasts until `close`."""
-        with ExitStack() as stack:
+        with ExitStack() as stack, tiny_sizes():
             if store is None:
-                disk = disks.FILES if scope.name == disks.FILES_SCOPE else disks.SQLITE
-                store, _ = stack.enter_context(disk.temporary())
+                store = stack.enter_context(scratch_store(disks.store_of(scope)))
             self._scope = scope
             self._connect = partial(open_backend, store) if isinstance(store, str) else store
-            self._onlooker = open_store(self._connect)  # Sees only what the writers have made durable.
+            self._onlooker = AuthorityStore(self._connect())  # Sees only what the writers have made durable.
             stack.callback(lambda: self._onlooker.backend.close())
             translation.create(Kernel(self._onlooker), scope)
             self._writers: dict[str, Writer] = {}
@@ -154,13 +154,16 @@ class Live:
         self._years = 0
 
     def apply(self, action: actions.Action) -> model.Answer:
-        with self._clock():
-            return self._apply(action, self._writers[getattr(action, "writer", next(iter(self._writers)))])
+        writer = self._writers[getattr(action, "writer", next(iter(self._writers)))]
+        with self._clock(), tiny_sizes():
+            if reopens_before(action, self._seen[0]):
+                self._reopen(writer)
+            return self._apply(action, writer)
 
     def observe(self) -> Observed:
         """Closed entries that no new record mentions are as they were last seen. A restart reads them all."""
         store = self._onlooker
-        with self._clock():
+        with self._clock(), tiny_sizes():
             ids = {it for _, change in store.history(SUBJECT, *self._seen) for it in change.entries}
             ids |= {name for name, it in self._journal.items() if it.runner or it.status in model.UNRESOLVED}
             subject, held = observation.subject(store, ids, self._fences), store.load(SUBJECT)
@@ -171,7 +174,8 @@ class Live:
         return Observed(subject._replace(journal=self._journal), standings)
 
     def close(self) -> None:
-        self._stack.close()
+        with tiny_sizes():
+            self._stack.close()
 
     def _apply(self, action: actions.Action, writer: Writer) -> model.Answer:
         match action:
@@ -244,8 +248,15 @@ class Live:
         for writer in self._writers.values():
             writer.close()
         self._onlooker.backend.close()
-        self._onlooker, self._seen, self._journal = open_store(self._connect), (0, b""), EMPTY
+        self._onlooker, self._seen, self._journal = AuthorityStore(self._connect()), (0, b""), EMPTY
         for writer in self._writers.values():
+            writer.restart()
+
+    def _reopen(self, writer: Writer) -> None:
+        """Unlike a restart, this can come while other runs are under way. The model does not hear of it."""
+        self._onlooker.backend.close()
+        self._onlooker = AuthorityStore(self._connect())
+        if not writer.is_running:
             writer.restart()
 
     def _clock(self) -> AbstractContextManager[object]:

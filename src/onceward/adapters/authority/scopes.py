@@ -295,6 +295,20 @@ COMPENSATION = Scope(
     limits=Table(effect_attempts=2),
 )
 
+# Failures that come together, each with its own cause, and perhaps with a path that is not allowed.
+CAUSES = Scope(
+    "causes",
+    two_nodes(),
+    Table(A=(on("a", "start"), on("a", "perform", x, y, together=True))),
+    (
+        Report("done"),
+        Report("failed", cause="code_defect"),
+        Report("failed", paths=("b",), cause="cas_conflict"),
+    ),
+    allowed_paths=("a",),
+    limits=Table(effect_attempts=1),
+)
+
 # An effect that has failed is tried again, first in its operation or behind another.
 RETRIES = Scope(
     "retries",
@@ -456,7 +470,7 @@ HEADLINE_RACES = (RACERS, COPIES, TAKEOVERS, OVERRULED, CLAIMS)
 
 # Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
-    *(PERMITS, MIDWAY, LATE, RETRIES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
+    *(PERMITS, MIDWAY, LATE, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
     *(EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_RACERS, *HEADLINE_RACES),

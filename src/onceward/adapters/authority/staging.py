@@ -1,11 +1,12 @@
 """How a scenario sets the authority runtime up, and which steps it may take."""
 
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from attrs import evolve, frozen
 
-from onceward.adapters.authority import translation
-from onceward.adapters.authority.disks import FILES_SCOPE
+from onceward.adapters.authority import translation, variations
+from onceward.adapters.authority.disks import SCOPE_ON, store_of
+from onceward.adapters.scratch import Store
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.requests import CAUSES
 from onceward.kernel.errors import InvalidInput
@@ -38,19 +39,19 @@ class Setup:
     allowed_paths: Globs | None = None
     openspec: Table[str] = EMPTY
     git_candidate: str | None = None
-    store: Literal["sqlite", "file"] = "sqlite"  # Where the public API plays it.
+    store: Store = "sqlite"  # Where the public API plays it.
 
 
 def setup_of(scope: Scope) -> Setup:
-    setup = Setup(scope.nodes, tuple(scope.menus), scope.limits, scope.allowed_paths, *scope.canon)
-    return evolve(setup, store="file") if scope.name == FILES_SCOPE else setup
+    writers, store = tuple(scope.menus), store_of(scope)
+    return Setup(scope.nodes, writers, scope.limits, scope.allowed_paths, *scope.canon, store)
 
 
 def scope_of(setup: Setup) -> Scope:
     if not setup.writers or not all(setup.writers):
         raise ValueError("`writers` must name at least one writer, and each by a name")
     scope = Scope(
-        FILES_SCOPE if setup.store == "file" else "scenario",
+        SCOPE_ON.get(setup.store, "scenario"),
         setup.nodes,
         Table(dict.fromkeys(setup.writers, ())),
         fault_actions=get_args(actions.FaultAction),
@@ -110,4 +111,4 @@ def _answers(verb: str, report: Report) -> bool:
     return (verb == "probe") == (report.kind in translation.PROBE_ANSWERS)
 
 
-STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection, HEADLINES)
+STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection, HEADLINES, variations.vary)

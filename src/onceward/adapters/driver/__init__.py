@@ -11,7 +11,7 @@ from onceward.adapters.driver import (
     staging,
 )
 from onceward.adapters.driver.adapter import in_memory
-from onceward.adapters.driver.live import on_sqlite
+from onceward.adapters.driver.live import on_its_own_store
 from onceward.model import driver as model
 from onceward.spec import Spec
 from onceward.spec.target import Pair
@@ -30,6 +30,7 @@ SPEC = Spec(
     fuzz_scopes=fuzzing.FUZZ_SCOPES,
     describe=formatting.describe,
     coverage=fuzzing.COVERAGE,
+    situations=fuzzing.situations,
     progress=progress.PROGRESS,
     staging=staging.STAGING,
     shown=formatting.stored,
@@ -37,4 +38,4 @@ SPEC = Spec(
     lifecycles=lifecycles.LIFECYCLES,
     fault_actions=fuzzing.FAULT_ACTIONS,
 )
-PAIR = Pair(SPEC, in_memory, on_sqlite, called="kernel")
+PAIR = Pair(SPEC, in_memory, on_its_own_store, called="kernel")

@@ -84,7 +84,7 @@ def terminal(wire: Any) -> model.Terminal | None:
 
 @cache
 def _offer(names: tuple[str, ...]) -> tuple[Tool, ...]:
-    offerable = (tool for tool in TOOL_NAMES if tool not in ("garbled", "twin"))
+    offerable = (tool for tool in TOOL_NAMES if tool not in ("long", "alike", "garbled", "twin"))
     return tuple(tool for tool in offerable if TOOL_NAMES[tool] in names)
 
 

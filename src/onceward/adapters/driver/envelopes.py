@@ -13,6 +13,8 @@ Json = dict[str, Any]
 OPERATION = "op"
 TOOL_NAMES: dict[a.Tool, str] = {
     "allowed": "search",
+    "long": "search",
+    "alike": "search",
     "asked": "pay_refund",
     "garbled": "pay_refund",
     "twin": "pay_refund",
@@ -27,6 +29,7 @@ TOOL_NAMES: dict[a.Tool, str] = {
 }
 _CATALOG = ("search", "pay_refund", "wipe", "start_workflow", "submit_workflow_nodes")
 BODY = "a result too large to keep inline " * 4
+LONG = "x" * 5000
 STRANGER = "stranger"
 ARCHIVE = "archive"  # Where the host keeps what was paged out.
 
@@ -196,6 +199,8 @@ def _reply(reply: a.Reply, unread: str) -> Json:
     """A call's id ends in the model's name for its tool, which is how it is read back."""
     turn = str(reply.effect and reply.effect[0])
     arguments: dict[a.Tool, object] = {
+        "long": {"query": LONG + "a"},
+        "alike": {"query": LONG + "b"},
         "garbled": '{"cents": 9',
         "plan": {"progress": "some"},
         "once": {"progress": "some"},

@@ -1,8 +1,9 @@
-"""Worlds too wide to explore, and the hard places that `fuzz` counts its visits to."""
+"""Worlds too wide to explore, and the hard places that `fuzz` seeks and counts its visits to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import get_args
 
+from onceward.adapters.driver.live import SCOPE_ON
 from onceward.adapters.driver.scopes import FAILURES, MISTAKES, TWO_PHASE, children, scope, sent_by
 from onceward.model.driver import Config, Step
 from onceward.model.driver import actions as a
@@ -56,7 +57,7 @@ FUZZ_SCOPES = (
         remembers=3,
     ),
     scope(
-        "a workflow that grows",
+        SCOPE_ON["file"],
         Config(max_nodes=30),
         200,
         a.Start("workflow", _DIAMONDS),
@@ -82,7 +83,49 @@ FUZZ_SCOPES = (
         anytime=(*TWO_PHASE, *_RESTARTS),
         follows_restarts=True,
     ),
+    scope(
+        SCOPE_ON["memory"],
+        Config(
+            max_turns=12,
+            max_tokens=40,
+            max_wall=60,
+            truncation_retries=2,
+            deny_repeats=2,
+            stop_repeats=4,
+            criteria=True,
+            milestones=2,
+            max_launches=6,
+            max_nodes=4,
+            max_tail=6,
+        ),
+        80,
+        a.Start(),
+        *_EVERYTHING,
+        anytime=_RESTARTS,
+        remembers=3,
+    ),
 )
+
+
+def situations(step: Step) -> Iterator[Hashable]:
+    """What the decisions turn on, without counts or ids. All that follows the end is one situation."""
+    now, action, did = step.now, step.action, type(step.action).__name__
+    if step.was.terminal:
+        return
+    pending = frozenset(it.kind for it in now.pending)
+    yield "waiting", pending, now.focus and now.focus.nested, bool(now.final), now.signal_queued
+    yield "context", bool(now.external), now.loaded, now.paged_out, now.retrying, min(len(now.history), 4)
+    yield "nodes", frozenset(it.status for it in now.nodes), now.policy
+    if not isinstance(action, a.Input):
+        moves_focus = step.before.staged and step.before.staged.operation.focus != step.was.focus
+        yield "transaction", did, step.answer.code, moves_focus
+        yield "interrupted", did, pending
+    elif step.answer.status in ("committed", "prepared"):
+        kind = a.kind_answered(action) if isinstance(action, a.Resolution) else None
+        published = frozenset(it.kind for it in now.published_by(now.steps - 1))
+        yield "input", did, kind, published, now.terminal, step.was.final
+        for tool in action.calls if isinstance(action, a.Reply) else ():
+            yield "call", tool, step.was.batch == ("long",), min(now.repeats, 3)
 
 
 def _restarted(step: Step) -> bool:

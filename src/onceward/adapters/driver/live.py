@@ -1,19 +1,26 @@
-"""The kernel on a real store, for `fuzz`, `scenario` and `conform`. It loses every other checkpoint."""
+"""The kernel on a real store, for `fuzz`, `scenario` and `conform`.
+
+Sizes are tiny, every other checkpoint is lost, and now and then the store is opened afresh.
+"""
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import cycle
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from onceward.adapters.driver.adapter import BareAdapter, DriverAdapter, TransactionAdapter
 from onceward.adapters.driver.envelopes import OPERATION
+from onceward.adapters.scratch import Store, reopens_before, scratch_store, tiny_sizes
 from onceward.kernel.driver import Committed, Fault, KernelTransaction, Prepared, normalize
 from onceward.kernel.errors import StoreError
 from onceward.model.driver import Scope, actions
 from onceward.model.driver.state import Answer
 from onceward.stores import checkpoints, operations
-from onceward.stores.urls import Connect, open_backend
+from onceward.stores.urls import Connect
+
+# Every other scope runs on SQLite.
+SCOPE_ON: dict[Store, str] = {"file": "a workflow that grows", "memory": "a tight budget"}
 
 
 class StoreAdapter(TransactionAdapter):
@@ -21,8 +28,20 @@ class StoreAdapter(TransactionAdapter):
 
     def __init__(self, scope: Scope, connect: Connect, on_close: Callable[[], object] = lambda: None):
         self._connect, self._on_close, self._outages = connect, on_close, cycle((True, False))
-        self._open()
+        with tiny_sizes():
+            self._open()
         super().__init__(scope, self._stored.journal)
+
+    def apply(self, action: actions.Action) -> Answer:
+        with tiny_sizes():
+            if reopens_before(action, len(self._durable)):
+                self._read_back()
+            return super().apply(action)
+
+    def _read_back(self) -> None:
+        """As another process would, while this one goes on. It may be in the middle of a commit."""
+        with closing(self._connect()) as backend:
+            self._compare_rebuilt(operations.StoredOperation(backend, OPERATION).transaction)
 
     def _open(self) -> None:
         self._backend = self._connect()
@@ -83,8 +102,12 @@ def on_store(scope: Scope, connect: Connect) -> DriverAdapter:
     return BareAdapter(scope) if scope.is_bare else StoreAdapter(scope, connect)
 
 
-def on_sqlite(scope: Scope) -> DriverAdapter:
+def on_its_own_store(scope: Scope) -> DriverAdapter:
     if scope.is_bare:
         return BareAdapter(scope)
-    folder = TemporaryDirectory(prefix="onceward-")
-    return StoreAdapter(scope, partial(open_backend, f"sqlite:///{folder.name}/fuzz.db"), folder.cleanup)
+    stack = ExitStack()
+    return StoreAdapter(scope, stack.enter_context(scratch_store(store_of(scope))), stack.close)
+
+
+def store_of(scope: Scope) -> Store:
+    return next((store for store, name in SCOPE_ON.items() if name == scope.name), "sqlite")

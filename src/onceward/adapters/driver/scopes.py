@@ -174,6 +174,12 @@ SCOPES = (
         anytime=REBUILDS,
     ),
     scope(
+        "calls that are nearly the same",
+        Config(deny_repeats=2),
+        6,
+        *(Start(), Reply(("long",)), Reply(("alike",)), ToolResults()),
+    ),
+    scope(
         "signals and self-checks",
         Config(criteria=True, max_tokens=3),
         7,

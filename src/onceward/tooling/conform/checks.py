@@ -8,11 +8,11 @@ from typing import Any, Literal
 from attrs import frozen
 
 from onceward.adapters import authority, driver
-from onceward.adapters.authority.disks import FILES_SCOPE
+from onceward.adapters.authority.disks import SCOPE_ON
 from onceward.adapters.authority.live import Live
 from onceward.adapters.driver.live import on_store as driver_on_store
 from onceward.spec.declarations import Adapter, Spec
-from onceward.spec.fuzzing import fuzz
+from onceward.spec.fuzzing import Round, fuzz
 from onceward.spec.machine import Machine
 from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Violation
@@ -21,7 +21,7 @@ from onceward.stores.urls import Connect
 from onceward.tooling.conform import contract, processes
 from onceward.tooling.conform.scratch import Corner
 
-HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH = 3, 200, 200
+STEPS_PER_SCOPE = 400
 
 OnStore = Callable[[Any, Connect], Adapter]  # Given a scope.
 
@@ -71,7 +71,7 @@ class _InACorner:
 
 def _hold_to_model(machine: Machine, on_store: OnStore, url: str, seed: int) -> Finding:
     target = Target(machine, partial(_InACorner, on_store, url))
-    outcome = fuzz(target, f"{seed}/{machine.name}", HYPOTHESIS_EXAMPLES, WALK_STEPS, WALK_DEPTH)
+    outcome = fuzz(target, Round(f"{seed}/{machine.name}", STEPS_PER_SCOPE))
     if (violation := outcome.violation) is None:
         return Finding("pass", f"{outcome.steps:,} steps", outcome.steps)
     said = violation.error or "; ".join(
@@ -82,7 +82,7 @@ def _hold_to_model(machine: Machine, on_store: OnStore, url: str, seed: int) -> 
 
 
 def _model_checks(spec: Spec[Any], on_store: OnStore) -> Iterator[Check]:
-    machines = [Machine(spec, scope) for scope in spec.fuzz_scopes if scope.name != FILES_SCOPE]
+    machines = [Machine(spec, scope) for scope in spec.fuzz_scopes if scope.name not in SCOPE_ON.values()]
     for number, machine in enumerate(machines, 1):
         says = f"On this store, the {spec.name} kernel keeps step with its model ({machine.name})."
         yield Check(f"model-{spec.name}-{number}", says, partial(_hold_to_model, machine, on_store))

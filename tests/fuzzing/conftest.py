@@ -1,0 +1,3 @@
+from checker.conftest import onceward
+
+__all__ = ["onceward"]
