@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: check test lint bench
+.PHONY: check test lint bench pins
 
 check: .venv/installed
 	$(BIN)/onceward check
@@ -14,6 +14,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pins: .venv/installed
+	PYTHONPATH=tests $(BIN)/python -m decisions.pins
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --group bench
