@@ -9,6 +9,7 @@ from random import Random
 
 import pytest
 
+from onceward import Kernel
 from onceward.adapters.authority import SPEC
 from onceward.adapters.authority.live import Live
 from onceward.adapters.authority.scopes import RESTARTS, TOGETHER
@@ -17,6 +18,7 @@ from onceward.spec.outcomes import Outcome
 from onceward.spec.target import Target
 from onceward.spec.walk import take_walks
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit import recorded
 from onceward.tooling.audit.store import audit
 
 URL = "sqlite:///s.db"
@@ -117,4 +119,25 @@ def test_records_made_under_other_rules_are_reported_as_such(onceward):
     older = ("kernel/authority/records.py", "RULES = 1", "RULES = 0")
     write_history(onceward.edited(older, ("kernel/authority/budgets.py", '{"turns": 1}', '{"turns": 2}')))
     ran = onceward("audit", URL, "--json")
-    assert (ran.status, ran.json["under_other_rules"]) == (0, 273)
+    assert (ran.status, ran.json["under_other_rules"], ran.json["disagreement"]) == (3, 273, None)
+    assert "made under other rules" in ran.json["gaps"][0]
+
+
+def test_a_store_with_no_records_is_no_pass(onceward):
+    open_backend(f"sqlite:///{onceward.cwd}/s.db").close()
+    ran = onceward("audit", URL)
+    assert (ran.status, ran.out.splitlines()[:2]) == (3, ["Not examined:", "  the store has no records"])
+
+
+def test_a_part_of_an_answer_that_no_record_holds_accuses_no_store(monkeypatch, tmp_path):
+    def with_more(scope, world, action, step=recorded.step):
+        after, answer = step(scope, world, action)
+        return after, answer._replace(view=answer.committed or None)
+
+    monkeypatch.setattr(recorded, "step", with_more)
+    with Kernel.open(url := f"sqlite:///{tmp_path}/s.db") as kernel:
+        kernel.create("s", nodes={"a": {}})
+        kernel.cancel("s")
+    with closing(open_backend(url)) as backend:
+        found = audit(backend)
+    assert (found.records, found.disagreement) == (2, None)

@@ -62,3 +62,9 @@ def test_mechanical_mutants_are_sampled_and_tried(onceward, where):
     assert (report["planted"], report["errors"]) == (3, 0)
     assert report["caught"] >= 1
     assert all(" => " in fault["title"] for fault in report["faults"])
+
+
+def test_a_check_that_was_cut_short_neither_catches_a_fault_nor_lets_it_survive(onceward):
+    ran = onceward("mutants", "18", "--seconds=0", "--jobs=1")
+    lines = ran.out.strip().splitlines()
+    assert (ran.status, lines[0], lines[-1]) == (3, "Not examined:", "INCOMPLETE: 0 of 1 caught")

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument
 
-from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say, show_table
+from onceward.cli.terminal import EXIT_STATUS, AsJson, display, fail, print_json, say, show_table
 from onceward.cli.tree import enter_tree
 
 if TYPE_CHECKING:
+    from onceward.spec.report import Verdict
     from onceward.stores.backend import Backend
     from onceward.tooling.audit.store import Audit
+
+MOST_LOGS = 10
 
 
 def audit(
@@ -32,15 +35,22 @@ def audit(
     try:
         with closing(open_for_reading(url)) as backend, _progress(backend) as on_record:
             found = store.audit(backend, on_record)
+        gaps = _gaps(found)
     except (StoreError, AdapterError) as error:
         fail(error)
-    verdict = "violation" if found.disagreement else "incomplete" if found.skipped else "pass"
+    except KeyboardInterrupt:
+        found, gaps = store.Audit(), ["interrupted"]
+    verdict: Verdict = "violation" if found.disagreement else "incomplete" if gaps else "pass"
     if as_json:
-        print_json({"verdict": verdict, **asdict(found), "tree": str(tree)})
+        print_json({"verdict": verdict, "gaps": gaps, **asdict(found), "tree": str(tree)})
     else:
+        display().gaps(gaps, in_full=True)
         _show(found)
         say(f"tree {tree}")
-        say(verdict.upper(), "bold green" if verdict == "pass" else "bold red")
+        wrong = found.disagreement
+        display().verdict(
+            verdict, f" {', '.join(wrong.rules) or f'at record {wrong.record}'}" if wrong else ""
+        )
     raise typer.Exit(EXIT_STATUS[verdict])
 
 
@@ -83,7 +93,12 @@ def _show(found: "Audit") -> None:
             )
     so_far = " before that one" if found.disagreement else ""
     say(f"{found.records:,} records in {found.logs:,} logs hold{so_far}")
-    if found.under_other_rules:
-        say(f"{found.under_other_rules:,} were made under other rules, so only their chain was checked")
-    for log in found.skipped[:10]:
-        say(f"not audited, being of an unknown kind: {log!r}")
+
+
+def _gaps(found: "Audit") -> list[str]:
+    gaps = [f"the log {log!r}, which is of an unknown kind" for log in found.skipped[:MOST_LOGS]]
+    if len(found.skipped) > MOST_LOGS:
+        gaps.append(f"{len(found.skipped) - MOST_LOGS:,} more such logs")
+    if count := found.under_other_rules:
+        gaps.append(f"the decisions in {count:,} records that were made under other rules; their chain holds")
+    return gaps if gaps or found.records or found.disagreement else ["the store has no records"]

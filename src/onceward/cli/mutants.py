@@ -11,10 +11,21 @@ from typer import Argument, Option
 
 from onceward.cli.checking import cores
 from onceward.cli.options import Jobs
-from onceward.cli.terminal import BAD_INPUT, AsJson, fail, print_json, printable, say, show_table
+from onceward.cli.terminal import (
+    BAD_INPUT,
+    EXIT_STATUS,
+    AsJson,
+    display,
+    fail,
+    print_json,
+    printable,
+    say,
+    show_table,
+)
 from onceward.cli.tree import PACKAGE, enter_tree
 
 if TYPE_CHECKING:
+    from onceward.spec.report import Verdict
     from onceward.tooling.mutants.catalogue import Mutant
     from onceward.tooling.mutants.trial import Finding
 
@@ -60,14 +71,14 @@ def mutants(
                 file=sys.stderr,
                 flush=True,
             )
+        gaps = [f"only {len(findings)} faults could be planted"] * (len(findings) < (generated or 1))
     except KeyboardInterrupt:
-        _report(findings, str(tree), as_json, listed=not generated)
-        raise typer.Exit(3) from None
-    _report(findings, str(tree), as_json, listed=not generated)
+        gaps = [f"interrupted after {len(findings)} faults"]
+    gaps += [f"{it.mutant.title}: {it.note}" for it in findings if it.status in ("incomplete", "error")]
     statuses = {finding.status for finding in findings}
-    raise typer.Exit(
-        BAD_INPUT if "error" in statuses else 1 if "survived" in statuses else 0 if findings else 3
-    )
+    verdict: Verdict = "violation" if "survived" in statuses else "incomplete" if gaps else "pass"
+    _report(findings, verdict, gaps, str(tree), as_json, listed=not generated)
+    raise typer.Exit(BAD_INPUT if "error" in statuses else EXIT_STATUS[verdict])
 
 
 def _anchor(as_json: bool) -> NoReturn:
@@ -154,13 +165,17 @@ def _try_generated(
         pool.shutdown(cancel_futures=True)
 
 
-def _report(findings: "list[Finding]", tree: str, as_json: bool, *, listed: bool) -> None:
+def _report(
+    findings: "list[Finding]", verdict: "Verdict", gaps: list[str], tree: str, as_json: bool, *, listed: bool
+) -> None:
     caught = [finding for finding in findings if finding.status == "caught"]
     typical = round(median(finding.seconds for finding in caught), 2) if caught else None
     if as_json:
         totals = {name: sum(it.status == status for it in findings) for name, status in _TOTALS.items()}
         print_json(
             {
+                "verdict": verdict,
+                "gaps": gaps,
                 "planted": len(findings),
                 **totals,
                 "median_seconds": typical,
@@ -184,14 +199,15 @@ def _report(findings: "list[Finding]", tree: str, as_json: bool, *, listed: bool
         if listed or it.status != "caught"
     ]
     say()
+    display().gaps(gaps, in_full=True)
     if rows:
         show_table(["#", "fault", "verdict", "stage", "rule", "steps", "seconds", ""], rows)
     say(f"tree {tree}")
     summary = f"{len(caught)} of {len(findings)} caught" + f", the median in {typical} s" * bool(caught)
-    say(summary, "bold green" if len(caught) == len(findings) else "bold red")
+    display().verdict(verdict, f": {summary}")
 
 
-_TOTALS = {"caught": "caught", "survived": "survived", "errors": "error"}
+_TOTALS = {"caught": "caught", "survived": "survived", "incomplete": "incomplete", "errors": "error"}
 
 
 def _as_json(findings: "Iterable[Finding]") -> list[dict[str, object]]:

@@ -19,15 +19,15 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object inst
 
 
 @cache
-def _display() -> "Display":
+def display() -> "Display":
     from onceward.spec.display import Display
 
     return Display()
 
 
 def say(text: object = "", style: str | None = None) -> None:
-    _display().say(text, style)
+    display().say(text, style)
 
 
 def show_table(columns: list[str], rows: list[list[object]]) -> None:
-    _display().table(columns, rows)
+    display().table(columns, rows)

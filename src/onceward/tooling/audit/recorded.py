@@ -30,7 +30,9 @@ class Recorded:
             return _journal_write(self.started)
         values = Table({effect_id: self.after.journal[effect_id].value for effect_id in commit.completed})
         answer = translation.refusal(commit.failure.exception()) if commit.failure else model.Answer()
-        return answer._replace(outcome=commit.outcome, committed=True, receipt="new", values=values)
+        return _as_recorded(
+            answer._replace(outcome=commit.outcome, committed=True, receipt="new", values=values)
+        )
 
     def observe(self) -> model.Subject:
         return self.after
@@ -42,8 +44,14 @@ def model_step(
     """With as much of the answer as a record holds. A probe or a compensation shows in the next record."""
     after, answer = step(scope, world, action)
     if not answer.committed:
-        answer = _journal_write(call.effect for call in answer.calls if call.verb == "execute")
-    return after, answer
+        return after, _journal_write(call.effect for call in answer.calls if call.verb == "execute")
+    return after, _as_recorded(answer)
+
+
+def _as_recorded(answer: model.Answer) -> model.Answer:
+    """Without any newer field, or a store that does not hold it would be accused."""
+    held = ("outcome", "code", "dimension", "budget_code", "committed", "receipt", "values")
+    return model.Answer(**{name: getattr(answer, name) for name in held})
 
 
 def _journal_write(started: Iterable[model.Effect]) -> model.Answer:

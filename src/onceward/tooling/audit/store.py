@@ -93,6 +93,7 @@ def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[],
             raise
         found.disagreement = Disagreement(log, length(backend, log), str(error))
     found.under_other_rules += inner.under_other_rules
+    found.skipped += [f"{log}, {it}" for it in inner.skipped]
     if inner.disagreement:
         found.disagreement = evolve(inner.disagreement, log=f"{log}, {inner.disagreement.log}")
 

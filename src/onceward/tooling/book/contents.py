@@ -140,7 +140,7 @@ class Book:
                 "function in the model that cites it": self.guide and it.has_guards and not it.enforcers,
             }
             gaps += [f"{rule_id} has no {what}" for what, is_lacking in lacks.items() if is_lacking]
-        untried = [it for it in self.findings.values() if it.status == "error"]
+        untried = [it for it in self.findings.values() if it.status in ("error", "incomplete")]
         return gaps + [f"this fault could not be tried: {it.mutant.title}: {it.note}" for it in untried]
 
     @property

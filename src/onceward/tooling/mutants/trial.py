@@ -31,7 +31,7 @@ _NO_SUCH_NAME = re.compile(
 @frozen
 class Finding:
     mutant: Mutant
-    status: Literal["caught", "survived", "error"]
+    status: Literal["caught", "survived", "incomplete", "error"]
     seconds: float = 0
     stage: str = ""
     rules: list[str] = Factory(list)
@@ -90,8 +90,10 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
             return Finding(
                 mutant, "error", seconds, note=f"the check ran on {report['tree']}, not on the copy"
             )
-        if status != 1:
-            return Finding(mutant, "survived", seconds, note="; ".join(report["gaps"][:1]))
+        if status == 0:
+            return Finding(mutant, "survived", seconds)
+        if status != 1:  # The check neither passed it nor caught it.
+            return Finding(mutant, "incomplete", seconds, note="; ".join(report["gaps"][:1]))
         violation = report["violation"]
         if mutant.rule and _NO_SUCH_NAME.search(violation["error"] or ""):
             return Finding(
