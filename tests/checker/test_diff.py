@@ -100,6 +100,12 @@ def test_adding_an_operation(checkout):
     out = checkout.check("lifecycle")
     assert "TRANSITIONS" in out
     assert "ARGUMENTS" in out
+    # Until the kernel has it, the model alone can still be checked, and what it saves be replayed.
+    checkout.edit('"skip": (("pending",), "invalidated")', '"skip": (("failed",), "completed")')
+    saved = checkout.run("check", "--model-only", "--scope=lifecycle", "--jobs=1", "--json").json
+    again = checkout.run("replay", saved["trace"], "--model-only", "--json").json["scenarios"][0]
+    assert "name: skip" in saved["violation"]["trace"]
+    assert again["violation"]["rules"] == saved["violation"]["rules"] != []
 
 
 def test_a_change_that_no_narrow_scope_shows_is_found_by_sampling(checkout):

@@ -137,7 +137,9 @@ def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onc
 
 def test_a_worker_that_dies_is_a_violation(onceward):
     dies = ("kernel/authority/steps.py", 'return "cas-conflict"', '__import__("os")._exit(0)')
-    assert onceward.edited(dies)("check", "--layer", "authority").status == 1
+    ran = onceward.edited(dies)("check", "--layer", "authority")
+    assert (ran.status, "VIOLATION the check failed: BrokenProcessPool" in ran.out) == (1, True)
+    assert "Replay it with: onceward " in ran.out
 
 
 def test_a_model_that_does_not_load_is_named(onceward):

@@ -1,11 +1,14 @@
 """What the driver's adapter holds the kernel to, beyond the fields that the model has."""
 
+from types import SimpleNamespace
+
 import pytest
 from attrs import evolve
 from msgspec.structs import replace
 
-from onceward.adapters.driver import PAIR, SPEC, observe
+from onceward.adapters.driver import PAIR, SPEC, answers, observe
 from onceward.kernel.driver import Fault, KernelTransaction, Rejected, admission
+from onceward.model.driver import state
 from onceward.spec import explore
 
 SCOPES = {scope.name: scope for scope in SPEC.scopes}
@@ -16,8 +19,8 @@ def violation_in(name):
 
 
 def change_the_goal(transaction):
-    state = transaction.state
-    transaction.driver.state = replace(state, brief=replace(state.brief, goal="another"))
+    held = transaction.state
+    transaction.driver.state = replace(held, brief=replace(held.brief, goal="another"))
 
 
 def test_a_refusal_may_not_change_what_the_model_leaves_out(monkeypatch):
@@ -62,3 +65,9 @@ def test_a_field_of_the_model_that_is_not_observed_is_the_adapters_error(monkeyp
     monkeypatch.setattr(observe, "_COMPARED", compared)
     monkeypatch.setattr(observe, "Compared", observe.namedtuple("Compared", compared))
     assert "`batch`" in explore(SPEC, PAIR.adapter).adapter_error
+
+
+def test_a_new_field_of_the_models_answer_is_the_adapters_error_until_it_is_read(monkeypatch):
+    newer = observe.namedtuple("Effect", [*state.Effect._fields, "attempt"], defaults=[(), (), 0])
+    monkeypatch.setattr(answers, "model", SimpleNamespace(**{**vars(state), "Effect": newer}))
+    assert "`attempt`" in explore(SPEC, PAIR.adapter).adapter_error

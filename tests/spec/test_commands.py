@@ -97,3 +97,11 @@ def test_a_mistake_in_the_options_is_named(onceward, example, arguments, said):
     example("lease.py", "class Lease(", "class Lease((", to="broken.py")
     ran = onceward("check", *arguments, "--jobs=1")
     assert (ran.status, said in ran.errors) == (2, True)
+
+
+def test_a_step_that_never_ends_does_not_hang_its_replay(onceward, example):
+    example("lease.py", "return token == self.newest", "while True: pass")
+    (onceward.cwd / "t.yaml").write_text(STORY)
+    impatient = onceward.edited(("spec/pool.py", "signal.ITIMER_PROF: 20", "signal.ITIMER_PROF: 0.3"))
+    ran = impatient("replay", "t.yaml", *LEASE)
+    assert (ran.status, "At step 4 the implementation failed: TimeoutError" in ran.out) == (1, True)

@@ -7,41 +7,40 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
-from onceward.cli.options import ModelOnly
-from onceward.cli.sources import IMPL_TIMEOUT, Impl, ImplCommand, ImplTimeout, Source, SpecOption
-from onceward.cli.terminal import EXIT_STATUS, AsJson, fail, print_json, say
+from onceward.cli.options import SOURCE, Options, taking
+from onceward.cli.sources import Source
+from onceward.cli.terminal import EXIT_STATUS, fail, print_json, say
 from onceward.cli.tree import PACKAGE
 
 if TYPE_CHECKING:
     from onceward.spec.playback import Playback
+    from onceward.spec.report import Verdict
     from onceward.spec.scenario import Scenario
     from onceward.spec.target import Pair
 
 
+@taking("model_only", "as_json", *SOURCE)
 def scenario(
+    options: Options,
     files: Annotated[
         list[Path] | None, Argument(help="Files, or folders of them.", show_default="specs/scenarios")
     ] = None,
-    model_only: ModelOnly = False,
-    as_json: AsJson = False,
-    spec: SpecOption = None,
-    impl: Impl = None,
-    impl_cmd: ImplCommand = None,
-    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Run written steps, and print each answer with the rule behind it."""
-    source = Source(spec, impl, impl_cmd, impl_timeout)
-    if spec and not files:
+    source, model_only = options.source, options.model_only
+    if options.spec and not files:
         fail("name the scenario files of that spec, or a folder of them")
     tree, paths = source.enter(), []
     for path in files or [PACKAGE / "specs/scenarios"]:
         paths += (
             (sorted(path.rglob("*.y*ml")) or fail(f"{path} holds no .yaml file")) if path.is_dir() else [path]
         )
-    _finish(source, tree, {path: _play(source, path, model_only) for path in paths}, as_json)
+    _finish(source, tree, {path: _play(source, path, model_only) for path in paths}, options.as_json)
 
 
+@taking("model_only", "as_json", *SOURCE)
 def replay(
+    options: Options,
     trace: Annotated[Path, Argument(help="A trace that a check saved.")],
     itf: Annotated[Path | None, Option(metavar="FILE", help="Also write it as ITF, to a *.itf.json.")] = None,
     mermaid: Annotated[
@@ -50,23 +49,20 @@ def replay(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page that steps through it.")
     ] = None,
-    model_only: ModelOnly = False,
-    as_json: AsJson = False,
-    spec: SpecOption = None,
-    impl: Impl = None,
-    impl_cmd: ImplCommand = None,
-    impl_timeout: ImplTimeout = IMPL_TIMEOUT,
 ) -> None:
     """Run a saved counterexample again. It passes once the fault is fixed."""
-    source = Source(spec, impl, impl_cmd, impl_timeout)
-    tree, playback = source.enter(), _play(source, trace, model_only, lenient=True)
+    source, model_only = options.source, options.model_only
+    tree = source.enter()
     from onceward.spec.exports import as_itf, as_mermaid
+    from onceward.spec.pool import ending_a_stall
 
+    with ending_a_stall():
+        playback = _play(source, trace, model_only, lenient=True)
     title, machine, *_ = playback.scenario
     if itf:
         _write(itf, json.dumps(as_itf(title, machine, playback.all_steps), indent=1), trace)
     if mermaid:
-        broken = f"broken: {', '.join(playback.violation.rules)}" if playback.violation else ""
+        broken = f"broken: {playback.violation.title()}" if playback.violation else ""
         _write(
             mermaid,
             as_mermaid(
@@ -83,7 +79,7 @@ def replay(
             as_viewer(Trace(playback, None if model_only else _pair_of(source, playback.scenario))),
             trace,
         )
-    _finish(source, tree, {trace: playback}, as_json)
+    _finish(source, tree, {trace: playback}, options.as_json)
 
 
 def _write(path: Path, text: str, source: Path) -> None:
@@ -114,21 +110,21 @@ def _pair_of(source: Source, written: "Scenario") -> "Pair":
 
 
 def _finish(source: Source, tree: Path, playbacks: "dict[Path, Playback]", as_json: bool) -> NoReturn:
-    failed = [path for path, playback in playbacks.items() if not playback.holds]
-    verdict = "violation" if failed else "pass"
+    failed = [path for path, it in playbacks.items() if not it.holds]
+    gaps = [f"{path}: {it.gap}" for path, it in playbacks.items() if it.gap]
+    verdict: Verdict = "violation" if failed else "incomplete" if gaps else "pass"
     if as_json:
         scenarios = [{"file": str(path), **_as_json(playback)} for path, playback in playbacks.items()]
-        print_json({"verdict": verdict, "tree": str(tree), "scenarios": scenarios})
+        print_json({"verdict": verdict, "gaps": gaps, "tree": str(tree), "scenarios": scenarios})
     else:
+        display, held = source.display(), sum(it.verdict == "pass" for it in playbacks.values())
+        display.gaps(gaps, in_full=True)
         for playback in playbacks.values():
             _show(source, playback)
         say(f"tree {tree}")
         for path in failed if len(playbacks) > 1 else ():
             say(f"failed: {path}")
-        say(
-            f"{verdict.upper()}: {len(playbacks) - len(failed)} of {len(playbacks)} held",
-            "bold red" if failed else "bold green",
-        )
+        display.verdict(verdict, f": {held} of {len(playbacks)} held")
     raise typer.Exit(EXIT_STATUS[verdict])
 
 
@@ -141,8 +137,8 @@ def _show(source: Source, playback: "Playback") -> None:
     else:
         source.display().steps(playback.rows, playback.rules)
     show_refusals(source.display(), playback.scenario.machine, playback.all_steps)
-    if playback.cut_short:
-        say(f"The trace can no longer be followed, at {playback.cut_short}\n", "yellow")
+    if playback.drift:
+        say(f"The model has changed since this was saved. At {playback.drift}\n", "yellow")
     if playback.surprise:
         say(f"{playback.surprise}\n", "bold red")
 
@@ -154,7 +150,7 @@ def _as_json(playback: "Playback") -> dict[str, Any]:
 
     return {
         "title": playback.scenario.title,
-        "holds": playback.holds,
+        "holds": playback.verdict == "pass",
         "steps": [
             {**asdict(row), "rules": rules} for row, rules in zip(playback.rows, playback.rules, strict=True)
         ],
@@ -162,4 +158,5 @@ def _as_json(playback: "Playback") -> dict[str, Any]:
         "refusals": refusals_as_json(playback.scenario.machine, playback.all_steps),
         "unmet": playback.surprise,
         "cut_short": playback.cut_short,
+        "drift": playback.drift,
     }

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from onceward.spec.declarations import Spec
-from onceward.spec.mismatch import Mismatch, explain
+from onceward.spec.mismatch import Mismatch, Unaccepted, explain
 from onceward.spec.values import (
     classes_in,
     fields_of,
@@ -92,6 +92,11 @@ class Machine:
         return (
             None if any(self.is_same(action, it) for it in self.enabled(state)) else "it is not enabled now"
         )
+
+    def obstacle(self, state: Hashable, action: Any) -> str | None:
+        """The model's own objection. It may be ahead of the implementation, or that may be at fault."""
+        objection = self.objection(state, action)
+        return None if isinstance(objection, Unaccepted) else objection
 
     def as_observed(self, step: Any, answer: Any, observed: Any) -> Any:
         """The step as the implementation took it, for the rules to judge."""

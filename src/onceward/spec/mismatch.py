@@ -29,6 +29,10 @@ class AdapterError(Exception):
     """The adapter, or the program behind it, does not keep to the interface."""
 
 
+class Unaccepted(str):
+    """An objection to a step that the model can take, but whose input today's implementation turns down."""
+
+
 def explain(error: BaseException) -> str:
     """The exception, and the last place on its way that is neither the engine's nor a library's."""
     frames = [it for it in traceback.extract_tb(error.__traceback__) if is_the_authors(Path(it.filename))]

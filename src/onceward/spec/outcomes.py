@@ -8,11 +8,11 @@ from typing import Any, Literal
 from attrs import Factory, asdict, define, field, frozen
 
 from onceward.spec import scenario
-from onceward.spec.machine import Machine
+from onceward.spec.machine import Machine, by_name
 from onceward.spec.mismatch import Culprit
 from onceward.spec.moves import Route
 from onceward.spec.rules import reasons
-from onceward.spec.shrink import Failure, shrink
+from onceward.spec.shrink import Failure, attempt, shrink
 from onceward.spec.target import Target
 from onceward.spec.values import Difference, differences, show_named
 
@@ -101,11 +101,36 @@ def violation_of(target: Target, failure: Failure) -> Violation:
         is_sound = found.step and found.culprit == "kernel"
         lines.append(scenario.Line(action, scenario.headline(found.step.answer) if is_sound else None))
     title = f"Counterexample to {', '.join(found.rules)}" if found.rules else "Counterexample"
-    trace = scenario.dump(scenario.Scenario(title, machine, lines)) if lines else None
+    trace = scenario.dump(
+        scenario.Scenario(title, machine, lines), stands_alone=_stands_alone(target, failure)
+    )
     answer = _answer_in(machine, found.actual_step) if found.actual_step else None
     note = reasons(machine.spec.book, found.rules, found.actual_step or found.step)
     return Violation(
         found.culprit, found.rules, rows, answer, found.differences, found.error, trace, failure.actions, note
+    )
+
+
+def _stands_alone(target: Target, failure: Failure) -> bool:
+    """Whether a scenario's set-up says all that the failure needs of its scope."""
+    spec, scope = target.machine.spec, target.machine.scope
+    if spec.staging is None or all(it.scope != scope for it in by_name(spec).values()):
+        return True
+    try:
+        staged = Machine(spec, spec.staging.scope_of(spec.staging.setup_of(scope)))
+        state = staged.initial()
+        for step in failure.steps:
+            if staged.obstacle(state, step.action):
+                return False
+            if (again := staged.step(state, step.action)).answer != step.answer:
+                return False
+            state = again.after
+        if any(staged.obstacle(state, it) for it in failure.last):
+            return False
+    except Exception:  # The kernel, which vets a set-up, may be what is at fault.
+        return False
+    return failure.mismatch.culprit != "model" or bool(
+        attempt(Target(staged, only=target.only), failure.actions)
     )
 
 

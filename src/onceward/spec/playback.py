@@ -1,16 +1,19 @@
 """Plays a scenario on the model, and on each adapter of the implementation."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from attrs import Factory, define
 
 from onceward.spec import progress
 from onceward.spec.decisions import codes_in
+from onceward.spec.graph import Graph
 from onceward.spec.machine import Machine
-from onceward.spec.mismatch import Mismatch
+from onceward.spec.mismatch import Mismatch, explain
 from onceward.spec.outcomes import Row, Violation, row_of, violation_of
 from onceward.spec.plain import action_to_plain
+from onceward.spec.report import Verdict
 from onceward.spec.rules import RuleBook
 from onceward.spec.scenario import Scenario, ScenarioError, Written, refuse_a_misspelt_expect, unmet
 from onceward.spec.shrink import Failure
@@ -28,6 +31,8 @@ class Playback:
     violation: Violation | None = None
     surprise: str | None = None  # An expectation that was not met.
     cut_short: str | None = None
+    gap: str | None = None  # What was not examined.
+    drift: str | None = None  # The first answer that is not the one in a saved trace.
     faulty_step: Any = None
 
     @property
@@ -40,14 +45,19 @@ class Playback:
 
     @property
     def holds(self) -> bool:
+        """As far as it went."""
         return not (self.violation or self.surprise)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "violation" if not self.holds else "incomplete" if self.gap else "pass"
 
 
 def play(scenario: Scenario, pair: Pair | None = None, *, lenient: bool = False) -> Playback:
     """Without a `pair`, on the model alone. Raises `ScenarioError` at a step that cannot be taken.
 
     A lenient playback only asks whether a fault is still there. Mending the model may have changed the
-    answers on the way to it, or closed that way altogether, and neither is held against it.
+    answers on the way to it, which is not held against it, or closed that way, which leaves it incomplete.
     """
     if scenario.ending:  # Asked first, or another rule that breaks on the way would hide it.
         alone = _play(scenario, Target(scenario.machine, only=frozenset([scenario.ending.rule])), lenient)
@@ -57,34 +67,41 @@ def play(scenario: Scenario, pair: Pair | None = None, *, lenient: bool = False)
     adapters = [it for it in (pair.adapter, pair.fuzz_adapter) if it] if pair else []
     for new_adapter in adapters or [None]:  # type: ignore[list-item]
         playback = _play(scenario, Target(scenario.machine, new_adapter), lenient)
-        if not playback.holds:
+        if playback.verdict != "pass":
             break
     return playback
 
 
 def _play(scenario: Scenario, target: Target, lenient: bool) -> Playback:
     playback, oracle, machine, last = Playback(scenario), target.oracle(), scenario.machine, tuple[Any, ...]()
+    is_vetted = target.new_adapter is not None and not lenient  # A slip of the pen is not the kernel's fault.
     try:
         with target.adapter() as adapter:
             state = machine.initial()
             for written, expect, place in scenario.lines:
                 try:
-                    last, objection = _meant(machine, state, written)
+                    last, objection = _meant(machine, state, written, is_vetted)
                 except ValueError as error:
                     raise ScenarioError(f"{place}: {error}") from None
                 if objection:
                     playback.cut_short = f"{place}: {objection}{_last_refusal(playback.steps)}"
                     if lenient and playback.steps:
+                        rest = f"past step {len(playback.steps)} of {len(scenario.lines)}"
+                        playback.gap = f"the trace cannot be followed {rest}; {playback.cut_short}"
                         return playback
                     raise ScenarioError(playback.cut_short)
-                earlier = oracle.witnessed.copy()
+                earlier, fingerprint = oracle.witnessed.copy(), machine.fingerprint(state)
                 step = oracle.take(state, adapter, last[0])
+                machine.fingerprint(state, fingerprint)
                 state, last = step.after, ()
                 playback.steps.append(step)
                 playback.rules.append(_behind(machine.spec.book, step.answer, oracle.witnessed - earlier))
-                if not lenient and (problem := unmet(expect, step.answer)):
+                if (problem := unmet(expect, step.answer)) and not lenient:
                     playback.surprise = f"{place}: {problem}"
                     return playback
+                playback.drift = playback.drift or (problem and f"{place}: {problem}")
+        if lenient:
+            _look_around(machine, state, playback.steps[-1:])
         if scenario.ending:
             playback.violation = progress.shown_by(machine, playback.steps, scenario.ending)
     except Mismatch as mismatch:
@@ -94,13 +111,30 @@ def _play(scenario: Scenario, target: Target, lenient: bool) -> Playback:
     if scenario.rule and not oracle.witnessed[scenario.rule]:
         hard_case = machine.spec.book.rules[scenario.rule].hard_case
         playback.surprise = f"no step reaches the hard case of {scenario.rule}: {hard_case}"
+    if not (scenario.lines or lenient):
+        playback.gap = "it has no steps"
     return playback
 
 
-def _meant(machine: Machine, state: Any, written: Any) -> tuple[tuple[Any, ...], str | None]:
+def _look_around(machine: Machine, state: Any, last_steps: list[Any]) -> None:
+    """What a search does in a state, apart from judging steps, can fail too. Raises `Mismatch`."""
+    fingerprint = machine.fingerprint(state)
+    try:
+        graph = Graph(machine)
+    except Exception as error:
+        raise Mismatch("model", [], error=explain(error)) from None
+    for step in last_steps:
+        graph.add(0, step)
+    for action in machine.enabled(state):
+        with suppress(Mismatch):  # That would be another trace's fault.
+            machine.step(state, action)
+    machine.fingerprint(state, fingerprint)
+
+
+def _meant(machine: Machine, state: Any, written: Any, is_vetted: bool) -> tuple[tuple[Any, ...], str | None]:
     """The action, or why there is none. Raises ValueError if the file is at fault."""
     if not isinstance(written, Written):
-        objection = machine.objection(state, written)
+        objection = (machine.objection if is_vetted else machine.obstacle)(state, written)
         return (written,), objection and f"cannot {action_to_plain(written)['do']}: {objection}"
     enabled = machine.enabled(state)
     meant = {repr(it): it for it in enabled if written.means(it)}

@@ -117,10 +117,25 @@ def _start_worker(progress: Any, scratch: str) -> None:
     global _progress
     _progress = progress
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
-    signal.signal(signal.SIGALRM, _stalled)
-    signal.signal(signal.SIGPROF, _stalled)
+    _answer_stalls()
     # The parent removes this folder, even after killing a worker in the middle of a job.
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
+
+
+@contextmanager
+def ending_a_stall() -> Iterator[None]:
+    """For a short piece of work in this process, which may hold a step that never ends."""
+    _answer_stalls()
+    _watch_for_stalls(True)
+    try:
+        yield
+    finally:
+        _watch_for_stalls(False)
+
+
+def _answer_stalls() -> None:
+    signal.signal(signal.SIGALRM, _stalled)
+    signal.signal(signal.SIGPROF, _stalled)
 
 
 def _stalled(signal_number: int, frame: object) -> None:

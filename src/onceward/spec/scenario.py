@@ -107,17 +107,18 @@ def _unmet_fields(expect: Any, value: Any, path: str) -> str | None:
     return None
 
 
-def dump(scenario: Scenario) -> str:
+def dump(scenario: Scenario, *, stands_alone: bool = True) -> str:
+    """It has a `setup` of its own if the spec allows that. Otherwise it names its scope."""
     machine, spec = scenario.machine, scenario.machine.spec
     start: dict[str, Any] = {"scope": machine.name} if spec.scopes else {}
     if spec.writers and spec.writers.count:
         start["writers"] = spec.writers.count
     if ending := scenario.ending:  # It speaks of all that may come next, which only a scope says.
         start |= {"breaks": ending.rule} | ({"loop_from": ending.loop_from} if ending.loop_from else {})
-    elif spec.staging:
+    elif spec.staging and stands_alone:
         start = {"setup": _flow(to_plain(spec.staging.setup_of(machine.scope)))}
     steps = [
-        _flow(action_to_plain(action) | ({} if expect is None else {"expect": expect}))
+        _flow(action_to_plain(action) | ({"expect": expect} if _is_stated(spec, expect) else {}))
         for action, expect, _ in scenario.lines
     ]
     yaml, text = YAML(), io.StringIO()
@@ -131,6 +132,12 @@ def dump(scenario: Scenario) -> str:
 def of_steps(title: str, machine: Machine, steps: Iterable[Any]) -> str:
     """A file that takes these steps, and expects the answers that they got."""
     return dump(Scenario(title, machine, [Line(it.action, headline(it.answer)) for it in steps]))
+
+
+def _is_stated(spec: Spec[Any], expect: Any) -> bool:
+    """A code that the model gives but does not list would be taken for a misspelling."""
+    listed = spec.staging.headlines if spec.staging and isinstance(expect, str) else ()
+    return expect is not None and (expect in listed or not listed)
 
 
 def _flow(fields: Mapping[str, Any]) -> CommentedMap:
@@ -155,8 +162,6 @@ def parse_step(spec: Spec[Any], text: str, place: str) -> Line:
 
 def _parse(data: Any, path: Path, specs: Sequence[Spec[Any]]) -> Scenario:
     if not isinstance(data, dict) or not isinstance(data.get("steps"), list):
-        raise ValueError("a scenario is a mapping with a list of `steps`")
-    if not (data["steps"] or "breaks" in data):
         raise ValueError("a scenario is a mapping with a list of `steps`")
     for field in data:
         _choose("field", field, dict.fromkeys(FIELDS))

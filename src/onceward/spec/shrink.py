@@ -29,7 +29,7 @@ def attempt(target: Target, actions: Sequence[Any], *, is_a_history: bool = Fals
         with target.adapter() as adapter:
             state = machine.initial()
             for action in actions:
-                if is_a_history or not machine.objection(state, action):
+                if is_a_history or not machine.obstacle(state, action):
                     last = (action,)
                     steps.append(oracle.take(state, adapter, action))
                     state, last = steps[-1].after, ()

@@ -55,7 +55,7 @@ def _crashes_at(stage: str) -> Any:
 def describe(step: Step) -> tuple[str, str, str]:
     action, answer = step.action, step.answer
     who = "worker" if isinstance(action, Resume | Make | Record | Crash) else "operator"
-    told = [f"{name}={getattr(action, name)}" for name in action.__match_args__[1:]]
+    told = [f"{name}={getattr(action, name)}" for name in action.__match_args__ if name != "effect"]
     did = " ".join([type(action).__name__.lower(), getattr(action, "effect", ""), *told]).strip()
     claims = f", claims {', '.join(step.claimed)}" if step.claimed else ""
     return who, did, (answer.code or answer.status) + claims

@@ -7,11 +7,26 @@ from onceward.model.authority.state import Answer, Call, Operation, Report, Worl
 from onceward.spec.plain import to_plain
 from onceward.spec.values import show
 
-# An operation's other arguments are shown by name.
-IN_WORDS = (
-    *("name", "node", "nodes", "effects", "together", "causes", "scope"),
-    *("effect_id", "happened", "graph", "claims", "requires"),
-)
+# The fields that have words of their own. Any other, such as a new one, is shown by name.
+IN_WORDS = {
+    "Operation": (
+        "name",
+        "node",
+        "nodes",
+        "effects",
+        "together",
+        "causes",
+        "scope",
+        "graph",
+        "claims",
+        "requires",
+    ),
+    "Effect": ("id", "effect_class", "paths", "reserve", "payload"),
+    "RepairScope": ("node_ids", "allowed_paths"),
+    "Graph": ("fields", "source", "candidate_id"),
+    "NewNode": ("name",),
+    "Report": ("kind", "usage", "cause", "paths", "value", "advanced"),
+}
 TAMPERINGS = {
     "none": "with no permit",
     "forged": "with a forged permit",
@@ -22,7 +37,14 @@ TAMPERINGS = {
 
 
 def describe(step: Step) -> tuple[str, str, str]:
-    return step.writer or "", _deed(step), _answer(step.answer)
+    others = _by_name(step.action, "writer", "peer", "how", "operation", "reports")
+    return step.writer or "", " ".join([_deed(step), *others]), _answer(step.answer)
+
+
+def _by_name(record: object, *in_words: str) -> list[str]:
+    """Its other fields, unless they are at their defaults."""
+    in_words += IN_WORDS.get(type(record).__name__, ())
+    return [f"{name} {show(it)}" for name, it in to_plain(record).items() if name not in in_words]
 
 
 def stored(world: World) -> dict[str, object]:
@@ -77,7 +99,7 @@ def _deed(step: Step) -> str:
         actions.Restart: "every process restarts",
         actions.Look: "status is asked for",
         actions.Wait: "a year passes",
-    }[type(step.action)]
+    }.get(type(step.action), type(step.action).__name__)
 
 
 def _amounts(amounts: Mapping[str, object]) -> str:
@@ -86,24 +108,26 @@ def _amounts(amounts: Mapping[str, object]) -> str:
 
 def _operation(operation: Operation) -> str:
     details = [
-        " ".join([effect.effect_class, "effect", effect.id, *effect.paths])
+        " ".join([effect.effect_class, "effect", effect.id, *effect.paths, *_by_name(effect)])
         + (f" reserving {_amounts(effect.reserve)}" if effect.reserve else "")
         + (f" with payload {effect.payload!r}" if effect.payload else "")
         for effect in operation.effects
     ]
     details += operation.causes
-    if operation.effect_id:
+    ruling = ("effect_id", "happened") if operation.effect_id else ()
+    if ruling:
         details.append(f"{operation.effect_id} {'happened' if operation.happened else 'did not happen'}")
     if operation.together:
         details.append("together")
-    if operation.scope:
-        details.append(f"scope {' '.join(operation.scope.node_ids + operation.scope.allowed_paths)}")
+    if scope := operation.scope:
+        details.append(" ".join(["scope", *scope.node_ids, *scope.allowed_paths, *_by_name(scope)]))
     if graph := operation.graph:
         details.append(f"graph of {_amounts(graph.fields)} from {graph.source} {graph.candidate_id}")
+        details += _by_name(graph)
     details += [f"claiming {_amounts(claim)}" for claim in operation.claims]
-    details += [new.name for new in operation.nodes]
+    details += [" ".join([new.name, *_by_name(new)]) for new in operation.nodes]
     details += [f"requiring {field}" for field in operation.requires]
-    details += [f"{name} {show(it)}" for name, it in to_plain(operation).items() if name not in IN_WORDS]
+    details += _by_name(operation, *ruling)
     words = f"{operation.name} node {operation.node}" if operation.node else operation.name
     return f"{words} [{', '.join(details)}]" if details else words
 
@@ -116,8 +140,9 @@ def _report(call: Call, report: Report) -> str:
         *(f"modified {path}" for path in report.paths),
     ]
     details += [
-        f"value {report.value!r}" if report.value else None,
+        f"value {report.value!r}" if report.value is not None else None,
         None if report.advanced else "no advance",
+        *_by_name(report),
     ]
     return f"{call.verb}s {call.effect.id}: {', '.join(filter(None, details))}"
 

@@ -31,6 +31,8 @@ def with_observed(world: model.World, observed: Observed) -> model.World:
         if permit and name in observed.standings:
             permit = permit._replace(standing=observed.standings[name])
             writers = writers.put(name, model.Writer(permit, attempt))
+        elif permit:  # The kernel refused it.
+            writers = writers.put(name, model.Writer())
     return world._replace(subject=observed.subject, writers=writers)
 
 

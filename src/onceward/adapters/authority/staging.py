@@ -1,5 +1,6 @@
 """How a scenario sets the authority runtime up, and which steps it may take."""
 
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, get_args, get_type_hints
 
 from attrs import evolve, frozen
@@ -7,15 +8,17 @@ from attrs import evolve, frozen
 from onceward.adapters.authority import translation, variations
 from onceward.adapters.authority.disks import SCOPE_ON, store_of
 from onceward.adapters.scratch import Store
-from onceward.kernel.authority.dimensions import parse_amounts
-from onceward.kernel.authority.requests import CAUSES
+from onceward.kernel.authority import dimensions
 from onceward.kernel.errors import InvalidInput
 from onceward.model.authority import actions, enabled
 from onceward.model.authority.actions import Scope
-from onceward.model.authority.state import Answer, Canon, Code, Globs, Limits, Report, World
+from onceward.model.authority.state import Answer, Canon, Code, Globs, Limits, Probed, Report, World
+from onceward.model.authority.transitions.budgets import DIMENSIONS
+from onceward.model.authority.transitions.lifecycle import ALLOWLIST, OPERATIONS
 from onceward.model.authority.values import EMPTY, Table
 from onceward.runner.kernel import Kernel
 from onceward.spec.declarations import Staging
+from onceward.spec.mismatch import Unaccepted
 
 NEEDS = {
     actions.Issue: "no run under way",
@@ -60,9 +63,31 @@ def scope_of(setup: Setup) -> Scope:
         allowed_paths=setup.allowed_paths,
         canon=Canon(setup.openspec, setup.git_candidate),
     )
+    named = [name for limits in (setup.limits, *setup.nodes.values()) for name in limits]
+    _refuse_unknown("dimension", named, DIMENSIONS)
+    if set(named) <= dimensions.DIMENSIONS.keys() and (why := _unaccepted(lambda: _create(scope))):
+        raise ValueError(why)
+    return scope
+
+
+def _create(scope: Scope) -> None:
     with Kernel.open("memory://") as kernel:
         translation.create(kernel, scope)
-    return scope
+
+
+def _unaccepted(give: Callable[[], object]) -> Unaccepted | None:
+    """Why the kernel turns an input down. If it fails in any other way, playing the step will show that."""
+    try:
+        give()
+    except Exception as error:
+        return Unaccepted(error.detail) if isinstance(error, InvalidInput) else None
+    return None
+
+
+def _refuse_unknown(noun: str, names: Iterable[str | None], known: Collection[str]) -> None:
+    for name in names:
+        if name is not None and name not in known:
+            raise ValueError(f"the model has no {noun} {name!r:.60}; it has {', '.join(known)}")
 
 
 def objection(scope: Scope, world: World, action: Any) -> str | None:
@@ -70,11 +95,19 @@ def objection(scope: Scope, world: World, action: Any) -> str | None:
         if name is not None and name not in world.writers:
             return f"there is no writer {name!r}; there are {', '.join(world.writers)}"
     try:
-        if _is_possible(scope, world, action):
-            return None
-    except InvalidInput as error:
-        return error.detail
+        is_possible = _is_possible(scope, world, action)
+    except ValueError as error:
+        return str(error)
+    if is_possible:
+        return _unaccepted(lambda: _translate(action))
     return f"{action.writer} needs {NEEDS[type(action)]}" if type(action) in NEEDS else "a run is under way"
+
+
+def _translate(action: Any) -> None:
+    if isinstance(action, actions.Issue):
+        translation.kernel_operation(action.operation)
+    for report in action.reports if isinstance(action, actions.Execute) else ():
+        dimensions.parse_amounts("usage", report.usage)
 
 
 def _is_possible(scope: Scope, world: World, action: Any) -> bool:
@@ -82,8 +115,12 @@ def _is_possible(scope: Scope, world: World, action: Any) -> bool:
         case actions.Look() | actions.Wait():
             return True
         case actions.Issue(writer, operation):
-            translation.kernel_operation(operation)
-            return operation.name != "status" and not world.writers[writer].attempt
+            _refuse_unknown("operation", [operation.name], OPERATIONS)
+            _refuse_unknown("cause", operation.causes, ALLOWLIST)
+            _refuse_unknown(
+                "dimension", [name for it in operation.effects for name in it.reserve], DIMENSIONS
+            )
+            return not world.writers[writer].attempt
         case actions.Share(writer, peer):
             return writer != peer and not world.writers[writer].attempt and bool(world.writers[peer].permit)
         case actions.Execute(writer, reports):
@@ -97,18 +134,17 @@ def _is_possible(scope: Scope, world: World, action: Any) -> bool:
 
 
 def _answers(verb: str, report: Report) -> bool:
-    parse_amounts("usage", report.usage)
-    if report.cause not in (None, *CAUSES):
-        raise InvalidInput("invalid-argument", f"a cause is one of {', '.join(CAUSES)}")
+    _refuse_unknown("dimension", report.usage, DIMENSIONS)
+    _refuse_unknown("cause", [report.cause], ALLOWLIST)
     if report.kind == "no-usage" and report.value not in (None, *translation.BAD_USAGES):
-        raise InvalidInput(
-            "invalid-argument", f"a no-usage report's value is one of {', '.join(translation.BAD_USAGES)}"
-        )
-    if report.kind not in ("done", "failed") and (report.usage or report.paths):
-        raise InvalidInput("invalid-argument", f"a report of kind {report.kind} has no usage or paths")
+        raise ValueError(f"a no-usage report's value is one of {', '.join(translation.BAD_USAGES)}")
+    if report.kind in ("raised", "no-usage", "nothing-to-undo", *get_args(Probed)) and (
+        report.usage or report.paths
+    ):
+        raise ValueError(f"a report of kind {report.kind} has no usage or paths")
     if report.kind == "nothing-to-undo":
         return verb == "compensate"
-    return (verb == "probe") == (report.kind in translation.PROBE_ANSWERS)
+    return (verb == "probe") == (report.kind in get_args(Probed))
 
 
 STAGING = Staging(Setup, setup_of, scope_of, get_args(actions.Action), objection, HEADLINES, variations.vary)

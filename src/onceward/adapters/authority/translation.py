@@ -304,8 +304,8 @@ def entry(it: state.Entry, fences: Fences, value: Callable[[state.Entry], str | 
 
 
 def refusal(error: Refused | StoreError) -> model.Answer:
-    dimension, budget_code = getattr(error, "dimension", None), getattr(error, "budget_code", None)
-    return model.Answer("blocked", error.code, dimension, budget_code)
+    said = {name: getattr(error, name) for name in model.Answer._fields if hasattr(error, name)}
+    return model.Answer("blocked", **said)
 
 
 def answer(it: Result, *, committed: bool, receipt: str | None) -> model.Answer:

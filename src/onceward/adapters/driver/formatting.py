@@ -43,7 +43,11 @@ def describe(step: Step) -> tuple[str, str, str]:
     if isinstance(action, actions.Input):
         stage, action = STAGES[action.via], evolve(action, via="submit")
     details = show(action).removesuffix("()")
-    return who, f"{DEEDS[type(action)]} {details}".rstrip() + stage, _answer(step.answer)
+    return (
+        who,
+        f"{DEEDS.get(type(action), type(action).__name__)} {details}".rstrip() + stage,
+        _answer(step.answer),
+    )
 
 
 def stored(state: State) -> dict[str, object]:
