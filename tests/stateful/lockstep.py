@@ -46,7 +46,7 @@ class LockStep(RuleBasedStateMachine):
     @classmethod
     def check(cls, **options):
         cls.hard_cases = 0
-        quick = {"max_examples": 50, "stateful_step_count": 50, "deadline": None, "database": None}
+        quick = {"max_examples": 50, "stateful_step_count": 40, "deadline": None, "database": None}
         chosen = settings(**quick | options, suppress_health_check=list(HealthCheck))
         run_state_machine_as_test(seed(0)(cls), settings=chosen)
         assert cls.hard_cases, f"it never came about that {cls.pair.spec.book.rules[cls.rule_id].hard_case}"

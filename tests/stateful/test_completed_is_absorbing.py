@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
-from onceward.model.authority.actions import Disconnect, Execute, Record, Run
+from onceward.model.authority.actions import Disconnect, Execute, Record
 from onceward.model.authority.state import Effect, Report
 from onceward.model.authority.values import Table
 from stateful.lockstep import LockStep, new_work, next_step
@@ -21,27 +21,24 @@ class CompletedIsAbsorbing(LockStep):
         super().__init__()
         self.values = {}  # Of each effect that has been seen completed.
 
-    def go_on(self, writer):
+    def go_on(self, writer, steps):
         work = new_work(self.state, "a", Effect(f"e{len(self.values)}", "idempotent-keyed"))
-        self.do(next_step(self.state, writer, work, Report("done", value="first")))
-
-    @rule(writer=st.sampled_from("AB"))
-    def begin_the_effect_and_lose_the_lock(self, writer):
-        if not self.state.writers[writer].attempt:
-            self.go_on(writer)
-            self.do(Run(writer))
-            self.do(Disconnect(writer))
-
-    @rule()
-    def take_over(self):
-        self.go_on("C")
+        for _ in range(steps):
+            self.do(next_step(self.state, writer, work, Report("done", value="first")))
 
     @rule(writer=st.sampled_from("AB"), report=LATE_REPORTS)
-    def report_late(self, writer, report):
+    def lose_the_lock_or_report_late(self, writer, report):
         attempt = self.state.writers[writer].attempt
-        if attempt and attempt.calls[0].effect.id in self.values:
+        if not attempt:
+            self.go_on(writer, steps=2)
+            self.do(Disconnect(writer))
+        elif attempt.calls[0].effect.id in self.values:
             self.do(Execute(writer, (report,)))
             self.do(Record(writer))
+
+    @rule(steps=st.sampled_from([4, 3, 2, 1]))
+    def take_over(self, steps):
+        self.go_on("C", steps)
 
     @invariant()
     def completed_stays_completed(self):

@@ -29,7 +29,7 @@ UNSHRUNK = [Phase.generate]
 def test_a_planted_fault_is_caught(monkeypatch, machine, fault, invariant):
     plant_here(monkeypatch, next(it for it in listed(in_model=False) if it.number == fault))
     with pytest.raises(AssertionError) as caught:
-        machine.check(phases=UNSHRUNK, report_multiple_bugs=False)
+        machine.check(max_examples=300, phases=UNSHRUNK, report_multiple_bugs=False)
     assert caught.traceback[-1].name == invariant
 
 

@@ -1,7 +1,7 @@
 """PERMIT-1: a permit authorises at most one commit, across threads, processes and restarts."""
 
 from hypothesis import strategies as st
-from hypothesis.stateful import invariant, rule
+from hypothesis.stateful import initialize, invariant, rule
 
 from onceward.model.authority.actions import Issue, Restart, Run, Share
 from onceward.model.authority.state import Operation
@@ -22,23 +22,27 @@ class SingleUsePermits(LockStep):
         self.permit_of = {}  # Each writer's, by number.
         self.answers = []  # For each permit, the answer each time that it was presented.
 
-    @rule(writer=WRITERS, peer=WRITERS)
-    def get_a_permit_or_copy_one(self, writer, peer):
-        if self.do(Share(writer, peer)):
-            self.permit_of[writer] = self.permit_of[peer]
-        else:
-            self.do(Issue(writer, Operation(NEXT_MOVE[self.state.subject.nodes["a"].phase], "a")))
-            self.permit_of[writer] = len(self.answers)
-            self.answers.append([])
+    @initialize()
+    def hand_out_permits(self):
+        for writer in "AB":
+            self.ask_for_a_permit(writer, after_a_restart=False)
 
-    @rule(writer=WRITERS)
-    def present_it(self, writer):
-        if self.do(Run(writer)):
-            self.answers[self.permit_of[writer]].append(self.answer)
+    @rule(writer=WRITERS, after_a_restart=st.booleans())
+    def ask_for_a_permit(self, writer, after_a_restart):
+        if after_a_restart:
+            self.do(Restart())
+        self.do(Issue(writer, Operation(NEXT_MOVE[self.state.subject.nodes["a"].phase], "a")))
+        self.permit_of[writer] = len(self.answers)
+        self.answers.append([])
 
-    @rule()
-    def restart_every_process(self):
-        self.do(Restart())
+    @rule(writer=WRITERS, whose=WRITERS, after_a_restart=st.booleans())
+    def present_a_permit(self, writer, whose, after_a_restart):
+        if after_a_restart:
+            self.do(Restart())
+        if self.do(Share(writer, whose)):
+            self.permit_of[writer] = self.permit_of[whose]
+        self.do(Run(writer))
+        self.answers[self.permit_of[writer]].append(self.answer)
 
     @invariant()
     def a_spent_permit_only_gets_its_first_receipt_again(self):
