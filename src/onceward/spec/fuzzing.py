@@ -54,7 +54,8 @@ def fuzz_from_hard_cases(
             guide.find_witnesses()
             guide.visit_hard_cases()
 
-    return _play(targets, Outcome("fuzz", targets[0].machine.spec.name, name), round, on_progress, begin)
+    outcome = Outcome("fuzz", targets[0].machine.spec.name, name, "onward from them, in the explored scopes")
+    return _play(targets, outcome, round, on_progress, begin)
 
 
 def _play(
