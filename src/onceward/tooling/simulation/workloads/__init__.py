@@ -1,0 +1,1 @@
+"""The outside world of each kind of episode: its callers and operators, who keep the ledger."""
