@@ -18,7 +18,7 @@ _REAL_LOCK, _REAL_RLOCK = threading.Lock, threading.RLock
 LOCK_TYPES = (type(_REAL_LOCK()), type(_REAL_RLOCK()))
 
 
-def _wait(ready: Callable[[], object], timeout: float | None) -> bool:
+def wait(ready: Callable[[], object], timeout: float | None) -> bool:
     until = None if timeout is None or timeout < 0 else RUNTIME.now + timeout
     while not ready():
         if until is not None and RUNTIME.now >= until:
@@ -39,10 +39,17 @@ class Lock:
         else:
             RUNTIME.pause("lock")
             taken = self._real.acquire(False) or (
-                blocking and _wait(lambda: not self._depth, timeout) and self._real.acquire(False)
+                blocking and wait(self.is_free, timeout) and self._real.acquire(False)
             )
         self._depth += taken
         return taken
+
+    def is_free(self) -> bool:
+        """A handler of `fork` may have taken the real lock."""
+        if self._depth or not self._real.acquire(False):
+            return False
+        self._real.release()
+        return True
 
     def release(self) -> None:
         self._real.release()
@@ -60,7 +67,7 @@ class Lock:
 class SimpleQueue(queue.SimpleQueue[Any]):
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         if block and RUNTIME.current:
-            _wait(self.qsize, timeout)
+            wait(self.qsize, timeout)
             block = False
         return super().get(block, timeout)
 
@@ -70,7 +77,7 @@ class Selector(selectors.PollSelector):
         look = super().select
         if RUNTIME.current is None:
             return look(timeout)
-        _wait(lambda: look(0), None if timeout is None else max(timeout, 0))
+        wait(lambda: look(0), None if timeout is None else max(timeout, 0))
         return look(0)
 
 
@@ -83,7 +90,7 @@ def _sleep(seconds: float) -> None:
 
 
 def _join(thread: threading.Thread, timeout: float | None = None) -> None:
-    _wait(lambda: not RUNTIME.is_running(thread), timeout)
+    wait(lambda: not RUNTIME.is_running(thread), timeout)
 
 
 def _is_alive(thread: threading.Thread) -> bool:

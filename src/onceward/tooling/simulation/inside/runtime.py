@@ -33,7 +33,7 @@ class Resume(NamedTuple):
 
     thread: int
     now: float
-    fault: str
+    faults: list[str]
     skip: int  # Minor points to pass without asking.
     work: tuple[int, Callable[..., object], tuple[Any, ...]] | None
 
@@ -53,7 +53,7 @@ class _Thread:
     gate: _thread.LockType = Factory(_thread.allocate_lock)
     ready: Callable[[], object] | None = None
     until: float | None = None
-    fault: str = ""
+    faults: list[str] = Factory(list)
     unscheduled: int = 0
 
 
@@ -63,11 +63,11 @@ class Runtime:
         self.on_fault: dict[str, Callable[[], object]] = {}  # For those that befall the whole process.
         self._threads: dict[int, _Thread] = {}
         self._local = threading.local()
-        self._skip = self._made = 0
+        self._skip = self._made = self._process = 0
 
     def serve(self, connection: Connection) -> NoReturn:
         """Until the process is killed."""
-        self._connection = connection
+        self._connection, self._process = connection, os.getpid()
         self._hand_over(0, "born")
         while True:
             signal.pause()
@@ -75,13 +75,14 @@ class Runtime:
     def go_on_alone(self, connection: Connection) -> None:
         """In a forked child, where only this thread is left."""
         self._connection.close()
+        self._process = os.getpid()
         self._connection, self._threads = connection, {self._local.thread.number: self._local.thread}
 
     @property
     def current(self) -> _Thread | None:
         """None in a thread that the system schedules, as it does those inside a database's client."""
         thread: _Thread | None = getattr(self._local, "thread", None)
-        return thread if thread and not thread.unscheduled else None
+        return thread if thread and not thread.unscheduled and self._process == os.getpid() else None
 
     @contextmanager
     def unscheduled(self) -> Iterator[None]:
@@ -105,12 +106,13 @@ class Runtime:
         me.ready, me.until = ready, until
         if self._hand_over(me.number, point) is not me:
             me.gate.acquire()
-        fault, me.ready, me.until, me.fault = me.fault, None, None, ""
-        if fault == "interrupt":
+        faults, me.ready, me.until, me.faults = me.faults, None, None, []
+        for fault in faults:
+            if fault in self.on_fault:
+                self.on_fault[fault]()
+        if "interrupt" in faults:
             raise KeyboardInterrupt
-        if fault in self.on_fault:
-            self.on_fault[fault]()
-        return fault
+        return next((it for it in faults if it not in self.on_fault), "")
 
     def spawn(self, public: threading.Thread, number: int = 0) -> _Thread:
         """Jobs have the scheduler's numbers, and the threads that they start negative ones."""
@@ -153,7 +155,7 @@ class Runtime:
         if resume.work:
             self.spawn(threading.Thread(target=self._do, args=resume.work, daemon=False), resume.thread)
         chosen = self._threads[resume.thread]
-        chosen.fault = resume.fault
+        chosen.faults = resume.faults
         if chosen.number != number:
             chosen.gate.release()
         return chosen

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from onceward.kernel.errors import StoreError
+from onceward.model.promises.ledger import SECRET
 from onceward.stores.backend import Backend
 from onceward.stores.files import disk
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
-SECRET = "hunter2"  # In the text of each exception that is not meant to be read.
 _FULL = 2  # The least `PRAGMA synchronous` at which a commit in WAL mode is synced.
 _real_write, _real_connect = os.pwrite, sqlite3.connect
 
@@ -69,7 +69,7 @@ class Watched:
 
 def _write(descriptor: int, data: bytes, offset: int) -> int:
     fault = RUNTIME.pause("disk")
-    if not fault:
+    if fault not in ("disk-error", "disk-full", "tear"):
         return _real_write(descriptor, data, offset)
     if fault == "disk-error":
         raise OSError(errno.EIO, "simulated")

@@ -12,14 +12,18 @@ from contextlib import nullcontext
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
+from onceward.kernel.sizes import SIZES
 from onceward.stores import urls
 from onceward.stores.backend import Backend
 from onceward.tooling.conform.scratch import Scratch
 from onceward.tooling.simulation.inside import concurrency, storage
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
+Value = TypeVar("Value")
+MEMORY = "memory://"
+LOCK_TIMEOUT = 0.3
 CPU_SECONDS = 20  # After that it is in an endless loop, and the system ends it.
 _PRODUCT = tuple(f"onceward.{it}" for it in ("kernel", "stores", "runner", "agent", "guard"))
 _open_backend = urls.open_backend
@@ -30,6 +34,7 @@ class Place(NamedTuple):
 
     url: str
     folder: Path
+    sizes: dict[str, int]
     prefix: str = ""  # Of its logs, in a store that the user named.
 
 
@@ -52,6 +57,9 @@ def become(connection: Connection, spare: Connection, place: Place, seed: str) -
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
     Program.place, Program.spare = place, spare
     Program.random.seed(seed)
+    os.chdir(place.folder.parent)
+    for name, size in place.sizes.items():
+        setattr(SIZES, name, size)
     for owner, name, stand_in in replacements(bool(place.prefix)):
         setattr(owner, name, stand_in)
     RUNTIME.on_fault |= {"lose-locks": _lose_locks, "read-files": _read_files}
@@ -67,11 +75,12 @@ def replacements(is_remote: bool) -> Sequence[tuple[object, str, object]]:
         stand_ins += [*storage.STAND_INS, (os, "urandom", draw), (random, "_urandom", draw)]
     by_identity = {id(getattr(owner, name)): it for owner, name, it in stand_ins}
     for module_name, module in list(sys.modules.items()):
-        if module_name.startswith(_PRODUCT) or module_name in ("threading", "queue"):
+        has_locks = module_name.startswith((*_PRODUCT, "concurrent.futures.thread"))
+        if has_locks or module_name in ("threading", "queue"):
             for name, value in vars(module).items():
                 if id(value) in by_identity:
                     stand_ins.append((module, name, by_identity[id(value)]))
-                elif isinstance(value, concurrency.LOCK_TYPES) and module_name.startswith(_PRODUCT):
+                elif isinstance(value, concurrency.LOCK_TYPES) and has_locks:
                     stand_ins.append((module, name, concurrency.Lock(value)))
     return stand_ins
 
@@ -80,20 +89,23 @@ def _open(url: str, create: bool = True, lock_timeout: float = urls.LOCK_TIMEOUT
     prefix = Program.place.prefix
     with RUNTIME.unscheduled() if prefix else nullcontext():
         backend = _open_backend(url, create, lock_timeout)
-    if url == "memory://":
+    if url == MEMORY:
         backend = Program.objects.setdefault(url, backend)
     inner = Scratch(backend, prefix) if prefix else backend
     return cast(Backend, storage.Watched(inner, Program.owners, is_remote=bool(prefix)))
 
 
 def open_store() -> Backend:
-    return _open(Program.place.url)
+    return _open(Program.place.url, lock_timeout=LOCK_TIMEOUT)
 
 
-def fork() -> None:
+def fork() -> bool:
     """A job. The child tells the scheduler of itself, and goes on with the objects that it inherits."""
     spare, Program.spare = Program.spare, None
     assert spare is not None
+    # The handlers of `fork` take these for real, and would wait for a thread that stands still.
+    locks = [it for _, _, it in replacements(bool(Program.place.prefix)) if isinstance(it, concurrency.Lock)]
+    concurrency.wait(lambda: all(it.is_free() for it in locks), None)
     seed = Program.random.random()
     if os.fork():
         spare.close()
@@ -103,6 +115,21 @@ def fork() -> None:
         Program.owners.clear()
         RUNTIME.go_on_alone(spare)
         spare.send(os.getpid())
+    return True
+
+
+def kept(name: object, make: Callable[[], Value]) -> Value:
+    """One for the process, however many threads ask for it."""
+    if name not in Program.objects:
+        Program.objects.setdefault(name, make())
+    return cast(Value, Program.objects[name])
+
+
+def close_everything() -> None:
+    """A job. Others that are under way keep their objects."""
+    for name in [it for it in Program.objects if it != MEMORY]:
+        if found := Program.objects.pop(name, None):
+            found.close()
 
 
 def _lose_locks() -> None:

@@ -1,1 +1,1 @@
-"""The outside world of each kind of episode: its callers and operators, who keep the ledger."""
+"""What users do in an episode. Each workload draws a script, plays it, and keeps the ledger."""

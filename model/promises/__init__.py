@@ -1,0 +1,9 @@
+"""The manual's promises, as rules over what the outside world saw. The simulation holds the product to them."""
+
+from onceward.model.promises import approvals, calls, costs, endings, permits, prompts, stores
+from onceward.model.promises.book import BOOK, LAYERS, breaches
+
+__all__ = [
+    *("BOOK", "LAYERS", "breaches"),
+    *("approvals", "calls", "costs", "endings", "permits", "prompts", "stores"),
+]

@@ -1,0 +1,58 @@
+"""What can befall the files of a stopped store."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+from onceward.tooling.simulation.episode import Harm
+
+HARMLESS = ("lose-head", "lose-index", "garble-index", "lose-tip", "garble-checkpoint")  # They are made again.
+_LOST = {
+    "lose-head": "head",
+    "lose-heads": "head*",
+    "lose-index": "index-*",
+    "lose-tip": "tip",
+    "lose-wal": "*.db-wal",
+    "lose-database": "*.db",
+}
+_GARBLED = {"garble-index": "index-*", "garble-checkpoint": "checkpoint", "garble-record": "log"}
+_LAST_RECORD = "SELECT max(id) FROM records WHERE record IS NOT NULL"
+
+
+def do(harm: Harm, folder: Path, random: Random) -> None:
+    database = next(folder.glob("*.db"), None)
+    if harm in _LOST:
+        if harm != "lose-database" or any(it.stat().st_size for it in folder.glob("*.db-wal")):
+            for path in sorted(folder.rglob(_LOST[harm])):
+                path.unlink()
+    elif harm == "empty-database":
+        for path in folder.glob("*.db") if any(folder.glob("*-owners")) else ():
+            path.write_bytes(b"")
+    elif database:
+        _to_the_rows(harm, database, random)
+    elif harm == "lose-record":
+        for path in sorted(folder.rglob("log")):
+            path.write_bytes(path.read_bytes()[: -random.choice((1, 40, 5000))])
+    else:
+        for path in sorted(folder.rglob(_GARBLED[harm])):
+            path.write_bytes(_garbled(path.read_bytes(), random))
+
+
+def _to_the_rows(harm: Harm, database: Path, random: Random) -> None:
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.create_function("garbled", 1, lambda it: _garbled(it, random))
+        if harm == "lose-record":
+            db.execute(f"DELETE FROM records WHERE id {random.choice(('=', '>='))} ({_LAST_RECORD})")
+        elif harm == "garble-record":
+            db.execute(f"UPDATE records SET record = garbled(record) WHERE id = ({_LAST_RECORD})")
+        else:
+            db.execute("UPDATE checkpoints SET checkpoint = garbled(checkpoint)")
+
+
+def _garbled(data: bytes, random: Random) -> bytes:
+    """A digit is changed if there is one, which leaves JSON as JSON."""
+    places = [at for at, it in enumerate(data) if chr(it) in "0123456789"] or range(len(data))
+    at = random.choice(places) if data else 0
+    return data[:at] + bytes(it ^ 1 for it in data[at : at + 1]) + data[at + 1 :]

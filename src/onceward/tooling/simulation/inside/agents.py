@@ -1,0 +1,148 @@
+"""The jobs of a process that runs agents, or operates them."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import chdir
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from onceward.agent.agent import Agent, Node, Runnable, Workflow
+from onceward.agent.models import ContextOverflow, ModelError, Reply, Request
+from onceward.agent.outcomes import Outcome
+from onceward.agent.runs import Runs
+from onceward.model.promises.ledger import SECRET
+from onceward.tooling.simulation.inside import system, work
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
+from onceward.tooling.simulation.inside.tools import tools
+
+PATIENCE = 0.15
+HELPER = "helper"
+_LINGER = 5  # Seconds for which a server's loop outlives a client.
+
+_awaited: dict[asyncio.Task[Outcome], float] = {}  # With how long its loop will go on after it.
+
+
+class Setup(NamedTuple):
+    settings: dict[str, Any]  # Of `Agent`.
+    limits: Mapping[str, float]
+    nodes: Mapping[str, tuple[str, Sequence[str]]]  # Of a `Workflow`.
+    has_an_async_model: bool
+    version: int
+
+
+class Response(NamedTuple):
+    number: int
+    reply: Reply
+    error: str = ""
+
+
+def _ask(request: Request) -> Response:
+    offered = [it.name for it in request.tools]
+    response: Response = RUNTIME.ask("asked", list(request.messages), offered, request.idempotency_key)
+    return response
+
+
+def _reply(response: Response) -> Reply:
+    RUNTIME.pause("model")
+    match response.error:
+        case "crash":
+            raise ConnectionError(SECRET)
+        case "overflow":
+            raise ContextOverflow
+        case "":
+            return response.reply
+    raise ModelError("The provider is down.", tokens=response.reply.tokens, final=response.error == "fatal")
+
+
+def _how(response: Response) -> str:
+    if response.error in ("", "fatal"):
+        return "returned"
+    return "raised" if response.reply.tokens is None else "refused"
+
+
+def _model(request: Request) -> Reply:
+    response = _ask(request)
+    with work.attempting(response.number, _how(response)):
+        return _reply(response)
+
+
+async def _async_model(request: Request) -> Reply:
+    response = _ask(request)
+    with work.attempting(response.number, _how(response)):
+        RUNTIME.pause("model")
+        await asyncio.sleep(0.01)
+        return _reply(response)
+
+
+def _runnable(setup: Setup) -> Runnable:
+    def agent(**more: Any) -> Agent:
+        model = _async_model if setup.has_an_async_model else _model
+        return Agent(model, list(tools(setup.version).values()), **setup.settings | {"milestones": {}} | more)
+
+    def milestone(name: str) -> Any:
+        return lambda answer: RUNTIME.ask("judged", name, answer)
+
+    url = Program.place.url.replace(f"sqlite:///{Program.place.folder}/", "sqlite:///")
+    at_the_root: dict[str, Any] = {"store": url, "limits": setup.limits}
+    at_the_root |= {"lock_timeout": LOCK_TIMEOUT, "patience": PATIENCE}
+    helper = agent(agents={HELPER: agent()})
+    with chdir(Program.place.folder):  # The program is in another folder by the time that it runs.
+        if setup.nodes:
+            nodes = {name: Node(helper, goal, after=after) for name, (goal, after) in setup.nodes.items()}
+            return Workflow(nodes, concurrency=setup.settings["concurrency"], **at_the_root)
+        milestones = {it: milestone(it) for it in setup.settings["milestones"]}
+        return agent(agents={HELPER: helper}, milestones=milestones, **at_the_root)
+
+
+def _kept(setup: Setup) -> Runnable:
+    return system.kept(("agent", setup.settings["memory"]), lambda: _runnable(setup))
+
+
+def _plain(outcome: Any) -> Any:
+    return evolve(outcome, messages=()) if isinstance(outcome, Outcome) else outcome
+
+
+def run(setup: Setup, prompt: str | None, run_id: str) -> object:
+    return _plain(_kept(setup).run(prompt, run_id=run_id))
+
+
+def arun(setup: Setup, prompt: str | None, run_id: str) -> object:
+    """None if the client went away."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(_kept(setup).arun(prompt, run_id=run_id))
+    _awaited[task] = _LINGER
+    try:
+        return _plain(loop.run_until_complete(task))
+    except asyncio.CancelledError:
+        return None
+    finally:
+        if _awaited[task] and not task.cancelled() and not task.exception():
+            _awaited[task] = 0
+        loop.run_until_complete(asyncio.sleep(_awaited.pop(task)))
+        RUNTIME.ask("loop_ended")
+        # As `asyncio.run` does, but in an order that does not vary.
+        left = sorted(asyncio.all_tasks(loop), key=lambda it: int(it.get_name().rpartition("-")[2]))
+        for it in left:
+            it.cancel()
+        if left:
+            loop.run_until_complete(asyncio.wait(left))
+        loop.close()
+
+
+def _disconnect(linger: float) -> None:
+    for task in list(_awaited):
+        if not task.done():
+            _awaited[task] = linger
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+
+def operate(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> object:
+    runs = system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
+    return _plain(getattr(runs, method)(*arguments, **options))
+
+
+RUNTIME.on_fault |= {"disconnect": lambda: _disconnect(_LINGER), "end-loop": lambda: _disconnect(0)}
+os.register_at_fork(after_in_child=_awaited.clear)

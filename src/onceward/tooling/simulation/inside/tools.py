@@ -1,0 +1,181 @@
+"""The agents' tools: one of each class, and one in each form that users give them."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import cache, partial, wraps
+from typing import Any
+
+from pydantic import BaseModel
+
+from onceward.agent.tools.tool import Tool, ToolContext, ToolError, tool
+from onceward.kernel.authority.reports import Happened
+from onceward.model.promises.ledger import SECRET
+from onceward.tooling.simulation.inside import work
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+
+ACCOUNT = "ours"
+RESERVE = 400  # Tokens.
+
+
+class Options(BaseModel):
+    dry_run: bool = False
+    tags: dict[str, int] = {}
+
+
+def as_given(arguments: dict[str, Any]) -> tuple[object, str]:
+    """What was asked for, and the default that a deploy may change."""
+    options = arguments["options"]
+    options = options.model_dump() if isinstance(options, BaseModel) else options
+    tags, account = list(options["tags"].items()), arguments.get("account", ACCOUNT)
+    return (arguments["order"], arguments["cents"], options["dry_run"], tags, account), arguments["currency"]
+
+
+def _enter(verb: str, name: str, arguments: dict[str, Any]) -> Any:
+    context = arguments["context"]
+    return RUNTIME.ask(verb, name, as_given(arguments), context.idempotency_key, context.call_id)
+
+
+def _play(part: work.Part, context: ToolContext) -> Any:
+    context.report_usage(**{name: it for name, it in part.cost.items() if name != "wall_time_minutes"})
+    if part.conduct == "trespass":
+        tools(1)["refund"]("unasked", 1, context)
+    work.act(part)
+    if part.conduct == "refuse":
+        raise ToolError(part.result)
+    return part.result
+
+
+def _plain(name: str, usual_currency: str = "USD") -> Callable[..., Any]:
+    def function(
+        order: str,
+        cents: int,
+        context: ToolContext,
+        options: Options = Options(),  # noqa: B008
+        currency: str = usual_currency,
+        api_key: str = SECRET,
+    ) -> Any:
+        part = _enter("entered", name, locals())
+        with work.attempting(part.number, work.ending(part)):
+            return _play(part, context)
+
+    function.__name__ = name
+    return function
+
+
+def _async(name: str) -> Callable[..., Any]:
+    async def function(
+        order: str,
+        cents: int,
+        context: ToolContext,
+        options: Options = Options(),  # noqa: B008
+        currency: str = "USD",
+    ) -> Any:
+        part = _enter("entered", name, locals())
+        with work.attempting(part.number, work.ending(part)):
+            RUNTIME.pause("calling")
+            await asyncio.sleep(0.01)
+            return _play(part, context)
+
+    function.__name__ = name
+    return function
+
+
+def _with_an_account(
+    order: str,
+    cents: int,
+    account: str,
+    context: ToolContext,
+    options: Options = Options(),  # noqa: B008
+    currency: str = "USD",
+) -> Any:
+    part = _enter("entered", "transfer", locals())
+    with work.attempting(part.number, work.ending(part)):
+        return _play(part, context)
+
+
+def _lazily(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Nothing happens until what it returns is consumed."""
+
+    def later(arguments: dict[str, Any]) -> Iterator[Any]:
+        yield function(**arguments)
+
+    return wraps(function)(lambda **arguments: {"z": later(arguments), "a": b"\xff"})
+
+
+def _logged(function: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(function)(lambda *arguments, **named: function(*arguments, **named))
+
+
+def _retried(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def twice(*arguments: Any, **named: Any) -> Any:
+        try:
+            return function(*arguments, **named)
+        except Exception:
+            return function(*arguments, **named)
+
+    return twice
+
+
+def _softened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It takes a time-out for a failure."""
+
+    @wraps(function)
+    def softly(*arguments: Any, **named: Any) -> Any:
+        try:
+            return function(*arguments, **named)
+        except TimeoutError:
+            raise ToolError("It timed out.") from None
+
+    return softly
+
+
+class _Shop:
+    @tool(approval=True)
+    def restock(
+        self,
+        order: str,
+        cents: int,
+        context: ToolContext,
+        options: Options = Options(),  # noqa: B008
+        currency: str = "USD",
+    ) -> Any:
+        part = _enter("entered", "restock", locals())
+        with work.attempting(part.number, work.ending(part)):
+            return _play(part, context)
+
+
+def _probe(order: str, cents: int, context: ToolContext, options: Options, currency: str, api_key: str) -> Any:
+    answer = _enter("probed", "book", locals())
+    RUNTIME.pause("calling")
+    if answer == "raise":
+        raise TimeoutError(SECRET)
+    return Happened(answer[0]) if isinstance(answer, tuple) else answer
+
+
+@cache
+def tools(version: int) -> dict[str, Tool[..., Any]]:
+    """Version 2 adds a tool and an approval, drops another, and changes defaults."""
+    is_new = version > 1
+    currency = "EUR" if is_new else "USD"
+    found = [
+        tool(_plain("pay", currency), approval=is_new),
+        tool(_plain("refund", currency), approval=True),
+        Tool(_logged(tool(_plain("wire"), approval=not is_new))),
+        Tool(partial(tool(_with_an_account, name="transfer", approval=True), account=ACCOUNT)),
+        _Shop().restock,
+        tool(_async("send_message")),
+        tool(_lazily(_plain("ship"))),
+        Tool(_retried(tool(_plain("retry")))),
+        Tool(_softened(tool(_plain("soft")))),
+        tool(_plain("take"), repeatable=True),
+        tool(_plain("hold"), effect_class="compensatable", reserve={"tokens": RESERVE}),
+        tool(_plain("book"), probe=_probe),
+        tool(_plain("charge", currency), effect_class="idempotent-keyed"),
+        tool(_plain("look"), effect_class="pure"),
+        tool(_async("watch"), effect_class="pure"),
+        *([tool(_plain("added"), approval=True)] if is_new else []),
+    ]
+    for it in found:
+        it.with_defaults({"order": "", "cents": 0})  # Its checks are built once, and not in each process.
+    return {it.name: it for it in found}

@@ -1,0 +1,60 @@
+"""The body of every tool, executor and model: it does what the world says, and tells it what it did."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple
+
+from onceward.model.promises.ledger import SECRET
+from onceward.tooling.audit.store import audit
+from onceward.tooling.simulation.inside import system
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+
+# "raise" and "exit" come before it has acted, and the others that fail after.
+Conduct = Literal["succeed", "refuse", "raise", "act-and-raise", "exit", "trespass", "report-nothing"]
+
+
+class Part(NamedTuple):
+    """What one attempt is to do."""
+
+    number: int
+    conduct: Conduct
+    result: Any  # Or why it refuses.
+    cost: Mapping[str, float]
+    seconds: float = 0
+
+
+@contextmanager
+def attempting(number: int, how: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        how = "cut"
+        raise
+    finally:
+        RUNTIME.ask("left", number, how)
+
+
+def ending(part: Part) -> str:
+    return {"succeed": "returned", "refuse": "refused"}.get(part.conduct, "raised")
+
+
+def act(part: Part) -> None:
+    """Returns if the attempt succeeds or refuses."""
+    RUNTIME.pause("calling")
+    if part.seconds:
+        time.sleep(part.seconds)
+    if part.conduct in ("succeed", "act-and-raise", "report-nothing"):
+        RUNTIME.ask("acted", part.number)
+    RUNTIME.pause("acted")
+    if part.conduct in ("raise", "act-and-raise", "exit"):
+        raise (SystemExit if part.conduct == "exit" else TimeoutError)(f"no answer from user:{SECRET}@bank")
+
+
+def audited() -> tuple[int, str | None]:
+    """A job."""
+    with RUNTIME.unscheduled():
+        found = audit(system.open_store())
+    it = found.disagreement
+    return found.records, it and f"record {it.record} of {it.log!r:.60}: {' '.join(it.rules)} {it.reason}"

@@ -1,0 +1,56 @@
+"""Plays one episode, and judges it."""
+
+from collections.abc import Collection
+from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from onceward.model.promises import BOOK, LAYERS, breaches
+from onceward.model.promises.ledger import Ledger
+from onceward.spec.rules import Rule
+from onceward.tooling.conform import scratch
+from onceward.tooling.simulation.episode import Episode
+from onceward.tooling.simulation.inside.system import MEMORY, Place
+from onceward.tooling.simulation.workloads.agents import Agents, Workflows
+from onceward.tooling.simulation.workloads.base import Workload
+from onceward.tooling.simulation.workloads.logs import Logs
+from onceward.tooling.simulation.workloads.subjects import Subjects
+from onceward.tooling.simulation.world import Line, World
+
+WORKLOADS: dict[str, type[Workload]] = {it.name: it for it in (Agents, Workflows, Subjects, Logs)}
+
+
+class Breach(NamedTuple):
+    moment: int
+    rule: str
+    what: str
+
+
+class Played(NamedTuple):
+    ledger: Ledger
+    story: list[Line]
+    breaches: list[Breach]  # The first of each rule, the earliest first.
+
+
+def rules_of(layer: str, only: Collection[str] = ()) -> list[Rule[Ledger]]:
+    return [it for it in BOOK.ordered if layer in LAYERS[it.id] and (it.id in only or not only)]
+
+
+def play(workload: type[Workload], episode: Episode, only: Collection[str] = (), store: str | None = None) -> Played:
+    """In a corner of `store` if that is given, and otherwise in a store of its own."""
+    with TemporaryDirectory(prefix="onceward-episode-") as name:
+        (folder := Path(name).resolve() / "store").mkdir()
+        urls = {"memory": MEMORY, "sqlite": f"sqlite:///{folder}/runs.db", "file": (folder / "runs").as_uri()}
+        prefix = f"{scratch.PREFIX}{token_hex(6)}/" if store else ""
+        world = World(episode, Place(store or urls[episode.store], folder, episode.sizes, prefix))
+        try:
+            workload(world).play()
+        finally:
+            world.close()
+    found = [
+        Breach(min(moment, len(world.story)), rule.id, what.replace(str(folder), "STORE"))
+        for rule in rules_of(workload.layer, only)
+        for moment, what in breaches(rule, world.ledger)[:1]
+    ]
+    return Played(world.ledger, world.story, sorted(found))

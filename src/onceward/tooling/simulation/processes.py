@@ -1,0 +1,76 @@
+"""A simulated process, as the scheduler holds it."""
+
+import os
+import select
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+from onceward.tooling.simulation.inside import system
+from onceward.tooling.simulation.inside.runtime import Pause
+
+Work = tuple[int, Callable[..., object], tuple[Any, ...]]
+
+
+class Process:
+    def __init__(self, name: str, pid: int, connection: Connection, spare: Connection | None = None):
+        self.name, self.pid, self.connection = name, pid, connection
+        self.spare = spare  # On which a child that it forks will speak.
+        self.last = Pause(0, "", [], {})
+        self.unstarted: dict[int, Work] = {}
+        self.held: dict[int, float] = {}  # Threads that stand still, and until when.
+        self.faults: dict[int, list[str]] = {}  # That each thread is to act out when it goes on.
+        self.has_lost_its_locks = False
+        self._watch = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
+
+    @classmethod
+    def start(cls, name: str, place: system.Place, seed: str, others: Iterable["Process"]) -> "Process":
+        (ours, its), (our_spare, its_spare) = Pipe(), Pipe()
+        system.replacements(bool(place.prefix))  # Worked out once, here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pid = os.fork()
+        if not pid:
+            try:
+                # A process ends when its connection does, so no other may hold the scheduler's end.
+                for it in (ours, our_spare, *(end for it in others for end in (it.connection, it.spare) if end)):
+                    it.close()
+                system.become(its, its_spare, place, seed)
+            finally:
+                os._exit(1)
+        its.close()
+        its_spare.close()
+        ours.recv()
+        return cls(name, pid, ours, our_spare)
+
+    def runnable(self, now: float) -> list[int]:
+        awake = [thread for thread, until in self.last.asleep.items() if until <= now]
+        return [it for it in (*self.last.runnable, *awake, *self.unstarted) if self.held.get(it, 0) <= now]
+
+    def alarms(self, now: float) -> list[float]:
+        return [it for it in (*self.last.asleep.values(), *self.held.values()) if it > now]
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.last.runnable or self.last.asleep or self.unstarted)
+
+    def kill(self) -> None:
+        """Returns once the system has released its locks."""
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+        if self._watch is not None:
+            select.select([self._watch], [], [])
+            os.close(self._watch)
+        try:
+            os.waitpid(self.pid, 0)
+        except ChildProcessError:  # Another simulated process forked it.
+            with suppress(ProcessLookupError):
+                while self._watch is None:
+                    os.kill(self.pid, 0)
+                    time.sleep(0.001)
+        for it in filter(None, (self.connection, self.spare)):
+            it.close()

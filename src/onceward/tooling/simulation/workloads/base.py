@@ -1,0 +1,168 @@
+"""What every workload does: it follows each attempt, tells the truth about it, and ends an episode."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar
+
+from attrs import define
+
+from onceward.model.promises.ledger import NEVER, Attempt, Call, Damage, Job, Verdict
+from onceward.tooling.simulation import harm
+from onceward.tooling.simulation.episode import Episode
+from onceward.tooling.simulation.inside import work
+from onceward.tooling.simulation.inside.runtime import Raised
+from onceward.tooling.simulation.processes import Process
+from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.world import Actor, Caller, Do, Users, World
+
+AUDITOR = "auditor"
+_TRIES = 9  # With nothing new, and a pause that doubles. Together they outlast any stall.
+
+
+@define(eq=False)
+class _Followed:
+    attempt: Attempt
+    caller: Caller
+    name: str
+    is_async: bool
+    group: object  # Attempts in one group follow each other.
+
+
+def has_raised(job: Job) -> bool:
+    return isinstance(job.result, Raised)
+
+
+def is_refused(job: Job) -> bool:
+    return has_raised(job) and job.result.kind == "Refused"
+
+
+class Workload(Users):
+    name: ClassVar[str]
+    layer: ClassVar[str]
+    script_type: ClassVar[type[Episode]]
+    episodes: ClassVar[int]  # In a round.
+    rounds: ClassVar[int]  # In a check.
+    is_audited: ClassVar[bool] = True
+
+    def __init__(self, world: World):
+        self.world, self.ledger, self.random = world, world.ledger, world.random
+        self._followed: list[_Followed] = []
+        self._unsure: list[_Followed] = []  # What came of these may not be stored yet.
+        world.users = self
+
+    @classmethod
+    def draw(cls, random: Random, values: Values) -> Episode:
+        raise NotImplementedError
+
+    def actors(self) -> Sequence[Actor]:
+        raise NotImplementedError
+
+    def tidy_up(self) -> Actor:
+        """Once the faults have stopped."""
+        yield from ()
+
+    def look_back(self) -> Actor:
+        """From a new process, when all else has ended."""
+        yield from ()
+
+    def read_everything(self) -> Actor:
+        """Returns all that the store says, or None if it is refused."""
+        raise NotImplementedError
+
+    def play(self) -> None:
+        for stage in self._stages():
+            for actor in stage:
+                self.world.start(actor)
+            if not self.world.settle():
+                return
+
+    def _stages(self) -> Iterator[Sequence[Actor]]:
+        world, episode = self.world, self.world.episode
+        yield self.actors()
+        world.faults.clear()
+        yield [self.tidy_up()]
+        if episode.store != "memory":
+            world.stop_everything(power=episode.ends_in_a_power_cut)
+        yield [self._examine()]
+
+    def _examine(self) -> Actor:
+        world, ledger, damage = self.world, self.ledger, self.world.episode.harm
+        yield from self.look_back()
+        if self.is_audited and not has_raised(job := (yield Do(AUDITOR, "audit", None, work.audited))):
+            ledger.audited, disagreement = job.result
+            ledger.disagreements += [(job.ended, disagreement)] if disagreement else []
+        if damage and world.episode.store != "memory" and not world.place.prefix:
+            before = yield from self.read_everything()
+            world.stop_everything()
+            harm.do(damage, world.place.folder, self.random)
+            ledger.damage = Damage(world.tell("the disk", damage), damage, damage in harm.HARMLESS, before, before)
+            ledger.damage.after = yield from self.read_everything()
+            ledger.damage.when = len(world.story)
+
+    def persisting(self, who: str) -> Iterator[float]:
+        """The pause before each try. If it runs out, the work is stuck."""
+        idle, seen = 0, -1
+        while idle < _TRIES:
+            idle = idle + 1 if seen == (seen := self.progress()) else 0
+            yield 0.04 * 2**idle if idle else 0.0
+        self.ledger.stuck.append((len(self.world.story), f"{who} gets no further"))
+
+    def progress(self) -> int:
+        verdicts = sum(len(it.answers) + len(it.rulings) for it in self.ledger.calls)
+        return len(self._followed) + len(self.ledger.disturbances) + verdicts
+
+    def follow(
+        self, caller: Caller, name: str, attempt: Attempt, *, is_async: bool = False, group: object = None
+    ) -> int:
+        self._followed.append(it := _Followed(attempt, caller, name, is_async, group))
+        self._unsure.append(it)
+        if caller.process.has_lost_its_locks:
+            attempt.cut_off, attempt.may_be_lost = attempt.entered, True
+        return len(self._followed) - 1
+
+    def attempt(self, caller: Caller, says: str, key: str, given: Any, cost: Mapping[str, float]) -> Attempt:
+        moment = self.world.tell(caller.process.name, says)
+        return Attempt(caller.job, moment, key, given, cost, in_the_callers_thread=caller.thread == caller.number)
+
+    def confirm(self, job: Job, group: object = None) -> None:
+        """Its worker has gone on, so it has stored what these came to."""
+        self._unsure = [
+            it
+            for it in self._unsure
+            if not (it.attempt.job is job and it.attempt.how and group in (None, it.group))
+        ]
+
+    def expose(self, job: Job, thread: int | None) -> None:
+        """Of that job, the coroutines and whatever is unfinished in that thread may be lost."""
+        for it in self._unsure:
+            is_unfinished = it.caller.thread == thread and it.attempt.how in ("", "raised")
+            it.attempt.may_be_lost |= it.attempt.job is job and (it.is_async or is_unfinished)
+
+    def cut_off(self, process: Process) -> None:
+        for it in self._unsure:
+            if it.caller.process is process:
+                it.attempt.cut_off, it.attempt.may_be_lost = min(it.attempt.cut_off, len(self.world.story)), True
+
+    def rested(self, process: Process) -> None:
+        self._unsure = [it for it in self._unsure if it.caller.process is not process or not it.attempt.how]
+
+    def on_acted(self, caller: Caller, number: int) -> None:
+        self._followed[number].attempt.acted = True
+        self.world.tell(caller.process.name, f"{self._followed[number].name} acts")
+
+    def on_left(self, caller: Caller, number: int, how: Any) -> None:
+        it = self._followed[number]
+        it.attempt.left, it.attempt.how = self.world.tell(caller.process.name, f"{it.name} ends", how), how
+
+    def truth_about(self, call: Call) -> bool | None:
+        """Whether it happened. Nobody can tell while a worker that has lost its locks may yet make it."""
+        return True if call.has_acted else None if self.world.has_strays else False
+
+    def probe(self, caller: Caller, call: Call, key: str, given: Any, value: object) -> object:
+        call.probed.append(attempt := self.attempt(caller, f"probes {call.name}", key, given, {}))
+        attempt.cut_off = attempt.entered if caller.process.has_lost_its_locks else NEVER
+        happened = self.truth_about(call)
+        if happened is None or self.random.random() < 0.25:
+            return self.random.choice((None, "raise"))
+        call.rulings.append(Verdict(attempt.entered, happened, seen=value if happened else None))
+        return (value,) if happened else False

@@ -1,0 +1,156 @@
+"""Writers and readers use a backend directly, and so fill its logs past every threshold."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+from attrs import frozen
+
+from onceward.model.promises.ledger import NEVER, Access, Job, Owner
+from onceward.tooling.simulation.episode import Episode, Kind, Point, draw_setting
+from onceward.tooling.simulation.inside import logs
+from onceward.tooling.simulation.processes import Process
+from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
+from onceward.tooling.simulation.world import Actor, Do, World
+
+_METHODS = {
+    "append": 12, "append_in_turn": 2, "read": 3, "find": 4, "has_nothing_new": 2, "save_checkpoint": 1,
+    "load_checkpoint": 1, "logs": 0.3, "acquire_owner": 1, "release_owner": 0.5, "is_alive": 2,
+}  # fmt: skip
+_FAULTS: dict[Kind, int] = {
+    "kill": 8, "power-cut": 10, "stall": 3, "disk-error": 5, "disk-full": 5, "tear": 6, "read-files": 3,
+    "clean-owners": 3, "next-day": 1, "fork": 4, "reopen": 2, "interrupt": 4,
+}  # fmt: skip
+_KEYS = 24
+
+
+@frozen
+class Client:
+    process: int
+    calls: int
+    backend: int = 0  # Which of its process's objects it uses.
+
+
+@frozen
+class LogScript(Episode):
+    clients: tuple[Client, ...] = ()
+    logs: int = 1
+    name: str = ""
+    padding: int = 0  # Characters before each name and key, and in each record.
+    keys: int = 1  # Of a record, at most.
+
+
+class Logs(Workload):
+    name, layer, script_type, episodes, rounds, is_audited = "logs", "authority", LogScript, 10, 3, False
+
+    def __init__(self, world: World):
+        super().__init__(world)
+        assert isinstance(world.episode, LogScript)
+        script = self._script = world.episode
+        stem = "x" * min(script.padding, 400) + script.name
+        self._logs = [f"{stem}/{'lL.'[it % 3]}{it // 3}" for it in range(max(script.logs, 1))]
+        self._keys = [f"{stem}{'kK%_'[it % 4]}{it // 4}" for it in range(_KEYS)]
+        self._owners: dict[str, tuple[Owner, Process]] = {}
+        self._serial = 0
+
+    @classmethod
+    def draw(cls, random: Random, values: Values) -> LogScript:
+        calls = random.choice((20, 40, 60))
+        clients = [Client(random.randint(1, 2), calls, random.random() < 0.2) for _ in range(random.randint(2, 3))]
+        writes = calls * len(clients) // 3
+        reach: dict[Point, int] = {"writing": writes, "written": writes, "disk": 3 * writes, "read": writes // 2}
+        it = draw_setting(random, _FAULTS, reach, 8)
+        return LogScript(
+            *(it.seed, it.store, it.sizes, it.faults, it.ends_in_a_power_cut),
+            # A backend has no digests of its own to notice this by.
+            "" if (it.store, it.harm) in (("sqlite", "garble-record"), ("sqlite", "garble-checkpoint")) else it.harm,
+            tuple(Client(each.process, each.calls, int(each.backend)) for each in clients),
+            random.choice((1, 1, 2, 3)),
+            values.name(),
+            values.padding(),
+            random.choice((1, 3, 8)),
+        )
+
+    def actors(self) -> Sequence[Actor]:
+        return [self._client(it) for it in self._script.clients]
+
+    def _client(self, client: Client) -> Actor:
+        random, lengths = self.random, dict.fromkeys(self._logs, 0)
+        for method in random.choices(list(_METHODS), list(_METHODS.values()), k=client.calls):
+            log, who = random.choice(self._logs), f"client {client.process}"
+            if method.endswith(("owner", "alive")):
+                yield from self._about_an_owner(who, client.backend, method)
+                continue
+            # It usually knows of the last append that was acknowledged to anyone.
+            lengths[log] = max(lengths[log], self._acknowledged(log) * (random.random() < 0.85))
+            access = yield from self._access(who, client.backend, method, log, self._arguments(method, lengths[log]))
+            if method.startswith("append") and access.answer is not True:
+                read = yield from self._access(who, client.backend, "read", log, (lengths[log], 50))
+                lengths[log] += len(read.answer or ()) if read.has_answered else 0
+
+    def _acknowledged(self, log: str) -> int:
+        appends = (it for it in reversed(self.ledger.accesses) if it.log == log and it.method == "append")
+        return next((it.arguments[0] + 1 for it in appends if it.answer is True), 0)
+
+    def _arguments(self, method: str, length: int) -> tuple[Any, ...]:
+        random, self._serial = self.random, self._serial + 1
+        data = b"%d" % self._serial + random.choice((b"", b"\0", b"\xff\n")) * self._script.padding
+        keys = random.sample(self._keys, random.randint(0, min(self._script.keys, _KEYS)))
+        place = random.choice((length, random.randint(0, length)))
+        forms = {
+            "append": (length + (random.random() < 0.03), data, keys),
+            "append_in_turn": (length, data, keys),
+            "read": (random.randint(0, length), random.choice((0, 1, 3, 100))),
+            "find": (random.choice(self._keys), place),
+            "has_nothing_new": (place, keys[:3]),
+            "save_checkpoint": (data,),
+        }
+        return forms.get(method, ())
+
+    def _access(self, who: str, backend: int, method: str, log: str, arguments: tuple[Any, ...]) -> Actor:
+        says = f"{method} {self._logs.index(log)}" + "".join(f" {it}" for it in arguments if isinstance(it, int))
+        job = yield Do(who, says, None, logs.call, (backend, method, () if method == "logs" else (log, *arguments)))
+        answer = job.result.code if has_raised(job) else job.result
+        self.ledger.accesses.append(Access(job, method.removesuffix("_in_turn"), log, arguments, not has_raised(job), answer))
+        return self.ledger.accesses[-1]
+
+    def _about_an_owner(self, who: str, backend: int, method: str) -> Actor:
+        here = self.world.process(who)
+        known = [name for name, (_, process) in self._owners.items() if method == "is_alive" or process is here]
+        if method == "acquire_owner" or not known:
+            job = yield Do(who, "acquire_owner", None, logs.call, (backend, "acquire_owner", ()))
+            if not has_raised(job):
+                self.ledger.owners.append(owner := Owner(job.ended))
+                self._owners[job.result] = owner, here
+                if here not in self.world.processes:
+                    self.cut_off(here)
+            return
+        owner, _ = self._owners[name := self.random.choice(known[-4:])]
+        if method == "release_owner":
+            owner.may_be_dead = min(owner.may_be_dead, len(self.world.story))
+        job = yield Do(who, f"{method} {list(self._owners).index(name)}", None, logs.call, (backend, method, (name,)))
+        if method == "is_alive":
+            owner.asked_after.append(job)
+        elif not has_raised(job):
+            owner.is_dead = min(owner.is_dead, job.ended)
+
+    def cut_off(self, process: Process) -> None:
+        for owner in (it for it, holder in self._owners.values() if holder is process):
+            moment = len(self.world.story)
+            owner.may_be_dead, owner.is_dead = min(owner.may_be_dead, moment), min(owner.is_dead, moment)
+
+    def look_back(self) -> Actor:
+        if (found := (yield from self.read_everything())) is None:
+            return
+        self.ledger.logs = dict.fromkeys(self._logs, ()) | found[0]
+        job = Job(None, len(self.world.story), NEVER)
+        for (log, key, before), record in found[1].items():
+            self.ledger.accesses.append(Access(job, "find", log, (key, before), True, record))
+
+    def read_everything(self) -> Actor:
+        job = yield Do(AUDITOR, "read everything", None, logs.read_everything, (self._keys,))
+        return None if has_raised(job) else job.result
+
+    def describe(self, result: object) -> str:
+        return f"{len(result)} found" if isinstance(result, list) else str(result) * isinstance(result, bool)
