@@ -26,7 +26,7 @@ def permits_commit_once(ledger: Ledger) -> Breaches:
             yield use.job.ended, "two permits were spent on one revision"
         first = spent.get((use.job.run, use.revision))
         if first and first.permit == use.permit and (use.receipt or first.job.ended < use.job.began):
-            if (use.receipt, repr(use.values)) != (first.receipt, repr(first.values)):
+            if (use.receipt, use.values) != (first.receipt, first.values):
                 yield use.job.ended, "a spent permit was run again, and gave another result"
             if first.job.ended < use.job.began and any(it.job is use.job for it in use.job.run.attempts):
                 yield use.job.ended, "a spent permit called an executor"

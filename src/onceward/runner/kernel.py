@@ -165,8 +165,7 @@ class Kernel:
         """Without its ticket the run starts nothing more, and the caller's retry adopts the results."""
         with self._store.backend.turn(PREFIX + attempt.permit.subject_id):
             if not stepping.has_moved_on(self._store, attempt):
-                self._store.backend.release_owner(owner)
-                stepping.take_step(self._store, attempt, owner)
+                stepping.take_the_last_step(self._store, attempt, owner)
 
     def _let_go(self, owner: str) -> None:
         """This ends the ticket, and puts a started effect in doubt."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from onceward.kernel.authority import journal, permits, preflight, steps
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Snapshot
@@ -55,6 +57,15 @@ def take_step(
             step = steps.advance(attempt, snapshot)
             written = _write(store, snapshot, attempt, step, owner)
     return step
+
+
+def take_the_last_step(store: AuthorityStore, attempt: Attempt, owner: str) -> None:
+    """Record its reports, and give up its ticket in the same write. Until then, nothing is in doubt."""
+    while True:
+        snapshot = store.snapshot(attempt.permit.subject_id, partial(steps.look_ups, attempt))
+        snapshot = replace(snapshot, dead=snapshot.dead | {owner})
+        if _write(store, snapshot, attempt, steps.advance(attempt, snapshot), owner):
+            return
 
 
 def has_moved_on(store: AuthorityStore, attempt: Attempt) -> bool:

@@ -1,11 +1,19 @@
 """Plays one episode, and judges it."""
 
+import gc
 from collections.abc import Collection
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from onceward.agent.agent import Agent
+from onceward.agent.models import Reply, ToolCall
+from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
+from onceward.tooling.simulation.inside.tools import tools
 from onceward.model.promises import BOOK, LAYERS, breaches
 from onceward.model.promises.ledger import Ledger
 from onceward.spec.rules import Rule
@@ -31,6 +39,26 @@ class Played(NamedTuple):
     ledger: Ledger
     story: list[Line]
     breaches: list[Breach]  # The first of each rule, the earliest first.
+
+
+def warm_up(store: str | None) -> None:
+    """Loads and builds once what each process would otherwise load and build for itself."""
+    for name in ("concurrent.futures.thread", "onceward.stores.sqlite", "onceward.stores.files.backend"):
+        import_module(name)
+    with suppress(Exception):  # The first episode will meet the same, and report it.
+        for version in (1, 2):
+            tools(version)
+        if store:
+            open_backend(store).close()
+        replies = iter([Reply(tool_calls=[ToolCall("c", "f", {"x": 1})], tokens=1), Reply("Done.", tokens=1)])
+
+        def f(x: int) -> dict[str, int]:
+            return {"x": x}
+
+        backend = open_backend(MEMORY)
+        Agent(lambda _: next(replies), [f], store=backend, parallel_calls=1).run("Go.")
+        audit(backend)
+    gc.freeze()
 
 
 def rules_of(layer: str, only: Collection[str] = ()) -> list[Rule[Ledger]]:

@@ -112,6 +112,7 @@ _SIMULATED: list[tuple[object, str, Callable[..., Any]]] = [
 # Where each is, its name, and what takes its place.
 STAND_INS: list[tuple[object, str, object]] = [
     *((owner, name, _either(getattr(owner, name), it)) for owner, name, it in _SIMULATED),
+    (threading.Thread, "__hash__", lambda thread: hash(thread.name)),  # A set of them then has one order.
     (threading, "Lock", Lock),
     (threading, "_allocate_lock", Lock),
     (threading, "RLock", lambda: Lock(_REAL_RLOCK())),

@@ -73,7 +73,7 @@ def replacements(is_remote: bool) -> Sequence[tuple[object, str, object]]:
     if not is_remote:
         draw = Program.random.randbytes
         stand_ins += [*storage.STAND_INS, (os, "urandom", draw), (random, "_urandom", draw)]
-    by_identity = {id(getattr(owner, name)): it for owner, name, it in stand_ins}
+    by_identity = {id(getattr(owner, name)): it for owner, name, it in stand_ins if name != "__hash__"}
     for module_name, module in list(sys.modules.items()):
         has_locks = module_name.startswith((*_PRODUCT, "concurrent.futures.thread"))
         if has_locks or module_name in ("threading", "queue"):
