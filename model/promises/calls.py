@@ -201,6 +201,8 @@ def _why_not_in_doubt(ledger: Ledger, call: Call, since: int, until: int) -> str
         return "it had been reported as finished"
     if any(it.runs_at(since) and it.runs_at(until) for it in earlier):
         return "it was still running"
+    if call.effect_class == "idempotent-keyed" and earlier and earlier[0].how == "refused":
+        later = call.attempts  # A refusal speaks only for its own attempt.
     if not all(it.is_recorded for it in earlier + later):
         return None
     if earlier and (earlier[0].how == "returned" or call.turn):

@@ -221,20 +221,23 @@ def completed_means_finished(ledger: Ledger) -> Breaches:
             if _may_close(turn) < (turn.kind == "closing") or _must_close(turn) > (turn.kind == "closing"):
                 how = "was" if turn.kind == "closing" else "was not"
                 yield turn.askings[0].entered, f"{turn.conversation.name} {how} asked for its final answer"
-        ended = [it for it in run.looks if it.state in ENDED]
-        for look in ended:
+        endings = [it for it in run.looks if it.state in ENDED]
+        for look in endings:
             if not _is_the_right_ending(run, look):
                 yield look.job.ended, f"the run was {look.state}, with {look.code} and {look.text!r:.80}"
-        for first, look in ((first, look) for first in ended[:1] for look in run.looks):
+        for first, look in ((first, look) for first in endings[:1] for look in run.looks):
             if first.job.ended < look.job.began and (look.state, look.text) != (first.state, first.text):
                 yield look.job.ended, f"the run was {first.state}, and then {look.state}"
         for when, name, answer, _ in run.judged:
             if not any(it.kind == "answer" and answer.endswith(it.text) for it in run.turns):
                 yield when, f"the milestone {name} was given {answer!r:.80}, which is no answer"
         for worker, onlooker in pairwise(run.looks):
-            is_quiet = worker.is_a_workers and not ledger.was_disturbed(until=onlooker.job.ended)
-            if is_quiet and not onlooker.is_a_workers and (worker.state, worker.code) != (onlooker.state, onlooker.code):
-                yield onlooker.job.ended, f"a worker left the run {worker.state}, and `status` said {onlooker.state}"
+            began, ended = worker.job.began, onlooker.job.ended
+            jobs = [it for it in ledger.jobs if it.run is run and began < it.ended and it.began < ended]
+            is_quiet = len(jobs) == 2 and not ledger.was_disturbed(until=ended)
+            is_same = (worker.state, worker.code) == (onlooker.state, onlooker.code)
+            if is_quiet and worker.is_a_workers and not (onlooker.is_a_workers or is_same):
+                yield ended, f"a worker left the run {worker.state}, and `status` said {onlooker.state}"
 
 
 @promise(

@@ -273,6 +273,7 @@ Sighting = tuple[int, str]  # When, and what.
 @define
 class Ledger:
     runs: list[Run] = Factory(list)
+    jobs: list[Job] = Factory(list)
     commands: list[Command] = Factory(list)
     uses: list[Use] = Factory(list)
     accesses: list[Access] = Factory(list)

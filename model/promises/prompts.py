@@ -112,7 +112,7 @@ def _flaws(turn: Turn, asking: Attempt) -> Iterator[str]:
     if not any(it.role == "user" and conversation.goal in it.content for it in messages):
         yield "lacks its prompt"
     replies = [it.content for it in messages if it.role == "assistant" and it.content]
-    kept = earlier[len(earlier) - len(replies) :] if is_compacted(turn) else earlier
+    kept = [it for it in earlier if it.text in replies or it is turn.before or not is_compacted(turn)]
     if replies != [it.text for it in kept]:
         yield "does not hold its earlier replies, in their order"
     open_calls: list[str] = []
@@ -140,7 +140,7 @@ def _flaws(turn: Turn, asking: Attempt) -> Iterator[str]:
 )
 def requests_hold_the_history(ledger: Ledger) -> Breaches:
     """SHOWN-2: A request holds the instructions, the prompt and the conversation's own history, in order and
-    within the window. Only its oldest turns are left out, and a call leaves with its result.
+    within the window. Turns are left out only to fit, never the last, and a call leaves with its result.
 
     A provider refuses a call without its result, and a model that has lost its task makes one up.
     """

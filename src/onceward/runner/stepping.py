@@ -41,6 +41,8 @@ def take_step(
     """
     subject_id, look_ups = attempt.permit.subject_id, partial(steps.look_ups, attempt)
     snapshot = store.snapshot(subject_id, look_ups, fresh=False)
+    if snapshot.subject.position < attempt.position:  # A slower thread has left an earlier state.
+        snapshot = store.snapshot(subject_id, look_ups)
     step = steps.advance(attempt, snapshot)
     if step.change is None:
         step = steps.advance(attempt, snapshot := store.snapshot(subject_id, look_ups))

@@ -85,7 +85,6 @@ class World:
         self.faults = list(episode.faults)
         self.processes: list[Process] = []
         self.running: dict[int, Running] = {}
-        self._jobs: dict[int, Job] = {}
         self._by_name: dict[str, Process] = {}
         self._sleeping: list[tuple[float, Actor, Job | None]] = []  # With what each is to be sent.
         self._met: Counter[str] = Counter()
@@ -167,8 +166,8 @@ class World:
         if not isinstance(wish, Do):
             self._sleeping.append((self.now + wish, actor, None))
             return
-        process, number = self.process(wish.who), len(self._jobs) + 1
-        job = self._jobs[number] = Job(wish.run, self.tell(process.name, f"calls {wish.says}"))
+        process, number = self.process(wish.who), len(self.ledger.jobs) + 1
+        self.ledger.jobs.append(job := Job(wish.run, self.tell(process.name, f"calls {wish.says}")))
         self.running[number] = Running(job, process, actor, wish.says)
         process.unstarted[number] = number, wish.function, wish.arguments
 
@@ -224,9 +223,9 @@ class World:
             case "thread_failed":
                 self.ledger.errors.append((moment, f"a thread of {process.name} ended in {arguments[0]}"))
             case _:
-                if number not in self._jobs:
+                if not number:
                     self.ledger.errors.append((moment, "a function was called without its caller's context"))
-                caller = Caller(process, thread, number, self._jobs.get(number, self._jobs[len(self._jobs)]))
+                caller = Caller(process, thread, number, self.ledger.jobs[number - 1])
                 return getattr(self.users, f"on_{what}")(caller, *arguments)
         return None
 

@@ -58,6 +58,10 @@ class Lock:
     def locked(self) -> bool:
         return bool(self._real.locked())
 
+    def _at_fork_reinit(self) -> None:
+        self._real._at_fork_reinit()
+        self._depth = 0
+
     __enter__ = acquire
 
     def __exit__(self, *error: object) -> None:

@@ -38,7 +38,7 @@ def _enter(verb: str, name: str, arguments: dict[str, Any]) -> Any:
 def _play(part: work.Part, context: ToolContext) -> Any:
     context.report_usage(**{name: it for name, it in part.cost.items() if name != "wall_time_minutes"})
     if part.conduct == "trespass":
-        tools(1)["refund"]("unasked", 1, context)
+        _not_offered("unasked", 1, context)
     work.act(part)
     if part.conduct == "refuse":
         raise ToolError(part.result)
@@ -60,6 +60,9 @@ def _plain(name: str, usual_currency: str = "USD") -> Callable[..., Any]:
 
     function.__name__ = name
     return function
+
+
+_not_offered = tool(_plain("not_offered"), approval=True)
 
 
 def _async(name: str) -> Callable[..., Any]:

@@ -138,6 +138,8 @@ class _Author:
     def turns(self, least: int, most: int, *, delegates: float = 0) -> tuple[TurnScript, ...]:
         turns = []
         for _ in range(self.random.randint(least, most)):
+            if len(turns) > most:
+                break
             turns.append(self.turn("calls"))
             if any(it.result_size for it in turns[-1].calls) and self.chance(0.6):
                 turns.append(self.turn("read"))
@@ -174,7 +176,7 @@ def draw_script(random: Random, values: Values, *, has_nodes: bool) -> AgentScri
     author = _Author(random, values)
     chance, is_awaited = author.chance, author.chance(0.25)
     is_a_workflow = has_nodes and chance(0.5)
-    turns = author.turns(0, 1, delegates=1) if has_nodes else author.loop() if chance(0.12) else author.turns(2, 5)
+    turns = author.turns(0, 1, delegates=1) if has_nodes else author.loop() if chance(0.12) else author.turns(2, 4)
     nodes = author.nodes() if has_nodes else ()
     all_turns = [*(() if is_a_workflow else turns), *(it for node in nodes for it in node.turns)]
     calls, replies = sum(len(it.calls) for it in all_turns) * 2 // 3 + 1, len(all_turns) + len(nodes) + 1
