@@ -9,9 +9,10 @@ from onceward.agent.hosts import fuse, validation
 from onceward.agent.hosts.asking import Answered, ask
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log.claims import MODEL_CALL, Job
-from onceward.agent.log.notes import UNMETERED, Aside, Unmetered
+from onceward.agent.log.notes import Aside
 from onceward.agent.log.transaction import insist
 from onceward.agent.log.wrapping import refused
+from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Effect
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.driver import SYSCALL_TOOL_NAMES
@@ -21,6 +22,12 @@ from onceward.kernel.driver.wire.work import Message, ToolCall
 ROOM_FOR_A_REPLY = 1024  # Tokens.
 MAX_CALLS = 1024
 MAX_TEXT = 2**20  # Characters, of a reply that the driver has found too large.
+
+
+class _Cost(msgspec.Struct):
+    """Of an `Answered`."""
+
+    unmetered: bool = False
 
 
 def host(pending: Pending) -> None:
@@ -35,8 +42,6 @@ def host(pending: Pending) -> None:
         answered = msgspec.json.decode(entry.value, type=Answered)
     else:
         answered = Answered(f"the reply could not be stored: {entry.error}", kind="failure")
-    if answered.unmetered:
-        pending.run.note(Unmetered(effect_id, "the model did not report all of its usage"), log=UNMETERED)
     if answered.kind == "failure":
         pending.fail(outcomes.EffectFailure("unknown", answered.text[:MAX_TEXT]))
     elif answered.kind == "overflow":
@@ -48,7 +53,11 @@ def host(pending: Pending) -> None:
 def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
     reserve = entry.hold if entry and entry.hold else _reserve(pending)
     effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
-    return Job(effect, partial(ask, pending), in_the_callers_thread=not pending.path)
+    return Job(effect, partial(ask, pending), in_the_callers_thread=not pending.path, is_unmetered=_is_unmetered)
+
+
+def _is_unmetered(report: Report) -> bool:
+    return report.kind == "done" and not report.error and msgspec.json.decode(report.value, type=_Cost).unmetered
 
 
 def _reserve(pending: Pending) -> dict[str, int]:

@@ -35,6 +35,7 @@ class Job(NamedTuple):
     act: Handler
     local: bool = False  # It touches only the run's own log, so it is done within the write that claims it.
     in_the_callers_thread: bool = False
+    is_unmetered: Callable[[Report], bool] = lambda report: False
 
 
 class Dispatch(NamedTuple):
@@ -97,6 +98,8 @@ class Claims:
         elif (entry := self.run.entry(effect.id)) and entry.status == "completed":
             with suppress(Refused):  # Then the run has ended, or the lane's next commit takes the result up.
                 self.run.begin(operation)
+        if dispatch.job.is_unmetered(report):  # It is charged even if the run no longer wants the reply.
+            self.run.note(Unmetered(effect.id, "the model did not report all of its usage"), log=UNMETERED)
         if effect.kind == MODEL_CALL and report.kind != "done":
             self.given_up[effect.id] = Refusal("model-error", str(report.error))
 

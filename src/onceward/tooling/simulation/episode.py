@@ -79,7 +79,7 @@ HARMS: dict[Store, tuple[Harm, ...]] = {
         *("lose-record", "garble-record"),
     ),
 }
-_TINY = {
+SIZES_TO_DRAW = {
     "page": (1, 2, 3), "operation_page": (1, 2, 5), "rope_run": (2, 3, 4), "cached_subjects": (1, 2),
     "subject_checkpoint": (2, 3, 7), "large_record": (1, 2000), "operation_checkpoint": (2, 3, 7),
     "effect_threads": (1, 2, 3), "span": (2, 3, 5), "stride": (1, 2, 3), "spans_per_checkpoint": (1, 2),
@@ -111,7 +111,7 @@ def draw_setting(random: Random, kinds: dict[Kind, int], reach: dict[Point, int]
     return Episode(
         random.getrandbits(32),
         store,
-        {name: random.choice(sizes) for name, sizes in _TINY.items() if is_tiny and random.random() < 0.8},
+        {name: random.choice(sizes) for name, sizes in SIZES_TO_DRAW.items() if is_tiny and random.random() < 0.8},
         tuple(faults),
         store == "file" and random.random() < 0.6,
         random.choice(HARMS[store]) if random.random() < 0.5 else "",

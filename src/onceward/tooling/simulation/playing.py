@@ -16,6 +16,7 @@ from onceward.tooling.audit.store import audit
 from onceward.tooling.simulation.inside.tools import tools
 from onceward.model.promises import BOOK, LAYERS, breaches
 from onceward.model.promises.ledger import Ledger
+from onceward.spec.mismatch import explain
 from onceward.spec.rules import Rule
 from onceward.tooling.conform import scratch
 from onceward.tooling.simulation.episode import Episode
@@ -33,6 +34,16 @@ class Breach(NamedTuple):
     moment: int
     rule: str
     what: str
+
+
+class Verdict(NamedTuple):
+    """What is kept of an episode."""
+
+    story: list[Line]
+    breaches: list[Breach]
+    witnessed: list[str]
+    faults: list[str]  # Those that came about.
+    error: str | None = None  # Of the simulation itself, on an answer of a shape that it cannot follow.
 
 
 class Played(NamedTuple):
@@ -82,3 +93,12 @@ def play(workload: type[Workload], episode: Episode, only: Collection[str] = (),
         for moment, what in breaches(rule, world.ledger)[:1]
     ]
     return Played(world.ledger, world.story, sorted(found))
+
+
+def judge(name: str, episode: Episode, only: Collection[str], store: str | None) -> Verdict:
+    try:
+        ledger, story, found = play(WORKLOADS[name], episode, only, store)
+    except Exception as error:
+        return Verdict([], [], [], [], explain(error))
+    witnessed = [it.id for it in rules_of(WORKLOADS[name].layer, only) if it.witness(ledger)]
+    return Verdict(story, found, witnessed, [kind for _, kind in ledger.disturbances])

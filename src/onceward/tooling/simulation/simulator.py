@@ -1,0 +1,87 @@
+"""The stage `simulate`: draws each round's episodes, and turns a breach into a counterexample."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from random import Random
+from typing import Any
+
+from attrs import evolve, frozen
+
+from onceward.spec.outcomes import OnProgress, Outcome, Row, Violation
+from onceward.spec.plan import Job
+from onceward.spec.rules import Rule
+from onceward.tooling.simulation import stage, traces
+from onceward.tooling.simulation.episode import Episode
+from onceward.tooling.simulation.playing import WORKLOADS, Verdict, rules_of
+from onceward.tooling.simulation.shrink import shrink
+from onceward.tooling.simulation.values import Values
+
+MOST_ROWS = 40
+
+
+@frozen
+class Simulation:
+    store: str | None = None  # The URL of one to use, in place of each episode's own.
+    shrinks: bool = True
+
+    def workloads(self, spec: str) -> Mapping[str, int]:
+        return {name: it.rounds for name, it in WORKLOADS.items() if it.layer == spec}
+
+    def rules(self, spec: str) -> Sequence[Rule[Any]]:
+        return rules_of(spec)
+
+    def simulate(self, job: Job, seed: int, only: frozenset[str], on_progress: OnProgress) -> Outcome:
+        workload, judge = WORKLOADS[job.name], partial(stage.judge, job.name, only=only, store=self.store)
+        outcome = Outcome("simulate", job.spec, job.name, note="ran out of time")
+        for number in range(job.round * workload.episodes, (job.round + 1) * workload.episodes):
+            if not on_progress(outcome):
+                return outcome
+            random = Random(f"{seed}/{job.name}/{number}")
+            episode = workload.draw(random, Values(random, f"{seed}/{job.round // 8}"))
+            verdict = judge(episode)
+            outcome.states, outcome.steps = outcome.states + 1, outcome.steps + len(verdict.story)
+            outcome.depth = max(outcome.depth, len(verdict.story))
+            outcome.witnessed.update(verdict.witnessed)
+            outcome.coverage.update([*verdict.faults, *[f"on {episode.store}"] * (not self.store)])
+            if verdict.breaches or verdict.error:
+                outcome.has_failed = True
+                on_progress(outcome)
+                outcome.violation = self._cut_down(job.name, episode, verdict, judge, lambda: on_progress(outcome))
+                return outcome
+        return evolve(outcome, complete=True, note="")
+
+    def _cut_down(self, name: str, episode: Episode, verdict: Verdict, judge: Any, on_try: Any) -> Violation:
+        def fails(simpler: Episode) -> bool:
+            nonlocal verdict
+            on_try()
+            found = judge(simpler)
+            if is_the_same := _first_rule(found) == _first_rule(verdict) and bool(found.error) == bool(verdict.error):
+                verdict = found
+            return is_the_same
+
+        episode = shrink(episode, fails) if self.shrinks else episode
+        title = f"Counterexample to {_first_rule(verdict)}" if verdict.breaches else "Counterexample"
+        return violation_of(verdict, traces.dump(traces.Saved(title, name, episode)), MOST_ROWS)
+
+
+def _first_rule(verdict: Verdict) -> str | None:
+    return verdict.breaches[0].rule if verdict.breaches else None
+
+
+def rows_of(verdict: Verdict) -> list[Row]:
+    return [Row(*it, []) for it in verdict.story[: verdict.breaches[0].moment if verdict.breaches else None]]
+
+
+def violation_of(verdict: Verdict, trace: str | None = None, most_rows: int = 0) -> Violation:
+    rows = rows_of(verdict)
+    notes = [f"{it.rule}: {it.what}." for it in verdict.breaches]
+    if most_rows and len(rows) > most_rows:
+        notes.append(f"The {len(rows) - most_rows} events before these are left out. A replay prints them all.")
+    return Violation(
+        "either" if verdict.error else "product",
+        [it.rule for it in verdict.breaches],
+        rows[-most_rows:],
+        error=verdict.error,
+        trace=trace,
+        note="\n".join(notes),
+    )
