@@ -31,7 +31,10 @@ def approved_calls_run(ledger: Ledger) -> Breaches:
             if it.needs_approval and not approved:
                 yield it.entered, f"{call.name} ran without approval"
             elif approved and it.given != approved[-1]:
-                yield it.entered, f"{call.name} ran with {it.given!r:.200}, but {approved[-1]!r:.200} was approved"
+                yield (
+                    it.entered,
+                    f"{call.name} ran with {it.given!r:.200}, but {approved[-1]!r:.200} was approved",
+                )
 
 
 @promise(
@@ -40,8 +43,8 @@ def approved_calls_run(ledger: Ledger) -> Breaches:
     lambda ledger: any(follows_a_denial(call) and call.is_valid for call in ledger.calls),
 )
 def siblings_wait(ledger: Ledger) -> Breaches:
-    """ASK-2: The other calls of a reply are listed, and wait, while one needs an answer. After a denial, those
-    that nobody approved are skipped unless they are pure.
+    """ASK-2: The other calls of a reply are listed, and wait, while one needs an answer. After a denial,
+    those that nobody approved are skipped unless they are pure.
 
     An email that says "refunded" must not go out when the refund is denied.
     """
@@ -52,14 +55,16 @@ def siblings_wait(ledger: Ledger) -> Breaches:
                 is_asked_anew = ledger.suffered("deploy")
                 if any(it.entered < answer.given for answer in answers) and not is_asked_anew:
                     yield it.entered, f"{call.name} ran while another call of its reply waited for an answer"
-                if follows_a_denial(call) and any(not each.is_yes and each.given < it.entered for each in answers):
+                if follows_a_denial(call) and any(
+                    not each.is_yes and each.given < it.entered for each in answers
+                ):
                     yield it.entered, f"{call.name} ran, though another call of its reply was denied"
     for look in (it for run in ledger.runs for it in run.looks):
         listed = [call for call, _ in look.calls]
-        for call, state in look.calls:
-            for other in call.turn.calls if call.turn and state == "waiting" else ():
-                if other.is_valid and other not in listed and not any(it.answers for it in call.turn.calls):
-                    yield look.job.ended, f"{other.name} waited behind an approval, and was not listed"
+        for turn in {call.turn for call, state in look.calls if state == "waiting" and call.turn}:
+            for call in turn.calls if not any(it.answers for it in turn.calls) else ():
+                if call.is_valid and call not in listed:
+                    yield look.job.ended, f"{call.name} waited behind an approval, and was not listed"
 
 
 @promise(

@@ -56,7 +56,9 @@ def runs_once(ledger: Ledger) -> Breaches:
     AGENTS,
     "a model asks again for an irreversible call that has run",
     lambda ledger: any(
-        is_twin(one, other) and one.has_acted for run in ledger.runs for one, other in combinations(run.calls, 2)
+        is_twin(one, other) and one.has_acted
+        for run in ledger.runs
+        for one, other in combinations(run.calls, 2)
     ),
 )
 def repeats_run_once(ledger: Ledger) -> Breaches:
@@ -118,7 +120,10 @@ def keys_name_one_call(ledger: Ledger) -> Breaches:
     AGENTS,
     "a run is resumed after its model has replied",
     lambda ledger: any(
-        it.job is not turn.askings[-1].job for turn in ledger.turns for call in turn.calls for it in call.attempts
+        it.job is not turn.askings[-1].job
+        for turn in ledger.turns
+        for call in turn.calls
+        for it in call.attempts
     ),
 )
 def replies_are_kept(ledger: Ledger) -> Breaches:
@@ -143,8 +148,8 @@ def replies_are_kept(ledger: Ledger) -> Breaches:
     lambda ledger: any(len({it.job for it in call.attempts}) > 1 for call in ledger.calls),
 )
 def calls_get_their_arguments(ledger: Ledger) -> Breaches:
-    """CALL-1: A tool or an executor gets exactly what was asked for, in its order and on every attempt. A call
-    that nobody made, or that fails its checks, runs nothing.
+    """CALL-1: A tool or an executor gets exactly what was asked for, in its order and on every attempt. A
+    call that nobody made, or that fails its checks, runs nothing.
 
     An argument that is dropped, coerced or overridden makes it another payment.
     """

@@ -53,7 +53,9 @@ def charges_are_counted_once(ledger: Ledger) -> Breaches:
 def _ended_before(conversation: Conversation) -> list[Attempt]:
     """What had to end before this conversation could begin."""
     found = [it for each in conversation.after for it in (*each.attempts, *_ended_before(each))]
-    return found + ([*conversation.parent.askings, *_before(conversation.parent)] if conversation.parent else [])
+    return found + (
+        [*conversation.parent.askings, *_before(conversation.parent)] if conversation.parent else []
+    )
 
 
 def _before(turn: Turn) -> list[Attempt]:
@@ -92,7 +94,9 @@ def limits_bind(ledger: Ledger) -> Breaches:
     for run in ledger.runs:
         reserve = run.settings.get("reserve_tokens") or 0
         starts = [(it, _before(turn), reserve) for turn in run.turns for it in turn.askings]
-        starts += [(it, _before_the_call(run, call, it), call.reserve) for call in run.calls for it in call.attempts]
+        starts += [
+            (it, _before_the_call(run, call, it), call.reserve) for call in run.calls for it in call.attempts
+        ]
         for dimension, limit in run.limits.items():
             for attempt, before, held in (it for it in starts if not it[0].is_stray):
                 used = _total(filter(_is_charged, set(before)), dimension)
@@ -105,7 +109,9 @@ def limits_bind(ledger: Ledger) -> Breaches:
 
 def _may_be_exhausted(ledger: Ledger, run: Run) -> bool:
     holds = sum(call.reserve for call in run.calls) + (run.settings.get("reserve_tokens") or 0)
-    is_unsure = ledger.disturbances or any(_has_unknown_cost(turn, it) for turn in run.turns for it in turn.askings)
+    is_unsure = ledger.disturbances or any(
+        _has_unknown_cost(turn, it) for turn in run.turns for it in turn.askings
+    )
     return any(
         is_unsure or dimension not in EXACT or _total(run.attempts, dimension) + holds >= limit
         for dimension, limit in run.limits.items()

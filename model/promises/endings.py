@@ -39,12 +39,15 @@ def _starts(calls: list[Call], turns: list[Turn]) -> list[tuple[int, Attempt]]:
     BOTH,
     "a run is cancelled while a call is under way",
     lambda ledger: any(
-        it.runs_at(order.accepted) for run in ledger.runs for order in run.ordered("cancel") for it in run.attempts
+        it.runs_at(order.accepted)
+        for run in ledger.runs
+        for order in run.ordered("cancel")
+        for it in run.attempts
     ),
 )
 def a_cancel_stops_the_run(ledger: Ledger) -> Breaches:
-    """STOP-1: After a cancel nothing more is started, and the run stays cancelled. A tool that is under way and
-    is not pure finishes, even if the task that awaits the run is cancelled.
+    """STOP-1: After a cancel nothing more is started, and the run stays cancelled. A tool that is under way
+    and is not pure finishes, even if the task that awaits the run is cancelled.
 
     An operator cancels because the next call would do harm, and a payment that is cut midway is unknown.
     """
@@ -74,8 +77,8 @@ def a_cancel_stops_the_run(ledger: Ledger) -> Breaches:
     ),
 )
 def signals_are_delivered(ledger: Ledger) -> Breaches:
-    """STOP-2: A signal that is accepted reaches the model once, before its next reply. After an urgent one the
-    sub-agents start nothing more, and the model is told what they did.
+    """STOP-2: A signal that is accepted reaches the model once, before its next reply. After an urgent one
+    the sub-agents start nothing more, and the model is told what they did.
 
     Whoever sent it believes that the agent knows.
     """
@@ -101,7 +104,9 @@ def signals_are_delivered(ledger: Ledger) -> Breaches:
             for call in calls if turn.after and not is_compacted(turn.after) else ():
                 assert turn.after is not None and call.turn is not None
                 is_open = call.turn.conversation in turn.children and not call.turn.after
-                is_done = call.effect_class != "pure" and any(it.is_recorded and it.acted for it in call.attempts)
+                is_done = call.effect_class != "pure" and any(
+                    it.is_recorded and it.acted for it in call.attempts
+                )
                 if is_open and is_done and call.result[:20] not in _shown_after(turn):
                     yield turn.after.askings[-1].entered, f"the model was not told that {call.name} had run"
 
@@ -144,7 +149,9 @@ def nodes_follow_their_graph(ledger: Ledger) -> Breaches:
     """
     for run in ledger.runs:
         for nodes in _graphs(run):
-            spans = [(it.turns[0].askings[0].entered, it.turns[-1].askings[0].entered) for it in nodes if it.turns]
+            spans = [
+                (it.turns[0].askings[0].entered, it.turns[-1].askings[0].entered) for it in nodes if it.turns
+            ]
             for node in (it for it in nodes if it.turns):
                 first = node.turns[0].askings[0]
                 for earlier in node.after:
@@ -210,9 +217,9 @@ def _is_the_right_ending(run: Run, look: Look) -> bool:
     lambda ledger: any(turn.kind == "closing" for turn in ledger.turns),
 )
 def completed_means_finished(ledger: Ledger) -> Breaches:
-    """END-1: A run is completed only with its model's whole answer, and every milestone passed in order. It is
-    asked for that answer at `max_turns` and no sooner, fails only for cause, and stays as it ended. An onlooker
-    is told why it is blocked.
+    """END-1: A run is completed only with its model's whole answer, and every milestone passed in order. It
+    is asked for that answer at `max_turns` and no sooner, fails only for cause, and stays as it ended. An
+    onlooker is told why it is blocked.
 
     A caller passes the answer on without reading how it came about.
     """

@@ -193,7 +193,9 @@ class Run:
     calls: list[Call] = Factory(list)
     looks: list[Look] = Factory(list)
     orders: list[Order] = Factory(list)
-    judged: list[tuple[int, str, str, bool]] = Factory(list)  # When, by which milestone, what, and if it passed.
+    judged: list[tuple[int, str, str, bool]] = Factory(
+        list
+    )  # When, by which milestone, what, and if it passed.
     last_look: Look | None = None  # After all else has ended.
 
     @property

@@ -36,7 +36,9 @@ def permits_commit_once(ledger: Ledger) -> Breaches:
     KERNEL,
     "a caller adopts the result of another's effect",
     lambda ledger: any(
-        call.attempts and call.attempts[-1].job is not use.job for use in ledger.uses for call, _ in use.values
+        call.attempts and call.attempts[-1].job is not use.job
+        for use in ledger.uses
+        for call, _ in use.values
     ),
 )
 def values_are_the_effects_own(ledger: Ledger) -> Breaches:
@@ -69,7 +71,9 @@ def failures_are_compensated_once(ledger: Ledger) -> Breaches:
     It is an effect too, such as a refund.
     """
     for call in ledger.calls:
-        failures = [it for it in call.attempts if it.how == "refused" and call.effect_class == "compensatable"]
+        failures = [
+            it for it in call.attempts if it.how == "refused" and call.effect_class == "compensatable"
+        ]
         for count, it in enumerate(call.compensations, 1):
             if count > sum(failure.left < it.entered for failure in failures):
                 yield it.entered, f"{call.name} was compensated more often than it had failed"

@@ -135,7 +135,9 @@ def _flaws(turn: Turn, asking: Attempt) -> Iterator[str]:
     AGENTS,
     "old turns have been paged out",
     lambda ledger: any(
-        turn.number and not since(turn.conversation.turns[0], it) for turn in ledger.turns for it in turn.askings
+        turn.number and not since(turn.conversation.turns[0], it)
+        for turn in ledger.turns
+        for it in turn.askings
     ),
 )
 def requests_hold_the_history(ledger: Ledger) -> Breaches:

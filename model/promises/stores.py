@@ -59,7 +59,9 @@ def _is_a_true_answer(ledger: Ledger, log: _Log, access: Access) -> bool:
     lengths = range(log.shortest(access.job.began), log.longest(access.job.ended) + 1)
     match access.method, access.arguments:
         case "read", (position, limit):
-            return any(access.answer == (log.records[:it][position:][:limit] if it else None) for it in lengths)
+            return any(
+                access.answer == (log.records[:it][position:][:limit] if it else None) for it in lengths
+            )
         case "find", (key, before):
             return any([access.answer] == [None, *log.having([key], min(before, it))][-1:] for it in lengths)
         case "has_nothing_new", (length, keys):
@@ -68,7 +70,9 @@ def _is_a_true_answer(ledger: Ledger, log: _Log, access: Access) -> bool:
             saves = [it for it in ledger.accesses if (it.method, it.log) == ("save_checkpoint", access.log)]
             return access.answer in [None, *(it.arguments[0] for it in saves)]
         case "logs", _:
-            return all(_Log(ledger, it).shortest(access.job.began) == 0 or it in access.answer for it in ledger.logs)
+            return all(
+                _Log(ledger, it).shortest(access.job.began) == 0 or it in access.answer for it in ledger.logs
+            )
     return True
 
 
@@ -92,8 +96,10 @@ def reads_are_current(ledger: Ledger) -> Breaches:
 @promise(
     KERNEL,
     "an owner is asked about after its process was killed",
-    lambda ledger: ledger.suffered("kill")
-    and any(it.is_dead < job.began for it in ledger.owners for job in it.asked_after),
+    lambda ledger: (
+        ledger.suffered("kill")
+        and any(it.is_dead < job.began for it in ledger.owners for job in it.asked_after)
+    ),
 )
 def owners_live_by_their_locks(ledger: Ledger) -> Breaches:
     """LOG-3: An owner is alive until it is released or its process dies, and dead ever after.

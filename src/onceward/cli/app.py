@@ -20,6 +20,7 @@ for command in (
     checking.check,
     checking.explore,
     checking.fuzz,
+    checking.simulate,
     checking.prove,
     playing.scenario,
     playing.replay,

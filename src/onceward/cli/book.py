@@ -64,7 +64,7 @@ def book(
 
     _refuse_to_overwrite(target, is_site=not markdown)
     options: dict[str, Any] = {"seconds": seconds, "max_states": max_states}
-    stages: tuple[Stage, ...] = ("explore", "fuzz", "prove") if source.is_ours else ("explore", "fuzz")
+    stages: tuple[Stage, ...] = ("explore", "fuzz", "simulate", *(("prove",) if source.is_ours else ()))
     plan = plan_of(source, stages, seed, rules, layers, **options)
     try:
         contents = outline(plan, tree if spec else None, terms, has_our_kernel=source.is_ours)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from onceward.cli.options import SOURCE, Options, taking
+from onceward.cli.simulating import simulation_on
 from onceward.cli.sources import Source
 from onceward.cli.terminal import EXIT_STATUS, fail, print_json
 from onceward.cli.traces import replay_command, save_trace
@@ -23,11 +24,11 @@ _EVERY = ("seconds", "seed", "jobs", "rules", "layers", "junit", "verbose", "as_
 _STEPPING = (*_EVERY, "scopes", "writers", "model_only", *SOURCE)
 
 
-@taking(*_STEPPING, "max_states", "symmetry", "corpus")
+@taking(*_STEPPING, "max_states", "symmetry", "corpus", "store")
 def check(options: Options) -> None:
-    """Hold the kernel against the model: explore, fuzz and prove, within quick bounds."""
+    """Hold the product to the rules: explore, fuzz, simulate and prove, within quick bounds."""
     proves = options.source.is_ours and not (options.scopes or options.writers)
-    _run(options, ("explore", "fuzz", "prove") if proves else ("explore", "fuzz"))
+    _run(options, ("explore", "fuzz", "simulate", "prove") if proves else ("explore", "fuzz", "simulate"))
 
 
 @taking(*_STEPPING, "max_states", "symmetry", "shard")
@@ -36,10 +37,16 @@ def explore(options: Options) -> None:
     _run(options, ("explore",))
 
 
-@taking(*_STEPPING, "shard", "corpus", seconds=30, seed=None)
+@taking(*_STEPPING, "shard", "corpus", "store", seconds=30, seed=None)
 def fuzz(options: Options) -> None:
-    """Take guided walks. Ours go through the public API on real stores, with up to eight writers."""
-    _run(options, ("fuzz",))
+    """Take guided walks beside the model, and simulate the whole product."""
+    _run(options, ("fuzz", "simulate"))
+
+
+@taking(*_EVERY, "scopes", "shard", "store", seconds=30, seed=None)
+def simulate(options: Options) -> None:
+    """Run agents, workflows and kernels in real processes with faults, and judge them from outside."""
+    _run(options, ("simulate",))
 
 
 @taking(*_EVERY, "shard")
@@ -71,9 +78,11 @@ def _run(options: Options, stages: "tuple[Stage, ...]") -> NoReturn:
         seconds=options.seconds,
         shard=shard,
         max_states=options.max_states,
+        store=options.store,
     )
     corpus = corpora.opened(plan, options.corpus)
-    with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * ("fuzz" in stages)) as on_progress:
+    samples = bool({"fuzz", "simulate"} & set(stages))
+    with progress.showing(f"Checking {tree}" + f" with seed {plan.seed}" * samples) as on_progress:
         report = pool.run(plan, options.jobs or cores(), on_progress, corpus)
     kept = corpora.closed(corpus, report)
     saved = save_trace(report.violation)
@@ -111,8 +120,9 @@ def _show(options: Options, report: "Report", tree: Path, saved: Path | None, no
 
 def _to_see_it_again(options: Options, report: "Report", saved: Path | None) -> str | None:
     """A refuted contract has no steps to save, and a process that died took them with it."""
-    if saved:
-        return replay_command(saved, options)
+    if saved:  # A store's URL may hold a password.
+        is_on_a_store = options.store and report.outcomes[report.failed_job].stage == "simulate"
+        return replay_command(saved, options) + " --store URL" * bool(is_on_a_store)
     if report.violation is None:
         return None
     found = report.outcomes[report.failed_job]
@@ -131,6 +141,7 @@ def plan_of(
     layers: list[str] | None = None,
     scopes: list[str] | None = None,
     model_only: bool = False,
+    store: str | None = None,
     **options: Any,
 ) -> "Plan":
     from onceward.spec.machine import by_name
@@ -148,17 +159,27 @@ def plan_of(
         from onceward.tooling.prove import CrossHair
 
         options["prover"] = CrossHair(model_only)
-    return Plan(
+    known_rules = [rule.id for it in specs.values() for rule in it.book.ordered]
+    known_scopes = [name for it in chosen for name in by_name(it)]
+    if "simulate" in stages and source.is_ours and not (model_only or source.writers):
+        options["simulator"] = simulator = simulation_on(store)
+        known_rules += dict.fromkeys(rule.id for it in specs for rule in simulator.rules(it))
+        workloads = [name for it in chosen for name in simulator.workloads(it.name)]
+        known_scopes = workloads if stages == ("simulate",) else known_scopes + workloads
+    plan = Plan(
         source.pairs,
         stages,
         secrets.randbelow(10**9) if seed is None else seed,
-        deep=len(stages) == 1,
+        deep=len(stages) == 1 or "explore" not in stages,
         model_only=model_only or not any(it.adapter for it in source.pairs()),
-        rules=_chosen("rule", rules, [rule.id for it in specs.values() for rule in it.book.ordered]),
+        rules=_chosen("rule", rules, known_rules),
         spec_names=names,
-        scope_names=_chosen("scope", scopes, [name for it in chosen for name in by_name(it)]),
+        scope_names=_chosen("scope", scopes, known_scopes),
         **options,
-    )
+    ).without_idle_stages()
+    if store and "simulate" not in plan.stages:
+        fail("only the simulation takes --store, and these options leave it out")
+    return plan
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

@@ -18,11 +18,17 @@ Rules = Annotated[
     list[str] | None, Option("--rule", metavar="ID", help="Check only this rule. May be repeated.")
 ]
 Layers = Annotated[list[str] | None, Option("--layer", metavar="NAME", help="Check only this layer.")]
-Scopes = Annotated[list[str] | None, Option("--scope", metavar="NAME", help="Check only this scope.")]
+Scopes = Annotated[
+    list[str] | None, Option("--scope", metavar="NAME", help="Check only this scope or workload.")
+]
 WriterCount = Annotated[int | None, Option(metavar="N", help="With this many writers.", show_default=False)]
 Symmetry = Annotated[
     bool | None,
     Option(help="Visit once the states that differ only in their writers' names.", show_default=False),
+]
+StoreUrl = Annotated[
+    str | None,
+    Option("--store", metavar="URL", help="Simulate on this store, in scratch logs of its own."),
 ]
 MaxStates = Annotated[int, Option(min=1, help="Stop exploring a scope at this many states.")]
 MAX_STATES = 2_000_000
@@ -54,6 +60,7 @@ class Options(NamedTuple):
     max_states: MaxStates = MAX_STATES
     model_only: ModelOnly = False
     corpus: Corpus = None
+    store: StoreUrl = None
     junit: Junit = None
     verbose: Verbose = False
     as_json: AsJson = False

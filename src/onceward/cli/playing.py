@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Argument, Option
 
+from onceward.cli import simulating
 from onceward.cli.options import SOURCE, Options, taking
 from onceward.cli.sources import Source
 from onceward.cli.terminal import EXIT_STATUS, fail, print_json, say
@@ -38,7 +39,7 @@ def scenario(
     _finish(source, tree, {path: _play(source, path, model_only) for path in paths}, options.as_json)
 
 
-@taking("model_only", "as_json", *SOURCE)
+@taking("store", "model_only", "as_json", *SOURCE)
 def replay(
     options: Options,
     trace: Annotated[Path, Argument(help="A trace that a check saved.")],
@@ -53,6 +54,14 @@ def replay(
     """Run a saved counterexample again. It passes once the fault is fixed."""
     source, model_only = options.source, options.model_only
     tree = source.enter()
+    if episode := simulating.episode_in(trace):
+        if itf or html or mermaid or model_only or not source.is_ours:
+            fail(
+                f"{trace} is an episode of the simulation, so it has no model's states to export or to check"
+            )
+        simulating.replay(episode, trace, tree, options.store, options.as_json)
+    if options.store:
+        fail("only an episode of the simulation takes --store")
     from onceward.spec.exports import as_itf, as_mermaid
     from onceward.spec.pool import ending_a_stall
 

@@ -20,6 +20,7 @@ from onceward.text import printable
 MOST_CHANGES = 6
 MOST_GAPS = 5
 WIDTH = 140  # Where there is no terminal to go by.
+_PLACES = {"prove": "contract", "simulate": "workload"}
 _COLOURS = {"pass": "green", "violation": "red", "incomplete": "yellow"}
 
 # A rule, and whether the model alone is at fault -> where it stands, each as a label and a place.
@@ -59,7 +60,9 @@ class Display:
             self._console.print(table)
             self.say()
 
-    def steps(self, rows: Sequence[Row], rules: list[list[str]] | None = None) -> None:
+    def steps(
+        self, rows: Sequence[Row], rules: list[list[str]] | None = None, answers: str = "the model answers"
+    ) -> None:
         lines: list[list[object]] = []
         for number, row in enumerate(rows, 1):
             changes = [
@@ -78,10 +81,19 @@ class Display:
                     "\n".join(it.removeprefix(": ") for it in changes),
                 ]
             )
-        self.table(["#", "who", "does", "the model answers", "rule", "and changes"], lines)
+        self.table(["#", "who", "does", answers, "rule", "and changes"], lines)
 
-    def violation(self, violation: Violation, pair: Pair, stepless: str = "At the start") -> None:
-        self.steps(violation.rows)
+    def violation(
+        self,
+        violation: Violation,
+        pair: Pair,
+        stepless: str = "At the start",
+        simulated: Sequence[Rule[Any]] = (),
+    ) -> None:
+        if simulated:
+            self.steps(violation.rows, answers="with")
+        else:
+            self.steps(violation.rows)
         at = f"At step {len(violation.rows)}" if violation.rows else stepless
         who = violation.who(pair.called)
         if violation.error:
@@ -96,7 +108,8 @@ class Display:
         if violation.kernel_answer and violation.kernel_answer != violation.rows[-1].answer:
             self.say(f"The {pair.called} answers: {violation.kernel_answer}")
         self.say(f"{violation.note}\n" if violation.note else "")
-        for rule in filter(None, map(pair.spec.book.rules.get, violation.rules)):
+        rules = {it.id: it for it in simulated} or pair.spec.book.rules
+        for rule in filter(None, map(rules.get, violation.rules)):
             self.say(f"{rule.id}: {rule.text}", "bold")
             places = [
                 f"{label + ':':7} {place}" for label, place in self.locate(rule, violation.culprit == "model")
@@ -111,11 +124,13 @@ class Display:
         """Where a violation was found, and the violation."""
         assert found.violation is not None
         pair = plan.pair_named(found.spec)
-        place = f" contract {found.name}" if found.stage == "prove" else f" scope {found.name}"
+        place = f" {_PLACES.get(found.stage, 'scope')} {found.name}"
         where = f"the {found.spec}{place}" if pair.spec.scopes else found.spec
         seed = f", seed {plan.seed}" * (found.stage in ("fuzz", "simulate"))
         self.say(f"Found by {found.stage} in {where}{seed}. {found.bounds}".rstrip() + "\n")
-        self.violation(found.violation, pair, "In the proof" if found.stage == "prove" else "At the start")
+        stepless = "In the proof" if found.stage == "prove" else "At the start"
+        simulated = plan.simulated_rules[found.spec] if found.stage == "simulate" else ()
+        self.violation(found.violation, pair, stepless, simulated)
 
     def gaps(self, gaps: Sequence[str], in_full: bool = False) -> None:
         """What was not examined. It comes before anything that could be taken for a pass."""

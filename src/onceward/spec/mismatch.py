@@ -9,7 +9,8 @@ from attrs import define, field
 from onceward.spec.values import Difference
 
 # "kernel" is the implementation, whatever it is. "adapter" says nothing of it: it could not be examined.
-Culprit = Literal["model", "kernel", "either", "adapter"]
+# "product" is all of it, judged from outside by a simulation, with no model beside it.
+Culprit = Literal["model", "kernel", "product", "either", "adapter"]
 _ENGINE = Path(__file__).parent
 
 

@@ -123,6 +123,15 @@ class Plan:
             if (name in self.scope_names or not self.scope_names) and (self.deep or number < rounds)
         ]
 
+    def without_idle_stages(self) -> "Plan":
+        """What is chosen may be for the simulation alone, or may have nothing for it."""
+        if self.stages == ("simulate",) or "simulate" not in self.stages:
+            return self
+        if not self.simulations(0):
+            return evolve(self, stages=tuple(it for it in self.stages if it != "simulate"))
+        has_scopes = any(self.to_explore(it) or self.too_wide_to_explore(it) for it in self.pairs)
+        return self if has_scopes else evolve(self, stages=("simulate",))
+
     def contracts(self, pair: Pair) -> list[str]:
         found = self.prover.contracts(pair.spec.name) if self.prover else {}
         return [name for name, rules in found.items() if not self.rules or self.rules & set(rules)]

@@ -116,9 +116,9 @@ def dump(scenario: Scenario, *, stands_alone: bool = True) -> str:
     if ending := scenario.ending:  # It speaks of all that may come next, which only a scope says.
         start |= {"breaks": ending.rule} | ({"loop_from": ending.loop_from} if ending.loop_from else {})
     elif spec.staging and stands_alone:
-        start = {"setup": _flow(to_plain(spec.staging.setup_of(machine.scope)))}
+        start = {"setup": in_one_line(to_plain(spec.staging.setup_of(machine.scope)))}
     steps = [
-        _flow(action_to_plain(action) | ({"expect": expect} if _is_stated(spec, expect) else {}))
+        in_one_line(action_to_plain(action) | ({"expect": expect} if _is_stated(spec, expect) else {}))
         for action, expect, _ in scenario.lines
     ]
     yaml, text = YAML(), io.StringIO()
@@ -140,7 +140,7 @@ def _is_stated(spec: Spec[Any], expect: Any) -> bool:
     return expect is not None and (expect in listed or not listed)
 
 
-def _flow(fields: Mapping[str, Any]) -> CommentedMap:
+def in_one_line(fields: Mapping[str, Any]) -> CommentedMap:
     mapping = CommentedMap(fields)
     mapping.fa.set_flow_style()
     return mapping

@@ -60,9 +60,16 @@ def _in_short(rule: Rule[Any]) -> str:
 
 def _show_rules(display: Display, report: Report, heading: str, rules: Mapping[str, str]) -> None:
     stages = [it for it in _WITNESSING if it in report.plan.stages]
-    counts = [report.counts(it) for it in stages]
+    counts = {it: report.counts(it) for it in stages}
+    simulated = {it.id for each in report.plan.simulated_rules.values() for it in each}
+
+    def times(rule: str, stage: Stage) -> object:
+        """The simulation has rules of its own."""
+        return counts[stage][rule] if (stage == "simulate") == (rule in simulated) else ""
+
     rows: list[list[object]] = [
-        [rule, words, *(it[rule] for it in counts), _proved(report, rule)] for rule, words in rules.items()
+        [rule, words, *(times(rule, it) for it in stages), _proved(report, rule)]
+        for rule, words in rules.items()
     ]
     display.table(["rule", heading, *(_WITNESSING[it] for it in stages), "proved"], rows)
 

@@ -53,11 +53,15 @@ def host(pending: Pending) -> None:
 def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
     reserve = entry.hold if entry and entry.hold else _reserve(pending)
     effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
-    return Job(effect, partial(ask, pending), in_the_callers_thread=not pending.path, is_unmetered=_is_unmetered)
+    return Job(
+        effect, partial(ask, pending), in_the_callers_thread=not pending.path, is_unmetered=_is_unmetered
+    )
 
 
 def _is_unmetered(report: Report) -> bool:
-    return report.kind == "done" and not report.error and msgspec.json.decode(report.value, type=_Cost).unmetered
+    return (
+        report.kind == "done" and not report.error and msgspec.json.decode(report.value, type=_Cost).unmetered
+    )
 
 
 def _reserve(pending: Pending) -> dict[str, int]:

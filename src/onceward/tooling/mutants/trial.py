@@ -15,9 +15,11 @@ from typing import Any, Literal
 
 from attrs import Factory, frozen
 
+from onceward.spec import yaml_files
 from onceward.spec.playback import play
 from onceward.spec.scenario import ScenarioError, load
 from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
+from onceward.tooling.simulation import stage, traces
 from onceward.tooling.specs import PAIRS, SPECS
 
 SECONDS_TO_GIVE_UP = 600
@@ -131,6 +133,9 @@ def _replays(trace: Path, *, model_only: bool) -> bool:
     """In this process, whose code has no fault planted. Starting another would often double the cost."""
     try:
         with _one_replay_at_a_time:
+            if traces.is_an_episode(data := yaml_files.read(trace)):
+                verdict = stage.judge(*traces.load(data)[1:])
+                return not (verdict.breaches or verdict.error)
             scenario = load(trace, SPECS)
             return play(
                 scenario, None if model_only else PAIRS[scenario.machine.spec.name], lenient=True

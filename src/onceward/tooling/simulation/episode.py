@@ -1,4 +1,4 @@
-"""An episode: all that decides one run of the simulation. Whatever is left out of it, the rest can still run."""
+"""All that decides one run of the simulation. Whatever is left out of an episode, the rest still runs."""
 
 from random import Random
 from typing import Literal, get_args
@@ -73,7 +73,14 @@ _FOLLOWED_BY: dict[str, tuple[Kind, ...]] = {
 }
 HARMS: dict[Store, tuple[Harm, ...]] = {
     "memory": ("",),
-    "sqlite": ("lose-wal", "lose-database", "empty-database", "lose-record", "garble-record", "garble-checkpoint"),
+    "sqlite": (
+        "lose-wal",
+        "lose-database",
+        "empty-database",
+        "lose-record",
+        "garble-record",
+        "garble-checkpoint",
+    ),
     "file": (
         *("lose-head", "lose-heads", "lose-index", "garble-index", "lose-tip", "garble-checkpoint"),
         *("lose-record", "garble-record"),
@@ -111,7 +118,11 @@ def draw_setting(random: Random, kinds: dict[Kind, int], reach: dict[Point, int]
     return Episode(
         random.getrandbits(32),
         store,
-        {name: random.choice(sizes) for name, sizes in SIZES_TO_DRAW.items() if is_tiny and random.random() < 0.8},
+        {
+            name: random.choice(sizes)
+            for name, sizes in SIZES_TO_DRAW.items()
+            if is_tiny and random.random() < 0.8
+        },
         tuple(faults),
         store == "file" and random.random() < 0.6,
         random.choice(HARMS[store]) if random.random() < 0.5 else "",

@@ -7,7 +7,13 @@ from random import Random
 
 from onceward.tooling.simulation.episode import Harm
 
-HARMLESS = ("lose-head", "lose-index", "garble-index", "lose-tip", "garble-checkpoint")  # They are made again.
+HARMLESS = (
+    "lose-head",
+    "lose-index",
+    "garble-index",
+    "lose-tip",
+    "garble-checkpoint",
+)  # They are made again.
 _LOST = {
     "lose-head": "head",
     "lose-heads": "head*",

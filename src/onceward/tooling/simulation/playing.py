@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, ToolCall
-from onceward.stores.urls import open_backend
-from onceward.tooling.audit.store import audit
-from onceward.tooling.simulation.inside.tools import tools
 from onceward.model.promises import BOOK, LAYERS, breaches
 from onceward.model.promises.ledger import Ledger
 from onceward.spec.mismatch import explain
 from onceward.spec.rules import Rule
+from onceward.stores.urls import open_backend
+from onceward.tooling.audit.store import audit
 from onceward.tooling.conform import scratch
 from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.inside.system import MEMORY, Place
+from onceward.tooling.simulation.inside.tools import tools
 from onceward.tooling.simulation.workloads.agents import Agents, Workflows
 from onceward.tooling.simulation.workloads.base import Workload
 from onceward.tooling.simulation.workloads.logs import Logs
@@ -76,7 +76,9 @@ def rules_of(layer: str, only: Collection[str] = ()) -> list[Rule[Ledger]]:
     return [it for it in BOOK.ordered if layer in LAYERS[it.id] and (it.id in only or not only)]
 
 
-def play(workload: type[Workload], episode: Episode, only: Collection[str] = (), store: str | None = None) -> Played:
+def play(
+    workload: type[Workload], episode: Episode, only: Collection[str] = (), store: str | None = None
+) -> Played:
     """In a corner of `store` if that is given, and otherwise in a store of its own."""
     with TemporaryDirectory(prefix="onceward-episode-") as name:
         (folder := Path(name).resolve() / "store").mkdir()

@@ -37,8 +37,9 @@ class Process:
         if not pid:
             try:
                 # A process ends when its connection does, so no other may hold the scheduler's end.
-                for it in (ours, our_spare, *(end for it in others for end in (it.connection, it.spare) if end)):
-                    it.close()
+                for end in (ours, our_spare, *(end for it in others for end in (it.connection, it.spare))):
+                    if end:
+                        end.close()
                 system.become(its, its_spare, place, seed)
             finally:
                 os._exit(1)

@@ -54,6 +54,6 @@ def _with_a_default(value: Any, depth: int) -> Iterator[Any]:
         yield from _inside(value, lambda it: _with_a_default(it, depth - 1))
         return
     for field in fields(type(value)):
-        default = field.default.factory() if isinstance(field.default, Factory) else field.default  # type: ignore[arg-type, union-attr]
+        default = field.default.factory() if isinstance(field.default, Factory) else field.default  # type: ignore[arg-type]
         if default not in (NOTHING, (), getattr(value, field.name)) and field.name not in _KEPT:
             yield evolve(value, **{field.name: default})

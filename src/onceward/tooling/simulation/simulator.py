@@ -46,7 +46,9 @@ class Simulation:
             if verdict.breaches or verdict.error:
                 outcome.has_failed = True
                 on_progress(outcome)
-                outcome.violation = self._cut_down(job.name, episode, verdict, judge, lambda: on_progress(outcome))
+                outcome.violation = self._cut_down(
+                    job.name, episode, verdict, judge, lambda: on_progress(outcome)
+                )
                 return outcome
         return evolve(outcome, complete=True, note="")
 
@@ -55,7 +57,9 @@ class Simulation:
             nonlocal verdict
             on_try()
             found = judge(simpler)
-            if is_the_same := _first_rule(found) == _first_rule(verdict) and bool(found.error) == bool(verdict.error):
+            if is_the_same := _first_rule(found) == _first_rule(verdict) and bool(found.error) == bool(
+                verdict.error
+            ):
                 verdict = found
             return is_the_same
 
@@ -76,7 +80,9 @@ def violation_of(verdict: Verdict, trace: str | None = None, most_rows: int = 0)
     rows = rows_of(verdict)
     notes = [f"{it.rule}: {it.what}." for it in verdict.breaches]
     if most_rows and len(rows) > most_rows:
-        notes.append(f"The {len(rows) - most_rows} events before these are left out. A replay prints them all.")
+        notes.append(
+            f"The {len(rows) - most_rows} events before these are left out. A replay prints them all."
+        )
     return Violation(
         "either" if verdict.error else "product",
         [it.rule for it in verdict.breaches],

@@ -1,6 +1,7 @@
 """The process that plays episodes, and forks the simulated ones.
 
-It is a new interpreter with a fixed hash seed, so it is small to fork, and the same whatever its caller has done.
+It is a new interpreter with a fixed hash seed, so it is small to fork, and the same whatever its caller has
+done.
 """
 
 import os
@@ -21,7 +22,11 @@ from onceward.tooling.simulation.playing import Verdict
 class _Stage:
     def __init__(self, store: str | None):
         self.connection, its = Pipe()
-        environment = {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": tempfile.gettempdir()}
+        environment = {
+            "PYTHONHASHSEED": "0",
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "TMPDIR": tempfile.gettempdir(),
+        }
         with its:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(its.fileno())],

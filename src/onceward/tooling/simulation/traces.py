@@ -3,10 +3,11 @@
 import io
 from typing import Any, NamedTuple
 
-from attrs import fields
+import attrs
 from ruamel.yaml import YAML
 
 from onceward.spec.plain import from_plain, to_plain
+from onceward.spec.scenario import in_one_line
 from onceward.tooling.simulation.episode import SIZES_TO_DRAW, Episode
 from onceward.tooling.simulation.playing import WORKLOADS
 
@@ -21,10 +22,20 @@ class Saved(NamedTuple):
 
 
 def dump(saved: Saved) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.width, yaml.allow_unicode, yaml.sort_base_mapping_type_on_output = 110, False, False
-    yaml.dump({"title": saved.title, KEY: saved.workload, **to_plain(saved.episode)}, text)
+    yaml, text = YAML(), io.StringIO()
+    yaml.width, yaml.allow_unicode = 2**20, False
+    fields = {name: _in_lines(it) for name, it in to_plain(saved.episode).items()}
+    yaml.dump({"title": saved.title, KEY: saved.workload, **fields}, text)
     return text.getvalue()
+
+
+def _in_lines(value: object) -> object:
+    """A list has a line for each item."""
+    return (
+        [in_one_line(it) if isinstance(it, dict) else it for it in value]
+        if isinstance(value, list)
+        else value
+    )
 
 
 def is_an_episode(data: object) -> bool:
@@ -46,10 +57,10 @@ def load(data: dict[str, Any]) -> Saved:
 
 
 def _check_numbers(value: Any) -> None:
-    for field in fields(type(value)):
+    for field in attrs.fields(type(value)):
         found = getattr(value, field.name)
         for it in found if isinstance(found, tuple) else [found]:
-            if hasattr(it, "__attrs_attrs__"):
+            if attrs.has(type(it)):
                 _check_numbers(it)
             elif type(it) is int and field.name not in ("seed", "cents") and not 0 <= it <= _MOST:
                 raise ValueError(f"`{field.name}` must be from 0 to {_MOST:,}, not {it}")

@@ -5,27 +5,10 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from hypothesis import HealthCheck, Phase, given, seed, settings
-from hypothesis import strategies as st
-
 # Hypothesis favours the literals of whichever modules are loaded, so a seed would differ between installs.
 # None of them is this large.
 _FAR = 3**50
 _LONG = (0, 0, 0, 70, 300, 1100, 5000)
-
-
-def _numbers(least: int, most: int) -> st.SearchStrategy[int]:
-    return st.integers(_FAR + least, _FAR + most).map(lambda it: it - _FAR)
-
-
-_CHARACTERS = st.one_of(_numbers(0, 0x7F), _numbers(0x80, 0xD7FF), _numbers(0xE000, 0x10FFFF)).map(chr)
-_TEXTS = st.lists(_CHARACTERS, max_size=8).map("".join)
-_SCALARS = st.one_of(
-    st.none(), st.booleans(), _numbers(-(2**63), 2**63 - 1), _numbers(-999, 999).map(lambda it: it / 8), _TEXTS
-)
-_JSON = st.recursive(
-    _SCALARS, lambda it: st.lists(it, max_size=3) | st.dictionaries(_TEXTS, it, max_size=3), max_leaves=4
-)
 
 
 class Values:
@@ -50,6 +33,21 @@ class Values:
 
 @cache
 def _draw(name: str) -> list[tuple[str, Any]]:
+    # Not at the top: a process that plays episodes is the quicker to fork without it.
+    from hypothesis import HealthCheck, Phase, given, seed, settings
+    from hypothesis import strategies as st
+
+    def numbers(least: int, most: int) -> st.SearchStrategy[int]:
+        return st.integers(_FAR + least, _FAR + most).map(lambda it: it - _FAR)
+
+    characters = st.one_of(numbers(0, 0x7F), numbers(0x80, 0xD7FF), numbers(0xE000, 0x10FFFF)).map(chr)
+    texts = st.lists(characters, max_size=8).map("".join)
+    fractions = numbers(-999, 999).map(lambda it: it / 8)
+    values = st.recursive(
+        st.one_of(st.none(), st.booleans(), numbers(-(2**63), 2**63 - 1), fractions, texts),
+        lambda it: st.lists(it, max_size=3) | st.dictionaries(texts, it, max_size=3),
+        max_leaves=4,
+    )
     drawn: list[tuple[str, Any]] = []
 
     @seed(name)
@@ -60,7 +58,7 @@ def _draw(name: str) -> list[tuple[str, Any]]:
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(_TEXTS, _JSON)
+    @given(texts, values)
     def collect(text: str, value: Any) -> None:
         drawn.append((text, value))
 

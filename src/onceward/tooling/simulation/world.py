@@ -1,4 +1,4 @@
-"""The scheduler. It runs one thread of one process at a time, keeps the clock, and brings the faults about."""
+"""The scheduler. It runs one thread of one process at a time, keeps the clock, and brings faults about."""
 
 import shutil
 from collections import Counter
@@ -92,7 +92,9 @@ class World:
         self._current: tuple[Process, int] | None = None
         self._patience, self._stride = self.random.choice((0.5, 0.8, 0.95)), self.random.choice((4, 20, 80))
         has_a_cut = episode.ends_in_a_power_cut or any(it.do == "power-cut" for it in episode.faults)
-        self._disk = Disk(place.folder) if has_a_cut and episode.store == "file" and not place.prefix else None
+        self._disk = (
+            Disk(place.folder) if has_a_cut and episode.store == "file" and not place.prefix else None
+        )
 
     def tell(self, who: str, did: str, answer: str = "") -> int:
         """Returns the moment."""
@@ -194,13 +196,19 @@ class World:
                 what, number, arguments = message
                 process.connection.send(self._answer(process, thread, number, what, arguments))
         except (EOFError, ConnectionError):
-            self.ledger.errors.append((self.tell(process.name, "dies"), f"{process.name} died, or never paused"))
+            self.ledger.errors.append(
+                (self.tell(process.name, "dies"), f"{process.name} died, or never paused")
+            )
             self.kill(process)
             return
         process.last = message
         self._met[message.point] += 1
         for fault in self.faults:
-            if fault.nth == self._met[message.point] and fault.at == message.point and process in self.processes:
+            if (
+                fault.nth == self._met[message.point]
+                and fault.at == message.point
+                and process in self.processes
+            ):
                 self._bring_about(fault, process, thread)
         is_done = process.is_idle and not any(it.process is process for it in self.running.values())
         if is_done and process in self.processes:
@@ -231,7 +239,11 @@ class World:
 
     def _finish(self, number: int, result: object) -> None:
         it = self.running.pop(number)
-        told = f"{result.kind} {result.code}".strip() if isinstance(result, Raised) else self.users.describe(result)
+        told = (
+            f"{result.kind} {result.code}".strip()
+            if isinstance(result, Raised)
+            else self.users.describe(result)
+        )
         it.job.result, it.job.ended = result, self.tell(it.process.name, f"ends {it.says}", told)
         if isinstance(result, Raised) and not self._has_a_cause(result, it):
             self.ledger.errors.append((it.job.ended, f"`{it.says}` raised {result.text}"))
@@ -243,7 +255,9 @@ class World:
         if error.kind == "StoreError":
             may_pass = error.code in (*PASSING, "store-closed", "store-not-found")
             return self.ledger.damage is not None or (may_pass and bool(self.ledger.disturbances))
-        return error.kind in ("Refused", DIED.kind) or (error.kind == "KeyboardInterrupt" and running.is_interrupted)
+        return error.kind in ("Refused", DIED.kind) or (
+            error.kind == "KeyboardInterrupt" and running.is_interrupted
+        )
 
     def _bring_about(self, fault: Fault, process: Process, thread: int) -> None:
         kind = fault.do

@@ -80,7 +80,8 @@ async def _async_model(request: Request) -> Reply:
 def _runnable(setup: Setup) -> Runnable:
     def agent(**more: Any) -> Agent:
         model = _async_model if setup.has_an_async_model else _model
-        return Agent(model, list(tools(setup.version).values()), **setup.settings | {"milestones": {}} | more)
+        settings: dict[str, Any] = {**setup.settings, "milestones": {}, **more}
+        return Agent(model, list(tools(setup.version).values()), **settings)
 
     def milestone(name: str) -> Any:
         return lambda answer: RUNTIME.ask("judged", name, answer)

@@ -29,7 +29,8 @@ def wait(ready: Callable[[], object], timeout: float | None) -> bool:
 
 class Lock:
     def __init__(self, real: Any = None):
-        self._real, self._depth = real or _REAL_LOCK(), 0
+        self._real: Any = real or _REAL_LOCK()
+        self._depth = 0
         if hasattr(self._real, "_is_owned"):  # A `Condition` asks this of a lock that may be taken again.
             self._is_owned = self._real._is_owned
 

@@ -62,7 +62,9 @@ def _kernel() -> Kernel:
 
 
 def operation(name: str, arguments: Mapping[str, Any]) -> Operation:
-    return Operation(name, **{**arguments, "effects": [Effect(**it) for it in arguments.get("effects", ())] or None})
+    return Operation(
+        name, **{**arguments, "effects": [Effect(**it) for it in arguments.get("effects", ())] or None}
+    )
 
 
 def create(subject: str, nodes: Mapping[str, Any], limits: Mapping[str, Any]) -> None:
@@ -84,7 +86,9 @@ def cancel(subject: str) -> object:
 def status(subject: str, effect_ids: list[str] | None) -> Seen:
     """With ids, each is looked up. Otherwise all are listed."""
     found = _kernel().status(subject)
-    effects = found.effects.items() if effect_ids is None else [(it, found.effects.get(it)) for it in effect_ids]
+    effects = (
+        found.effects.items() if effect_ids is None else [(it, found.effects.get(it)) for it in effect_ids]
+    )
     return Seen(
         found.revision,
         found.ending,

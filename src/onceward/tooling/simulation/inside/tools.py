@@ -148,7 +148,9 @@ class _Shop:
             return _play(part, context)
 
 
-def _probe(order: str, cents: int, context: ToolContext, options: Options, currency: str, api_key: str) -> Any:
+def _probe(
+    order: str, cents: int, context: ToolContext, options: Options, currency: str, api_key: str
+) -> Any:
     answer = _enter("probed", "book", locals())
     RUNTIME.pause("calling")
     if answer == "raise":

@@ -56,5 +56,6 @@ def audited() -> tuple[int, str | None]:
     """A job."""
     with RUNTIME.unscheduled():
         found = audit(system.open_store())
-    it = found.disagreement
-    return found.records, it and f"record {it.record} of {it.log!r:.60}: {' '.join(it.rules)} {it.reason}"
+    if (it := found.disagreement) is None:
+        return found.records, None
+    return found.records, f"record {it.record} of {it.log!r:.60}: {' '.join([*it.rules, it.reason])}"

@@ -167,7 +167,9 @@ class Agents(Workload):
         turn.askings.append(asking := evolve(asking, offered=offered, mishap=mishap))
         self.confirm(caller.job, speaker)
         number = self.follow(caller, name, asking, is_async=self._script.has_an_async_model, group=speaker)
-        return Response(number, reply, "" if mishap == "empty" else mishap or "fatal" * (turn.kind == "fatal"))
+        return Response(
+            number, reply, "" if mishap == "empty" else mishap or "fatal" * (turn.kind == "fatal")
+        )
 
     def _call_of(self, run: Run, tool: str, given: Any, key: str, call_id: str) -> Call:
         known = self._by_key.get(key)
@@ -186,7 +188,7 @@ class Agents(Workload):
         script = self._models.call_scripts.get(call)
         conduct = [*(script.attempts if script else ())[len(call.attempts) :], "succeed"][0]
         seconds = _SECONDS_A_CALL * ("wall_time_minutes" in run.limits)
-        cost = {"tokens": random.randint(0, 50), "commands": 1}
+        cost: dict[str, float] = {"tokens": random.randint(0, 50), "commands": 1}
         cost |= {"wall_time_minutes": seconds / _MINUTE} if seconds and conduct != "trespass" else {}
         attempt = self.attempt(caller, f"enters {call.name}", key, given, cost)
         began_in = self._began_in[call.turn.conversation] if call.turn else self._version
@@ -195,7 +197,9 @@ class Agents(Workload):
         )
         attempt.in_the_callers_thread |= tool in _ASYNC or self._script.is_awaited
         call.attempts.append(attempt)
-        number = self.follow(caller, call.name, attempt, is_async=tool in _ASYNC, group=call.turn and call.turn.conversation)
+        number = self.follow(
+            caller, call.name, attempt, is_async=tool in _ASYNC, group=call.turn and call.turn.conversation
+        )
         result = refusal_of(call) if conduct == "refuse" else self._models.returns.get(call, "")
         return Part(number, conduct, result, cost, seconds)
 

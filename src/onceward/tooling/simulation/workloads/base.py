@@ -95,7 +95,9 @@ class Workload(Users):
             before = yield from self.read_everything()
             world.stop_everything()
             harm.do(damage, world.place.folder, self.random)
-            ledger.damage = Damage(world.tell("the disk", damage), damage, damage in harm.HARMLESS, before, before)
+            ledger.damage = Damage(
+                world.tell("the disk", damage), damage, damage in harm.HARMLESS, before, before
+            )
             ledger.damage.after = yield from self.read_everything()
             ledger.damage.when = len(world.story)
 
@@ -122,7 +124,9 @@ class Workload(Users):
 
     def attempt(self, caller: Caller, says: str, key: str, given: Any, cost: Mapping[str, float]) -> Attempt:
         moment = self.world.tell(caller.process.name, says)
-        return Attempt(caller.job, moment, key, given, cost, in_the_callers_thread=caller.thread == caller.number)
+        return Attempt(
+            caller.job, moment, key, given, cost, in_the_callers_thread=caller.thread == caller.number
+        )
 
     def confirm(self, job: Job, group: object = None) -> None:
         """Its worker has gone on, so it has stored what these came to."""
@@ -141,7 +145,10 @@ class Workload(Users):
     def cut_off(self, process: Process) -> None:
         for it in self._unsure:
             if it.caller.process is process:
-                it.attempt.cut_off, it.attempt.may_be_lost = min(it.attempt.cut_off, len(self.world.story)), True
+                it.attempt.cut_off, it.attempt.may_be_lost = (
+                    min(it.attempt.cut_off, len(self.world.story)),
+                    True,
+                )
 
     def rested(self, process: Process) -> None:
         self._unsure = [it for it in self._unsure if it.caller.process is not process or not it.attempt.how]

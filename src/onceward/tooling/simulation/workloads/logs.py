@@ -57,14 +57,23 @@ class Logs(Workload):
     @classmethod
     def draw(cls, random: Random, values: Values) -> LogScript:
         calls = random.choice((20, 40, 60))
-        clients = [Client(random.randint(1, 2), calls, random.random() < 0.2) for _ in range(random.randint(2, 3))]
+        clients = [
+            Client(random.randint(1, 2), calls, random.random() < 0.2) for _ in range(random.randint(2, 3))
+        ]
         writes = calls * len(clients) // 3
-        reach: dict[Point, int] = {"writing": writes, "written": writes, "disk": 3 * writes, "read": writes // 2}
+        reach: dict[Point, int] = {
+            "writing": writes,
+            "written": writes,
+            "disk": 3 * writes,
+            "read": writes // 2,
+        }
         it = draw_setting(random, _FAULTS, reach, 8)
         return LogScript(
             *(it.seed, it.store, it.sizes, it.faults, it.ends_in_a_power_cut),
             # A backend has no digests of its own to notice this by.
-            "" if (it.store, it.harm) in (("sqlite", "garble-record"), ("sqlite", "garble-checkpoint")) else it.harm,
+            ""
+            if (it.store, it.harm) in (("sqlite", "garble-record"), ("sqlite", "garble-checkpoint"))
+            else it.harm,
             tuple(Client(each.process, each.calls, int(each.backend)) for each in clients),
             random.choice((1, 1, 2, 3)),
             values.name(),
@@ -84,7 +93,9 @@ class Logs(Workload):
                 continue
             # It usually knows of the last append that was acknowledged to anyone.
             lengths[log] = max(lengths[log], self._acknowledged(log) * (random.random() < 0.85))
-            access = yield from self._access(who, client.backend, method, log, self._arguments(method, lengths[log]))
+            access = yield from self._access(
+                who, client.backend, method, log, self._arguments(method, lengths[log])
+            )
             if method.startswith("append") and access.answer is not True:
                 read = yield from self._access(who, client.backend, "read", log, (lengths[log], 50))
                 lengths[log] += len(read.answer or ()) if read.has_answered else 0
@@ -109,15 +120,23 @@ class Logs(Workload):
         return forms.get(method, ())
 
     def _access(self, who: str, backend: int, method: str, log: str, arguments: tuple[Any, ...]) -> Actor:
-        says = f"{method} {self._logs.index(log)}" + "".join(f" {it}" for it in arguments if isinstance(it, int))
-        job = yield Do(who, says, None, logs.call, (backend, method, () if method == "logs" else (log, *arguments)))
+        says = f"{method} {self._logs.index(log)}" + "".join(
+            f" {it}" for it in arguments if isinstance(it, int)
+        )
+        job = yield Do(
+            who, says, None, logs.call, (backend, method, () if method == "logs" else (log, *arguments))
+        )
         answer = job.result.code if has_raised(job) else job.result
-        self.ledger.accesses.append(Access(job, method.removesuffix("_in_turn"), log, arguments, not has_raised(job), answer))
+        self.ledger.accesses.append(
+            Access(job, method.removesuffix("_in_turn"), log, arguments, not has_raised(job), answer)
+        )
         return self.ledger.accesses[-1]
 
     def _about_an_owner(self, who: str, backend: int, method: str) -> Actor:
         here = self.world.process(who)
-        known = [name for name, (_, process) in self._owners.items() if method == "is_alive" or process is here]
+        known = [
+            name for name, (_, process) in self._owners.items() if method == "is_alive" or process is here
+        ]
         if method == "acquire_owner" or not known:
             job = yield Do(who, "acquire_owner", None, logs.call, (backend, "acquire_owner", ()))
             if not has_raised(job):
@@ -129,7 +148,9 @@ class Logs(Workload):
         owner, _ = self._owners[name := self.random.choice(known[-4:])]
         if method == "release_owner":
             owner.may_be_dead = min(owner.may_be_dead, len(self.world.story))
-        job = yield Do(who, f"{method} {list(self._owners).index(name)}", None, logs.call, (backend, method, (name,)))
+        job = yield Do(
+            who, f"{method} {list(self._owners).index(name)}", None, logs.call, (backend, method, (name,))
+        )
         if method == "is_alive":
             owner.asked_after.append(job)
         elif not has_raised(job):

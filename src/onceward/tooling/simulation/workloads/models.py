@@ -12,7 +12,13 @@ from onceward.model.promises.ledger import Call, Conversation, Run, Turn
 from onceward.model.promises.prompts import is_compacted
 from onceward.tooling.simulation.inside.agents import HELPER
 from onceward.tooling.simulation.inside.tools import ACCOUNT, RESERVE
-from onceward.tooling.simulation.workloads.scripts import AgentScript, CallScript, NodeScript, TurnScript, Valid
+from onceward.tooling.simulation.workloads.scripts import (
+    AgentScript,
+    CallScript,
+    NodeScript,
+    TurnScript,
+    Valid,
+)
 
 EFFECT_CLASSES = {
     "hold": "compensatable",
@@ -54,7 +60,9 @@ class Models:
         number = max((texts.index(it.content) + 1 for it in messages if it.content in texts), default=0)
         if number == len(speaker.turns):
             script = self._scripts[speaker]
-            self._write(speaker, script[number] if number < len(script) else TurnScript("answer"), offered, moment)
+            self._write(
+                speaker, script[number] if number < len(script) else TurnScript("answer"), offered, moment
+            )
         turn = speaker.turns[number]
         if not offered and turn.kind != "closing" and not any(it.attempts for it in turn.calls):
             run.calls = [it for it in run.calls if it not in turn.calls]
@@ -66,7 +74,9 @@ class Models:
         self._serial += 1
         return f"<{what} {self._serial}>"
 
-    def _nodes(self, run: Run, nodes: Sequence[NodeScript], parent: Turn | None, prefix: str) -> list[Conversation]:
+    def _nodes(
+        self, run: Run, nodes: Sequence[NodeScript], parent: Turn | None, prefix: str
+    ) -> list[Conversation]:
         cast: dict[str, Conversation] = {}
         for node in nodes:
             name, after = prefix + node.name, [cast[it] for it in node.after if it in cast]
@@ -76,7 +86,9 @@ class Models:
 
     def _write(self, speaker: Conversation, script: TurnScript, offered: Sequence[str], moment: int) -> None:
         run, number = speaker.run, len(speaker.turns)
-        turn = Turn(speaker, number, script.kind, self._unique("reply") + script.text, is_metered=script.is_metered)
+        turn = Turn(
+            speaker, number, script.kind, self._unique("reply") + script.text, is_metered=script.is_metered
+        )
         speaker.turns.append(turn)
         own_id, sent = f"{speaker.name}-s{number % 2}", []
         nodes = self._script.nodes if speaker is run.root else [NodeScript("x", (), self._script.innermost)]
@@ -132,7 +144,9 @@ class Models:
         turn.calls.append(call)
         run.calls.append(call)
         may_deploy = any(it.do == "deploy" for it in self._script.faults)
-        return ToolCall(call_id, tool + "s" * (script.written == "misnamed"), _written(script, order, may_deploy))
+        return ToolCall(
+            call_id, tool + "s" * (script.written == "misnamed"), _written(script, order, may_deploy)
+        )
 
     def _read(self, turn: Turn, offset: int) -> dict[str, Any]:
         calls = turn.before.calls if turn.before else []
@@ -161,10 +175,16 @@ def _node(child: Conversation) -> dict[str, Any]:
 def _written(script: CallScript, order: str, may_deploy: bool) -> object:
     """Across a deploy, only calls that are written alike are sure to be the same."""
     options = {"dry_run": script.has_options, "tags": _TAGS if script.has_options else {}}
-    plain: dict[str, Any] = {"order": order, "cents": script.cents, **({"options": options} if script.has_options else {})}
+    plain: dict[str, Any] = {
+        "order": order,
+        "cents": script.cents,
+        **({"options": options} if script.has_options else {}),
+    }
     forms = {
         "as-text": json.dumps(plain),
-        "as-a-float": plain | {"cents": float(script.cents)} if script.cents < 2**53 and not may_deploy else plain,
+        "as-a-float": plain | {"cents": float(script.cents)}
+        if script.cents < 2**53 and not may_deploy
+        else plain,
         "in-full": plain if may_deploy else {"currency": "USD", "options": options} | plain,
         "broken": json.dumps(plain)[:-1],
         "missing": {"order": order},

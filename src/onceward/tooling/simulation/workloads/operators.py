@@ -1,4 +1,4 @@
-"""The person who looks after an episode's runs. They tell the truth, but take short cuts and repeat themselves."""
+"""The person who looks after the runs. They tell the truth, but take short cuts and repeat themselves."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
@@ -74,7 +74,11 @@ class Operator:
     def order(self, run: Run, kind: Literal["cancel", "signal", "urgent"]) -> Actor:
         moment = len(self._workload.world.story)
         run.orders.append(order := Order(kind, moment, f"<signal {moment}.{len(run.orders)}>"))
-        words = ("cancel", [run.id], {}) if kind == "cancel" else ("signal", [run.id, order.text], {"urgent": kind == "urgent"})
+        words = (
+            ("cancel", [run.id], {})
+            if kind == "cancel"
+            else ("signal", [run.id, order.text], {"urgent": kind == "urgent"})
+        )
         job = yield Do(self._who, kind, run, agents.operate, words)
         if not has_raised(job):
             order.accepted = job.ended
@@ -89,8 +93,12 @@ class Operator:
         except (KeyError, TypeError):  # Its defaults were not filled in.
             seen = status.arguments
         is_yes = not self._denies(call)
-        typed = _Typed("approve" if is_yes else "deny", status, {} if is_yes else {"reason": reason_against(call)})
-        verdict = Verdict(len(self._workload.world.story), is_yes, seen=seen, is_of_a_repeat=bool(status.repeats))
+        typed = _Typed(
+            "approve" if is_yes else "deny", status, {} if is_yes else {"reason": reason_against(call)}
+        )
+        verdict = Verdict(
+            len(self._workload.world.story), is_yes, seen=seen, is_of_a_repeat=bool(status.repeats)
+        )
         yield from self._give(run, typed, call.answers, verdict)
 
     def _rule(self, run: Run, call: Call | None, status: CallStatus) -> Actor:
@@ -107,7 +115,9 @@ class Operator:
     def _give(self, run: Run, typed: _Typed, verdicts: list[Verdict], verdict: Verdict) -> Actor:
         verdicts.append(verdict)
         # A short form is meant for whatever is open when it is typed, so it is used only when that is sure.
-        is_sure = not (self._ledger.was_disturbed(run.looks[-1].job.began) or len(self._workload.world.running))
+        is_sure = not (
+            self._ledger.was_disturbed(run.looks[-1].job.began) or len(self._workload.world.running)
+        )
         name = self._random.choice((None, typed.call.call_id, typed.call.id)) if is_sure else typed.call.id
         job = yield from self._type(run, typed, name, typed.method, typed.call)
         if is_refused(job) and name != typed.call.id:
@@ -124,12 +134,23 @@ class Operator:
             yield from self._type(run, typed, name, "resolve, again", None)
         elif self._random.random() < 0.25:
             other = "deny" if typed.method == "approve" else "approve"
-            yield from self._type(run, _Typed(other, typed.call, {}), typed.call.id, f"{other}, against an answer", None)
+            yield from self._type(
+                run, _Typed(other, typed.call, {}), typed.call.id, f"{other}, against an answer", None
+            )
         else:
             yield from self._type(run, typed, name, f"{typed.method}, again", typed.call)
 
     def _type(self, run: Run, typed: _Typed, name: str | None, what: str, meant: CallStatus | None) -> Actor:
-        says = " ".join(filter(None, (what, name, {True: "--happened", False: "--not-happened"}.get(typed.options.get("happened", "")))))
+        says = " ".join(
+            filter(
+                None,
+                (
+                    what,
+                    name,
+                    {True: "--happened", False: "--not-happened"}.get(typed.options.get("happened", "")),
+                ),
+            )
+        )
         job = yield Do(self._who, says, run, agents.operate, (typed.method, [run.id, name], typed.options))
         field = "call_id" if typed.method == "resolve" else "id"
         took = None if has_raised(job) else getattr(job.result, field)

@@ -85,6 +85,7 @@ _FAULTS: dict[Kind, int] = {
     "disk-error": 1, "disk-full": 1, "tear": 1, "lose-locks": 3, "read-files": 1, "clean-owners": 1,
     "next-day": 1, "fork": 2, "reopen": 1, "cancel": 3, "signal": 3, "deploy": 3,
 }  # fmt: skip
+_ENDINGS: dict[tuple[TurnKind, ...], int] = {(): 12, ("cut",): 2, ("cut", "cut"): 1, ("fatal",): 1}
 _GATED: tuple[ToolName, ...] = ("refund", "wire", "transfer", "restock", "added")
 _FAILURES: tuple[tuple[Conduct, ...], ...] = (
     *(("refuse",), ("raise",), ("act-and-raise",), ("act-and-raise",), ("exit",), ("trespass",)),
@@ -99,7 +100,9 @@ class _Author:
         self.tools = random.sample(get_args(ToolName), random.randint(2, 5))
         self.tools += [random.choice(_GATED)] * self.chance(0.4) + ["charge"] * self.chance(0.2)
         self.padding, stem = values.padding(), values.text()
-        self.orders = [stem + it for it in random.choice((("1", "2", "3"), ("a", "A", "a "), ("\xe9", "e\u0301")))]
+        self.orders = [
+            stem + it for it in random.choice((("1", "2", "3"), ("a", "A", "a "), ("\xe9", "e\u0301")))
+        ]
         self.amounts = random.choice(((900,), (900,), (0, 1), (2**53, 2**53 + 1)))
         self.trouble, self.has_long_results = random.choice((0, 0.2, 0.5)), self.chance(0.3)
         self.has_memory = self.chance(0.2)
@@ -124,7 +127,9 @@ class _Author:
 
     def turn(self, kind: TurnKind) -> TurnScript:
         random = self.random
-        count = random.choice((1, 1, 2, 2, 3, 4)) if kind == "calls" else self.chance(0.3) * 2 * (kind == "cut")
+        count = (
+            random.choice((1, 1, 2, 2, 3, 4)) if kind == "calls" else self.chance(0.3) * 2 * (kind == "cut")
+        )
         mishaps = [it for it in get_args(Mishap) if it != "empty" or kind == "calls"]
         return TurnScript(
             kind,
@@ -136,7 +141,7 @@ class _Author:
         )
 
     def turns(self, least: int, most: int, *, delegates: float = 0) -> tuple[TurnScript, ...]:
-        turns = []
+        turns: list[TurnScript] = []
         for _ in range(self.random.randint(least, most)):
             if len(turns) > most:
                 break
@@ -148,26 +153,34 @@ class _Author:
                 turns += [self.turn("recall")] * self.chance(0.7)
         if self.chance(delegates):
             turns.insert(self.random.randint(0, min(1, len(turns))), self.turn("delegate"))
-        ending = self.random.choices(((), ("cut",), ("cut", "cut"), ("fatal",)), (12, 2, 1, 1))[0]
+        ending = self.random.choices(list(_ENDINGS), list(_ENDINGS.values()))[0]
         return (*turns, *map(self.turn, ending))
 
     def loop(self) -> tuple[TurnScript, ...]:
         """The same call again and again, or nearly."""
         is_stale, differs = self.random.choice(((True, False), (True, False), (False, False), (True, True)))
         call = CallScript("look", self.orders[0], self.padding or 300, is_stale=is_stale)
-        calls = [evolve(call, order=call.order + str(it) * differs) for it in range(9 if is_stale > differs else 6)]
+        calls = [
+            evolve(call, order=call.order + str(it) * differs) for it in range(9 if is_stale > differs else 6)
+        ]
         return tuple(TurnScript(calls=(it,)) for it in calls)
 
     def nodes(self) -> tuple[NodeScript, ...]:
         names = "abcd"[: self.random.randint(2, 4)]
         return tuple(
-            NodeScript(name, tuple(it for it in names[:at] if self.chance(0.4)), self.turns(0, 1, delegates=0.1))
+            NodeScript(
+                name, tuple(it for it in names[:at] if self.chance(0.4)), self.turns(0, 1, delegates=0.1)
+            )
             for at, name in enumerate(names)
         )
 
     def limits(self) -> dict[str, int]:
         random = self.random
-        choices = {"tokens": random.randint(300, 2500), "commands": random.randint(1, 4), "wall_time_minutes": 1200}
+        choices = {
+            "tokens": random.randint(300, 2500),
+            "commands": random.randint(1, 4),
+            "wall_time_minutes": 1200,
+        }
         name = random.choices(list(choices), (4, 1, 1))[0]
         return {name: choices[name]} if self.chance(0.3) else {}
 
@@ -176,22 +189,37 @@ def draw_script(random: Random, values: Values, *, has_nodes: bool) -> AgentScri
     author = _Author(random, values)
     chance, is_awaited = author.chance, author.chance(0.25)
     is_a_workflow = has_nodes and chance(0.5)
-    turns = author.turns(0, 1, delegates=1) if has_nodes else author.loop() if chance(0.12) else author.turns(2, 4)
+    turns = (
+        author.turns(0, 1, delegates=1)
+        if has_nodes
+        else author.loop()
+        if chance(0.12)
+        else author.turns(2, 4)
+    )
     nodes = author.nodes() if has_nodes else ()
     all_turns = [*(() if is_a_workflow else turns), *(it for node in nodes for it in node.turns)]
     calls, replies = sum(len(it.calls) for it in all_turns) * 2 // 3 + 1, len(all_turns) + len(nodes) + 1
     writes = calls + replies + 2
     reach: dict[Point, int] = {"calling": calls, "acted": calls, "model": replies, "waiting": 2 * calls}
     reach |= {"writing": writes, "written": writes, "disk": 3 * writes, "read": writes}
-    faults = _FAULTS | ({"disconnect": 12, "end-loop": 8} if is_awaited else {"interrupt": 4})
-    setting = draw_setting(random, faults | {"urgent": 14 if has_nodes and not is_a_workflow else 1}, reach, 5)
+    faults = dict(_FAULTS)
+    faults.update({"disconnect": 12, "end-loop": 8} if is_awaited else {"interrupt": 4})
+    faults["urgent"] = 14 if has_nodes and not is_a_workflow else 1
+    setting = draw_setting(random, faults, reach, 5)
     if any(it.do == "deploy" for it in setting.faults):  # They are the ones that it changes.
         author.tools = ["pay", "refund", "wire", "charge", "added"]
         turns = turns if has_nodes else author.turns(2, 4)
     stem, memory = "r" * values.padding(400) + values.name(), "notes" * author.has_memory
     runs = [RunScript(f"{stem}a", memory), RunScript(f"{stem}A", memory and random.choice((memory, "Notes")))]
     return AgentScript(
-        *(setting.seed, setting.store, setting.sizes, setting.faults, setting.ends_in_a_power_cut, setting.harm),
+        *(
+            setting.seed,
+            setting.store,
+            setting.sizes,
+            setting.faults,
+            setting.ends_in_a_power_cut,
+            setting.harm,
+        ),
         runs=tuple(runs[: 1 + chance(0.6 if memory else 0.1)]),
         turns=() if is_a_workflow else turns,
         nodes=nodes,

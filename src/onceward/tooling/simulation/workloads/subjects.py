@@ -75,7 +75,9 @@ class Subjects(Workload):
         script = self._script = world.episode
         self._pad, limits = "x" * script.padding, {"tokens": script.tokens} if script.tokens else {}
         numbers = sorted({it.subject for it in script.batches})
-        self._runs = {it: Run(f"{self._pad[:400]}{script.name}{'sSz'[it % 3]}{it // 3}", limits) for it in numbers}
+        self._runs = {
+            it: Run(f"{self._pad[:400]}{script.name}{'sSz'[it % 3]}{it // 3}", limits) for it in numbers
+        }
         self.ledger.runs += self._runs.values()
         self._calls: dict[tuple[Run, str], Call] = {}
         self._scripts: dict[Call, EffectScript] = {}
@@ -86,7 +88,7 @@ class Subjects(Workload):
 
     @classmethod
     def draw(cls, random: Random, values: Values) -> SubjectScript:
-        classes = [*random.sample(get_args(EffectClass), 2), "irreversible"]
+        classes: list[EffectClass] = [*random.sample(get_args(EffectClass), 2), "irreversible"]
         trouble, stem, count = random.choice((0, 0.25, 0.5)), values.name(), random.choice((1, 1, 2, 3))
         made = [0] * count
 
@@ -98,18 +100,30 @@ class Subjects(Workload):
                 values.json(),
                 values.json(),
                 random.choice(_FAILURES) if random.random() < trouble else (),
-                ("raise",) * (random.random() < 0.1),
+                ("raise",) if random.random() < 0.1 else (),
                 random.choice((0, 0, 0, 150)),
                 random.random() < 0.1,
             )
 
         batches = [
-            Batch(tuple(effect(it) for _ in range(random.randint(1, 4))), it, random.randrange(2), random.random() < 0.4)
+            Batch(
+                tuple(effect(it) for _ in range(random.randint(1, 4))),
+                it,
+                random.randrange(2),
+                random.random() < 0.4,
+            )
             for it in random.choices(range(count), k=random.randint(2, 4))
         ]
         writes = sum(made) + len(batches) + 3 * count
-        reach: dict[Point, int] = {"calling": sum(made), "acted": sum(made), "writing": writes, "written": writes}
-        it = draw_setting(random, _FAULTS, reach | {"disk": 4 * writes, "read": 2 * writes, "waiting": writes}, 6)
+        reach: dict[Point, int] = {
+            "calling": sum(made),
+            "acted": sum(made),
+            "writing": writes,
+            "written": writes,
+        }
+        it = draw_setting(
+            random, _FAULTS, reach | {"disk": 4 * writes, "read": 2 * writes, "waiting": writes}, 6
+        )
         return SubjectScript(
             *(it.seed, it.store, it.sizes, it.faults, it.ends_in_a_power_cut, it.harm),
             tuple(batches),
@@ -131,7 +145,10 @@ class Subjects(Workload):
                 run.calls.append(call)
                 effects.append(
                     {"id": effect_id, "kind": LAZY if it.is_lazy else "work", "payload": payload}
-                    | {"effect_class": it.effect_class, "reserve": {"tokens": it.reserve} if it.reserve else None}
+                    | {
+                        "effect_class": it.effect_class,
+                        "reserve": {"tokens": it.reserve} if it.reserve else None,
+                    }
                 )
         return {"node": NODES[batch.node % 2], "effects": effects, "together": batch.together}
 
@@ -212,15 +229,27 @@ class Subjects(Workload):
         if what == "replay":
             yield from self._use(self._anyone(), run, permit, "perform", arguments)
         elif what == "other payload":
-            job = yield Do(who, "issue_permit, with another payload", run, subjects.issue, (run.id, "perform", changed))
-            self.ledger.commands.append(Command(job, "an id, again", None, None if has_raised(job) else "new work"))
+            job = yield Do(
+                who, "issue_permit, with another payload", run, subjects.issue, (run.id, "perform", changed)
+            )
+            self.ledger.commands.append(
+                Command(job, "an id, again", None, None if has_raised(job) else "new work")
+            )
         elif what:
             if what == "forgery" and (seen := (yield from self._look(who, run))):
-                permit = json.dumps(json.loads(permit) | {"expected_revision": seen.revision, "permit_id": "mine"})
+                permit = json.dumps(
+                    json.loads(permit) | {"expected_revision": seen.revision, "permit_id": "mine"}
+                )
             words = (permit, "perform", arguments if what == "forgery" else changed)
             job = yield Do(who, f"run, with {what}", run, subjects.run, words)
-            is_taken = not has_raised(job) and job.result.operation_receipt and "mine" in permit + "mine" * (what != "forgery")
-            self.ledger.commands.append(Command(job, f"a permit, with {what}", None, "good" if is_taken else None))
+            is_taken = (
+                not has_raised(job)
+                and job.result.operation_receipt
+                and "mine" in permit + "mine" * (what != "forgery")
+            )
+            self.ledger.commands.append(
+                Command(job, f"a permit, with {what}", None, "good" if is_taken else None)
+            )
 
     def _look(self, who: str, run: Run) -> Actor:
         ids = [it.id for it in run.calls] if self.random.random() < 0.6 else None
@@ -230,7 +259,10 @@ class Subjects(Workload):
         seen: Seen = job.result
         calls = [(self._call(run, name), _STATES.get(it[0], it[0])) for name, it in seen.effects.items()]
         # One that may be made again stays `started` while it is in doubt.
-        calls = [(call, "open" if state == "running" and call.effect_class != "irreversible" else state) for call, state in calls]
+        calls = [
+            (call, "open" if state == "running" and call.effect_class != "irreversible" else state)
+            for call, state in calls
+        ]
         values = [(call, seen.effects[call.id][1]) for call, state in calls if state == "completed"]
         self.ledger.uses.append(Use(job, "", "", None, values))
         for call, _ in values:
@@ -246,9 +278,20 @@ class Subjects(Workload):
         for call in [it for it, state in run.looks[-1].calls if state == "unknown"][:1] if seen else ():
             if (happened := self.truth_about(call)) is None:
                 break
-            node = next(it["node"] for each, it in self._work if each is run and call.id in [e["id"] for e in it["effects"]])
-            call.rulings.append(Verdict(len(self.world.story), happened, seen=call.result if happened else None))
-            arguments = {"node": node, "effect_id": call.id, "happened": happened, "value": call.rulings[-1].seen}
+            node = next(
+                it["node"]
+                for each, it in self._work
+                if each is run and call.id in [e["id"] for e in it["effects"]]
+            )
+            call.rulings.append(
+                Verdict(len(self.world.story), happened, seen=call.result if happened else None)
+            )
+            arguments = {
+                "node": node,
+                "effect_id": call.id,
+                "happened": happened,
+                "value": call.rulings[-1].seen,
+            }
             yield from self._operate(who, run, "decide", arguments)
         self._deciding.remove(run)
 
@@ -291,7 +334,9 @@ class Subjects(Workload):
 
     def _call(self, run: Run, effect_id: str) -> Call:
         if (run, effect_id) not in self._calls:
-            run.calls.append(Call(repr(effect_id[-20:]), run, 0, "", "irreversible", None, None, is_valid=False))
+            run.calls.append(
+                Call(repr(effect_id[-20:]), run, 0, "", "irreversible", None, None, is_valid=False)
+            )
             self._calls[run, effect_id] = run.calls[-1]
         return self._calls[run, effect_id]
 
