@@ -107,7 +107,7 @@ def signals_are_delivered(ledger: Ledger) -> Breaches:
                 is_done = call.effect_class != "pure" and any(
                     it.is_recorded and it.acted for it in call.attempts
                 )
-                if is_open and is_done and call.result[:20] not in _shown_after(turn):
+                if is_open and is_done and call.mark not in _shown_after(turn):
                     yield turn.after.askings[-1].entered, f"the model was not told that {call.name} had run"
 
 
@@ -207,7 +207,9 @@ def _is_the_right_ending(run: Run, look: Look) -> bool:
     if last and last.kind == "closing":
         return look.code == "max_turns" and not run.settings["milestones"] and last.text in (look.text or "")
     passed = list(dict.fromkeys(name for _, name, _, has_passed in run.judged if has_passed))
-    is_whole = look.text == _answer(run.root) or (last and run.orders and look.text == last.text)
+    is_whole = look.text == _answer(run.root) or (
+        last and (run.orders or run.judged) and look.text == last.text
+    )
     return bool(is_whole) and look.text is not None and not look.code and passed == run.settings["milestones"]
 
 
@@ -217,8 +219,8 @@ def _is_the_right_ending(run: Run, look: Look) -> bool:
     lambda ledger: any(turn.kind == "closing" for turn in ledger.turns),
 )
 def completed_means_finished(ledger: Ledger) -> Breaches:
-    """END-1: A run is completed only with its model's whole answer, and every milestone passed in order. It
-    is asked for that answer at `max_turns` and no sooner, fails only for cause, and stays as it ended. An
+    """FINISH-1: A run is completed only with its model's whole answer, and every milestone passed in order.
+    It is asked for that answer at `max_turns` and no sooner, fails only for cause, and stays as it ended. An
     onlooker is told why it is blocked.
 
     A caller passes the answer on without reading how it came about.
@@ -236,7 +238,7 @@ def completed_means_finished(ledger: Ledger) -> Breaches:
             if first.job.ended < look.job.began and (look.state, look.text) != (first.state, first.text):
                 yield look.job.ended, f"the run was {first.state}, and then {look.state}"
         for when, name, answer, _ in run.judged:
-            if not any(it.kind == "answer" and answer.endswith(it.text) for it in run.turns):
+            if not any(it.kind in ("answer", "cut") and answer.endswith(it.text) for it in run.turns):
                 yield when, f"the milestone {name} was given {answer!r:.80}, which is no answer"
         for worker, onlooker in pairwise(run.looks):
             began, ended = worker.job.began, onlooker.job.ended
@@ -253,8 +255,8 @@ def completed_means_finished(ledger: Ledger) -> Breaches:
     lambda ledger: ledger.suffered("kill") and any(run.last_look for run in ledger.runs),
 )
 def every_run_ends(ledger: Ledger) -> Breaches:
-    """END-2: Once the faults stop, every run ends if its worker and its operator keep acting. Nothing raises
-    but a refusal, or a `StoreError` that has a cause.
+    """FINISH-2: Once the faults stop, every run ends if its worker and its operator keep acting. Nothing
+    raises but a refusal, or a `StoreError` that has a cause.
 
     A kernel that refused everything would break no other promise.
     """

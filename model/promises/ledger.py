@@ -78,6 +78,7 @@ class Call:
     result: Any  # What it returns if it succeeds. No other call has the same, unless it `is_stale`.
     turn: "Turn | None" = None
     id: str = ""
+    mark: str = ""  # A part of its result that reads the same in any encoding.
     is_valid: bool = True
     is_repeatable: bool = False
     is_stale: bool = False

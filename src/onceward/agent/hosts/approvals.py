@@ -47,6 +47,8 @@ def clear(pending: Pending, batch: Sequence[work.ToolCall], calls: Sequence[Call
         if tool is None or problem_of(sent):
             continue
         question = batches.question_about(run, state, call)
+        if question is None and tool.approval and batches.skipped(run, call.id):
+            continue  # It was skipped before a deploy gated it, so there is nothing to ask.
         if question or (tool.approval and sent.name not in gated_from_the_start):
             answer = _answer_to_todays_call(pending, tool, call, question)
             is_answered, was_denied = is_answered and answer is not None, was_denied or answer is False

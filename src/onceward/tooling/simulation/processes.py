@@ -26,6 +26,7 @@ class Process:
         self.held: dict[int, float] = {}  # Threads that stand still, and until when.
         self.faults: dict[int, list[str]] = {}  # That each thread is to act out when it goes on.
         self.has_lost_its_locks = False
+        self.last_called = ""  # The tool, or the class of effect, that it was last heard from in.
         self._watch = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import ceil
 from random import Random
 from typing import Any
 
@@ -15,7 +16,10 @@ from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.playing import WORKLOADS, Verdict, rules_of
 from onceward.tooling.simulation.shrink import shrink
 from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.workloads.base import Workload
 
+EPISODES_A_ROUND = 7
+MOST_DRAWS = 12
 MOST_ROWS = 40
 
 
@@ -25,7 +29,9 @@ class Simulation:
     shrinks: bool = True
 
     def workloads(self, spec: str) -> Mapping[str, int]:
-        return {name: it.rounds for name, it in WORKLOADS.items() if it.layer == spec}
+        return {
+            name: it.cycles * _rounds_in_a_cycle(it) for name, it in WORKLOADS.items() if it.layer == spec
+        }
 
     def rules(self, spec: str) -> Sequence[Rule[Any]]:
         return rules_of(spec)
@@ -33,23 +39,25 @@ class Simulation:
     def simulate(self, job: Job, seed: int, only: frozenset[str], on_progress: OnProgress) -> Outcome:
         workload, judge = WORKLOADS[job.name], partial(stage.judge, job.name, only=only, store=self.store)
         outcome = Outcome("simulate", job.spec, job.name, note="ran out of time")
-        for number in range(job.round * workload.episodes, (job.round + 1) * workload.episodes):
-            if not on_progress(outcome):
-                return outcome
-            random = Random(f"{seed}/{job.name}/{number}")
-            episode = workload.draw(random, Values(random, f"{seed}/{job.round // 8}"))
-            verdict = judge(episode)
-            outcome.states, outcome.steps = outcome.states + 1, outcome.steps + len(verdict.story)
-            outcome.depth = max(outcome.depth, len(verdict.story))
-            outcome.witnessed.update(verdict.witnessed)
-            outcome.coverage.update([*verdict.faults, *[f"on {episode.store}"] * (not self.store)])
-            if verdict.breaches or verdict.error:
-                outcome.has_failed = True
-                on_progress(outcome)
-                outcome.violation = self._cut_down(
-                    job.name, episode, verdict, judge, lambda: on_progress(outcome)
-                )
-                return outcome
+        cycle, share = divmod(job.round, _rounds_in_a_cycle(workload))
+        for number, theme in list(enumerate(workload.themes))[share :: _rounds_in_a_cycle(workload)]:
+            # In the first cycle, a theme is drawn again until its hard case is met.
+            is_owed = not cycle and theme.hard_case and (theme.hard_case in only or not only)
+            for attempt in range(MOST_DRAWS if is_owed else 1):
+                if not on_progress(outcome):
+                    return outcome
+                random = Random(f"{seed}/{job.name}/{cycle}/{number}/{attempt}")
+                episode = workload.draw(random, Values(random, f"{seed}/{cycle // 3}"), theme)
+                _count(outcome, verdict := judge(episode), None if self.store else episode.store)
+                if verdict.breaches or verdict.error:
+                    outcome.has_failed = True
+                    on_progress(outcome)
+                    outcome.violation = self._cut_down(
+                        job.name, episode, verdict, judge, lambda: on_progress(outcome)
+                    )
+                    return outcome
+                if outcome.witnessed[theme.hard_case]:
+                    break
         return evolve(outcome, complete=True, note="")
 
     def _cut_down(self, name: str, episode: Episode, verdict: Verdict, judge: Any, on_try: Any) -> Violation:
@@ -66,6 +74,17 @@ class Simulation:
         episode = shrink(episode, fails) if self.shrinks else episode
         title = f"Counterexample to {_first_rule(verdict)}" if verdict.breaches else "Counterexample"
         return violation_of(verdict, traces.dump(traces.Saved(title, name, episode)), MOST_ROWS)
+
+
+def _rounds_in_a_cycle(workload: type[Workload]) -> int:
+    return ceil(len(workload.themes) / EPISODES_A_ROUND)
+
+
+def _count(outcome: Outcome, verdict: Verdict, store: str | None) -> None:
+    outcome.states, outcome.steps = outcome.states + 1, outcome.steps + len(verdict.story)
+    outcome.depth = max(outcome.depth, len(verdict.story))
+    outcome.witnessed.update(verdict.witnessed)
+    outcome.coverage.update([*verdict.faults, f"on {store or 'the store that was named'}"])
 
 
 def _first_rule(verdict: Verdict) -> str | None:

@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 
 from onceward.spec.plain import from_plain, to_plain
 from onceward.spec.scenario import in_one_line
-from onceward.tooling.simulation.episode import SIZES_TO_DRAW, Episode
+from onceward.tooling.simulation.drawing import SIZES_TO_DRAW
+from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.playing import WORKLOADS
 
 KEY = "simulate"

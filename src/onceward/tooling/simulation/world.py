@@ -87,7 +87,7 @@ class World:
         self.running: dict[int, Running] = {}
         self._by_name: dict[str, Process] = {}
         self._sleeping: list[tuple[float, Actor, Job | None]] = []  # With what each is to be sent.
-        self._met: Counter[str] = Counter()
+        self._met: Counter[tuple[str, str]] = Counter()
         self._born: Counter[str] = Counter()
         self._current: tuple[Process, int] | None = None
         self._patience, self._stride = self.random.choice((0.5, 0.8, 0.95)), self.random.choice((4, 20, 80))
@@ -202,14 +202,11 @@ class World:
             self.kill(process)
             return
         process.last = message
-        self._met[message.point] += 1
-        for fault in self.faults:
-            if (
-                fault.nth == self._met[message.point]
-                and fault.at == message.point
-                and process in self.processes
-            ):
-                self._bring_about(fault, process, thread)
+        places = {(message.point, ""), (message.point, process.last_called)}
+        self._met.update(places)
+        for it in self.faults:
+            if (it.at, it.of) in places and it.nth == self._met[it.at, it.of] and process in self.processes:
+                self._bring_about(it, process, thread)
         is_done = process.is_idle and not any(it.process is process for it in self.running.values())
         if is_done and process in self.processes:
             self.users.rested(process)
@@ -263,7 +260,7 @@ class World:
         kind = fault.do
         if (kind == "interrupt" and thread not in self.running) or (kind == "fork" and not process.spare):
             return  # A signal comes to a program's own thread.
-        self.ledger.disturbances.append((self.tell(process.name, f"at {fault.at} {fault.nth}: {kind}"), kind))
+        self.ledger.disturbances.append((self.tell(process.name, f"FAULT {kind}, at {fault.at}"), kind))
         process.held[thread] = max(self.now + fault.ms / 1000, process.held.get(thread, 0))
         self.users.disturb(kind, process, thread)
         if kind in IN_THE_CHILD:

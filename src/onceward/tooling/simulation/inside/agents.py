@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import chdir
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ _awaited: dict[asyncio.Task[Outcome], float] = {}  # With how long its loop will
 
 class Setup(NamedTuple):
     settings: dict[str, Any]  # Of `Agent`.
+    tools: Collection[str]
     limits: Mapping[str, float]
     nodes: Mapping[str, tuple[str, Sequence[str]]]  # Of a `Workflow`.
     has_an_async_model: bool
@@ -81,7 +82,9 @@ def _runnable(setup: Setup) -> Runnable:
     def agent(**more: Any) -> Agent:
         model = _async_model if setup.has_an_async_model else _model
         settings: dict[str, Any] = {**setup.settings, "milestones": {}, **more}
-        return Agent(model, list(tools(setup.version).values()), **settings)
+        return Agent(
+            model, [it for it in tools(setup.version).values() if it.name in setup.tools], **settings
+        )
 
     def milestone(name: str) -> Any:
         return lambda answer: RUNTIME.ask("judged", name, answer)

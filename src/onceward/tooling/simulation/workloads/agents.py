@@ -11,15 +11,17 @@ from onceward.agent.outcomes import Outcome
 from onceward.model.promises.endings import ENDED
 from onceward.model.promises.ledger import Call, Command, Conversation, Run
 from onceward.model.promises.prompts import refusal_of
+from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.inside import agents
 from onceward.tooling.simulation.inside.agents import Response, Setup
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.workloads.authors import OF_AGENTS, OF_WORKFLOWS, draw_script
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
 from onceward.tooling.simulation.workloads.models import Models, goal_of
 from onceward.tooling.simulation.workloads.operators import Operator, calls_with_id
-from onceward.tooling.simulation.workloads.scripts import AgentScript, RunScript, draw_script
+from onceward.tooling.simulation.workloads.scripts import AgentScript, RunScript
 from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
 # By the version of the program.
@@ -30,8 +32,7 @@ _MINUTE = 60
 
 
 class Agents(Workload):
-    name, layer, script_type, episodes, rounds = "agents", "agent", AgentScript, 12, 8
-    has_nodes = False
+    name, layer, script_type, themes, cycles = "agents", "agent", AgentScript, OF_AGENTS, 2
 
     def __init__(self, world: World):
         super().__init__(world)
@@ -45,8 +46,8 @@ class Agents(Workload):
         self.ledger.runs += map(self._run, {it.id: it for it in script.runs}.values())
 
     @classmethod
-    def draw(cls, random: Random, values: Values) -> AgentScript:
-        return draw_script(random, values, has_nodes=cls.has_nodes)
+    def draw(cls, random: Random, values: Values, theme: Theme) -> AgentScript:
+        return draw_script(random, values, theme)
 
     def _run(self, own: RunScript) -> Run:
         script = self._script
@@ -67,7 +68,14 @@ class Agents(Workload):
 
     def _call(self, run: Run, who: str, prompt: str | None, run_id: str) -> Actor:
         nodes = {it.name: (it.goal, [each.name for each in it.after]) for it in run.nodes}
-        setup = Setup(dict(run.settings), run.limits, nodes, self._script.has_an_async_model, self._version)
+        setup = Setup(
+            dict(run.settings),
+            self._script.tools,
+            run.limits,
+            nodes,
+            self._script.has_an_async_model,
+            self._version,
+        )
         verb = agents.arun if self._script.is_awaited else agents.run
         job = yield Do(who, verb.__name__, run, verb, (setup, prompt, run_id))
         if isinstance(job.result, Outcome):
@@ -145,7 +153,7 @@ class Agents(Workload):
     def on_left(self, caller: Caller, number: int, how: Any) -> None:
         super().on_left(caller, number, how)
         followed = self._followed[number]
-        followed.attempt.may_be_lost |= how == "cut" and followed.name.startswith(("the model", "watch"))
+        followed.attempt.may_be_lost |= how == "cut" and followed.kind in ("model", "watch")
 
     def on_asked(self, caller: Caller, messages: list[Message], offered: list[str], key: str) -> Response:
         run, models = caller.job.run, self._models
@@ -166,7 +174,7 @@ class Agents(Workload):
         asking = self.attempt(caller, says, key, messages, {"tokens": reply.tokens or 0})
         turn.askings.append(asking := evolve(asking, offered=offered, mishap=mishap))
         self.confirm(caller.job, speaker)
-        number = self.follow(caller, name, asking, is_async=self._script.has_an_async_model, group=speaker)
+        number = self.follow(caller, name, "model", asking, self._script.has_an_async_model, speaker)
         return Response(
             number, reply, "" if mishap == "empty" else mishap or "fatal" * (turn.kind == "fatal")
         )
@@ -198,7 +206,7 @@ class Agents(Workload):
         attempt.in_the_callers_thread |= tool in _ASYNC or self._script.is_awaited
         call.attempts.append(attempt)
         number = self.follow(
-            caller, call.name, attempt, is_async=tool in _ASYNC, group=call.turn and call.turn.conversation
+            caller, call.name, tool, attempt, tool in _ASYNC, call.turn and call.turn.conversation
         )
         result = refusal_of(call) if conduct == "refuse" else self._models.returns.get(call, "")
         return Part(number, conduct, result, cost, seconds)
@@ -219,4 +227,4 @@ class Agents(Workload):
 
 
 class Workflows(Agents):
-    name, episodes, rounds, has_nodes = "workflows", 8, 6, True
+    name, themes, cycles = "workflows", OF_WORKFLOWS, 2

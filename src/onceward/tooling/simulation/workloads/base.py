@@ -8,6 +8,7 @@ from attrs import define
 
 from onceward.model.promises.ledger import NEVER, Attempt, Call, Damage, Job, Verdict
 from onceward.tooling.simulation import harm
+from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.inside import work
 from onceward.tooling.simulation.inside.runtime import Raised
@@ -24,6 +25,7 @@ class _Followed:
     attempt: Attempt
     caller: Caller
     name: str
+    kind: str  # The tool, or the class of effect.
     is_async: bool
     group: object  # Attempts in one group follow each other.
 
@@ -40,8 +42,8 @@ class Workload(Users):
     name: ClassVar[str]
     layer: ClassVar[str]
     script_type: ClassVar[type[Episode]]
-    episodes: ClassVar[int]  # In a round.
-    rounds: ClassVar[int]  # In a check.
+    themes: ClassVar[Sequence[Theme]]  # A cycle has an episode of each.
+    cycles: ClassVar[int]  # In a check.
     is_audited: ClassVar[bool] = True
 
     def __init__(self, world: World):
@@ -51,7 +53,7 @@ class Workload(Users):
         world.users = self
 
     @classmethod
-    def draw(cls, random: Random, values: Values) -> Episode:
+    def draw(cls, random: Random, values: Values, theme: Theme) -> Episode:
         raise NotImplementedError
 
     def actors(self) -> Sequence[Actor]:
@@ -114,9 +116,10 @@ class Workload(Users):
         return len(self._followed) + len(self.ledger.disturbances) + verdicts
 
     def follow(
-        self, caller: Caller, name: str, attempt: Attempt, *, is_async: bool = False, group: object = None
+        self, caller: Caller, name: str, kind: str, attempt: Attempt, is_async: bool, group: object = None
     ) -> int:
-        self._followed.append(it := _Followed(attempt, caller, name, is_async, group))
+        self._followed.append(it := _Followed(attempt, caller, name, kind, is_async, group))
+        caller.process.last_called = kind
         self._unsure.append(it)
         if caller.process.has_lost_its_locks:
             attempt.cut_off, attempt.may_be_lost = attempt.entered, True
@@ -154,11 +157,12 @@ class Workload(Users):
         self._unsure = [it for it in self._unsure if it.caller.process is not process or not it.attempt.how]
 
     def on_acted(self, caller: Caller, number: int) -> None:
-        self._followed[number].attempt.acted = True
+        self._followed[number].attempt.acted, caller.process.last_called = True, self._followed[number].kind
         self.world.tell(caller.process.name, f"{self._followed[number].name} acts")
 
     def on_left(self, caller: Caller, number: int, how: Any) -> None:
         it = self._followed[number]
+        caller.process.last_called = it.kind
         it.attempt.left, it.attempt.how = self.world.tell(caller.process.name, f"{it.name} ends", how), how
 
     def truth_about(self, call: Call) -> bool | None:

@@ -7,7 +7,8 @@ from typing import Any
 from attrs import frozen
 
 from onceward.model.promises.ledger import NEVER, Access, Job, Owner
-from onceward.tooling.simulation.episode import Episode, Kind, Point, draw_setting
+from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
+from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import logs
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -22,6 +23,14 @@ _FAULTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 10, "stall": 3, "disk-error": 5, "disk-full": 5, "tear": 6, "read-files": 3,
     "clean-owners": 3, "next-day": 1, "fork": 4, "reopen": 2, "interrupt": 4,
 }  # fmt: skip
+_THEMES = (
+    Theme(faults=(("power-cut", "written"),), hard_case="LOG-1"),
+    Theme(faults=(("tear", "disk"), ("kill", "torn")), hard_case="LOG-2"),
+    Theme(faults=(("kill", "writing"),), hard_case="LOG-3"),
+    Theme(faults=(("read-files", "written"), ("kill", "written"))),
+    Theme(faults=(("disk-error", "disk"),)),
+    Theme(faults=(("fork", "written"),), features=("damage",), hard_case="LOG-4"),
+)
 _KEYS = 24
 
 
@@ -42,7 +51,8 @@ class LogScript(Episode):
 
 
 class Logs(Workload):
-    name, layer, script_type, episodes, rounds, is_audited = "logs", "authority", LogScript, 10, 3, False
+    name, layer, script_type, themes, cycles = "logs", "authority", LogScript, _THEMES, 2
+    is_audited = False
 
     def __init__(self, world: World):
         super().__init__(world)
@@ -55,10 +65,11 @@ class Logs(Workload):
         self._serial = 0
 
     @classmethod
-    def draw(cls, random: Random, values: Values) -> LogScript:
-        calls = random.choice((20, 40, 60))
+    def draw(cls, random: Random, values: Values, theme: Theme) -> LogScript:
+        calls = random.choice((25, 40, 55))
         clients = [
-            Client(random.randint(1, 2), calls, random.random() < 0.2) for _ in range(random.randint(2, 3))
+            Client(random.randint(1, 2), calls, int(random.random() < 0.2))
+            for _ in range(random.randint(2, 3))
         ]
         writes = calls * len(clients) // 3
         reach: dict[Point, int] = {
@@ -67,18 +78,18 @@ class Logs(Workload):
             "disk": 3 * writes,
             "read": writes // 2,
         }
-        it = draw_setting(random, _FAULTS, reach, 8)
+        setting = draw_setting(random, theme, Chances(_FAULTS, reach, (), 8))
+        if setting["store"] == "sqlite" and setting["harm"].startswith("garble"):
+            setting["harm"] = (
+                ""  # Its rows have no checksum of their own. The digests of a subject or a run tell.
+            )
         return LogScript(
-            *(it.seed, it.store, it.sizes, it.faults, it.ends_in_a_power_cut),
-            # A backend has no digests of its own to notice this by.
-            ""
-            if (it.store, it.harm) in (("sqlite", "garble-record"), ("sqlite", "garble-checkpoint"))
-            else it.harm,
-            tuple(Client(each.process, each.calls, int(each.backend)) for each in clients),
-            random.choice((1, 1, 2, 3)),
-            values.name(),
-            values.padding(),
-            random.choice((1, 3, 8)),
+            **setting,
+            clients=tuple(clients),
+            logs=random.choice((1, 1, 2, 3)),
+            name=values.name(),
+            padding=values.padding(),
+            keys=random.choice((1, 3, 8)),
         )
 
     def actors(self) -> Sequence[Actor]:

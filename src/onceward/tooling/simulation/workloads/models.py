@@ -118,7 +118,7 @@ class Models:
         script = script if script.tool in offered else evolve(script, tool="pay")
         tool, order, run = script.tool, "x" * script.padding + script.order, turn.conversation.run
         tags = list(_TAGS.items()) if script.has_options else []
-        returned = "Nothing new." if script.is_stale else self._unique("result")
+        returned = mark = "Nothing new." if script.is_stale else self._unique("result")
         returned += "".join(f" {self._serial}\xe9{it:05d}" for it in range(script.result_size // 10))
         wrapped = json.dumps({"z": [returned], "a": "\\xff"}, ensure_ascii=False, separators=(",", ":"))
         # A model cannot read back one of two results that have the same id.
@@ -135,6 +135,7 @@ class Models:
             wrapped if tool == "ship" else returned,
             turn,
             call_id,
+            mark,
             is_valid=script.written in get_args(Valid),
             is_repeatable=tool == "take",
             is_stale=script.is_stale and tool == "look" and not script.attempts,

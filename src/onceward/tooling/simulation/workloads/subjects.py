@@ -10,7 +10,8 @@ from attrs import frozen
 from onceward.kernel.authority.results import Result
 from onceward.kernel.authority.state import EffectClass
 from onceward.model.promises.ledger import Call, Command, Job, Look, Order, Run, Use, Verdict
-from onceward.tooling.simulation.episode import Episode, Kind, Point, draw_setting
+from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
+from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import subjects
 from onceward.tooling.simulation.inside.subjects import LAZY, Seen
 from onceward.tooling.simulation.inside.work import Conduct, Part
@@ -64,10 +65,25 @@ _FAILURES: tuple[tuple[Conduct, ...], ...] = (
     *(("refuse",), ("refuse", "refuse"), ("raise",), ("act-and-raise",), ("report-nothing",)),
     ("raise", "act-and-raise"),
 )
+_THEMES = (
+    Theme(("irreversible",), (("kill", "acted"),), (), "ONCE-1"),
+    Theme(("probeable", "idempotent-keyed"), (("kill", "calling"), ("kill", "acted")), ("trouble",)),
+    Theme(("compensatable",), (), ("trouble",), "EXEC-3"),
+    Theme(("irreversible",), (("store-busy", "writing"),), (), "DOUBT-1"),
+    Theme(("irreversible", "pure"), (("write-unknown", "written"),)),
+    Theme(("irreversible", "idempotent-keyed"), (("interrupt", "waiting"), ("look", "acted")), ("together",)),
+    Theme(("irreversible", "probeable"), (("lose-locks", "calling"), ("look", "acted"))),
+    Theme(("irreversible",), (("fork", "calling"), ("kill", "acted"))),
+    Theme(("irreversible", "idempotent-keyed"), (("fork", "written"),), ("threads",)),
+    Theme(("irreversible",), (("cancel", "calling"), ("kill", "acted")), (), "DOUBT-2"),
+    Theme(("irreversible",), (("cancel", "acted"),), (), "STOP-1"),
+    Theme(("irreversible",), (), ("tokens",), "COST-2"),
+    Theme(("irreversible", "probeable"), (("reopen", "calling"), ("look", "acted")), ("threads",)),
+)
 
 
 class Subjects(Workload):
-    name, layer, script_type, episodes, rounds = "subjects", "authority", SubjectScript, 12, 5
+    name, layer, script_type, themes, cycles = "subjects", "authority", SubjectScript, _THEMES, 2
 
     def __init__(self, world: World):
         super().__init__(world)
@@ -87,9 +103,16 @@ class Subjects(Workload):
         self._interrupted: set[Job] = set()
 
     @classmethod
-    def draw(cls, random: Random, values: Values) -> SubjectScript:
-        classes: list[EffectClass] = [*random.sample(get_args(EffectClass), 2), "irreversible"]
-        trouble, stem, count = random.choice((0, 0.25, 0.5)), values.name(), random.choice((1, 1, 2, 3))
+    def draw(cls, random: Random, values: Values, theme: Theme) -> SubjectScript:
+        def has(feature: str, chance: float) -> bool:
+            return feature in theme.features or random.random() < chance
+
+        classes: list[Any] = [*theme.among * 2, random.choice(get_args(EffectClass))]
+        trouble, stem, count = (
+            0.6 if has("trouble", 0.15) else 0.1,
+            values.name(),
+            random.choice((1, 1, 2, 3)),
+        )
         made = [0] * count
 
         def effect(subject: int) -> EffectScript:
@@ -110,7 +133,7 @@ class Subjects(Workload):
                 tuple(effect(it) for _ in range(random.randint(1, 4))),
                 it,
                 random.randrange(2),
-                random.random() < 0.4,
+                has("together", 0.35),
             )
             for it in random.choices(range(count), k=random.randint(2, 4))
         ]
@@ -121,16 +144,15 @@ class Subjects(Workload):
             "writing": writes,
             "written": writes,
         }
-        it = draw_setting(
-            random, _FAULTS, reach | {"disk": 4 * writes, "read": 2 * writes, "waiting": writes}, 6
-        )
+        reach |= {"disk": 4 * writes, "read": 2 * writes, "waiting": writes}
+        calls = [effect.effect_class for it in batches for effect in it.effects]
         return SubjectScript(
-            *(it.seed, it.store, it.sizes, it.faults, it.ends_in_a_power_cut, it.harm),
-            tuple(batches),
-            random.choice(((1,), (1, 1), (1, 2), (1, 2), (1, 1, 2))),
-            stem,
-            values.padding(),
-            random.randint(100, 700) * (random.random() < 0.2),
+            **draw_setting(random, theme, Chances(_FAULTS, reach, calls, 5)),
+            batches=tuple(batches),
+            callers=(1, 1, 2) if has("threads", 0.1) else random.choice(((1,), (1, 1), (1, 2), (1, 2))),
+            name=stem,
+            padding=values.padding(),
+            tokens=random.randint(100, 400) * has("tokens", 0.1),
         )
 
     def _arguments(self, batch: Batch) -> dict[str, Any]:
@@ -356,7 +378,9 @@ class Subjects(Workload):
             self.confirm(caller.job)
         attempt.may_be_lost = caller.job in self._interrupted
         result = "It is refused." if conduct == "refuse" else call.result[0] if is_lazy else call.result
-        return Part(self.follow(caller, name, attempt, is_async=True), conduct, result, cost)
+        return Part(
+            self.follow(caller, name, call.effect_class, attempt, is_async=True), conduct, result, cost
+        )
 
     def on_entered(self, caller: Caller, effect_id: str, payload: Any) -> Part:
         return self._enter(caller, effect_id, payload, compensates=False)
