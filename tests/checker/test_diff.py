@@ -111,7 +111,7 @@ def test_adding_an_operation(checkout):
 def test_a_change_that_no_narrow_scope_shows_is_found_by_sampling(checkout):
     """A later failure's cause overwrites the earlier ones."""
     checkout.edit("first.causes | {cause} if cause", "frozenset({cause}) if cause")
-    ran = checkout.diff("tight", "--json")
+    ran = checkout.diff("tight", "--scope=roomy", "--scope=files", "--json")
     assert (ran.status, ran.json["violation"]["rules"]) == (1, ["EFFECT-3"])
     assert len(ran.json["violation"]["rows"]) <= 12
     assert checkout.run("replay", ran.json["trace"], "--model-only").status == 1

@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
@@ -54,7 +54,7 @@ def run(
 
 def each(
     work: Callable[[Item, GoOn], Result], items: Iterable[Item], workers: int, deadline: float | None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """For jobs that are no plan's, in order. `work` asks every so often whether to go on."""
     with _pool(workers) as (pool, _):
         yield from pool.map(partial(_watched, work, deadline), items)

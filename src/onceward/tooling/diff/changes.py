@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,10 +16,10 @@ from onceward.spec.outcomes import Outcome, Stage, Violation
 from onceward.spec.plan import Plan
 from onceward.spec.report import Report, Verdict, grouped
 from onceward.spec.target import Pair
-from onceward.tooling.diff.compare import STEPS_SAMPLED, Comparison, Job, When, compare
+from onceward.tooling.diff.compare import OUT_OF_TIME, STEPS_SAMPLED, Comparison, Job, When, compare
 from onceward.tooling.diff.earlier import OUR_SPECS, Earlier, earlier
 from onceward.tooling.diff.lines import Line, changed_lines, runs_of
-from onceward.tooling.diff.lockstep import Behaviour, Word
+from onceward.tooling.diff.lockstep import Behaviour, Key, Word
 from onceward.tooling.diff.revision import Revision, check_out
 from onceward.tooling.diff.sources import functions_of
 
@@ -143,25 +144,31 @@ def find_changes(
         revision = check_out(near, ref, Path(scratch))
         jobs = _jobs(changes, plan, reference, revision)
         try:
-            # Exploring comes first, since its traces need no cutting down.
-            for batch in (
-                [it for it in jobs if bool(it.sampled) == is_sampled] for is_sampled in (False, True)
-            ):
-                known = frozenset(key for it in changes.comparisons for key in it.behaviours)
-                for found in pool.each(
-                    compare, [it._replace(known=known) for it in batch], workers, deadline
-                ):
-                    changes.comparisons.append(found)
-                    on_progress(len(changes.comparisons), len(jobs))
+            for found in _comparisons(jobs, workers, deadline):
+                changes.comparisons.append(found)
+                on_progress(len(changes.comparisons), len(jobs))
         except KeyboardInterrupt:
             changes.is_interrupted = True
             return changes
-        if jobs and not any(it.unfinished == "time ran out" for it in changes.comparisons):
+        if not (changes.violation or any(it.unfinished == OUT_OF_TIME for it in changes.comparisons)):
             changes.unrun = _unrun(changes.comparisons, revision)
     if pairs := [it for it in plan.pairs if it.spec.name not in changes.untouched]:
         seconds = None if deadline is None else max(deadline - time.time(), 0)
         changes.report = _check(evolve(plan, seconds=seconds), pairs, workers)
     return changes
+
+
+def _comparisons(jobs: list[Job], workers: int, deadline: float | None) -> Iterator[Comparison]:
+    """Exploring comes first, since its traces need no cutting down. A broken rule ends the sampling."""
+    known: set[Key] = set()
+    for is_sampled in (False, True):
+        batch = [it._replace(known=frozenset(known)) for it in jobs if bool(it.sampled) == is_sampled]
+        with closing(pool.each(compare, batch, workers, deadline)) as comparisons:
+            for found in comparisons:
+                known |= found.behaviours.keys()
+                yield found
+                if found.violation:
+                    return
 
 
 def _check(plan: Plan, pairs: list[Pair], workers: int) -> Report | None:
@@ -210,7 +217,7 @@ def _steps_to_sample(spec: Spec[Any], plan: Plan) -> dict[str, int]:
     """For each scope that the plan takes in. One that is explored has none."""
     steps = dict.fromkeys(by_name(spec), STEPS_SAMPLED)
     steps |= {
-        it.name: 0 if plan.scope_names else STEPS_SAMPLED // 5 for it in machines(spec, spec.deep_scopes)
+        it.name: 0 if plan.scope_names else STEPS_SAMPLED // 10 for it in machines(spec, spec.deep_scopes)
     }
     steps |= {it.name: 0 for it in machines(spec, spec.scopes)}
     return {name: it for name, it in steps.items() if name in plan.scope_names or not plan.scope_names}

@@ -12,15 +12,17 @@ from onceward.spec.machine import Machine, by_name
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Outcome, Violation, shortest_violation
 from onceward.spec.plan import Plan
+from onceward.spec.shrink import attempt
 from onceward.spec.target import Target
 from onceward.tooling.diff.earlier import earlier
 from onceward.tooling.diff.forms import transplanted
 from onceward.tooling.diff.lines import Line, Watch, watch_of
-from onceward.tooling.diff.lockstep import Behaviour, Key, Lockstep, Side, Word
+from onceward.tooling.diff.lockstep import GONE, Behaviour, Key, Lockstep, Side, Word
 from onceward.tooling.diff.revision import Revision
 from onceward.tooling.diff.searches import Search, TimeIsUpError
 
-STEPS_SAMPLED = 10_000  # In a scope that is too wide to explore.
+STEPS_SAMPLED = 25_000  # In a scope that is too wide to explore.
+OUT_OF_TIME = "time ran out"
 When = Literal["then", "now"]
 
 
@@ -64,7 +66,7 @@ def compare(job: Job, go_on: Callable[[], bool]) -> Comparison:
     try:
         _search(job, lockstep, found, go_on)
     except TimeIsUpError:
-        found.unfinished = "time ran out"
+        found.unfinished = OUT_OF_TIME
     except Mismatch as mismatch:
         found.unfinished = f"a model failed: {mismatch.error}"
     with suppress(Mismatch):  # A step that has been taken once fails only if the model is not pure.
@@ -102,8 +104,11 @@ def _search(job: Job, lockstep: Lockstep, found: Comparison, go_on: Callable[[],
         )
     finally:
         found.steps = lockstep.steps - explored
-    if target and search.failure:
-        violation = shortest_violation(target, search.failure, Outcome("fuzz", "", ""), lambda _: go_on())
+    if search.failure:
+        actions, mismatch = search.failure
+        if not (target and GONE not in actions and (failure := attempt(target, actions, is_a_history=True))):
+            raise mismatch  # It is not today's model that is at fault.
+        violation = shortest_violation(target, failure, Outcome("fuzz", "", ""), lambda _: go_on())
         found.violation = evolve(violation, actions=[])  # A model's own values need not pickle.
     for key in sorted(lockstep.partings.keys() - known):
         lockstep.partings[key] = search.shortened(key, lockstep.partings[key])

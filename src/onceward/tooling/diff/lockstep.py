@@ -16,7 +16,7 @@ from onceward.spec.outcomes import Row, row_of
 from onceward.spec.plain import action_to_plain
 from onceward.spec.scenario import headline
 from onceward.spec.values import Difference, kind_of, show
-from onceward.tooling.diff.forms import differences_between, form, paired
+from onceward.tooling.diff.forms import differences_between, form, paired, transplanted
 from onceward.tooling.diff.lines import Watch
 
 NOT_ENABLED = "not enabled"
@@ -160,8 +160,18 @@ class Lockstep:
             *(Move(olds[it], GONE) for it in lost),
         ]
 
-    def take(self, at: Position, moves: Sequence[Move]) -> Iterator[tuple[Position, Any]]:
-        """Where each move leads, and today's step there, unless the models part on it."""
+    def varied(self, at: Position, action: Any) -> Move:
+        """For an action of today's with values that no scope offers."""
+        if self.then is None or at.old is GONE:
+            return Move(GONE, action)
+        try:
+            with self.then:
+                return Move(transplanted(action), action)
+        except Exception:  # The earlier model cannot express it.
+            return Move(GONE, action)
+
+    def take(self, at: Position, moves: Sequence[Move]) -> Iterator[tuple[Position | None, Any]]:
+        """For each move: where it leads, unless the models part on it, and the step, today's if any."""
         olds = self._steps(self.then, at.old, [it.old for it in moves])
         news = self._steps(self.now, at.new, [it.new for it in moves])
         is_alone = at.old is GONE or at.new is GONE
@@ -173,15 +183,15 @@ class Lockstep:
             for side, step in ((self.then, then), (self.now, now)):
                 if side and _is_a_step(step):
                     side.learn(step, lambda: Parting(at, move, then, now))  # noqa: B023
-            if after.old is GONE and after.new is GONE:  # Only the earlier model could try, and it failed.
-                continue
-            if is_alone or self._agree(at, move, then, now):
-                yield after, now
+            step = then if now is GONE else now
+            if not _is_a_step(step):  # Only the earlier model could try, and it failed.
+                yield None, None
+            elif is_alone or self._agree(at, move, then, now):
+                yield after, step
             else:
-                apart = [after._replace(old=GONE)] * _is_a_step(now) + [
-                    after._replace(new=GONE)
-                ] * _is_a_step(then)
-                self.alone += apart
+                self.alone += [after._replace(old=GONE)] if _is_a_step(now) else []
+                self.alone += [after._replace(new=GONE)] if _is_a_step(then) else []
+                yield None, step
 
     def _steps(self, side: Side | None, state: Any, actions: list[Any]) -> list[Any]:
         if side is None or state is GONE:

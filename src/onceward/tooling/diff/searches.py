@@ -1,20 +1,23 @@
 """The two ways through a scope: every interleaving, and random walks."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from random import Random
 from typing import Any
 
+from onceward.spec.choosing import Chooser
 from onceward.spec.mismatch import Mismatch
+from onceward.spec.novelty import Novelty
 from onceward.spec.oracle import Oracle
-from onceward.spec.shrink import Failure
-from onceward.spec.values import is_same_throughout, kind_of
+from onceward.spec.values import is_same_throughout
+from onceward.spec.walk import IDLE_STEPS_TO_END
 from onceward.tooling.diff.lockstep import GONE, Key, Lockstep, Move, Parting, Position
+from onceward.tooling.diff.walks import Leader
 
 # Past a parting, each model goes on alone, only to show what it can do and to run its changed lines.
 MOST_STATES_ALONE = 5_000
 WALKS_ALONE, DEPTH_ALONE = 20, 30
-DEPTH, TRIES, IDLE_TRIES_TO_END = 80, 6, 20
+DEPTH = 120
 
 
 class TimeIsUpError(Exception):
@@ -25,7 +28,7 @@ class Search:
     def __init__(self, lockstep: Lockstep, go_on: Callable[[], bool]):
         self._lockstep, self._go_on = lockstep, go_on
         self.states = 0
-        self.failure: Failure | None = None  # A walk broke one of today's rules.
+        self.failure: tuple[list[Any], Mismatch] | None = None  # A walk on which a model or a rule failed.
 
     def explore(self, max_states: int) -> bool:
         """Breadth first. Returns whether that was all of the scope."""
@@ -53,43 +56,39 @@ class Search:
             if number % 64 == 0:
                 self._mind_the_time()
             for after, _ in lockstep.take(at, lockstep.moves(at)):
-                reach(after)
+                if after:
+                    reach(after)
         return True
 
     def sample(self, random: Random, steps: int, oracle: Oracle | None) -> None:
         """Until it has compared that many more steps. The `oracle` judges today's."""
-        lockstep, until = self._lockstep, self._lockstep.steps + steps
+        lockstep, until, fruitless = self._lockstep, self._lockstep.steps + steps, 0
+        novelty = Novelty(lockstep.now.machine.spec) if lockstep.now else None
         lockstep.alone.clear()
-        while not self.failure and (begun := lockstep.steps) < until:
-            self._walk(lockstep.start(), random, DEPTH, oracle)
-            if lockstep.steps == begun:
-                break
+        while not self.failure and (begun := lockstep.steps) < until and fruitless < IDLE_STEPS_TO_END:
+            self._walk(lockstep.start(), random, DEPTH, oracle, novelty)
+            fruitless += lockstep.steps == begun
         for start in random.sample(lockstep.alone, min(len(lockstep.alone), WALKS_ALONE)):
-            self._walk(start, random, DEPTH_ALONE, None)
+            if not self.failure:
+                self._walk(start, random, DEPTH_ALONE, None, None)
 
-    def _walk(self, at: Position, random: Random, depth: int, oracle: Oracle | None) -> None:
-        """Each move that it tries is compared. It goes on by one that is alike in both, and not idle."""
-        lockstep, taken = self._lockstep, list[Any]()
-        side = lockstep.now if at.new is not GONE else lockstep.then
-        assert side is not None
-        faults = side.machine.spec.fault_actions
-        while len(taken) < depth and (kinds := _by_kind(lockstep.moves(at))):
+    def _walk(
+        self, start: Position, random: Random, depth: int, oracle: Oracle | None, novelty: Novelty | None
+    ) -> None:
+        leader, idle = Leader(self._lockstep, start), 0
+        taken = [move.new for _, move in start.path()]
+        chooser = Chooser(leader, random.randrange, varies=start.new is not GONE)
+        while len(taken) < start.depth + depth and idle < IDLE_STEPS_TO_END:
             self._mind_the_time()
-            weights = [1 if it in faults else 6 for it in kinds]
-            for moves in random.choices(list(kinds.values()), weights, k=IDLE_TRIES_TO_END):
-                tried = list(lockstep.take(at, random.sample(moves, min(len(moves), TRIES))))
-                if found := next((it for it in tried if it[0][:2] != at[:2]), None):
-                    break
-            else:
-                return
-            at, step = found
+            at = leader.at
             try:
-                if oracle:
+                if (step := leader.advance(chooser, random, novelty)) and oracle:
                     oracle.judge(step)
             except Mismatch as mismatch:
-                self.failure = Failure(taken, (step.action,), mismatch)
+                self.failure = [*taken, *leader.chosen], mismatch
                 return
-            taken.append(step)
+            idle = idle + 1 if leader.at is at else 0
+            taken += [] if idle else leader.chosen
 
     def shortened(self, key: Key, parting: Parting) -> Parting:
         """A walk's trace, with each run of steps deleted that the difference does not need."""
@@ -112,17 +111,17 @@ class Search:
         lockstep = self._lockstep.afresh()
         at = lockstep.start()
         for move in moves:
-            if any(it == move and is_same_throughout(it, move) for it in lockstep.moves(at)):
-                at = next((after for after, _ in lockstep.take(at, [move])), at)
+            if self._is_possible(at, move):
+                ((after, _),) = lockstep.take(at, [move])
+                at = after or at
         return lockstep.partings
+
+    def _is_possible(self, at: Position, move: Move) -> bool:
+        if any(it == move and is_same_throughout(it, move) for it in self._lockstep.moves(at)):
+            return True
+        now = self._lockstep.now if GONE not in move else None  # Its values may be ones that no scope offers.
+        return bool(now and now.machine.spec.staging and not now.machine.obstacle(at.new, move.new))
 
     def _mind_the_time(self) -> None:
         if not self._go_on():
             raise TimeIsUpError
-
-
-def _by_kind(moves: list[Move]) -> dict[Hashable, list[Move]]:
-    kinds: dict[Hashable, list[Move]] = {}
-    for move in moves:
-        kinds.setdefault(kind_of(move.old if move.new is GONE else move.new), []).append(move)
-    return kinds
