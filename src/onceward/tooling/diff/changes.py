@@ -1,7 +1,7 @@
 """Everything that `onceward diff` reports, gathered over every spec that may have changed."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,7 @@ from attrs import Factory, define, evolve, frozen
 
 from onceward.spec import pool
 from onceward.spec.declarations import Spec
-from onceward.spec.machine import Machine, by_name, machines
+from onceward.spec.machine import Machine, machines
 from onceward.spec.outcomes import Outcome, Stage, Violation
 from onceward.spec.plan import Plan
 from onceward.spec.report import Report, Verdict, grouped
@@ -24,6 +24,7 @@ from onceward.tooling.diff.revision import Revision, check_out
 from onceward.tooling.diff.sources import functions_of
 
 _OUR_FOLDERS = ("model", "src/onceward/adapters")  # Each has a folder for each spec.
+_STEPS_IN_ALL_WIDE_SCOPES, _STEPS_IN_A_DEEP_SCOPE = 80_000, 1_000  # Of one spec.
 
 
 @frozen
@@ -154,7 +155,7 @@ def find_changes(
             changes.unrun = _unrun(changes.comparisons, revision)
     if pairs := [it for it in plan.pairs if it.spec.name not in changes.untouched]:
         seconds = None if deadline is None else max(deadline - time.time(), 0)
-        changes.report = _check(evolve(plan, seconds=seconds), pairs, workers)
+        changes.report = _check(evolve(plan, seconds=seconds), pairs, workers, fuzzes=not changes.violation)
     return changes
 
 
@@ -171,11 +172,11 @@ def _comparisons(jobs: list[Job], workers: int, deadline: float | None) -> Itera
                     return
 
 
-def _check(plan: Plan, pairs: list[Pair], workers: int) -> Report | None:
+def _check(plan: Plan, pairs: list[Pair], workers: int, *, fuzzes: bool) -> Report | None:
     """These models against their own rules."""
     scopes: dict[Stage, list[Machine]] = {
         "explore": [it for pair in pairs for it in plan.to_explore(pair)],
-        "fuzz": [it for pair in pairs for it in plan.too_wide_to_explore(pair)],
+        "fuzz": [it for pair in pairs for it in plan.too_wide_to_explore(pair) if fuzzes],
     }
     plan = evolve(
         plan,
@@ -215,12 +216,15 @@ def _jobs(changes: Changes, plan: Plan, reference: str, revision: Revision) -> l
 
 def _steps_to_sample(spec: Spec[Any], plan: Plan) -> dict[str, int]:
     """For each scope that the plan takes in. One that is explored has none."""
-    steps = dict.fromkeys(by_name(spec), STEPS_SAMPLED)
-    steps |= {
-        it.name: 0 if plan.scope_names else STEPS_SAMPLED // 10 for it in machines(spec, spec.deep_scopes)
-    }
-    steps |= {it.name: 0 for it in machines(spec, spec.scopes)}
-    return {name: it for name, it in steps.items() if name in plan.scope_names or not plan.scope_names}
+
+    def chosen(scopes: Sequence[Any]) -> list[str]:
+        names = [it.name for it in machines(spec, scopes)]
+        return [it for it in names if it in plan.scope_names or not plan.scope_names]
+
+    wide = chosen(spec.fuzz_scopes)
+    steps = {it: min(STEPS_SAMPLED, _STEPS_IN_ALL_WIDE_SCOPES // len(wide)) for it in wide}
+    steps |= dict.fromkeys(chosen(spec.deep_scopes), 0 if plan.scope_names else _STEPS_IN_A_DEEP_SCOPE)
+    return steps | dict.fromkeys(chosen(spec.scopes), 0)
 
 
 def _changed_lines(old: Spec[Any], spec: Spec[Any], modules: Earlier, revision: Revision) -> frozenset[Line]:

@@ -21,7 +21,7 @@ from onceward.tooling.diff.lockstep import GONE, Behaviour, Key, Lockstep, Side,
 from onceward.tooling.diff.revision import Revision
 from onceward.tooling.diff.searches import Search, TimeIsUpError
 
-STEPS_SAMPLED = 25_000  # In a scope that is too wide to explore.
+STEPS_SAMPLED = 25_000  # At most, in one scope that is too wide to explore.
 OUT_OF_TIME = "time ran out"
 When = Literal["then", "now"]
 
