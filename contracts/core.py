@@ -96,15 +96,15 @@ def one_revision_stands_for_all(
 @contract("REFINE-2", "REFINE-5")
 @ensure(lambda result: _look_alike(*result))
 def two_runs_stand_for_all(
-    it: Effect, step: Literal["start", "succeed", "fail", "rule_on"], number: int, happened: bool
+    it: Effect, step: Literal["start", "succeed", "fail", "rule_on"], run: int, happened: bool, given: int
 ) -> tuple[Effect | None, Effect | None]:
-    """Only whether a report is of the latest run matters."""
+    """Only whether a report or a ruling is of the latest run matters."""
     stand_in = refinement.effect(it.repeatable, it.status.value, it.result)
     if step == "start":
         return core.start(it), core.start(stand_in)
     if step == "succeed":
-        return core.succeed(it, number), core.succeed(stand_in, number)
+        return core.succeed(it, given), core.succeed(stand_in, given)
+    which = refinement.LATEST_RUN if run == it.runs else refinement.AN_EARLIER_RUN
     if step == "rule_on":
-        return core.rule_on(it, happened, number), core.rule_on(stand_in, happened, number)
-    run = refinement.LATEST_RUN if number == it.runs else refinement.AN_EARLIER_RUN
-    return core.fail(it, number), core.fail(stand_in, run)
+        return core.rule_on(it, run, happened, given), core.rule_on(stand_in, which, happened, given)
+    return core.fail(it, run), core.fail(stand_in, which)

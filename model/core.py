@@ -109,7 +109,7 @@ def runs_once(it: Effect) -> bool:
     """EFFECT-1: An irreversible effect runs again only if its last run is said not to have happened.
 
     A person or a probe may rule so, or that run's own executor may report that it failed. A crash, a lost
-    race, a retry or a late report is never enough. This is no sixth rule, but what the five serve.
+    race, a retry or word of an earlier run is never enough. This is no sixth rule, but what the five serve.
     """
     return it.repeatable or it.runs <= it.watched_run or it.cleared
 
@@ -141,11 +141,15 @@ def fail(it: Effect, run: int) -> Effect | None:
     return it
 
 
-def rule_on(it: Effect, happened: bool, result: int) -> Effect | None:
-    """A person, or a probe that asks the outside world, says whether the latest run happened."""
+def rule_on(it: Effect, run: int, happened: bool, result: int) -> Effect | None:
+    """A person, or a probe that asks the outside world, says whether this run happened, however late."""
     if it.status is not Status.STARTED:
         return None
-    return succeed(it, result) if happened else fail(it, it.runs)
+    if happened:
+        return succeed(it, result)
+    if run != it.runs:
+        return None
+    return it._replace(status=Status.IDLE, cleared=it.cleared or run == it.watched_run)
 
 
 # The driver's focus: which agent or workflow gets the next input. A number stands for each.

@@ -11,6 +11,7 @@ from onceward.contracts.authority.subjects import (
     NODE,
     OLD_RESULT,
     PERFORM,
+    PERMIT,
     Move,
     attempt,
     entry,
@@ -18,7 +19,7 @@ from onceward.contracts.authority.subjects import (
     take,
 )
 from onceward.contracts.registry import contract
-from onceward.kernel.authority import budgets
+from onceward.kernel.authority import budgets, rulings
 from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.results import value_of
@@ -29,9 +30,13 @@ from onceward.model.authority.rules.refinement import REPEATABLE
 from onceward.model.authority.transitions import budgets as model_budgets
 from onceward.model.authority.transitions.journal import NEEDS_A_PERSON
 
+RULED_ON, A_LATER_RUN = 7, 17  # A permit names its run in text, which the solver cannot leave open.
 DECIDE = {
-    True: Operation("decide", node=NODE, effect_id=EFFECT, happened=True, value=NEW_RESULT),
-    False: Operation("decide", node=NODE, effect_id=EFFECT, happened=False),
+    (happened, named_by): Operation(
+        "decide", node=NODE, effect_id=EFFECT, happened=happened, value=value, run=run
+    )
+    for happened, value in ((True, NEW_RESULT), (False, None))
+    for named_by, run in (("permit", None), ("operation", RULED_ON))
 }
 
 
@@ -111,17 +116,26 @@ def a_report_is_recorded_as_in_the_core(
     return _seen(step, journal[EFFECT])
 
 
-def _ruling_in_the_core(status: str, happened: bool) -> Seen:
-    before = _in_the_core(status)
-    return _seen_in_the_core(core.rule_on(before, happened, NEW_RESULT) or before)
+def _ruling_in_the_core(status: str, happened: bool, latest_run: int) -> Seen:
+    before = _in_the_core(status)._replace(runs=latest_run)
+    return _seen_in_the_core(core.rule_on(before, RULED_ON, happened, NEW_RESULT) or before)
 
 
-@contract("JOURNAL-1", "EFFECT-1")
-@ensure(lambda status, happened, result: result == _ruling_in_the_core(status, happened))
-def a_person_rules_as_in_the_core(status: EntryStatus, happened: bool) -> Seen:
-    """`decide` settles an effect that is in doubt, and no other."""
-    journal = {EFFECT: entry(status)}
-    step, _ = take(attempt(DECIDE[bool(happened)]), subject(journal=journal), journal)
+@contract("JOURNAL-1", "EFFECT-1", "EFFECT-4")
+@ensure(
+    lambda status, happened, latest_run, result: result == _ruling_in_the_core(status, happened, latest_run)
+)
+def a_person_rules_as_in_the_core(
+    status: EntryStatus, happened: bool, latest_run: int, named_by: Literal["permit", "operation"]
+) -> Seen:
+    """`decide` settles an effect that is in doubt, and no other. It clears only the run that it is about."""
+    decide = DECIDE[bool(happened), named_by]
+    # An operation that names its run is put to the test under a permit for another.
+    permitted = RULED_ON if named_by == "permit" or latest_run == RULED_ON else A_LATER_RUN
+    at_issue = subject(journal={EFFECT: entry("unknown", fence=permitted)})
+    permit_id = rulings.naming_its_run(PERMIT, at_issue, decide.request)
+    journal = {EFFECT: entry(status, fence=latest_run)}
+    step, _ = take(attempt(decide, permit_id=permit_id), subject(journal=journal), journal)
     return _seen(step, journal[EFFECT])
 
 
@@ -129,7 +143,7 @@ def _probe_in_the_core(status: str, says: str, holds_ticket: bool) -> Seen:
     before = _in_the_core(status)
     if says == "cannot-tell" or not holds_ticket:
         return _seen_in_the_core(before)
-    ruled = core.rule_on(before, says == "happened", NEW_RESULT) or before
+    ruled = core.rule_on(before, before.runs, says == "happened", NEW_RESULT) or before
     started = core.start(ruled)
     return _seen_in_the_core(started or ruled, is_called=started is not None)
 

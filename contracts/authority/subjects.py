@@ -80,9 +80,11 @@ def subject(
     )
 
 
-def attempt(operation: Operation, permitted_at: Any = 0, **fields: Any) -> steps.Attempt:
+def attempt(
+    operation: Operation, permitted_at: Any = 0, permit_id: str = PERMIT, **fields: Any
+) -> steps.Attempt:
     bound = operation.arguments_digest, operation.scope_digest, "policy"
-    permit = Permit(1, "", PERMIT, "", operation.name, "subject", permitted_at, *bound, "", True, "")
+    permit = Permit(1, "", permit_id, "", operation.name, "subject", permitted_at, *bound, "", True, "")
     return steps.Attempt(operation, permit, operation.effects, **fields)
 
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from onceward.kernel.authority import rulings
 from onceward.kernel.authority.records import Commit
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal, Subject
@@ -65,10 +66,11 @@ class Receipt(Struct, frozen=True, forbid_unknown_fields=True):
 
 def mint(key: bytes, subject: Subject, operation: Operation, nonce: str) -> Permit:
     charter, head = subject.charter, subject.head
+    permit_id = f"{head.commits:010d}-{nonce}"  # Ids in commit order keep a store's index cheap to extend.
     fields = (
         1,
         "operation-permit/v1",
-        f"{head.commits:010d}-{nonce}",  # Ids in commit order keep a store's index cheap to extend.
+        rulings.naming_its_run(permit_id, subject, operation.request),
         "lifecycle",
         operation.name,
         charter.id,

@@ -30,7 +30,7 @@ ARGUMENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "replan": (("node",), ()),
     "invalidate-node": (("node",), ()),
     "add-nodes": (("nodes",), ()),
-    "decide": (("node", "effect_id", "happened"), ("value",)),
+    "decide": (("node", "effect_id", "happened"), ("value", "run")),
     "escalate": ((), ("node",)),
     "stop": ((), ("node",)),
 }
@@ -137,6 +137,7 @@ class Operation:
     request: Request
     arguments_digest: str
     scope_digest: str
+    run: int | None  # That a `decide` is about. It is a condition, and so no part of the request.
 
     def __init__(self, name: str, **arguments: Any):
         name = inputs.one_of("an operation's name", name, ARGUMENTS)
@@ -145,11 +146,12 @@ class Operation:
         effects, works = _parse_effects(name, given.pop("effects", ()))
         for key, value in given.items():
             given[key] = _PARSERS[key](key, value)
+        run = given.pop("run", None)
         request = Request(name, effects=works, **given)
         if "value" in given and not request.happened:
             raise InvalidInput("invalid-argument", "an effect that did not happen has no value")
         scope_digest = _scope_digest(request.node, request.scope)
-        self.__attrs_init__(name, effects, request, digest(request).hex(), scope_digest)
+        self.__attrs_init__(name, effects, request, digest(request).hex(), scope_digest, run)
 
     @property
     def node(self) -> str | None:
@@ -209,6 +211,12 @@ def _parse_scope(where: str, value: object) -> RepairScope:
     return RepairScope(**{key: inputs.texts(f"{where}[{key!r}]", texts) for key, texts in fields.items()})
 
 
+def _parse_run(where: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int):
+        inputs.reject(where, "the `run` that `status` shows for the effect", value)
+    return value
+
+
 def _parse_object(where: str, value: object) -> dict[str, Any]:
     return msgspec.json.decode(
         inputs.encode_json(where, dict(inputs.mapping(where, value))), type=dict[str, Any]
@@ -251,6 +259,7 @@ _PARSERS: dict[str, Any] = {
     "scope": _parse_scope,
     "effect_id": inputs.identifier,
     "happened": inputs.flag,
+    "run": _parse_run,
     "value": lambda where, value: Raw(inputs.encode_json(where, value)),
     "nodes": parse_nodes,
     "graph": _parse_object,

@@ -115,6 +115,11 @@ class Entry(Stored, frozen=True):
         return self.status in UNRESOLVED
 
     @property
+    def latest_run(self) -> int | None:
+        """What tells the run that is under way, or in doubt, from every other run of this effect."""
+        return self.fence if self.unresolved else None
+
+    @property
     def is_open(self) -> bool:
         """Open entries are kept in memory and in checkpoints. The rest are looked up in the log."""
         return self.queued or self.status in UNRESOLVED or self.compensation == "started"

@@ -11,7 +11,16 @@ from immutables import Map
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onceward.kernel.authority import budgets, journal, lifecycle, permits, preflight, records, results
+from onceward.kernel.authority import (
+    budgets,
+    journal,
+    lifecycle,
+    permits,
+    preflight,
+    records,
+    results,
+    rulings,
+)
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Change, Commit, Outcome, Snapshot
@@ -95,6 +104,9 @@ def _begin(attempt: Attempt, snapshot: Snapshot) -> AttemptStep:
     refusal = (
         preflight.refusal(draft, request) if admission == "admit" else Refusal(admission, DETAILS[admission])
     )
+    if request.name == "decide" and admission != "permit-mismatch":
+        # Before any refusal that invites a retry, since a new permit would be for the new run.
+        refusal = rulings.refusal(subject, attempt.operation, permit.permit_id) or refusal
     if refusal:
         return AttemptStep(None, results.blocked(refusal, subject.head.revision, permit))
     attempt = _adopt(attempt, draft)

@@ -55,6 +55,7 @@ class EffectStatus(Struct, frozen=True):
     event: str | None
     flagged: bool  # A late report contradicted a ruling.
     compensation: str | None
+    run: int | None = None  # While it is started or unknown: which run that is, for `decide` to name.
 
 
 def _shown(amounts: Amounts) -> dict[str, float]:
@@ -100,6 +101,7 @@ def effect_status(entry: Entry) -> EffectStatus:
         entry.event,
         entry.flagged,
         entry.compensation,
+        entry.latest_run,
     )
 
 

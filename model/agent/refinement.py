@@ -43,7 +43,7 @@ def call_claims(step: Step) -> Iterator[Claim]:
             and old.doubted
             and action.effect in ("", name)
         ):
-            steps.append((core.rule_on, action.happened, 0))
+            steps.append((core.rule_on, LATEST_RUN, action.happened, 0))
         if name in step.after.in_flight and not was_in_flight:
             steps.append((core.start,))
         new = step.after.effects[name]

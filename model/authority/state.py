@@ -19,8 +19,9 @@ Code = Literal[
     "invalid-argument", "invalid-transition", "irreversible-ambiguous", "limit-exceeded",
     "missing-openspec-authority", "missing-structured-authority-field", "node-exists", "not-json",
     "permit-mismatch", "permit-not-runtime-issued", "reconciliation-required", "record-corrupted",
-    "repair-scope-violation", "stale-revision", "subject-ended", "subject-exists", "subject-not-found",
-    "ticket-lost", "unallowlisted-recovery-transition", "unknown-dimension", "unknown-node",
+    "repair-scope-violation", "stale-revision", "stale-ruling", "subject-ended", "subject-exists",
+    "subject-not-found", "ticket-lost", "unallowlisted-recovery-transition", "unknown-dimension",
+    "unknown-node",
 ]  # fmt: skip
 Limits = Table[int | None]  # None is no limit.
 Globs = tuple[str, ...]
@@ -79,6 +80,11 @@ class Operation:
     @property
     def claimed(self) -> list[tuple[str, str]]:
         return [item for claim in self.claims for item in claim.items()]
+
+    @property
+    def clears(self) -> str | None:
+        """The effect that it says did not happen, and so lets run again."""
+        return self.effect_id if self.name == "decide" and not self.happened else None
 
 
 @frozen(cache_hash=True)
@@ -240,6 +246,7 @@ class Permit(NamedTuple):
     operation: Operation
     standing: Literal["fresh", "stale", "spent"] = "fresh"
     first: Answer | None = None  # The answer to the run that spent it.
+    overtaken: bool = False  # The effect that it clears has been started again since it was issued.
 
 
 class Attempt(NamedTuple):

@@ -43,7 +43,9 @@ FAULTS = {
         ("authority/journal", 'return current if current == "completed" else incoming', "return incoming"),
     ],
     "a_person_rules_as_in_the_core": [
-        ("authority/lifecycle", "request.happened, request.value", "False, request.value")
+        ("authority/lifecycle", "request.happened, request.value", "False, request.value"),
+        ("authority/rulings", "run_named_by(permit_id) == run", "run_named_by(permit_id) <= run"),
+        ("authority/rulings", "operation.run in (None, run) and ", ""),
     ],
     "a_probe_rules_as_in_the_core": [
         ("authority/journal", 'if holds_ticket and entry.status == "started" else', "if holds_ticket else")

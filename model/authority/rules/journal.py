@@ -185,3 +185,27 @@ def _failures_owed(step: Step, node: str) -> Iterator[frozenset[str]]:
         entry = step.old.journal[effect.id]
         if entry.node == node and entry.runner == step.writer and entry.status != "completed":
             yield frozenset([report.cause] if report.cause else [])
+
+
+@rule(
+    "a probe has let an effect run again, and a permit to clear its earlier run is still of this revision",
+    lambda step: step.answer.code == "stale-ruling" and step.standing == "fresh",
+    on=WRITES,
+)
+def a_ruling_clears_one_run(step: Step) -> bool:
+    """EFFECT-4: A ruling that an effect did not happen clears only the run that was in doubt when its
+    permit was issued.
+
+    A probe can start a new run with no commit, so the revision does not tell. That run may have acted, and
+    nobody has looked. A ruling that the effect happened is true whichever run it was.
+    """
+    if step.answer.committed and step.permit and step.permit.overtaken:
+        return False
+    if not step.started:
+        return True
+    started = [effect.id for effect in step.started]
+    return all(
+        permit.overtaken
+        for permit, _ in step.after.writers.values()
+        if permit and permit.standing != "spent" and permit.operation.clears in started
+    )

@@ -103,9 +103,10 @@ def effect_claims(step: Step) -> Iterator[Claim]:
         elif (verb, report.kind) == ("execute", "failed"):
             steps.append((core.fail, LATEST_RUN if entry.runner == step.writer else AN_EARLIER_RUN))
         elif report.kind in ("happened", "not-happened") and may_rule:
-            steps.append((core.rule_on, report.kind == "happened", number(report.value)))
+            steps.append((core.rule_on, LATEST_RUN, report.kind == "happened", number(report.value)))
     if step.answer.committed and (asked := step.operation).name == "decide":
-        taken.setdefault(asked.effect_id, []).append((core.rule_on, asked.happened, number(asked.value)))
+        run = AN_EARLIER_RUN if step.permit and step.permit.overtaken else LATEST_RUN
+        taken.setdefault(asked.effect_id, []).append((core.rule_on, run, asked.happened, number(asked.value)))
     for it in step.started:
         taken.setdefault(it.id, []).append((core.start,))
 

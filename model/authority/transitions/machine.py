@@ -65,6 +65,8 @@ def step(
     world = World(subject, world.writers, world.readers)
     if answer.committed and writer.permit:
         world = permits.move_revision(world, writer.permit, answer)
+    if answer.calls:
+        world = permits.overtake_rulings(world, [it.id for verb, it in answer.calls if verb == "execute"])
     match action:
         case do.Issue(name, operation) if answer.outcome == "permitted":
             world = world.with_writer(name, Writer(permits.issue(world, name, operation)))
@@ -85,7 +87,7 @@ def step(
 def _begin(subject: Subject, name: str, permit: Permit) -> Decision:
     """A run's first write: it commits at once, or claims its node."""
     operation = permit.operation
-    if answer := permits.admit(permit):
+    if answer := permits.admit(subject, permit):
         return Decision(subject, answer)
     if refusal := permits.preflight(subject, operation):
         return Decision(subject, blocked(refusal))

@@ -86,10 +86,12 @@ def issue(world: World, name: str, operation: Operation) -> Permit:
     return Permit(next(it for it in range(len(world.writers)) if it not in taken), operation)
 
 
-def admit(permit: Permit) -> Answer | None:
-    """The answer to a permit that is no longer good (CAS-1, PERMIT-1, PERMIT-3, PERMIT-4)."""
+def admit(subject: Subject, permit: Permit) -> Answer | None:
+    """The answer to a permit that is no longer good (CAS-1, EFFECT-4, PERMIT-1, PERMIT-3, PERMIT-4)."""
     if permit.standing == "spent" and permit.first:
         return permit.first._replace(committed=False, receipt="first")
+    if permit.overtaken and subject.status(permit.operation.effect_id) in UNRESOLVED:
+        return budgets.blocked(Refusal("stale-ruling"))
     if permit.standing == "stale":
         return budgets.blocked(Refusal("stale-revision"))
     return None
@@ -102,6 +104,15 @@ def compare(permit: Permit, *, holds_ticket: bool) -> Refusal | None:
     if not holds_ticket:
         return Refusal("ticket-lost")
     return None
+
+
+def overtake_rulings(world: World, started: list[str]) -> World:
+    """A permit to clear one of these effects is about a run that is no longer its latest (EFFECT-4)."""
+    writers = world.writers
+    for name, (permit, attempt) in writers.items():
+        if permit and permit.standing != "spent" and permit.operation.clears in started:
+            writers = writers.put(name, Writer(permit._replace(overtaken=True), attempt))
+    return world._replace(writers=writers)
 
 
 def move_revision(world: World, used: Permit, answer: Answer) -> World:

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from onceward.kernel.authority import journal, permits, preflight, steps
+from onceward.kernel.authority import journal, permits, preflight, rulings, steps
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.records import Snapshot
 from onceward.kernel.authority.requests import Operation
@@ -18,7 +18,8 @@ from onceward.stores.authority import PREFIX, AuthorityStore
 def issue(store: AuthorityStore, subject_id: str, operation: Operation, nonce: str) -> Permit:
     effect_ids = [work.id for work in operation.request.effects]
     snapshot = store.snapshot(subject_id, lambda subject: (effect_ids, None))
-    if refusal := preflight.refusal(journal.open_draft(snapshot), operation.request):
+    draft = journal.open_draft(snapshot)
+    if refusal := rulings.refusal(snapshot.subject, operation) or preflight.refusal(draft, operation.request):
         raise refusal.exception()
     return permits.mint(store.backend.permit_key, snapshot.subject, operation, nonce)
 

@@ -36,6 +36,7 @@ CODES = {
     "record-corrupted": ("CAS-1",),
     "repair-scope-violation": ("BUDGET-1",),
     "stale-revision": ("CAS-1", "PERMIT-3"),
+    "stale-ruling": ("EFFECT-4",),
     "subject-ended": ("LIFE-1",),
     "subject-exists": ("CAS-4",),
     "subject-not-found": ("CAS-4",),

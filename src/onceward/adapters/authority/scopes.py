@@ -283,6 +283,16 @@ PROBES = Scope(
     limits=Table(effect_attempts=1),
 )
 
+# A person holds a permit to rule on one run, while a probe lets the next one start.
+RULINGS = Scope(
+    "rulings",
+    two_nodes(),
+    Table(A=(on("a", "start", _probed),), B=rulings("a", _probed)),
+    fault_actions=(Crash,),
+    asks_status=False,
+    limits=Table(effect_attempts=1),
+)
+
 COMPENSATION = Scope(
     "compensation",
     two_nodes(turns=2),
@@ -470,8 +480,8 @@ HEADLINE_RACES = (RACERS, COPIES, TAKEOVERS, OVERRULED, CLAIMS)
 
 # Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
-    *(PERMITS, MIDWAY, LATE, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS, LIFECYCLE),
-    *(EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
+    *(PERMITS, MIDWAY, LATE, RULINGS, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS),
+    *(LIFECYCLE, EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_RACERS, *HEADLINE_RACES),
     _late("late-keyed", _k, Report("done", value="other")),

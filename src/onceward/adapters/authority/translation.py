@@ -51,7 +51,7 @@ NOT_MODELLED: dict[type, tuple[str, ...]] = {
     requests.RepairScope: ("finding_ids",),
     reports.Report: ("effect_id", "verb", "error"),
     Result: ("revision", "operation_permit_id", "detail"),
-    views.EffectStatus: ("error",),
+    views.EffectStatus: ("error", "run"),
 }
 
 # The kernel keeps only a fingerprint of a finished effect's payload. This leads back from it.

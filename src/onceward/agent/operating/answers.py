@@ -104,9 +104,15 @@ def _unknown_call(
     meant.update(map(status.effect_of, fitting))
     if len(meant) > 1:
         why = f"that could mean any of {len(meant)} calls of run {run.run_id!r} that have been unknown"
-    elif not happened and fitting[0].id not in meant:
-        why = "that was said already, and since then the call has been made again"
+    elif not happened and _may_mean_an_earlier_try(run, fitting[0], name):
+        why = "the call has been made again, and that could mean an earlier try"
     else:
         return fitting[0]
     said = "--happened" if happened else "--not-happened"
     raise naming.ambiguous(why, "resolve", run.run_id, naming.choices(fitting), said, *options)
+
+
+def _may_mean_an_earlier_try(run: RunTransaction, call: CallStatus, name: str | None) -> bool:
+    """The first try's id does. So does a short form, once a person or a probe has cleared a try."""
+    effect = status.effect_of(call)
+    return call.id != effect and (name == effect or bool(run.subject.open[effect].decided))

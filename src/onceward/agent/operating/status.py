@@ -158,8 +158,9 @@ def _status(run: RunTransaction, draft: Draft, call: CallRef, *, is_stopped: boo
         return evolve(status, state="completed" if ruling.happened else "not-started", result=ruling.result)
     return evolve(
         status,
-        # What a person said of an earlier attempt must not be taken for this one (RUN-8).
-        id=f"{call.id}:try{ruling.attempt + 1}" if ruling else call.id,
+        # What a person says of an earlier attempt must not be taken for this one (RUN-8).
+        # A tool's first report is its last, so the dispatches that are unanswered are all that it has had.
+        id=f"{call.id}:try{entry.unanswered}" if entry.unanswered > 1 else call.id,
         state="unknown",
         needs_ruling=batches.needs_a_ruling(entry) or (is_stopped and entry.effect_class != "pure"),
     )

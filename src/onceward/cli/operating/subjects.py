@@ -7,20 +7,20 @@ from msgspec import to_builtins
 
 from onceward.agent.operating import history, naming
 from onceward.agent.operating.history import Event
-from onceward.kernel.authority import journal, views
+from onceward.kernel.authority import journal, records, views
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
-from onceward.kernel.authority.state import Entry
+from onceward.kernel.authority.state import Entry, Subject
 from onceward.kernel.errors import Refused
 from onceward.runner.kernel import Kernel
-from onceward.stores.authority import AuthorityStore
+from onceward.stores.authority import PREFIX, AuthorityStore
 
 _STATES = {None: "open", "finished": "completed", "stop": "cancelled", "escalate": "escalated"}
 
 
 def report(store: AuthorityStore, name: str) -> dict[str, Any]:
     draft = journal.open_draft(store.snapshot(name))
-    budget, calls = views.subject_budget(draft), _open_effects(draft)
+    budget, calls = views.subject_budget(draft), _open_effects(store, draft)
     is_blocked = not draft.ended and any(call["needs_ruling"] for call in calls)
     return {
         "run_id": name,
@@ -43,22 +43,24 @@ def resolve(
     value: str | None,
     options: Sequence[str],
 ) -> dict[str, Any]:
-    calls = _open_effects(journal.open_draft(store.snapshot(name)))
-    unknown = [call for call in calls if call["needs_ruling"] and effect in (None, call["id"])]
-    if unknown and effect is None:
-        ruled_on = [it.id for it in events(store, name) if it.kind == "resolved"]
-        if len({*ruled_on, *(call["id"] for call in unknown)}) > 1 or (ruled_on and not happened):
-            why, said = (
-                "that could mean more than one effect or attempt",
-                "--happened" if happened else "--not-happened",
-            )
-            choices = [(call["id"], call["tool"], call["arguments"]) for call in unknown]
-            raise naming.ambiguous(why, "resolve", name, choices, said, *options)
+    calls = _open_effects(store, journal.open_draft(store.snapshot(name)))
+    unknown = [it for it in calls if it["needs_ruling"] and effect in (None, it["id"], it["effect_id"])]
     if not unknown:
         what = "no effect" if effect is None else f"no effect {effect!r}"
         raise Refused("not-unknown", f"subject {name!r} has {what} whose outcome is unknown")
-    (call,) = unknown
-    decide = Operation("decide", node=call["node"], effect_id=call["id"], happened=happened, value=value)
+    call = next((it for it in unknown if it["id"] == effect), unknown[0])
+    meant = {call["effect_id"]}
+    if effect is None:
+        meant.update(it["effect_id"] for it in unknown)
+        meant.update(it.id for it in events(store, name) if it.kind == "resolved")
+    if len(meant) > 1 or (not happened and call["id"] not in (effect, call["effect_id"])):
+        why = "that could mean more than one effect or attempt"
+        choices = [(it["id"], it["tool"], it["arguments"]) for it in unknown]
+        raise naming.ambiguous(
+            why, "resolve", name, choices, "--happened" if happened else "--not-happened", *options
+        )
+    about = {key: call[key] for key in ("node", "effect_id", "run")}
+    decide = Operation("decide", **about, happened=happened, value=value)
     while (result := kernel.run(decide, kernel.issue_permit(name, decide))).code == "stale-revision":
         continue  # A writer on another node committed first.
     if result.operation_receipt is None:
@@ -79,15 +81,25 @@ def events(store: AuthorityStore, name: str) -> Iterator[Event]:
         yield from (Event(position, record.at_ms, *it) for it in told)
 
 
-def _open_effects(draft: Draft) -> list[dict[str, Any]]:
+def _open_effects(store: AuthorityStore, draft: Draft) -> list[dict[str, Any]]:
     entries = dict(draft.subject.open.items()) | draft.entries
-    return [_described(draft, key, entry) for key, entry in sorted(entries.items()) if entry.unresolved]
+    return [_described(store, draft, key, it) for key, it in sorted(entries.items()) if it.unresolved]
 
 
-def _described(draft: Draft, effect_id: str, entry: Entry) -> dict[str, Any]:
+def _may_have_run_before(store: AuthorityStore, subject: Subject, effect_id: str, entry: Entry) -> bool:
+    """An earlier run is still unanswered, or else its failure closed the entry."""
+    log, key = PREFIX + subject.charter.id, records.effect_key(effect_id)
+    return entry.unanswered > 1 or store.backend.find(log, key, subject.position) is not None
+
+
+def _described(store: AuthorityStore, draft: Draft, effect_id: str, entry: Entry) -> dict[str, Any]:
     is_running = entry.status == "started" and draft.fence(entry.node) is not None
+    is_again = _may_have_run_before(store, draft.subject, effect_id, entry)
     return {
-        "id": effect_id,
+        # A command that was meant for an earlier run must not fit this one (EFFECT-4).
+        "id": f"{effect_id}:run{entry.latest_run}" if is_again else effect_id,
+        "effect_id": effect_id,
+        "run": entry.latest_run,
         "tool": entry.kind,
         "arguments": views.effect_status(entry).payload,
         "node": entry.node,

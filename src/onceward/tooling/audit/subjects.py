@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import Factory, define, evolve
 
 from onceward.adapters.authority import SPEC, translation
-from onceward.kernel.authority import records
+from onceward.kernel.authority import records, rulings
 from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.state import Entry, Subject
 from onceward.kernel.digests import canonical
@@ -153,6 +153,7 @@ class Replay:
     def _world(self, subject: model.Subject, before: Subject, change: Change, fence: int) -> model.World:
         run = self._runs[fence]
         permit = model.Permit(0, run.operation, "fresh" if run.commits == before.head.commits else "stale")
+        permit = permit._replace(overtaken=_clears_another_run(before, change))
         reports = tuple(translation.report(it, change.entries.get(it.effect_id)) for it in change.reports)
         attempt = run.attempt and run.attempt._replace(reports=reports)
         asked = [(call.verb, call.effect.id) for call in attempt.calls] if attempt else []
@@ -168,6 +169,16 @@ class Replay:
                     model.Permit(ticket, self._runs[ticket].operation, "stale")
                 )
         return model.World(subject, Table({**writers, str(fence): model.Writer(permit, attempt)}))
+
+
+def _clears_another_run(before: Subject, change: Change) -> bool:
+    """Than its permit names. One that names none leaves nothing to compare."""
+    if not (change.commit and change.request):
+        return False
+    return rulings.run_named_by(change.commit.permit_id) not in (
+        None,
+        rulings.run_to_clear(before, change.request),
+    )
 
 
 def _is_running(entry: Entry | None, fence: int) -> bool:
