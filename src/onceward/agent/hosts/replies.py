@@ -9,7 +9,7 @@ from onceward.agent.hosts import fuse, validation
 from onceward.agent.hosts.asking import Answered, ask
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log.claims import MODEL_CALL, Job
-from onceward.agent.log.notes import Aside
+from onceward.agent.log.notes import ASIDES_PREFIX, Aside
 from onceward.agent.log.transaction import insist
 from onceward.agent.log.wrapping import refused
 from onceward.kernel.authority.reports import Report
@@ -95,7 +95,7 @@ def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
 
 def _count_aside(pending: Pending, effect_id: str) -> None:
     """The driver counts no turn for a reply that calls none of the host's tools, so those need a bound."""
-    run, log = pending.run, f"asides/{pending.operation_id}"
+    run, log = pending.run, ASIDES_PREFIX + pending.operation_id
     run.note(Aside(effect_id), log=log)
     if run.logs.length(log) == pending.state.config.execution_policy.max_turns + 1:
         pending.ask_for_the_final_answer("max_turns")

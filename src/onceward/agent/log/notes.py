@@ -6,6 +6,7 @@ from onceward.kernel.authority.state import Stored
 
 NOTES = "notes"
 UNMETERED = "unmetered"  # A log of its own, so that its length is their number.
+ASIDES_PREFIX = "asides/"  # Likewise, for each operation.
 TERMS_KEY = "terms"
 
 

@@ -7,6 +7,7 @@ from attrs import Factory, define, evolve, frozen
 
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
+from onceward.agent.log.notes import ASIDES_PREFIX, NOTES, UNMETERED
 from onceward.kernel.errors import Refused, StoreError
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
@@ -93,9 +94,14 @@ def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[],
             raise
         found.disagreement = Disagreement(log, length(backend, log), str(error))
     found.under_other_rules += inner.under_other_rules
-    found.skipped += [f"{log}, {it}" for it in inner.skipped]
+    found.skipped += [f"{log}, {it}" for it in inner.skipped if not _holds_notes(it)]
     if inner.disagreement:
         found.disagreement = evolve(inner.disagreement, log=f"{log}, {inner.disagreement.log}")
+
+
+def _holds_notes(log: str) -> bool:
+    """The run's chain covers these, and they hold no decision to make again."""
+    return log in (NOTES, UNMETERED) or log.startswith(ASIDES_PREFIX)
 
 
 def _count(verdicts: Iterable[bool], log: str, found: Audit, on_record: Callable[[], object]) -> None:
