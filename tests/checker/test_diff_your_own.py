@@ -99,6 +99,7 @@ def test_a_refactoring_is_no_difference_and_the_repository_is_left_alone(reposit
     repository.edit("values.py", "seat: int", "seat: int\n    note: str = ''")
     ran = repository.diff("--impl=seats.py:Adapter")
     assert ran.status == 0 and "no difference within these bounds (1 scope, 3 states)" in ran.out
+    assert "edited" not in ran.out
     status = subprocess.run(
         ["git", "status", "--short"], cwd=repository.folder, capture_output=True, text=True
     )
@@ -108,7 +109,9 @@ def test_a_refactoring_is_no_difference_and_the_repository_is_left_alone(reposit
 def test_a_changed_default_and_a_reworded_rule_are_shown(repository):
     repository.edit("values.py", '"full"', '"sold out"')
     repository.edit("seats.py", "No more than", "At most")
+    repository.edit("seats.py", "<= 3", "<= 30")
     report = repository.diff("--json").json
+    assert report["invariants_edited"] == ["SEAT-1"]
     assert report["behaviours"][0]["differences"] == [{"path": "why", "left": "full", "right": "sold out"}]
     was, now = "No more than three are held.", "At most three are held."
     assert report["rules_changed"] == [{"rule": "SEAT-1", "was": was, "now": now}]

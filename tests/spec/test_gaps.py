@@ -8,6 +8,7 @@ from attrs import evolve
 
 from onceward.spec import Spec, check, explore, fuzz, pool
 from onceward.spec.junit import as_junit
+from onceward.spec.outcomes import Outcome
 from onceward.spec.plan import Plan
 from onceward.spec.target import Pair
 from spec.conftest import EXAMPLES
@@ -65,6 +66,13 @@ def test_a_chosen_scope_that_no_stage_takes_in():
 def test_a_chosen_rule_whose_hard_case_fuzzing_never_met():
     report = run([counter(3)], ("fuzz",), rules=frozenset({"<lambda>"}))
     assert report.gaps == ["<lambda>: no step was its hard case"]
+
+
+def test_a_chosen_rule_with_no_contract_beside_one_that_has():
+    plan = Plan(lambda: [Pair(LEASE), Pair(counter(9))], ("prove",), rules=frozenset({"LEASE-1", "<lambda>"}))
+    report = pool.Report(plan)
+    report.end(0, Outcome("prove", "lease", "fences", complete=True, rules=("LEASE-1",)))
+    assert report.gaps == ["<lambda> has no contract"]
 
 
 def test_junit_leads_with_the_gaps_and_passes_no_unfinished_job():

@@ -99,6 +99,8 @@ def _rewordings(changes: "Changes") -> Iterator[str]:
     for it in changes.rewordings:
         yield f"{it.rule} is " + ("new" if it.was is None else "gone" if it.now is None else "reworded")
         yield from (f"  {label}: {text}" for label, text in (("was", it.was), ("now", it.now)) if text)
+    if changes.edited:
+        yield f"These invariants were edited, and may ask less than they did: {', '.join(changes.edited)}"
 
 
 def _vocabulary(changes: "Changes") -> dict[str, list[str]]:
@@ -222,6 +224,7 @@ def _as_json(changes: "Changes") -> dict[str, object]:
         "lines_not_run": [asdict(it) for it in changes.unrun],
         "behaviours": [asdict(it) for it in changes.behaviours],
         "rules_changed": [asdict(it) for it in changes.rewordings],
+        "invariants_edited": changes.edited,
         "violation": changes.violation and changes.violation.as_json(),
         "untouched_layers": changes.untouched,
         "new_layers": changes.new_specs,

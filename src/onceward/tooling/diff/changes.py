@@ -1,5 +1,6 @@
 """Everything that `onceward diff` reports, gathered over every spec that may have changed."""
 
+import inspect
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -52,6 +53,7 @@ class Changes:
     new_specs: list[str] = Factory(list)
     lost_specs: list[str] = Factory(list)
     rewordings: list[Rewording] = Factory(list)
+    edited: list[str] = Factory(list)  # Rules whose invariant is not the code that it was.
     of_scopes: list[Behaviour] = Factory(list)  # Those that only one revision has.
     comparisons: list[Comparison] = Factory(list)
     unrun: list[Unrun] = Factory(list)
@@ -203,6 +205,7 @@ def _jobs(changes: Changes, plan: Plan, reference: str, revision: Revision) -> l
             changes.untouched.append(spec.name)
             continue
         changes.rewordings += [it for it in _rewordings(old, spec) if it.rule in plan.rules or not plan.rules]
+        changes.edited += [it for it in _edited(old, spec) if it in plan.rules or not plan.rules]
         then, now = _steps_to_sample(old, plan), _steps_to_sample(spec, plan)
         for name, sampled in (then | now).items():
             jobs.append(Job(plan, revision, reference, spec.name, old.name, name, lines, sampled))
@@ -263,3 +266,12 @@ def _rewordings(old: Spec[Any], spec: Spec[Any]) -> list[Rewording]:
         {it.id: f"{it.text} {it.reason}".strip() for it in each.book.ordered} for each in (old, spec)
     )
     return [Rewording(it, then.get(it), now.get(it)) for it in now | then if then.get(it) != now.get(it)]
+
+
+def _edited(old: Spec[Any], spec: Spec[Any]) -> Iterator[str]:
+    """A weaker invariant changes no answer, and still holds."""
+    for rule in (it for it in spec.book.ordered if it.id in old.book.rules):
+        both = (inspect.unwrap(it.invariant) for it in (old.book.rules[rule.id], rule))
+        then, now = ([it.__code__] if inspect.isfunction(it) else [] for it in both)
+        if changed_lines(now, then) or changed_lines(then, now):
+            yield rule.id
