@@ -22,7 +22,7 @@ class Work:
     """All the rounds of one stage in one scope, or in one workload of the simulation."""
 
     name: str
-    bounds: str
+    bounds: str = ""
     status: Status = "not run"
     states: int = 0  # In the simulation, episodes.
     steps: int = 0
@@ -96,21 +96,28 @@ class Evidence:
 
 
 def coverage_of(spec: Spec[Any], report: Report) -> Coverage:
-    def work(stage: Stage, planned: Iterable[Machine] = ()) -> list[Work]:
+    plan = report.plan
+
+    def work(stage: Stage, planned: Iterable[Work]) -> list[Work]:
         return _totals(planned, [it for it in report.stage(stage) if it.spec == spec.name])
 
-    if all(it.spec is not spec for it in report.plan.pairs):  # Only the simulation's rules were asked for.
-        return Coverage([], [], [], work("simulate"))
+    simulated = work("simulate", (Work(it.name) for it in plan.simulations(0) if it.spec == spec.name))
+    if all(it.spec is not spec for it in plan.pairs):  # Only the simulation's rules were asked for.
+        return Coverage([], [], [], simulated)
     return Coverage(
-        work("explore", machines(spec, spec.scopes)),
-        _totals((Machine(spec, it) for it in spec.deep_scopes), []),
-        work("fuzz", machines(spec, spec.fuzz_scopes or spec.scopes)),
-        work("simulate"),
+        work("explore", _to_do(machines(spec, spec.scopes))),
+        _to_do(Machine(spec, it) for it in spec.deep_scopes),
+        work("fuzz", _to_do(machines(spec, spec.fuzz_scopes or spec.scopes))),
+        simulated,
     )
 
 
-def _totals(planned: Iterable[Machine], outcomes: list[Outcome]) -> list[Work]:
-    totals = {it.name: Work(it.name, it.bounds) for it in planned}
+def _to_do(scopes: Iterable[Machine]) -> list[Work]:
+    return [Work(it.name, it.bounds) for it in scopes]
+
+
+def _totals(planned: Iterable[Work], outcomes: list[Outcome]) -> list[Work]:
+    totals = {it.name: it for it in planned}
     for it in outcomes:
         total = totals.setdefault(it.name, Work(it.name, it.bounds))
         total.bounds = total.bounds or it.bounds
