@@ -3,10 +3,14 @@
 import re
 
 from checker.conftest import Onceward
+from onceward.model import promises
 from onceward.tooling.mutants.catalogue import Mutant
 from onceward.tooling.mutants.trial import plant
+from onceward.tooling.specs import SPECS
 
 HEADLINES = ["CAS-1", "PERMIT-1", "JOURNAL-1", "CARRY-1", "FOCUS-1"]
+MODEL_RULES = {rule.id: rule for spec in SPECS for rule in spec.book.rules.values()}
+RULES = MODEL_RULES | promises.BOOK.rules
 
 CUT_DOWN = """
 from attrs import evolve

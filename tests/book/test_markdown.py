@@ -5,18 +5,15 @@ from inspect import getsource
 
 import pytest
 
-from book.small import HEADLINES, SmallOnceward
+from book.small import HEADLINES, MODEL_RULES, RULES, SmallOnceward
 from checker.conftest import Onceward
 from onceward.tooling.book.guide import read_guide
-from onceward.tooling.specs import SPECS
 from onceward.tooling.traceability import PACKAGE, PRODUCT, RULE_ID, in_model
-
-RULES = {rule.id: rule for spec in SPECS for rule in spec.book.rules.values()}
 
 
 def test_the_book_is_fresh_and_every_rule_has_a_witness_and_a_counterpart(tmp_path):
     ran = Onceward(tmp_path)("book", "--markdown", "rules.md", "--json")
-    assert ran.json["problems"] == [] and ran.json["witnesses"] == len(RULES)
+    assert ran.json["problems"] == [] and ran.json["witnesses"] == len(MODEL_RULES)
     fresh, saved = (
         it.read_text(encoding="utf-8") for it in (tmp_path / "rules.md", PACKAGE / "specs/rules.md")
     )
@@ -41,7 +38,7 @@ def test_every_rule_that_is_cited_has_an_invariant_that_looks_at_the_step():
     files = [PACKAGE / "model/README.md", *(path for it in folders for path in (PACKAGE / it).rglob("*.py"))]
     cited = {it for path in files for it in RULE_ID.findall(path.read_text(encoding="utf-8"))}
     assert {it for it in cited if not it.startswith(("SHA-", "UTF-", "ISO-", "RFC-"))} == set(RULES)
-    for rule in RULES.values():
+    for rule in MODEL_RULES.values():
         assert "step" in getsource(rule.invariant).rpartition('"""')[2], rule.id
 
 

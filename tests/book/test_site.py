@@ -113,13 +113,27 @@ def test_a_broken_kernel_marks_every_page_and_replaces_a_green_book(site, tmp_pa
 
 def test_a_core_that_is_refuted_is_not_said_to_be_proved(tmp_path):
     late = Edit("model/core.py", "revision=it.revision + 1", "revision=(it.revision + 1) % 1000")
-    ran = SmallOnceward(tmp_path, Mutant("", (late,)), {"authority": ["late"]})(
+    ran = SmallOnceward(tmp_path, Mutant("", (late,)), {"authority": ["misuse"]})(
         "book", "site", "--rule=CAS-1"
     )
     assert ran.status == 1, ran.out + ran.errors
     assert "revision=999" in text_of(tmp_path / "site/check.html")
     assert "CAS-1 Single winner fails Of all" in text_of(tmp_path / "site/index.html")
     assert re.search(r"The contract \w+: refuted", text_of(tmp_path / "site/rules/CAS-1.html"))
+
+
+def test_a_rule_of_the_simulation_has_what_was_sampled_and_claims_no_more(tmp_path):
+    small = Edit(
+        "tooling/simulation/simulator.py", "it.cycles * _rounds_in_a_cycle(it)", 'int(name == "logs")'
+    )
+    onceward = SmallOnceward(tmp_path, Mutant("", (small,)), ONE_SCOPE)
+    ran = onceward("book", "site", "--rule=LOG-3", "--json")
+    assert ran.status == 0, ran.out + ran.errors
+    assert_every_link_leads_to_a_page(tmp_path / "site")
+    text, check = text_of(tmp_path / "site/rules/LOG-3.html"), ran.json["check"]
+    assert f"Proved Nothing. Explored Nothing. Sampled {check['simulate']['episodes']} episodes" in text
+    assert f"Its hard case came up {check['rules']['LOG-3']['simulate']} time" in text
+    assert "Promises of the whole product" in text_of(tmp_path / "site/index.html")
 
 
 def test_a_check_that_is_cut_short_is_not_green(tmp_path):

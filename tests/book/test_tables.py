@@ -4,16 +4,15 @@ import ast
 import re
 from typing import get_args
 
+from book.small import RULES
 from onceward.kernel.driver.wire.faults import FaultCode
 from onceward.model.authority.state import Code
 from onceward.tooling.book.codes import our_codes
 from onceward.tooling.book.glossary import read_glossary
 from onceward.tooling.book.prose import Prose
-from onceward.tooling.specs import SPECS
 from onceward.tooling.traceability import PACKAGE, PRODUCT
 
 CODES, GLOSSARY = our_codes(), read_glossary(None, is_ours=True)
-RULES = {rule.id: rule for spec in SPECS for rule in spec.book.rules.values()}
 TREES = [
     ast.parse(it.read_text())
     for folder in (*PRODUCT, "cli/operating")

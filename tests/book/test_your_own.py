@@ -9,6 +9,7 @@ import pytest
 from book.test_site import assert_every_link_leads_to_a_page, text_of
 from checker.conftest import Onceward
 from onceward.tooling.book.provenance import provenance_of
+from onceward.tooling.book.tables import read_entries
 
 LEASE = (Path(__file__).parents[2] / "examples/lease.py").read_text()
 OURS = re.compile(r"kernel|guide|planted|contract|permit|CAS-1", re.IGNORECASE)
@@ -109,17 +110,20 @@ def test_the_commit_is_named_only_if_it_holds_the_spec_and_edits_are_admitted(tm
         (b"\xff", "not UTF-8"),
         (b"token: a number", "has no table"),
         (b"| a | b |\n| - | - |\n| token | |", "terms.md, line 3"),
-        (
-            b"| a | b | c |\n| - | - | - |\n| token | A number. | LEASE-9 |",
-            "LEASE-9, and there is no such rule",
-        ),
     ],
 )
-def test_a_bad_file_of_terms_is_named(onceward, content, complaint):
+def test_a_bad_file_of_terms_is_named(tmp_path, content, complaint):
     if content:
-        (onceward.cwd / "terms.md").write_bytes(content)
+        (tmp_path / "terms.md").write_bytes(content)
+    with pytest.raises(ValueError, match=complaint):
+        read_entries(tmp_path / "terms.md", "terms.md")
+
+
+def test_so_is_a_term_that_cites_no_rule_of_the_spec(onceward):
+    (onceward.cwd / "terms.md").write_text("| a | b | c |\n| - | - | - |\n| token | A number. | LEASE-9 |")
     ran = onceward("book", "site", OPTIONS[0], "--terms=terms.md")
-    assert ran.status == 2 and complaint in ran.errors and not (onceward.cwd / "site").exists()
+    assert ran.status == 2 and "LEASE-9, and there is no such rule" in ran.errors
+    assert not (onceward.cwd / "site").exists()
 
 
 def test_a_leads_to_rule_shows_what_it_assumes_and_claims_nothing_of_fuzzing(onceward):

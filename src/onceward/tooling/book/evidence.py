@@ -102,12 +102,13 @@ def coverage_of(spec: Spec[Any], report: Report) -> Coverage:
         return _totals(planned, [it for it in report.stage(stage) if it.spec == spec.name])
 
     simulated = work("simulate", (Work(it.name) for it in plan.simulations(0) if it.spec == spec.name))
-    if all(it.spec is not spec for it in plan.pairs):  # Only the simulation's rules were asked for.
+    pair = next((it for it in plan.pairs if it.spec is spec), None)
+    if pair is None:  # Only the simulation's rules were asked for.
         return Coverage([], [], [], simulated)
     return Coverage(
         work("explore", _to_do(machines(spec, spec.scopes))),
         _to_do(Machine(spec, it) for it in spec.deep_scopes),
-        work("fuzz", _to_do(machines(spec, spec.fuzz_scopes or spec.scopes))),
+        work("fuzz", map(Work, plan.to_fuzz(pair))),
         simulated,
     )
 
