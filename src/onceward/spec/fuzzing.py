@@ -53,6 +53,7 @@ def fuzz_from_hard_cases(
         if round.is_first:
             guide.find_witnesses()
             guide.visit_hard_cases()
+        guide.circle_hard_cases(round.steps)
 
     outcome = Outcome("fuzz", targets[0].machine.spec.name, name, "onward from them, in the explored scopes")
     return _play(targets, outcome, round, on_progress, begin)

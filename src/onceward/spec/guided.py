@@ -8,7 +8,7 @@ from random import Random
 from onceward.spec.choosing import Chooser
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.moves import Move, Route
-from onceward.spec.mutation import best_mutant, rehearse
+from onceward.spec.mutation import best_mutant, neighbours, rehearse
 from onceward.spec.novelty import Novelty
 from onceward.spec.outcomes import OnProgress, Outcome
 from onceward.spec.target import Target
@@ -52,6 +52,15 @@ class Guide:
         for scope, moves in routes:
             if not any(it.scope == scope and it.moves[: len(moves)] == moves != it.moves for it in routes):
                 self._walk(scope, moves, max(STEPS_PAST_A_WITNESS // self._spec.step_cost, 2))
+
+    def circle_hard_cases(self, steps: int) -> None:
+        """A fault often lies one change away from the case that its rule's author had in mind."""
+        for scope, known in self.novelty.routes_to_hard_cases():
+            if self._outcome.steps >= steps:
+                return
+            for moves, last in neighbours(self._targets[scope].machine, known, self._random):
+                if self.novelty.is_new(last):
+                    self._walk(scope, moves, 1)
 
     def walk_far(self, steps: int) -> None:
         """From the start, for the faults that only a long history shows."""

@@ -11,8 +11,11 @@ from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.moves import Choice, Move, choice_for
 from onceward.spec.novelty import Novelty
+from onceward.spec.values import kind_of
 
 MUTANTS = 10
+NEAR_THE_END = 8
+OTHERS = 8
 ANY = None  # In place of a move: one picked at random.
 
 
@@ -28,6 +31,26 @@ def best_mutant(machine: Machine, moves: Sequence[Move], novelty: Novelty, rando
             promise = novelty.rarity(*(step for _, step in changed))
             mutants.append((promise, [*before, *(move for move, _ in changed)]))
     return max(mutants, key=lambda it: it[0])[1] if mutants else list(moves)
+
+
+def neighbours(machine: Machine, moves: Sequence[Move], random: Random) -> list[tuple[list[Move], Any]]:
+    """Routes that differ in one of the last actions, by another of its kind. Each comes with its last step."""
+    taken, found = list(rehearse(machine, moves)), []
+    can_vary = machine.spec.staging and machine.spec.staging.vary
+    for at, (move, step) in list(enumerate(taken))[-NEAR_THE_END:]:
+        alike = [it for it in machine.enabled(step.before) if kind_of(it) == kind_of(step.action)]
+        others = [Choice(it).move for it in random.sample(alike, min(len(alike), OTHERS))]
+        varied = [move._replace(values=random.randrange(SEEDS_OF_VALUES)) for _ in range(OTHERS * 2)]
+        tried = [step.action]
+        for other in others + varied if can_vary else others:
+            rest = _rehearse(
+                machine, step.before, [other, *(it for it, _ in taken[at + 1 :])], lambda _: None
+            )
+            if (first := next(rest, None)) and first[1].action not in tried:
+                tried.append(first[1].action)
+                route = [*taken[:at], first, *rest]
+                found.append(([it for it, _ in route], route[-1][1]))
+    return found
 
 
 def _mutated(moves: list[Move], random: Random) -> list[Move | None]:

@@ -38,6 +38,12 @@ class Novelty:
         features = dict.fromkeys(it for step in steps for it in self._features(step))
         return sum(self._worth(it) for it in features)
 
+    def is_new(self, step: Any) -> bool:
+        try:
+            return any(it not in self._times for it in self._features(step))
+        except Mismatch:
+            return True  # A walk will meet the same exception, and report it.
+
     def note(self, step: Any, route: Route) -> None:
         """`route` ends with this step."""
         for feature in self._features(step):
@@ -60,7 +66,9 @@ class Novelty:
         return list(dict.fromkeys(self._routes[it] for it in sorted(self._routes, key=rank)))
 
     def routes_to_hard_cases(self) -> list[Route]:
-        return list(dict.fromkeys(route for it, route in self._routes.items() if type(it) is HardCase))
+        """The rarest first."""
+        cases = sorted((it for it in self._routes if type(it) is HardCase), key=self._times.__getitem__)
+        return list(dict.fromkeys(self._routes[it] for it in cases))
 
     def _worth(self, feature: Hashable) -> float:
         return (HARD_CASE_WEIGHT if type(feature) is HardCase else 1) / (1 + self._times[feature]) ** 2

@@ -20,6 +20,7 @@ from onceward.model.authority.state import (
     RepairScope,
     Report,
     Subject,
+    World,
 )
 from onceward.model.authority.transitions import paths
 from onceward.model.authority.transitions.budgets import DIMENSIONS
@@ -135,18 +136,25 @@ def situations(step: Step) -> Iterator[Hashable]:
         if not step.old.ended and isinstance(step.action, actions.Run | actions.Record):
             yield "write", operation.name, answer.outcome, answer.code, answer.dimension, causes
         yield "node", node.phase, bool(node.ticket), bool(node.carry), causes, node.breached
-    for name, (permit, attempt) in step.after.writers.items():
-        if not (permit and attempt):
-            continue
-        node = subject.nodes[permit.operation.node]
-        for at, (verb, effect) in enumerate(attempt.calls):
-            entry, report = subject.journal[effect.id], attempt.reports[at] if attempt.reports else None
-            kind, holds_ticket = report and report.kind, node.ticket == name
-            yield "call", verb, kind, entry.status, holds_ticket, entry.runner == name, entry.decided
-            yield "class", verb, kind, effect.effect_class, holds_ticket, permit.standing == "fresh"
-            if report:
-                strays = not paths.allowed(report.paths, node.allowed_paths)
-                yield "report", verb, kind, strays, bool(report.cause), bool(permit.operation.scope), at > 0
+    for name in step.after.writers:
+        yield from _calls_of(name, step.after)
+    if step.writer and step.recorded:  # Until now, the kernel has not heard of the reports.
+        yield from (("recorded", it) for it in _calls_of(step.writer, step.before))
+
+
+def _calls_of(name: str, world: World) -> Iterator[Hashable]:
+    permit, attempt = world.writers[name]
+    if not (permit and attempt):
+        return
+    node = world.subject.nodes[permit.operation.node]
+    for at, (verb, effect) in enumerate(attempt.calls):
+        entry, report = world.subject.journal[effect.id], attempt.reports[at] if attempt.reports else None
+        kind, holds_ticket = report and report.kind, node.ticket == name
+        yield "call", verb, kind, entry.status, holds_ticket, entry.runner == name, entry.decided
+        yield "class", verb, kind, effect.effect_class, holds_ticket, permit.standing == "fresh"
+        if report:
+            strays = not paths.allowed(report.paths, node.allowed_paths)
+            yield "report", verb, kind, strays, bool(report.cause), bool(permit.operation.scope), at > 0
 
 
 def _crash_at(checkpoint: str) -> Callable[[Step], bool]:

@@ -131,7 +131,7 @@ def _with_word_of_the_canon(canon: Canon, it: Operation, random: Random) -> Oper
 
 
 def _report(it: Report, random: Random) -> Report:
-    if it.kind in _EXECUTED and random.randrange(3) == 0:  # A scope need not offer every kind.
+    if it.kind in _EXECUTED and random.randrange(2):  # A scope need not offer every kind.
         it = Report(random.choice(_EXECUTED))
     value = random.choice((None, UNSTORABLE, *[draws.text(random)] * 6))
     if it.kind == "happened":
