@@ -55,7 +55,7 @@ def unauthorised(op: Operation, reply: a.Reply, offered: tuple[a.Tool, ...]) -> 
         return "invalid_authority"
     if "once" in reply.calls and op.once_used:
         return "invalid_authority"
-    if "nest" in reply.calls and not op.nodes and has_room(op, reply.nodes) and not is_sound(reply.nodes):
+    if "nest" in reply.calls and not op.nodes and not is_sound(reply.nodes):
         return "invalid_config"
     return None
 

@@ -34,7 +34,7 @@ def best_mutant(machine: Machine, moves: Sequence[Move], novelty: Novelty, rando
 
 
 def neighbours(machine: Machine, moves: Sequence[Move], random: Random) -> list[tuple[list[Move], Any]]:
-    """Routes that differ in one of the last actions, by another of its kind. Each comes with its last step."""
+    """Routes in which one of the last actions is another of its kind. Each comes with its last step."""
     taken, found = list(rehearse(machine, moves)), []
     can_vary = machine.spec.staging and machine.spec.staging.vary
     for at, (move, step) in list(enumerate(taken))[-NEAR_THE_END:]:

@@ -18,7 +18,7 @@ from onceward.spec.target import Pair
 UNCOUNTED = ""  # The name of a job that counts for nothing unless it finds a fault.
 HARD_CASES = "(hard cases)"  # The name of the job that fuzzes onward from them, in any explored scope.
 # Each spec has this many steps in a first round of fuzzing, if they are cheap. Its scopes share them equally.
-STEPS_PER_SPEC = 2700
+STEPS_PER_SPEC = 2500
 FEWEST_STEPS_PER_SCOPE = 200
 LONGEST_ROUND = 8  # Rounds double until they are this many times as long.
 

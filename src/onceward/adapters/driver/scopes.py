@@ -124,7 +124,7 @@ SCOPES = (
         Config(max_launches=0, max_nodes=2),
         4,
         *(Start(), Start("workflow"), *(Start("workflow", it) for it in (((),), ((1,), (0,)), ((1,),)))),
-        *(Reply(("nest",), nodes=graph) for graph in ((), ((),), ((0,),), ((), (), ()))),
+        *(Reply(("nest",), nodes=graph) for graph in ((), ((),), ((0,),), ((), (), ()), ((), (), (2,)))),
         *(Reply(("nest", "allowed")), Reply(("append",)), ToolResults()),
     ),
     scope(
