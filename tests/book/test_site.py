@@ -132,7 +132,7 @@ def test_a_rule_of_the_simulation_has_what_was_sampled_and_claims_no_more(tmp_pa
     assert_every_link_leads_to_a_page(tmp_path / "site")
     text, check = text_of(tmp_path / "site/rules/LOG-3.html"), ran.json["check"]
     assert f"Proved Nothing. Explored Nothing. Sampled {check['simulate']['episodes']} episodes" in text
-    assert f"Its hard case came up {check['rules']['LOG-3']['simulate']} time" in text
+    assert f"Its hard case came up in {check['rules']['LOG-3']['simulate']} of them" in text
     assert "Promises of the whole product" in text_of(tmp_path / "site/index.html")
 
 

@@ -190,7 +190,7 @@ def _finish(contents: "Book", tree: Path, written: Path | None, as_json: bool) -
         say(f"  and {len(problems) - MOST_PROBLEMS} more")
     simulated = sum(it.is_simulated for it in contents.chapters.values())
     witnessed = f"{len(contents.witnesses)} of {len(contents.chapters) - simulated} rules have a witness"
-    witnessed += f", and {simulated} more are for the simulation" if simulated else ""
+    witnessed += f", beside {simulated} for the simulation" if simulated else ""
     outcome = f"wrote {written}" if written else "nothing was written"
     say(
         f"{verdict.upper()}: {witnessed}; {outcome}",
