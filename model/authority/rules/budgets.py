@@ -20,8 +20,13 @@ def no_call_without_budget(step: Step) -> bool:
     """BUDGET-1: An exhausted node or subject causes no executor call, nor does a path that is not
     allowed. This is judged at each effect's `started` write.
 
-    A limit that is checked afterwards is only a report.
+    A limit that is checked afterwards is only a report. An effect that turns out to have modified such
+    a path exhausts its node, even if it failed.
     """
+    for _, report in step.results("done", "failed"):
+        node = step.new.nodes[step.operation.node]
+        if not (node.breached or paths.allowed(report.paths, node.allowed_paths)):
+            return False
     if not step.started:
         return True
     node, reported = step.new.nodes[step.operation.node], step.reported

@@ -117,12 +117,15 @@ def the_gate_fails_closed(step: Step) -> bool:
 def repeats_blow_the_fuse(step: Step) -> bool:
     """GATE-2: The same host calls, made too often in a row, are denied and then end the run.
 
-    An agent that is stuck would otherwise repeat a side effect until its turns ran out.
+    An agent that is stuck would otherwise repeat a side effect until its turns ran out. One whose calls
+    differ, however little, is not stuck.
     """
     assert isinstance(step.action, a.Reply)
     was, calls = step.was, tuple(tool for tool in step.action.calls if tool not in a.SYSCALLS)
-    if not step.committed or was.final or calls != was.batch or not calls:
+    if not step.committed or was.final or not calls:
         return True
+    if calls != was.batch:
+        return step.now.repeats == 1
     if was.repeats + 1 >= was.config.stop_repeats and step.now.final != "no_progress":
         return False
     passed = step.published("execute_tools") or step.published("request_approval")

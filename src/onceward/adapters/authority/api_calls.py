@@ -27,6 +27,7 @@ PERMITTED = model.Answer("permitted")
 
 def issue(kernel: Kernel, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
     try:
+        translation.remember_payloads(operation)
         return PERMITTED, kernel.issue_permit(SUBJECT, translation.kernel_operation(operation))
     except Refused as refused:
         return translation.refusal(refused), None

@@ -86,9 +86,12 @@ def arguments(it: model.Operation) -> dict[str, Any]:
 @lru_cache(4096)
 def kernel_effect(it: model.Effect) -> requests.Effect:
     options = _stated(it, requests.Work, "id", "kind", "payload")
-    effect = requests.Effect(it.id, it.kind, it.payload, **options)
-    _payloads[effect.work.fingerprint] = it.payload
-    return effect
+    return requests.Effect(it.id, it.kind, it.payload, **options)
+
+
+def remember_payloads(it: model.Operation) -> None:
+    """Each time, so that if two share a fingerprint, what is observed depends on this history alone."""
+    _payloads.update((kernel_effect(effect).work.fingerprint, effect.payload) for effect in it.effects)
 
 
 def perform(report: model.Report) -> Any:
