@@ -7,6 +7,7 @@ import pytest
 
 from checker.planting import plant_here
 from onceward.adapters.authority import PAIR
+from onceward.adapters.authority.scopes import STARTER
 from onceward.adapters.scratch import TINY
 from onceward.kernel.sizes import SIZES, Sizes
 from onceward.model.authority.actions import Execute, Issue, Record, Run
@@ -15,8 +16,9 @@ from onceward.model.authority.values import Amounts
 from onceward.spec import Spec, scenario
 from onceward.spec.choosing import Chooser
 from onceward.spec.machine import Machine, by_name
+from onceward.spec.plan import Plan, jobs_of, run_job
 from onceward.spec.shrink import attempt, shrink
-from onceward.spec.target import Target
+from onceward.spec.target import Pair, Target
 from onceward.stores.files.backend import FileBackend
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.sqlite import SqliteBackend
@@ -78,6 +80,19 @@ def test_the_values_of_a_failing_history_are_simplified(monkeypatch):
     ((effect,), (report,)) = issue.operation.effects, execute.reports
     assert (effect, report) == (Effect(effect.id), Report("failed", paths=report.paths))
     assert [len(it) for it in (effect.id, *report.paths)] == [1, 1]
+
+
+def test_a_run_of_small_scopes_alone_keeps_to_their_values():
+    asked = set()
+
+    class Watched(PAIR.adapter):
+        def apply(self, action):
+            asked.update([action.operation] if isinstance(action, Issue) else [])
+            return super().apply(action)
+
+    plan = Plan(lambda: [Pair(PAIR.spec, Watched)], ("fuzz",), scope_names=frozenset({STARTER.name}))
+    assert all(run_job(plan, job, bool, None).complete for job in jobs_of(plan))
+    assert asked == {it for menu in STARTER.menus.values() for it in menu}
 
 
 class Pay(NamedTuple):

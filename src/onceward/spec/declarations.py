@@ -42,7 +42,7 @@ class Staging:
     objection: Callable[[Any, Any, Any], str | None]  # scope, state, action -> why that cannot be done now.
     headlines: Collection[str] = ()  # Every outcome and code, so that a misspelt `expect` is named as such.
     # scope, state, an enabled action, a `Random` -> a possible action like it, with values from anywhere in
-    # their domains. Fuzzing takes these as well.
+    # their domains. A run that includes one of the `fuzz_scopes` takes these as well.
     vary: Callable[[Any, Any, Any, Any], Any] | None = None
 
 

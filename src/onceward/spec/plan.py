@@ -214,6 +214,9 @@ def _search(plan: Plan, job: Job, on_progress: OnProgress) -> Outcome:
 def _fuzz(plan: Plan, pair: Pair, job: Job, on_progress: OnProgress) -> Outcome:
     from onceward.spec.fuzzing import Round, fuzz, fuzz_from_hard_cases
 
+    if pair.spec.staging and not plan.too_wide_to_explore(pair):
+        # An implementation that is held to some small scopes need not know any value beyond them.
+        pair = evolve(pair, spec=evolve(pair.spec, staging=evolve(pair.spec.staging, vary=None)))
     spec, turn = pair.spec, plan.turn_of(job)
     # The share is of all the spec's scopes, so that `--scope` does not change what a seed does in one.
     share = max(
