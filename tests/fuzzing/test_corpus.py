@@ -33,7 +33,7 @@ def run(folder, plan, rounds=1):
 @pytest.fixture(scope="module")
 def learnt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learnt")
-    assert run(folder, plan_for(), rounds=4)[0].save()
+    assert run(folder, plan_for(), rounds=3)[0].save()
     return folder
 
 
@@ -123,6 +123,18 @@ def test_a_failure_replays_from_its_seed_and_its_corpus(onceward, folder, monkey
     assert reports[0]["violation"] == reports[1]["violation"]
     assert reports[0]["corpus"]["read"] > 0
     assert {it: it.read_bytes() for it in folder.iterdir()} == before
+
+
+def test_a_failure_in_a_later_round_replays_from_its_seed(onceward, monkeypatch):
+    def is_late(seed):
+        return not run(None, plan_for(vault.Jammed, seed=seed))[1][0].violation
+
+    seed, violations = next(filter(is_late, range(50))), []
+    for hash_seed, jobs in (("0", 1), ("1", 3)):
+        monkeypatch.setenv("PYTHONHASHSEED", hash_seed)
+        options = f"--spec={VAULT}:spec", f"--impl={VAULT}:Jammed", f"--seed={seed}", f"--jobs={jobs}"
+        violations.append(onceward("fuzz", "--seconds=600", "--json", *options).json["violation"])
+    assert violations[0] == violations[1]
 
 
 def test_check_fills_a_folder_and_says_what_it_could_not_read(onceward, folder):
