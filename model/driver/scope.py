@@ -59,7 +59,7 @@ def is_awaited(state: State, sent: a.Input) -> bool:
         case a.Resolution():
             return op.awaited(a.kind_answered(sent)) is not None
         case a.ChildDone():
-            return sent.node in op.nodes_that_are("live")
+            return 0 <= sent.node - op.first_node < len(op.nodes) and op.node(sent.node).status == "live"
     return op.phase == "running"
 
 
