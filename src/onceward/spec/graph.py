@@ -39,10 +39,11 @@ class Graph:
             raise Mismatch("model", [], step, error=explain(error)) from None
         if target != count:
             return False
-        if self._parts is not None and key is after and hasattr(after, "_make"):
+        if self._parts is not None and self.machine.spec.trusts_equality and hasattr(after, "_make"):
             # Equal parts become one object, which saves memory and makes comparing them quick.
             parts = [self._parts[at].setdefault(it, it) for at, it in enumerate(step.after)]
-            key = after = step.after._make(parts)
+            after = step.after._make(parts)
+            key = after if key is step.after else key
         self.states.append(after)
         self._numbers[key] = count
         self._parents.append((source, step.action))

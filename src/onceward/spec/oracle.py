@@ -159,9 +159,9 @@ def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], li
     witnessed, unsettled = [], []
     for rule in rules:
         try:
-            if not _holds(rule.invariant(projection)):
+            if (verdict := rule.invariant(projection)) is not True and not _holds(verdict):
                 unsettled.append(rule)
-            elif _holds(rule.witness(projection)):
+            elif (verdict := rule.witness(projection)) and _holds(verdict):
                 witnessed.append(rule.id)
         except Exception:  # It read the rest, or has a fault that the whole step will show again.
             unsettled.append(rule)

@@ -1,5 +1,6 @@
 """Runs jobs on several processes, and passes their progress on."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ from onceward.spec.report import Report
 # With no progress for this long, a job is in an endless loop or a deadlock. A busy machine is neither.
 STALLS = {signal.ITIMER_PROF: 20, signal.ITIMER_REAL: 300}
 GRACE_SECONDS = 3  # For jobs to notice that time is up.
+ALLOCATIONS_PER_COLLECTION = 50_000  # Jobs make many values and few cycles.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -118,6 +120,8 @@ def _start_worker(progress: Any, scratch: str) -> None:
     _progress = progress
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     _answer_stalls()
+    gc.freeze()  # What is loaded by now stays to the end.
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     # The parent removes this folder, even after killing a worker in the middle of a job.
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
 

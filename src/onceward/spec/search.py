@@ -25,14 +25,15 @@ def explore(
 ) -> Outcome:
     """States are told apart by the model. The implementation goes on from the first way to each."""
     search, was_collecting = _Search(target, on_progress), gc.isenabled()
+    outcome = search.outcome
     try:
         search.visit_all(max_states)
     except Mismatch as mismatch:
-        search.outcome.violation = violation_of(target, search.failure(mismatch))
+        outcome.violation = violation_of(target, search.failure(mismatch))
     finally:
+        del search  # Or the collector would begin by going through all that it holds.
         if was_collecting:
             gc.enable()
-    outcome = search.outcome
     outcome.complete = not (outcome.violation or outcome.note)
     return outcome
 

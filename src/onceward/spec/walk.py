@@ -10,6 +10,7 @@ from onceward.spec.choosing import Chooser
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.moves import Choice, Move, Route, choice_for
 from onceward.spec.novelty import LONGEST_ROUTE, Novelty
+from onceward.spec.oracle import Oracle, RememberingOracle
 from onceward.spec.outcomes import OnProgress, Outcome
 from onceward.spec.shrink import Failure
 from onceward.spec.target import Target, gives_answers_only
@@ -32,9 +33,14 @@ class Walk:
     """It never branches, so any adapter will do. What it meets is told to `novelty`."""
 
     def __init__(
-        self, target: Target, outcome: Outcome, on_progress: OnProgress, novelty: Novelty | None = None
+        self,
+        target: Target,
+        outcome: Outcome,
+        on_progress: OnProgress,
+        novelty: Novelty | None = None,
+        oracle: Oracle | None = None,
     ):
-        self._target, self._machine, self._oracle = target, target.machine, target.oracle()
+        self._target, self._machine, self._oracle = target, target.machine, oracle or target.oracle()
         self._outcome, self._on_progress, self._novelty = outcome, on_progress, novelty
         self._oracle.witnessed = outcome.witnessed
         self._stack = ExitStack()
@@ -106,8 +112,9 @@ def take_walks(
     varies: bool = False,
 ) -> None:
     """Seeded walks that learn nothing, each at most `depth` deep, until the outcome has `until` steps."""
+    oracle = RememberingOracle(target.machine, target.only)
     while (begun := outcome.steps) < until:
-        with closing(Walk(target, outcome, on_progress)) as walk:
+        with closing(Walk(target, outcome, on_progress, oracle=oracle)) as walk:
             chooser = Chooser(target.machine, random.randrange, varies=varies)
             while not walk.is_over and outcome.steps < min(until, begun + depth):
                 walk.advance(partial(chooser.at_random, pick=random.randrange))

@@ -44,6 +44,6 @@ def _breadth_first(machine: Machine) -> Iterator[tuple[tuple[Any, ...], list[Any
             state, actions = frontier.popleft()
             yield actions, (steps := [machine.step(state, it) for it in machine.enabled(state)])
             for step in steps if len(actions) + 1 < LONGEST_ROUTE else ():
-                if step.after not in seen:
+                if step.after is not state and step.after not in seen:
                     seen.add(step.after)
                     frontier.append((step.after, (*actions, step.action)))

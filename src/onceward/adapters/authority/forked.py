@@ -47,7 +47,9 @@ class WriterState:
     def answered(self, reports: tuple[model.Report, ...]) -> "WriterState":
         if reports not in self._answered:
             assert self.attempt is not None
-            said = [_host(it).answer([call], {})[0] for call, it in zip(self.calls, reports, strict=True)]
+            raised: dict[str, Exception] = {}
+            said = [_host(it).answer([call], raised)[0] for call, it in zip(self.calls, reports, strict=True)]
+            raised.clear()  # Its tracebacks lead back to it, and would keep the whole search alive.
             self._answered[reports] = self.running(self.attempt.with_reports(said), (), self.owner)
         return self._answered[reports]
 
@@ -69,6 +71,13 @@ class StoreSnapshot:
         # None stands for this same snapshot: a cycle would leave the whole search to the slow collector.
         self.outcomes: dict[object, tuple[StoreSnapshot | None, WriterState, model.Answer]] = {}
         self._standings: dict[str, str] = {}
+        self._kernel: Kernel | None = None
+
+    @property
+    def kernel(self) -> Kernel:
+        """For what must not write."""
+        self._kernel = self._kernel or Kernel(self.store)
+        return self._kernel
 
     def standing(self, permit: Permit) -> str:
         if (found := self._standings.get(permit.permit_id)) is None:
@@ -144,7 +153,7 @@ class Forked:
                 store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(snapshot.held))
                 return snapshot.then(AuthorityStore(store.backend)), writer, OK
             case actions.Issue(_, operation):
-                answer, permit = api_calls.issue(Kernel(store), operation)
+                answer, permit = api_calls.issue(snapshot.kernel, operation)
                 writer = WriterState(operation, permit) if permit else writer
             case actions.Tamper(_, how):
                 assert writer.permit is not None
@@ -154,7 +163,7 @@ class Forked:
             case actions.Mistake(how):
                 answer = api_calls.mistake(Kernel(store), how)
             case actions.Look():
-                answer = api_calls.look(Kernel(store))
+                answer = api_calls.look(snapshot.kernel)
             case actions.Read() | actions.Wait():
                 pass
             case _:

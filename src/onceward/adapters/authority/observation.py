@@ -1,17 +1,25 @@
 """What is compared after each step, and how it is read from the kernel."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.json import encode
 
 from onceward.adapters.authority import translation
 from onceward.adapters.authority.translation import SUBJECT, Fences
 from onceward.kernel.authority import journal, records
+from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.permits import Permit
 from onceward.kernel.authority.results import Result
-from onceward.kernel.authority.state import Subject
+from onceward.kernel.authority.state import Entry, Subject
 from onceward.model.authority import state as model
-from onceward.model.authority.values import Table
+from onceward.model.authority.values import EMPTY, Table
 from onceward.stores.authority import PREFIX, AuthorityStore
+
+Value = TypeVar("Value")
+
+MOST_TRANSLATIONS = 16_384
+_translations: dict[object, Any] = {}
 
 
 class Observed(NamedTuple):
@@ -41,11 +49,32 @@ def subject(store: AuthorityStore, effect_ids: Iterable[str], fences: Fences) ->
     snapshot = store.snapshot(SUBJECT, lambda _: (list(effect_ids), None))
     draft = journal.open_draft(snapshot)
     entries = {**snapshot.entries, **dict(snapshot.subject.open.items()), **draft.entries}
-    return translation.subject(
-        draft,
-        Table({name: translation.node(draft, name, fences) for name in draft.subject.nodes}),
-        Table({name: translation.entry(it, fences, translation.scripted) for name, it in entries.items()}),
+    nodes = Table({name: _node(draft, name, fences) for name in draft.subject.nodes})
+    rest = _translated((draft.subject.charter, draft.ended), translation.subject, draft, EMPTY, EMPTY)
+    return rest._replace(
+        nodes=nodes, journal=Table({name: _entry(it, fences) for name, it in entries.items()})
     )
+
+
+def _node(draft: Draft, name: str, fences: Fences) -> model.Node:
+    holder = translation.ticket(draft, name, fences)
+    read = draft.subject.plans[name], draft.node(name), draft.ledger(name), holder
+    return _translated(read, translation.node, draft, name, fences)
+
+
+def _entry(it: Entry, fences: Fences) -> model.Entry:
+    read = it, translation.runner(it, fences), translation.payload_of(it.fingerprint)
+    return _translated(read, translation.entry, it, fences, translation.scripted)
+
+
+def _translated(read: tuple[Any, ...], translate: Callable[..., Value], *arguments: Any) -> Value:
+    """The same few parts come up in most states. `read` is all that `translate` reads of its arguments."""
+    key = translate, encode(read)
+    if (value := _translations.get(key)) is None:
+        if len(_translations) == MOST_TRANSLATIONS:
+            _translations.clear()
+        value = _translations[key] = translate(*arguments)
+    return value
 
 
 def standing(store: AuthorityStore, held: Subject, permit: Permit) -> str:

@@ -209,7 +209,7 @@ def _returned(value: Any) -> Any:
     return UNSTORABLE if isinstance(value, NotStored) else value
 
 
-def _payload(fingerprint: bytes) -> str:
+def payload_of(fingerprint: bytes) -> str:
     return _payloads.get(fingerprint, fingerprint.hex())
 
 
@@ -230,7 +230,7 @@ def operation(request: requests.Request) -> model.Operation:
         model.Operation,
         request,
         node="" if request.name in ("stop", "escalate") else request.node,
-        effects=tuple(_work(it, _payload(it.fingerprint)) for it in request.effects),
+        effects=tuple(_work(it, payload_of(it.fingerprint)) for it in request.effects),
         scope=request.scope and by_name(model.RepairScope, request.scope),
         nodes=tuple(
             by_name(model.NewNode, plan, name=name, limits=_limits(plan.limits, "node"))
@@ -275,7 +275,7 @@ def subject(draft: Draft, nodes: Table[model.Node], journal: Table[model.Entry])
 
 
 def node(draft: Draft, name: str, fences: Fences) -> model.Node:
-    plan, ledger, fence = draft.subject.plans[name], draft.ledger(name), draft.fence(name)
+    plan, ledger = draft.subject.plans[name], draft.ledger(name)
     failure = None
     if ledger.failure:
         failure = whole(
@@ -287,9 +287,17 @@ def node(draft: Draft, name: str, fences: Fences) -> model.Node:
         draft.node(name),
         ledger,
         limits=_limits(plan.limits, "node"),
-        ticket=None if fence is None else fences.get(fence, "a run that has ended"),
+        ticket=ticket(draft, name, fences),
         failure=failure,
     )
+
+
+def ticket(draft: Draft, name: str, fences: Fences) -> str | None:
+    return None if (fence := draft.fence(name)) is None else fences.get(fence, "a run that has ended")
+
+
+def runner(it: state.Entry, fences: Fences) -> str | None:
+    return None if it.fence is None else fences.get(it.fence)
 
 
 def entry(it: state.Entry, fences: Fences, value: Callable[[state.Entry], str | None]) -> model.Entry:
@@ -297,8 +305,8 @@ def entry(it: state.Entry, fences: Fences, value: Callable[[state.Entry], str | 
         model.Entry,
         it,
         using=("kind", "fingerprint", "fence", "stored", "event"),
-        work=(it.kind, _payload(it.fingerprint)),
-        runner=None if it.fence is None else fences.get(it.fence),
+        work=(it.kind, payload_of(it.fingerprint)),
+        runner=runner(it, fences),
         unanswered=min(it.unanswered, 2),
         value=value(it),
         advanced=it.status == "completed" and it.advanced,
