@@ -398,3 +398,17 @@ def test_arguments_that_python_refuses_have_not_happened(world):
 def test_a_type_error_inside_a_tool_leaves_it_in_doubt(world):
     outcome = world.refunder("7", then=failing(TypeError())).run("go")
     assert (outcome.code, world.effects) == ("reconciliation-required", ["7"])
+
+
+def test_a_retry_never_follows_a_failure_halfway(world):
+    hold, ship = world.refund(name="hold"), world.refund(failing(ToolError("Busy.")), name="ship")
+
+    @retried
+    @tool
+    def fulfil(order: str):
+        world.do("paid")
+        hold("held")
+        ship("not shipped")
+
+    outcome = world.agent(scripted([call("fulfil", order="7")]), fulfil).run("go")
+    assert (outcome.code, world.effects) == ("reconciliation-required", ["paid", "held", "not shipped"])

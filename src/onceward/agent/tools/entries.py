@@ -158,6 +158,8 @@ class Watch:
             earlier = self._entries.setdefault((entry.tool, is_own or _key(entry.arguments)), [])
             for it in earlier:
                 is_meant = entry.tool.repeatable and not is_own and it.error is None
+                if is_own and isinstance(it.error, ToolError) and self._is_only_part(it.error):
+                    self._halt(PartlyDone(f"{entry.tool.name} failed after a tool that it called had run"))
                 if isinstance(it.error, ToolError) or is_meant:
                     continue
                 if is_own or _equal(it.arguments, entry.arguments):
