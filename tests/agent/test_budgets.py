@@ -154,3 +154,12 @@ def test_a_tool_in_doubt_is_charged_what_it_reported(world):
 def test_a_limit_that_would_not_bind_is_refused(build, named):
     with pytest.raises(InvalidInput, match=named):
         build()
+
+
+def test_a_reply_without_usage_is_flagged_even_if_the_run_is_cancelled_meanwhile(world):
+    def model(request):
+        agent.runs.cancel("r")
+        return Reply("Too late.")
+
+    outcome = (agent := world.agent(model)).run("go", run_id="r")
+    assert (outcome.state, outcome.unmetered, outcome.used["tokens"] > 0) == ("cancelled", 1, True)

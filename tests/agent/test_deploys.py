@@ -149,3 +149,15 @@ def test_a_run_keeps_to_the_memory_that_it_began_with(world):
         for name in ("ann", "bob")
     }
     assert recalled == {"ann": True, "bob": False}
+
+
+def test_a_call_that_was_skipped_is_not_asked_about_when_a_deploy_gates_its_tool(world):
+    def time_out():
+        raise TimeoutError
+
+    script = scripted([SEVEN, call("refund", "again", order="7"), call("email", order="sent")])
+    email = world.refund(time_out, name="email")
+    assert world.agent(script, world.refund(), email).run("go", run_id="r").state == "blocked"
+    agent = world.agent(script, world.refund(approval=True), email)
+    agent.runs.resolve("r", happened=True)
+    assert (agent.run(run_id="r").state, sorted(world.effects)) == ("completed", ["7", "sent"])

@@ -25,6 +25,7 @@ from onceward.runner.lazy import finish, holds_lazy, refuse_to_wait
 
 logger = logging.getLogger(__name__)
 
+Wait = Callable[[], None]
 Executor = Callable[[Effect], Done | Failed]
 Compensation = Callable[[Effect], Done | Failed | None]
 Probe = Callable[[Effect], Happened | bool | None]
@@ -36,9 +37,14 @@ class HostFunctions:
     probe: Probe | None
     compensate: Compensation | None
 
-    def answer(self, calls: Sequence[Call], raised: dict[str, Exception]) -> list[Report]:
-        """A report names only an exception's type. The exception itself goes into `raised`, by effect."""
-        return [self._answer(calls[0], raised)] if len(calls) == 1 else self._answer_together(calls, raised)
+    def answer(self, calls: Sequence[Call], raised: dict[str, Exception], waits: list[Wait]) -> list[Report]:
+        """A report names only an exception's type. The exception itself goes into `raised`, by effect.
+
+        If this is interrupted while effects are running, `waits` is left with what waits for them.
+        """
+        if len(calls) == 1:
+            return [self._answer(calls[0], raised)]
+        return self._answer_together(calls, raised, waits)
 
     def _answer(self, call: Call, raised: dict[str, Exception]) -> Report:
         function = getattr(self, call.verb)
@@ -54,16 +60,20 @@ class HostFunctions:
                 replace(report, usage=report_of(call, returned).usage) if type(returned) is Done else report
             )
 
-    def _answer_together(self, calls: Sequence[Call], raised: dict[str, Exception]) -> list[Report]:
+    def _answer_together(
+        self, calls: Sequence[Call], raised: dict[str, Exception], waits: list[Wait]
+    ) -> list[Report]:
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(min(len(calls), SIZES.effect_threads), "onceward-effect")
+        waits.append(pool.shutdown)
         try:
             futures = [pool.submit(copy_context().run, self._answer, call, raised) for call in calls]
             return [future.result() for future in futures]
         finally:
             # Even after Ctrl-C the ticket must outlast running effects, or a peer could repeat one.
             pool.shutdown(cancel_futures=True)
+            waits.clear()
 
 
 def with_the_text(result: Result, raised: dict[str, Exception]) -> Result:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,7 @@ from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import keeping, stepping
-from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, with_the_text
+from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, Wait, with_the_text
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
@@ -136,6 +137,7 @@ class Kernel:
     def _run(self, attempt: Attempt) -> Result:
         owner = (self._idle_owner() or self._store.backend.acquire_owner()) if attempt.todo else ""
         raised: dict[str, Exception] = {}
+        waits: list[Wait] = []
         try:
             while True:
                 step = stepping.take_step(self._store, attempt, owner, self._before_write)
@@ -144,7 +146,7 @@ class Kernel:
                 assert step.attempt is not None
                 attempt = step.attempt.with_reports(())
                 self._checkpoint("after-journal")
-                attempt = attempt.with_reports(self._host.answer(step.calls, raised))
+                attempt = attempt.with_reports(self._host.answer(step.calls, raised, waits))
                 self._checkpoint("after-effect")
             if step.change and step.change.commit:
                 self._checkpoint("after-state-commit")
@@ -152,6 +154,8 @@ class Kernel:
             if attempt.reports and isinstance(error, StoreError):
                 log, write = PREFIX + attempt.permit.subject_id, partial(self._record_late, attempt, owner)
                 keeping.keep(self._store.backend, log, write, lambda _: self._let_go(owner))
+            elif waits:  # A second Ctrl-C.
+                threading.Thread(target=self._let_go, args=(owner, *waits), daemon=True).start()
             else:
                 self._let_go(owner)
             raise
@@ -167,8 +171,10 @@ class Kernel:
             if not stepping.has_moved_on(self._store, attempt):
                 stepping.take_the_last_step(self._store, attempt, owner)
 
-    def _let_go(self, owner: str) -> None:
+    def _let_go(self, owner: str, *waits: Wait) -> None:
         """This ends the ticket, and puts a started effect in doubt."""
+        for wait in waits:
+            wait()
         self._store.backend.release_owner(owner)
         if self._closed:
             self.close()

@@ -48,7 +48,9 @@ class WriterState:
         if reports not in self._answered:
             assert self.attempt is not None
             raised: dict[str, Exception] = {}
-            said = [_host(it).answer([call], raised)[0] for call, it in zip(self.calls, reports, strict=True)]
+            said = [
+                _host(it).answer([call], raised, [])[0] for call, it in zip(self.calls, reports, strict=True)
+            ]
             raised.clear()  # Its tracebacks lead back to it, and would keep the whole search alive.
             self._answered[reports] = self.running(self.attempt.with_reports(said), (), self.owner)
         return self._answered[reports]
