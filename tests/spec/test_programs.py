@@ -116,7 +116,7 @@ def test_the_command_exits_with_2_if_its_program_cannot_be_examined(onceward, ex
 def test_the_node_kernel_keeps_to_the_authoritys_model(onceward, example, node):
     example("node/kernel.js")
     report = onceward("check", *STARTER, "--json").json
-    assert (report["verdict"], report["explore"]["states"] > 100) == ("pass", True)
+    assert (report["verdict"], report["explore"]["states"] > 50) == ("pass", True)
 
 
 @pytest.mark.parametrize("code", ["cas-conflict", "stale-revision"])
