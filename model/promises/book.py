@@ -8,7 +8,7 @@ from onceward.model.promises.ledger import Ledger, Sighting
 from onceward.spec.rules import Rule, RuleBook
 
 Breaches = Iterable[Sighting]
-AGENTS, KERNEL = ("agent",), ("authority",)
+AGENTS, DRIVER, KERNEL = ("agent",), ("driver",), ("authority",)
 BOTH = AGENTS + KERNEL
 
 BOOK = RuleBook[Ledger]()

@@ -101,18 +101,25 @@ def signals_are_delivered(ledger: Ledger) -> Breaches:
             for due, attempt in _starts(calls, stopped):
                 if order.accepted < due:
                     yield attempt.entered, "a sub-agent started a call after an urgent signal"
-            for call in calls if turn.after and not is_compacted(turn.after) else ():
-                assert turn.after is not None and call.turn is not None
-                is_open = call.turn.conversation in turn.children and not call.turn.after
-                is_done = call.effect_class != "pure" and any(
-                    it.is_recorded and it.acted for it in call.attempts
-                )
-                if is_open and is_done and call.mark not in _shown_after(turn):
-                    yield turn.after.askings[-1].entered, f"the model was not told that {call.name} had run"
+            if turn.after and not is_compacted(turn.after):
+                for call in _made_by_the_unfinished(turn.children):
+                    if call.mark not in _shown_after(turn):
+                        yield (
+                            turn.after.askings[-1].entered,
+                            f"the model was not told that {call.name} had run",
+                        )
+
+
+def _made_by_the_unfinished(children: list[Conversation]) -> list[Call]:
+    """The calls of theirs, and of their own sub-agents, that cannot be taken back."""
+    unfinished = [it for it in children if _answer(it) is None and not _has_failed(it)]
+    turns = [turn for child in unfinished for it in (child, *child.descendants) for turn in it.turns]
+    calls = [call for turn in turns for call in turn.calls if call.effect_class != "pure"]
+    return [call for call in calls if any(it.how == "returned" and it.is_recorded for it in call.attempts)]
 
 
 def _shown_after(turn: Turn) -> str:
-    return "\n".join(it.content for it in since(turn, turn.after.askings[-1])) if turn.after else ""
+    return "\n".join(it.content for it in since(turn, turn.after.askings[-1].given)) if turn.after else ""
 
 
 def _answer(conversation: Conversation) -> str | None:

@@ -241,7 +241,7 @@ class Use:
 
 @define(eq=False)
 class Access:
-    """One call of a backend."""
+    """One call of a backend, or one input to the driver."""
 
     job: Job
     method: str
@@ -261,7 +261,7 @@ class Owner:
 
 @define(eq=False)
 class Damage:
-    """Done to the files of a stopped store."""
+    """Done to a copy of the store's files."""
 
     when: int
     what: str
@@ -282,7 +282,7 @@ class Ledger:
     accesses: list[Access] = Factory(list)
     owners: list[Owner] = Factory(list)
     logs: Mapping[str, Sequence[bytes]] = Factory(dict)  # As a new process read them in the end.
-    damage: Damage | None = None
+    damages: list[Damage] = Factory(list)
     audited: int = 0  # Records.
     disturbances: list[Sighting] = Factory(list)
     errors: list[Sighting] = Factory(list)  # Exceptions for which the manual gives no reason.

@@ -38,14 +38,14 @@ def is_compacted(turn: Turn) -> bool:
     return "overflow" in mishaps or turn.conversation.run.settings["max_context_tokens"] < ROOMY
 
 
-def since(turn: Turn, asking: Attempt) -> Sequence[Any]:
+def since(turn: Turn, messages: Sequence[Any]) -> Sequence[Any]:
     """That reply, and the messages after it."""
-    places = [at for at, it in enumerate(asking.given) if it.role == "assistant" and it.content == turn.text]
-    return list(asking.given[places[-1] :]) if places else []
+    places = [at for at, it in enumerate(messages) if it.role == "assistant" and it.content == turn.text]
+    return list(messages[places[-1] :]) if places else []
 
 
 def _results(turn: Turn, asking: Attempt) -> Iterator[tuple[Call, list[Any]]]:
-    if messages := since(turn, asking):
+    if messages := since(turn, asking.given):
         ends = [at for at, it in enumerate(messages) if at and it.role == "assistant"]
         results = [it for it in messages[: min(ends, default=None)] if it.role == "tool"]
         ids = [it.id for it in messages[0].tool_calls] + [None] * len(turn.calls)
@@ -76,7 +76,7 @@ def _is_true(call: Call, turn: Turn, asking: Attempt, message: Any) -> bool:
     if "refused" in ends and refusal_of(call) in text:
         return True
     if call.is_denied:
-        return any(reason_against(call) in it.content for it in since(turn, asking))
+        return any(reason_against(call) in it.content for it in since(turn, asking.given))
     return not call.is_valid or follows_a_denial(call) or streak(turn) >= FUSE_REFUSES
 
 
@@ -135,7 +135,7 @@ def _flaws(turn: Turn, asking: Attempt) -> Iterator[str]:
     AGENTS,
     "old turns have been paged out",
     lambda ledger: any(
-        turn.number and not since(turn.conversation.turns[0], it)
+        turn.number and not since(turn.conversation.turns[0], it.given)
         for turn in ledger.turns
         for it in turn.askings
     ),
@@ -165,7 +165,7 @@ def reads_bring_it_back(ledger: Ledger) -> Breaches:
     """
     for turn in ledger.turns:
         for asking in turn.after.askings if turn.after else ():
-            shown = "\n".join(it.content for it in since(turn, asking)[1:])
+            shown = "\n".join(it.content for it in since(turn, asking.given)[1:])
             for text in turn.must_show:
                 if text not in shown:
                     yield asking.entered, f"a {turn.kind} did not bring back {text!r:.80}"

@@ -35,8 +35,8 @@ class _Log:
     lambda ledger: ledger.accesses and ledger.suffered("power-cut"),
 )
 def acknowledged_writes_last(ledger: Ledger) -> Breaches:
-    """LOG-1: An acknowledged append is in the log, in its place, after any crash or power cut. One that was
-    turned down, or that failed with an error that says so, is not.
+    """LOG-1: A record is synced before it is acknowledged or read, and is in its place after any crash or
+    power cut. One that was turned down, or that failed with an error that says so, is not.
 
     Every other promise rests on the record of a start outliving the process that made it.
     """
@@ -114,14 +114,14 @@ def owners_live_by_their_locks(ledger: Ledger) -> Breaches:
                 yield job.ended, "a dead owner was taken to be alive"
 
 
-@promise(BOTH, "a damaged store is refused", lambda ledger: ledger.damage and ledger.damage.after is None)
+@promise(BOTH, "a damaged store is refused", lambda ledger: any(it.after is None for it in ledger.damages))
 def damage_is_refused(ledger: Ledger) -> Breaches:
     """LOG-4: A store that has lost a file or a record is refused, or reads as it did. One that has lost only
     what can be made again reads as it did.
 
     A store that forgets in silence runs its effects again.
     """
-    if (it := ledger.damage) and it.after != it.before:
+    for it in (it for it in ledger.damages if it.after != it.before):
         if it.after is not None:
             yield it.when, f"after {it.what}, the store read otherwise than before"
         elif it.is_harmless:

@@ -7,7 +7,12 @@ from onceward.tooling.mutants.trial import try_mutant
 from onceward.tooling.specs import SPECS
 
 
-@pytest.mark.parametrize("fault", listed(in_model=False), ids=lambda it: f"{it.number} {it.title}")
+# tests/simulation/test_faults.py plays the episodes of the others.
+@pytest.mark.parametrize(
+    "fault",
+    [it for it in listed(in_model=False) if not it.episode.exists()],
+    ids=lambda it: f"{it.number} {it.title}",
+)
 def test_a_fault_in_the_product_is_caught(fault):
     layers = [f"--layer={it.name}" for it in SPECS if fault.rule in it.book.rules]
     finding = try_mutant(fault, ["--jobs=1", *layers])

@@ -47,6 +47,9 @@ def mutants(
         bool,
         Option("--anchor", help="Instead, record where each listed fault sits, so that it outlives renames."),
     ] = False,
+    record: Annotated[
+        bool, Option("--record", help="Keep the episode by which the simulation catches each, for the tests.")
+    ] = False,
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +64,7 @@ def mutants(
         sample = _generate(("model" if model else "kernel") + "/" + under, seed)
         found = _try_generated(sample, generated, options, workers)
     else:
-        found = _try_listed(_listed(chosen or [], model), [*options, f"--jobs={workers}"], model)
+        found = _try_listed(_listed(chosen or [], model), [*options, f"--jobs={workers}"], model, record)
     findings: list[Finding] = []
     try:
         for finding in found:
@@ -123,12 +126,21 @@ def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
     return faults
 
 
-def _try_listed(faults: "list[Mutant]", options: list[str], model: bool) -> "Iterator[Finding]":
+def _try_listed(
+    faults: "list[Mutant]", options: list[str], model: bool, records: bool
+) -> "Iterator[Finding]":
     """One at a time, so that the time shown is what a user would wait."""
-    from onceward.tooling.mutants.trial import try_mutant
+    from onceward.tooling.mutants.trial import try_mutant, workloads_for
 
     for fault in faults:
-        yield try_mutant(fault, options + [f"--rule={fault.rule}"] * model)
+        scopes = [f"--scope={it}" for it in workloads_for(fault)]
+        finding = try_mutant(fault, options + scopes + [f"--rule={fault.rule}"] * model)
+        if scopes and finding.status != "caught":
+            finding = try_mutant(fault, options)
+        if records and finding.stage == "simulate":
+            fault.episode.parent.mkdir(exist_ok=True)
+            fault.episode.write_text(finding.trace, encoding="utf-8")
+        yield finding
 
 
 def _generate(folder: str, seed: int) -> "Iterator[Mutant]":

@@ -1,6 +1,7 @@
 """The faults that are listed in `specs/faults`, each as edits to the source."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from onceward.tooling.mutants.anchors import Anchor, Placed, anchors_of, place
 from onceward.tooling.mutants.canonical import Tree
 
 PACKAGE = Path(__file__).parent.parent.parent
+EPISODES = "specs/faults/episodes"
 ANCHORS = "specs/faults/anchors.json"
 
 _tree = cache(Tree)
@@ -47,6 +49,11 @@ class Mutant:
     @property
     def is_in_core(self) -> bool:
         return all(it.file == "model/core.py" for it in self.edit)
+
+    @property
+    def episode(self) -> Path:
+        """Where an episode of the simulation that shows it is kept, if one is."""
+        return PACKAGE / EPISODES / f"{re.sub('[^a-z0-9]+', '-', self.title.lower())}.yaml"
 
     @property
     def key(self) -> str:

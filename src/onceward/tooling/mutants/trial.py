@@ -13,13 +13,15 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any, Literal
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
+from onceward.model.promises import LAYERS
 from onceward.spec import yaml_files
 from onceward.spec.playback import play
 from onceward.spec.scenario import ScenarioError, load
 from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
 from onceward.tooling.simulation import stage, traces
+from onceward.tooling.simulation.playing import WORKLOADS
 from onceward.tooling.specs import PAIRS, SPECS
 
 SECONDS_TO_GIVE_UP = 600
@@ -39,6 +41,7 @@ class Finding:
     rules: list[str] = Factory(list)
     steps: int = 0
     note: str = ""
+    trace: str = field(default="", repr=False)
 
 
 def plant(mutant: Mutant, folder: Path) -> None:
@@ -103,9 +106,16 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
             )
         if not _holds_without_the_fault(report, folder, options):
             return Finding(mutant, "error", seconds, note="what was found fails without the fault too")
-        return Finding(
-            mutant, "caught", seconds, violation["stage"], violation["rules"], len(violation["rows"])
-        )
+        trace = (folder / report["trace"]).read_text(encoding="utf-8") if "trace" in report else ""
+        steps = len(violation["rows"])
+        return Finding(mutant, "caught", seconds, violation["stage"], violation["rules"], steps, trace=trace)
+
+
+def workloads_for(mutant: Mutant) -> list[str]:
+    """The part of the default check to try first, if it breaks a promise of the whole product."""
+    if mutant.episode.exists():
+        return [traces.load(yaml_files.read(mutant.episode)).workload]
+    return [name for name, it in WORKLOADS.items() if it.layer in LAYERS.get(mutant.rule or "", ())]
 
 
 def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequence[str]) -> bool:

@@ -26,6 +26,13 @@ class Disk:
         if inode in self._open:
             self.synced = {**self.synced, inode: _content(self._open[inode])}
 
+    def holds(self, data: bytes, inode: int = 0) -> bool:
+        """Whether this would be in some file, whatever a power cut took."""
+        found = self.synced.get(inode or self._top, b"")
+        return (
+            data in found if isinstance(found, bytes) else any(self.holds(data, it) for it in found.values())
+        )
+
     def look(self) -> Image:
         self._watch_all(self._root)
         return {inode: _content(descriptor) for inode, descriptor in self._open.items()}

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from onceward.tooling.simulation.episode import Fault, Harm, Kind, Point, Store
-from onceward.tooling.simulation.harm import HARMLESS
+from onceward.tooling.simulation.values import Values
 
+Card = TypeVar("Card")
 SIZES_TO_DRAW = {
     "page": (1, 2, 3), "operation_page": (1, 2, 5), "rope_run": (2, 3, 4), "cached_subjects": (1, 2),
     "subject_checkpoint": (2, 3, 7), "large_record": (1, 2000), "operation_checkpoint": (2, 3, 7),
@@ -24,38 +25,44 @@ _NEED: dict[str, tuple[Store, ...]] = {
     "read-files": ("sqlite",),
 }
 _HARMS: dict[Store, tuple[Harm, ...]] = {
-    "memory": ("",),
     "sqlite": (
         "lose-wal",
         "lose-database",
         "empty-database",
         "lose-record",
+        "lose-the-end",
         "garble-record",
-        "garble-checkpoint",
+        "foreign-wal",
+        "empty-wal",
     ),
     "file": (
-        *("lose-head", "lose-heads", "lose-index", "garble-index", "lose-tip", "garble-checkpoint"),
-        *("lose-record", "garble-record"),
+        *("lose-head", "lose-heads", "lose-index", "garble-index", "lose-tip"),
+        *("lose-record", "lose-the-end", "garble-record", "garble-head", "garble-tip", "empty-log"),
     ),
 }
 _IN_A_CALL: tuple[Point, ...] = ("calling", "acted", "acted", "model")
 _IN_A_WRITE: tuple[Point, ...] = ("writing", "written")
-_ANYWHERE: tuple[Point, ...] = (*_IN_A_CALL, *_IN_A_WRITE, "disk")
+_OF_NO_CALL: tuple[Point, ...] = ("model", "answered", "torn")
+_ANYWHERE: tuple[Point, ...] = (*_IN_A_CALL, *_IN_A_WRITE, "disk", "sync")
 _POINTS: dict[str, tuple[Point, ...]] = {
-    "interrupt": (*_IN_A_CALL, *_IN_A_WRITE, "waiting", "disk"),
+    "interrupt": _ANYWHERE,
     "store-busy": ("writing", "writing", "read"),
     "write-unknown": _IN_A_WRITE,
     "look": (*_IN_A_CALL, "written"),
+    **dict.fromkeys(("deploy", "power-cut"), (*_ANYWHERE, "answered")),
     "stall": (*_ANYWHERE, "read"),
-    **dict.fromkeys(("disk-error", "disk-full", "tear"), ("disk",)),
-    **dict.fromkeys(("lose-locks", "fork", "read-files", "clean-owners", "next-day", "peer"), _IN_A_CALL),
+    **dict.fromkeys(("disk-full", "tear"), ("disk",)),
+    "disk-error": ("disk", "sync", "sync"),
+    **dict.fromkeys(("lose-locks", "read-files", "clean-owners", "next-day", "peer"), _IN_A_CALL),
+    "fork": (*_IN_A_CALL, "ended", "ended"),
+    "reopen": (*_ANYWHERE, "ended"),
 }
 # Each of these shows only by what comes right after it.
 _FOLLOWED_BY: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(("clean-owners", "next-day", "lose-locks", "reopen"), ("look", "peer")),
     **dict.fromkeys(("cancel", "urgent"), ("kill", "stall", "stall")),
     "read-files": ("look",),
-    "fork": ("kill", "look", "peer"),
+    "fork": ("kill", "kill", "look", "peer"),
     "interrupt": ("look", "peer", "stall"),
 }
 
@@ -69,6 +76,29 @@ class Theme(NamedTuple):
     hard_case: str = ""  # The rule whose witness it aims at.
 
 
+class Author:
+    """Of one script."""
+
+    def __init__(self, random: Random, values: Values, theme: Theme):
+        self.random, self.values, self.theme = random, values, theme
+        self._features = dict.fromkeys(theme.features, True)
+        self._decks: dict[str, list[Any]] = {}
+
+    def chance(self, of: float) -> bool:
+        return self.random.random() < of
+
+    def deal(self, deck: str, cards: Sequence[Card]) -> Card:
+        """At random, but each comes up before any comes up again."""
+        if not self._decks.get(deck):
+            self._decks[deck] = self.random.sample(cards, len(cards))
+        card: Card = self._decks[deck].pop()
+        return card
+
+    def has(self, feature: str, chance: float = 0) -> bool:
+        """It is decided once for the episode."""
+        return self._features.setdefault(feature, self.chance(chance))
+
+
 class Chances(NamedTuple):
     """Of the faults in one script."""
 
@@ -80,22 +110,19 @@ class Chances(NamedTuple):
 
 def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, Any]:
     """The fields of `Episode`."""
-    store = random.choice([it for it in _STORES if all(_can_have(it, kind) for kind, _ in theme.faults)])
+    stores = [it for it in _STORES if it in theme.features] or _STORES
+    store = random.choice([it for it in stores if all(_can_have(it, kind) for kind, _ in theme.faults)])
     possible = [it for it in chances.weights if _can_have(store, it)]
     target = random.choice([it for it in chances.calls if it in theme.among] or [""])
-    nth = (
-        1
-        if target
-        else random.randint(1, min((chances.reach.get(at, 99) for _, at in theme.faults), default=1))
-    )
-    faults = [
-        Fault(kind, at, 1 if at == "torn" else nth, 10, target * (at != "model")) for kind, at in theme.faults
-    ]
+    faults: list[Fault] = []
+    for kind, at in theme.faults:
+        of = "" if at in _OF_NO_CALL else target
+        first = Fault(kind, at, 0 if faults else 1 if of else random.randint(1, chances.reach[at]), 10, of)
+        faults += _with_sequels(random, first, possible) if kind == "store-busy" else [first]
     # Each episode has only a few kinds, so that one of them comes several times.
     kinds = random.choices(possible, [chances.weights[it] for it in possible], k=random.randint(1, 3))
-    for kind in random.choices(kinds, k=random.randint(0, chances.most - len(faults))):
+    for kind in random.choices(kinds, k=random.randint(0, max(chances.most - len(theme.faults), 1))):
         faults += _with_sequels(random, _placed(random, kind, chances), possible)
-    harms = [it for it in _HARMS[store] if not (it in HARMLESS and "damage" in theme.features)]
     is_tiny = random.random() < 0.85
     return {
         "seed": random.getrandbits(32),
@@ -104,8 +131,10 @@ def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, An
             name: random.choice(it) for name, it in SIZES_TO_DRAW.items() if is_tiny and random.random() < 0.8
         },
         "faults": tuple(faults),
+        "has_strangers": random.random() < 0.8,
+        "is_preempted": "preempted" in theme.features,
         "ends_in_a_power_cut": store == "file" and random.random() < 0.6,
-        "harm": random.choice(harms) if random.random() < 0.6 or "damage" in theme.features else "",
+        "harms": (*_HARMS[store], "garble-checkpoint") if "damage" in theme.features else (),
     }
 
 
@@ -116,7 +145,7 @@ def _can_have(store: Store, kind: Kind) -> bool:
 def _placed(random: Random, kind: Kind, chances: Chances) -> Fault:
     at = random.choice([it for it in _POINTS.get(kind, _ANYWHERE) if it in chances.reach] or _IN_A_WRITE)
     pause = random.choice((10, 2000) if kind == "stall" else (0, 10, 10))
-    if chances.calls and at != "model" and random.random() < 0.5:
+    if chances.calls and at not in _OF_NO_CALL and random.random() < 0.5:
         return Fault(kind, at, random.choice((1, 1, 2)), pause, random.choice(chances.calls))
     return Fault(kind, at, random.randint(1, chances.reach[at]), pause)
 
@@ -124,11 +153,11 @@ def _placed(random: Random, kind: Kind, chances: Chances) -> Fault:
 def _with_sequels(random: Random, first: Fault, possible: Sequence[Kind]) -> list[Fault]:
     kind, at, nth, of, faults = first.do, first.at, first.nth, first.of, [first]
     if sequels := [it for it in _FOLLOWED_BY.get(kind, ()) if it in possible]:
-        places: list[tuple[Point, int]] = [(at, nth), ("acted", nth) if at == "calling" else (at, nth + 1)]
-        faults.append(Fault(random.choice(sequels), *random.choice(places), 10, of))
+        later: Point = "acted" if kind == "fork" else random.choice((at, at, "acted", "written"))
+        faults.append(Fault(random.choice(sequels), later, 0, 10))
     if kind == "tear":
-        faults.append(Fault(random.choice(("kill", "power-cut")), "torn", 1))
+        faults.append(Fault(random.choice(("kill", "power-cut")), "torn", 0))
     if kind == "store-busy" and at == "writing":  # It stays busy, so that whoever tries again fails too.
-        faults += [Fault(kind, at, nth + it, 0, of) for it in range(1, random.randint(1, 3))]
+        faults += [Fault(kind, at, nth + it, 0, of) for it in range(1, random.randint(1, 4))]
         faults += [Fault("look", at, nth + 1, 10, of)] * ("look" in possible)
     return faults

@@ -4,13 +4,13 @@ import os
 import select
 import signal
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
+from onceward.tooling.simulation import strangers
 from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.runtime import Pause
 
@@ -23,6 +23,7 @@ class Process:
         self.spare = spare  # On which a child that it forks will speak.
         self.last = Pause(0, "", [], {})
         self.unstarted: dict[int, Work] = {}
+        self.stopped_at: dict[int, str] = {}
         self.held: dict[int, float] = {}  # Threads that stand still, and until when.
         self.faults: dict[int, list[str]] = {}  # That each thread is to act out when it goes on.
         self.has_lost_its_locks = False
@@ -30,20 +31,15 @@ class Process:
         self._watch = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
 
     @classmethod
-    def start(cls, name: str, place: system.Place, seed: str, others: Iterable["Process"]) -> "Process":
+    def start(
+        cls, name: str, place: system.Place, seed: str, others: Iterable["Process"], is_a_stranger: bool
+    ) -> "Process":
         (ours, its), (our_spare, its_spare) = Pipe(), Pipe()
-        system.replacements(bool(place.prefix))  # Worked out once, here.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pid = os.fork()
-        if not pid:
-            try:
-                # A process ends when its connection does, so no other may hold the scheduler's end.
-                for end in (ours, our_spare, *(end for it in others for end in (it.connection, it.spare))):
-                    if end:
-                        end.close()
-                system.become(its, its_spare, place, seed)
-            finally:
-                os._exit(1)
+        if is_a_stranger:
+            pid = strangers.fork((its, its_spare), place, seed)
+        else:  # A process ends when its connection does, so no other may hold the scheduler's end.
+            theirs = [end for it in others for end in (it.connection, it.spare) if end]
+            pid = system.fork_into((its, its_spare), place, seed, [ours, our_spare, *theirs])
         its.close()
         its_spare.close()
         ours.recv()
@@ -51,14 +47,16 @@ class Process:
 
     def runnable(self, now: float) -> list[int]:
         awake = [thread for thread, until in self.last.asleep.items() if until <= now]
-        return [it for it in (*self.last.runnable, *awake, *self.unstarted) if self.held.get(it, 0) <= now]
+        interrupted = [thread for thread, faults in self.faults.items() if "interrupt" in faults]
+        found = dict.fromkeys((*self.last.runnable, *awake, *interrupted, *self.unstarted))
+        return [it for it in found if self.held.get(it, 0) <= now]
 
     def alarms(self, now: float) -> list[float]:
         return [it for it in (*self.last.asleep.values(), *self.held.values()) if it > now]
 
     @property
     def is_idle(self) -> bool:
-        return not (self.last.runnable or self.last.asleep or self.unstarted)
+        return not (self.last.runnable or self.last.asleep or self.unstarted or self.faults)
 
     def kill(self) -> None:
         """Returns once the system has released its locks."""
@@ -69,7 +67,7 @@ class Process:
             os.close(self._watch)
         try:
             os.waitpid(self.pid, 0)
-        except ChildProcessError:  # Another simulated process forked it.
+        except ChildProcessError:  # Another process forked it.
             with suppress(ProcessLookupError):
                 while self._watch is None:
                     os.kill(self.pid, 0)

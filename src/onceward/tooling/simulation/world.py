@@ -1,12 +1,13 @@
 """The scheduler. It runs one thread of one process at a time, keeps the clock, and brings faults about."""
 
 import shutil
+import time
 from collections import Counter
 from collections.abc import Callable, Generator
 from random import Random
 from typing import Any, NamedTuple
 
-from attrs import define
+from attrs import define, evolve
 
 from onceward.model.promises.ledger import SECRET, Job, Ledger, Run
 from onceward.runner.keeping import PASSING
@@ -15,6 +16,7 @@ from onceward.tooling.simulation.episode import IN_THE_CHILD, Episode, Fault
 from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.runtime import Pause, Raised, Resume
 from onceward.tooling.simulation.processes import Process
+from onceward.tooling.simulation.schedule import Schedule
 
 MOST_STEPS = 40_000
 TICK = 0.05  # Seconds by which the clock moves at least, so that a loop that polls takes few steps.
@@ -25,7 +27,7 @@ DIED = Raised("Died", "", "its process was killed")
 class Do(NamedTuple):
     """An actor yields this to have a process call the product, and is sent the `Job` when that has ended."""
 
-    who: str
+    who: str | Process
     says: str
     run: Run | None
     function: Callable[..., object]
@@ -58,6 +60,11 @@ class Caller(NamedTuple):
     number: int  # Of the job, which is also that of its own thread.
     job: Job
 
+    @property
+    def run(self) -> Run:
+        assert self.job.run is not None
+        return self.job.run
+
 
 class Users:
     """The people and programs around the product. `on_NAME` answers what a process asks as NAME."""
@@ -88,13 +95,14 @@ class World:
         self._by_name: dict[str, Process] = {}
         self._sleeping: list[tuple[float, Actor, Job | None]] = []  # With what each is to be sent.
         self._met: Counter[tuple[str, str]] = Counter()
+        self._armed: set[int] = set()  # Faults that follow one which has come about.
+        self._held_back: dict[str, list[tuple[Do, Actor]]] = {}  # For a process that is being forked.
         self._born: Counter[str] = Counter()
-        self._current: tuple[Process, int] | None = None
-        self._patience, self._stride = self.random.choice((0.5, 0.8, 0.95)), self.random.choice((4, 20, 80))
-        has_a_cut = episode.ends_in_a_power_cut or any(it.do == "power-cut" for it in episode.faults)
-        self._disk = (
-            Disk(place.folder) if has_a_cut and episode.store == "file" and not place.prefix else None
-        )
+        self._schedule = Schedule[tuple[Process, int]](self.random)
+        self._stride = self.random.choice((4, 20, 80))  # Minor points that may pass unheard.
+        if episode.is_preempted:
+            self._stride = 3 if episode.store == "memory" else 3 * self._stride
+        self._disk = Disk(place.folder) if episode.store == "file" and not place.prefix else None
 
     def tell(self, who: str, did: str, answer: str = "") -> int:
         """Returns the moment."""
@@ -112,19 +120,29 @@ class World:
                 self._sleeping.remove(due[0])
                 self._go_on(*due[0][1:])
             elif ready := [(it, thread) for it in self.processes for thread in it.runnable(self.now)]:
-                if self._current not in ready or self.random.random() > self._patience:
-                    self._current = self.random.choice(ready)
-                assert self._current is not None
-                self._resume(*self._current)
+                self._resume(*self._schedule.choose(ready))
             elif alarms := [it[0] for it in self._sleeping] + [
                 alarm for it in self.processes for alarm in it.alarms(self.now)
             ]:
-                self.now = max(min(alarms), self.now + TICK)
+                self._wait_until(max(min(alarms), self.now + TICK))
             elif self.running:
                 return self._give_up("waits for ever")
             else:
                 return True
         return self._give_up("never ends")
+
+    def come_to(self, point: str, process: Process, thread: int = 0) -> None:
+        places = {(point, ""), (point, process.last_called)}
+        self._met.update(places)
+        armed, has_come = set(self._armed), False
+        for number, it in enumerate(self.faults):
+            is_due = it.nth == self._met[it.at, it.of] or number in armed or (has_come and not it.nth)
+            if has_come := is_due and (it.at, it.of) in places and process in self.processes:
+                self._armed.discard(number)
+                self._armed.update(
+                    at for at, next_one in enumerate(self.faults) if at == number + 1 and not next_one.nth
+                )
+                self._bring_about(it, process, thread)
 
     def kill(self, process: Process) -> None:
         self.users.cut_off(process)
@@ -155,6 +173,24 @@ class World:
     def has_strays(self) -> bool:
         return any(it.has_lost_its_locks for it in self.processes)
 
+    def run_in(self, process: Process) -> Run | None:
+        return next(
+            (it.job.run for it in self.running.values() if it.process is process and it.job.run), None
+        )
+
+    def retire(self, name: str) -> Process | None:
+        """If that process can end by itself now, it is given no more jobs."""
+        process = self._by_name.get(name)
+        if process is None or any(it.process is process for it in self.running.values()):
+            return None
+        self._forget(process)
+        return process
+
+    def _wait_until(self, then: float) -> None:
+        if self.place.prefix:  # A server takes real time to notice that a process has died.
+            time.sleep(min((then - self.now) / 20, 0.5))
+        self.now = then
+
     def _give_up(self, why: str) -> bool:
         who = next((f"{it.process.name}, in `{it.says}`," for it in self.running.values()), "a thread")
         self.ledger.stuck.append((len(self.story), f"{who} {why}"))
@@ -167,8 +203,15 @@ class World:
             return
         if not isinstance(wish, Do):
             self._sleeping.append((self.now + wish, actor, None))
+        else:
+            self._submit(wish, actor)
+
+    def _submit(self, wish: Do, actor: Actor) -> None:
+        if isinstance(wish.who, str) and wish.who in self._held_back:
+            self._held_back[wish.who].append((wish, actor))
             return
-        process, number = self.process(wish.who), len(self.ledger.jobs) + 1
+        process = self.process(wish.who) if isinstance(wish.who, str) else wish.who
+        number = len(self.ledger.jobs) + 1
         self.ledger.jobs.append(job := Job(wish.run, self.tell(process.name, f"calls {wish.says}")))
         self.running[number] = Running(job, process, actor, wish.says)
         process.unstarted[number] = number, wish.function, wish.arguments
@@ -178,7 +221,10 @@ class World:
         if name not in self._by_name:
             self._born[name] += 1
             called = name if self._born[name] == 1 else f"{name} ({self._born[name]})"
-            process = Process.start(called, self.place, f"{self.episode.seed}/{called}", self.processes)
+            is_a_stranger = self.episode.has_strangers and name.endswith("1") == (self._born[name] % 2 == 0)
+            process = Process.start(
+                called, self.place, f"{self.episode.seed}/{called}", self.processes, is_a_stranger
+            )
             self.processes.append(process)
             self._by_name[name] = process
         return self._by_name[name]
@@ -202,11 +248,9 @@ class World:
             self.kill(process)
             return
         process.last = message
-        places = {(message.point, ""), (message.point, process.last_called)}
-        self._met.update(places)
-        for it in self.faults:
-            if (it.at, it.of) in places and it.nth == self._met[it.at, it.of] and process in self.processes:
-                self._bring_about(it, process, thread)
+        process.stopped_at[thread] = message.point
+        self._schedule.note((process, thread), message.point)
+        self.come_to(message.point, process, thread)
         is_done = process.is_idle and not any(it.process is process for it in self.running.values())
         if is_done and process in self.processes:
             self.users.rested(process)
@@ -221,6 +265,11 @@ class World:
             case "synced":
                 if self._disk:
                     self._disk.sync(*arguments)
+            case "relies_on":
+                if self._disk and not self.ledger.damages and not self._disk.holds(*arguments):
+                    self.ledger.unsynced.append(
+                        (moment, f"{process.name} relied on a record that is not synced")
+                    )
             case "committed_without_a_sync":
                 self.ledger.unsynced.append((moment, "SQLite was told not to sync a commit"))
             case "stored_a_secret":
@@ -251,15 +300,20 @@ class World:
     def _has_a_cause(self, error: Raised, running: Running) -> bool:
         if error.kind == "StoreError":
             may_pass = error.code in (*PASSING, "store-closed", "store-not-found")
-            return self.ledger.damage is not None or (may_pass and bool(self.ledger.disturbances))
+            return bool(self.ledger.damages or (may_pass and self.ledger.disturbances))
         return error.kind in ("Refused", DIED.kind) or (
             error.kind == "KeyboardInterrupt" and running.is_interrupted
         )
 
     def _bring_about(self, fault: Fault, process: Process, thread: int) -> None:
         kind = fault.do
-        if (kind == "interrupt" and thread not in self.running) or (kind == "fork" and not process.spare):
-            return  # A signal comes to a program's own thread.
+        if kind == "fork" and (not process.spare or self._held_back):
+            return
+        if kind == "interrupt" and thread not in self.running:  # A signal comes to a program's own thread.
+            waiting = [it for it in self.running if process.stopped_at.get(it) == "waiting"]
+            if not waiting:
+                return
+            process.held[thread], thread, fault = self.now + fault.ms / 1000, waiting[0], evolve(fault, ms=0)
         self.ledger.disturbances.append((self.tell(process.name, f"FAULT {kind}, at {fault.at}"), kind))
         process.held[thread] = max(self.now + fault.ms / 1000, process.held.get(thread, 0))
         self.users.disturb(kind, process, thread)
@@ -289,18 +343,21 @@ class World:
         """The child takes its parent's place, with the objects that it inherits."""
         spare, parent.spare = parent.spare, None
         assert spare is not None
+        self._held_back[name] = []
         try:
-            if (yield Do(name, "fork", None, system.fork)).result is True:
+            if (yield Do(parent, "fork", None, system.fork)).result is True:
                 child = Process(f"child of {parent.name}", spare.recv(), spare)
                 spare.recv()  # Its own end of the job.
                 spare.send(None)
                 child.last = spare.recv()
                 self.processes.append(child)
                 self._by_name[name] = child
-                return
+            else:
+                spare.close()
         except (EOFError, ConnectionError):
             self.ledger.errors.append((len(self.story), f"a child of {parent.name} died as it was forked"))
-        spare.close()
+        for it in self._held_back.pop(name):
+            self._submit(*it)
 
 
 def _reopen(name: str) -> Actor:

@@ -83,7 +83,9 @@ def _runnable(setup: Setup) -> Runnable:
         model = _async_model if setup.has_an_async_model else _model
         settings: dict[str, Any] = {**setup.settings, "milestones": {}, **more}
         return Agent(
-            model, [it for it in tools(setup.version).values() if it.name in setup.tools], **settings
+            model,
+            [it for it in tools(setup.version, "store" in more).values() if it.name in setup.tools],
+            **settings,
         )
 
     def milestone(name: str) -> Any:
@@ -102,7 +104,7 @@ def _runnable(setup: Setup) -> Runnable:
 
 
 def _kept(setup: Setup) -> Runnable:
-    return system.kept(("agent", setup.settings["memory"]), lambda: _runnable(setup))
+    return system.kept(repr(setup), lambda: _runnable(setup))
 
 
 def _plain(outcome: Any) -> Any:

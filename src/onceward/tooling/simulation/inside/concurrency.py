@@ -28,9 +28,9 @@ def wait(ready: Callable[[], object], timeout: float | None) -> bool:
 
 
 class Lock:
-    def __init__(self, real: Any = None):
+    def __init__(self, real: Any = None, *, is_a_modules: bool = False):
         self._real: Any = real or _REAL_LOCK()
-        self._depth = 0
+        self._depth, self._is_a_modules = 0, is_a_modules
         if hasattr(self._real, "_is_owned"):  # A `Condition` asks this of a lock that may be taken again.
             self._is_owned = self._real._is_owned
 
@@ -42,7 +42,7 @@ class Lock:
             taken = self._real.acquire(False) or (
                 blocking and wait(self.is_free, timeout) and self._real.acquire(False)
             )
-        self._depth += taken
+        self._count(taken)
         return taken
 
     def is_free(self) -> bool:
@@ -54,7 +54,12 @@ class Lock:
 
     def release(self) -> None:
         self._real.release()
-        self._depth -= 1
+        self._count(-1)
+
+    def _count(self, more: int) -> None:
+        self._depth += more
+        if self._is_a_modules and (thread := RUNTIME.current):
+            thread.modules_locks += more
 
     def locked(self) -> bool:
         return bool(self._real.locked())

@@ -3,11 +3,13 @@
 import _thread
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from multiprocessing.connection import Connection
+from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
 from attrs import Factory, define
@@ -15,7 +17,7 @@ from attrs import Factory, define
 from onceward.spec.mismatch import explain
 
 # Points that come so often that the scheduler hears of only a sample.
-MINOR_POINTS = ("lock", "read")
+MINOR_POINTS = ("lock", "read", "line")
 JOB: ContextVar[int] = ContextVar("job", default=0)
 
 
@@ -55,12 +57,14 @@ class _Thread:
     until: float | None = None
     faults: list[str] = Factory(list)
     unscheduled: int = 0
+    modules_locks: int = 0  # The handlers of `fork` take those for real, so their holder is not stopped.
 
 
 class Runtime:
     def __init__(self) -> None:
         self.now = 0.0
         self.on_fault: dict[str, Callable[[], object]] = {}  # For those that befall the whole process.
+        self.preempted_in: tuple[str, ...] = ()  # Folders of code in which each line is a point.
         self._threads: dict[int, _Thread] = {}
         self._local = threading.local()
         self._skip = self._made = self._process = 0
@@ -100,8 +104,8 @@ class Runtime:
         """Let others run, until `ready()` or the time `until` if given. Returns the fault to act out."""
         if (me := self.current) is None:
             return ""
-        if point in MINOR_POINTS and self._skip:
-            self._skip -= 1
+        if point in MINOR_POINTS and (self._skip or me.modules_locks):
+            self._skip = max(self._skip - 1, 0)
             return ""
         me.ready, me.until = ready, until
         if self._hand_over(me.number, point) is not me:
@@ -125,13 +129,25 @@ class Runtime:
     def is_running(self, public: threading.Thread) -> bool:
         return any(it.public is public for it in self._threads.values())
 
+    def started(self) -> list[threading.Thread]:
+        """By jobs."""
+        return [it.public for it in self._threads.values() if it.number < 0]
+
+    def _trace(self, frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            self.pause("line")
+        return self._trace if frame.f_code.co_filename.startswith(self.preempted_in) else None
+
     def _live(self, thread: _Thread) -> None:
         thread.gate.acquire()
         self._local.thread = thread
+        if self.preempted_in:
+            sys.settrace(self._trace)
         try:
             Context().run(thread.public.run)
         except BaseException as error:
             self.ask("thread_failed", explain(error))
+        sys.settrace(None)
         del self._threads[thread.number]
         self._hand_over(thread.number, "ended")
 

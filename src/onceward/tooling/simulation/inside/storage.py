@@ -12,6 +12,7 @@ from onceward.kernel.errors import StoreError
 from onceward.model.promises.ledger import SECRET
 from onceward.stores.backend import Backend
 from onceward.stores.files import disk
+from onceward.stores.files.backend import FileBackend
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
@@ -29,9 +30,10 @@ class Watched:
             RUNTIME.unscheduled if is_remote else nullcontext
         )
         self.permit_key = backend.permit_key
+        self._relied_on: set[bytes | None] = {None}
         for name in ("read", "find", "logs", "load_checkpoint", "has_nothing_new"):
             if hasattr(backend, name):
-                setattr(self, name, partial(self._look, getattr(backend, name)))
+                setattr(self, name, partial(self._look, name))
         for name in ("save_checkpoint", "release_owner", "is_alive", "close"):
             setattr(self, name, partial(self._call, getattr(backend, name)))
 
@@ -42,6 +44,7 @@ class Watched:
         if fault in ("store-busy", "write-unknown"):
             raise StoreError(fault, "simulated")
         written = self._call(self._backend.append, log, position, record, keys)
+        self._rely_on(record if written else None)
         if RUNTIME.pause("written") == "write-unknown":
             raise StoreError("write-unknown", "simulated")
         return written
@@ -60,8 +63,16 @@ class Watched:
         with self._whole():
             return method(*arguments)
 
-    def _look(self, method: Callable[..., Value], *arguments: object) -> Value:
-        found = self._call(method, *arguments)
+    def _rely_on(self, record: bytes | None) -> None:
+        """The scheduler keeps what a file store has synced."""
+        if isinstance(self._backend, FileBackend) and record not in self._relied_on and RUNTIME.current:
+            self._relied_on.add(record)
+            RUNTIME.ask("relies_on", record)
+
+    def _look(self, method: str, *arguments: object) -> object:
+        found = self._call(getattr(self._backend, method), *arguments)
+        if found and method in ("read", "find"):
+            self._rely_on(found[-1] if method == "read" else found)
         if RUNTIME.pause("read") == "store-busy":
             raise StoreError("store-busy", "simulated")
         return found
@@ -82,7 +93,7 @@ def _write(descriptor: int, data: bytes, offset: int) -> int:
 
 def _sync(descriptor: int) -> None:
     """The scheduler keeps what a power cut would leave, so nothing need reach the real disk."""
-    if RUNTIME.pause("disk") in ("disk-error", "disk-full"):
+    if RUNTIME.pause("sync") in ("disk-error", "disk-full"):
         raise OSError(errno.EIO, "simulated")
     RUNTIME.ask("synced", os.fstat(descriptor).st_ino)
 
@@ -106,7 +117,7 @@ class _Connection(sqlite3.Connection):
         has_records, cursor = self.total_changes, run(statement)
         if has_records and not self._syncs:
             RUNTIME.ask("committed_without_a_sync")
-        if RUNTIME.pause("disk") == "disk-error":
+        if RUNTIME.pause("sync") == "disk-error":
             raise _sqlite_error(sqlite3.SQLITE_IOERR)
         return cursor
 

@@ -1,12 +1,12 @@
 """The jobs of a process that uses `Kernel`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from onceward.kernel.authority.reports import Done, Failed, Happened
+from onceward.kernel.authority.reports import Done, Failed
 from onceward.kernel.authority.requests import Effect, Operation
-from onceward.kernel.authority.views import NodeStatus
-from onceward.model.promises.ledger import SECRET
+from onceward.kernel.authority.views import EffectStatus, NodeStatus
 from onceward.runner.kernel import Kernel
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
@@ -22,11 +22,11 @@ class Seen(NamedTuple):
     ending: str | None
     used: Mapping[str, float]
     nodes: dict[str, NodeStatus]
-    effects: dict[str, tuple[str, Any, str | None]]  # The status, the value and the error of each.
+    effects: dict[str, EffectStatus]
 
 
-def _perform(verb: str, effect: Effect) -> Done | Failed:
-    part: work.Part = RUNTIME.ask(verb, effect.id, effect.payload)
+def _perform(compensates: bool, effect: Effect) -> Done | Failed:
+    part: work.Part = RUNTIME.ask("entered", effect.id, effect.payload, compensates)
 
     def value() -> Any:
         with work.attempting(part.number, work.ending(part)):
@@ -34,18 +34,14 @@ def _perform(verb: str, effect: Effect) -> Done | Failed:
         return part.result
 
     if part.conduct == "refuse":
-        return Failed(value(), part.cost)
-    if effect.kind == LAZY and verb == "entered":
-        return Done((value() for _ in "1"), part.cost)
+        return Failed(f"It is refused: {value()!a}", part.cost)
+    if effect.kind == LAZY and not compensates:
+        return Done({"later": ((value() for _ in range(1)),)}, part.cost)
     return Done(value(), None if part.conduct == "report-nothing" else part.cost)
 
 
 def _probe(effect: Effect) -> Any:
-    answer = RUNTIME.ask("probed", effect.id, effect.payload)
-    RUNTIME.pause("calling")
-    if answer == "raise":
-        raise TimeoutError(SECRET)
-    return Happened(answer[0]) if isinstance(answer, tuple) else answer
+    return work.probe(RUNTIME.ask("probed", effect.id, effect.payload))
 
 
 def _kernel() -> Kernel:
@@ -54,8 +50,8 @@ def _kernel() -> Kernel:
         lambda: Kernel.open(
             Program.place.url,
             lock_timeout=LOCK_TIMEOUT,
-            executor=lambda it: _perform("entered", it),
-            compensate=lambda it: _perform("compensated", it),
+            executor=partial(_perform, False),
+            compensate=partial(_perform, True),
             probe=_probe,
         ),
     )
@@ -75,7 +71,7 @@ def issue(subject: str, name: str, arguments: Mapping[str, Any]) -> str:
     return _kernel().issue_permit(subject, operation(name, arguments)).to_json()
 
 
-def run(permit: str, name: str, arguments: Mapping[str, Any]) -> object:
+def run(permit: str | Mapping[str, Any], name: str, arguments: Mapping[str, Any]) -> object:
     return _kernel().run(operation(name, arguments), permit)
 
 
@@ -94,5 +90,5 @@ def status(subject: str, effect_ids: list[str] | None) -> Seen:
         found.ending,
         found.used,
         dict(found.nodes),
-        {name: (it.status, it.value, it.error) for name, it in effects if it},
+        {name: it for name, it in effects if it},
     )

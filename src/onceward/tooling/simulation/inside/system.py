@@ -26,6 +26,7 @@ MEMORY = "memory://"
 LOCK_TIMEOUT = 0.3
 CPU_SECONDS = 20  # After that it is in an endless loop, and the system ends it.
 _PRODUCT = tuple(f"onceward.{it}" for it in ("kernel", "stores", "runner", "agent", "guard"))
+_PREEMPTED = tuple(str(Path(urls.__file__).parent.with_name(it)) for it in ("stores", "runner"))
 _open_backend = urls.open_backend
 
 
@@ -35,6 +36,7 @@ class Place(NamedTuple):
     url: str
     folder: Path
     sizes: dict[str, int]
+    is_preempted: bool
     prefix: str = ""  # Of its logs, in a store that the user named.
 
 
@@ -48,7 +50,22 @@ class Program:
     random = random.Random()
 
 
-def become(connection: Connection, spare: Connection, place: Place, seed: str) -> NoReturn:
+def fork_into(
+    ends: tuple[Connection, Connection], place: Place, seed: str, others: Sequence[Connection] = ()
+) -> int:
+    """A new simulated process, which speaks on the first of `ends`, and closes the `others`."""
+    replacements(bool(place.prefix))  # Worked out once, here.
+    if pid := os.fork():
+        return pid
+    try:
+        for it in others:
+            it.close()
+        _become(*ends, place, seed)
+    finally:
+        os._exit(1)
+
+
+def _become(connection: Connection, spare: Connection, place: Place, seed: str) -> NoReturn:
     gc.disable()  # When it ran would depend on what the parent had done before.
     logging.disable()
     warnings.simplefilter("ignore")
@@ -63,6 +80,7 @@ def become(connection: Connection, spare: Connection, place: Place, seed: str) -
     for owner, name, stand_in in replacements(bool(place.prefix)):
         setattr(owner, name, stand_in)
     RUNTIME.on_fault |= {"lose-locks": _lose_locks, "read-files": _read_files}
+    RUNTIME.preempted_in = _PREEMPTED if place.is_preempted else ()
     RUNTIME.serve(connection)
 
 
@@ -81,7 +99,7 @@ def replacements(is_remote: bool) -> Sequence[tuple[object, str, object]]:
                 if id(value) in by_identity:
                     stand_ins.append((module, name, by_identity[id(value)]))
                 elif isinstance(value, concurrency.LOCK_TYPES) and has_locks:
-                    stand_ins.append((module, name, concurrency.Lock(value)))
+                    stand_ins.append((module, name, concurrency.Lock(value, is_a_modules=True)))
     return stand_ins
 
 
@@ -103,9 +121,6 @@ def fork() -> bool:
     """A job. The child tells the scheduler of itself, and goes on with the objects that it inherits."""
     spare, Program.spare = Program.spare, None
     assert spare is not None
-    # The handlers of `fork` take these for real, and would wait for a thread that stands still.
-    locks = [it for _, _, it in replacements(bool(Program.place.prefix)) if isinstance(it, concurrency.Lock)]
-    concurrency.wait(lambda: all(it.is_free() for it in locks), None)
     seed = Program.random.random()
     if os.fork():
         spare.close()
@@ -116,6 +131,13 @@ def fork() -> bool:
         RUNTIME.go_on_alone(spare)
         spare.send(os.getpid())
     return True
+
+
+def join_the_threads() -> None:
+    """A job. As the interpreter does when a program ends."""
+    for thread in RUNTIME.started():
+        if not thread.daemon:
+            thread.join()
 
 
 def kept(name: object, make: Callable[[], Value]) -> Value:
@@ -130,6 +152,15 @@ def close_everything() -> None:
     for name in [it for it in Program.objects if it != MEMORY]:
         if found := Program.objects.pop(name, None):
             found.close()
+
+
+def turn_to(copy: Path) -> None:
+    """A job."""
+    close_everything()
+    place = Program.place
+    Program.place = place._replace(
+        url=place.url.replace(f"/{place.folder.name}/", f"/{copy.name}/"), folder=copy
+    )
 
 
 def _lose_locks() -> None:

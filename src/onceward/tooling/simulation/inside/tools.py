@@ -8,26 +8,26 @@ from typing import Any
 from pydantic import BaseModel
 
 from onceward.agent.tools.tool import Tool, ToolContext, ToolError, tool
-from onceward.kernel.authority.reports import Happened
 from onceward.model.promises.ledger import SECRET
 from onceward.tooling.simulation.inside import work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
-ACCOUNT = "ours"
+ACCOUNT, OTHER_ACCOUNT = "ours", "theirs"
 RESERVE = 400  # Tokens.
 
 
 class Options(BaseModel):
     dry_run: bool = False
     tags: dict[str, int] = {}
+    lines: list[int] = []
 
 
 def as_given(arguments: dict[str, Any]) -> tuple[object, str]:
     """What was asked for, and the default that a deploy may change."""
     options = arguments["options"]
     options = options.model_dump() if isinstance(options, BaseModel) else options
-    tags, account = list(options["tags"].items()), arguments.get("account", ACCOUNT)
-    return (arguments["order"], arguments["cents"], options["dry_run"], tags, account), arguments["currency"]
+    stated = options["dry_run"], options["tags"], options["lines"], arguments.get("account", ACCOUNT)
+    return (arguments["order"], arguments["cents"], *stated), arguments["currency"]
 
 
 def _enter(verb: str, name: str, arguments: dict[str, Any]) -> Any:
@@ -35,11 +35,20 @@ def _enter(verb: str, name: str, arguments: dict[str, Any]) -> Any:
     return RUNTIME.ask(verb, name, as_given(arguments), context.idempotency_key, context.call_id)
 
 
+@tool
+def _step(fails: bool) -> None:
+    if fails:
+        raise ToolError("The second step is refused.")
+
+
 def _play(part: work.Part, context: ToolContext) -> Any:
     context.report_usage(**{name: it for name, it in part.cost.items() if name != "wall_time_minutes"})
     if part.conduct == "trespass":
         _not_offered("unasked", 1, context)
     work.act(part)
+    if part.conduct == "fail-halfway":
+        _step(fails=False)
+        _step(fails=True)
     if part.conduct == "refuse":
         raise ToolError(part.result)
     return part.result
@@ -86,12 +95,13 @@ def _async(name: str) -> Callable[..., Any]:
 def _with_an_account(
     order: str,
     cents: int,
+    name: str,
     account: str,
     context: ToolContext,
     options: Options = Options(),  # noqa: B008
     currency: str = "USD",
 ) -> Any:
-    part = _enter("entered", "transfer", locals())
+    part = _enter("entered", name, locals())
     with work.attempting(part.number, work.ending(part)):
         return _play(part, context)
 
@@ -151,26 +161,32 @@ class _Shop:
 def _probe(
     order: str, cents: int, context: ToolContext, options: Options, currency: str, api_key: str
 ) -> Any:
-    answer = _enter("probed", "book", locals())
-    RUNTIME.pause("calling")
-    if answer == "raise":
-        raise TimeoutError(SECRET)
-    return Happened(answer[0]) if isinstance(answer, tuple) else answer
+    return work.probe(_enter("probed", "book", locals()))
 
 
 @cache
-def tools(version: int) -> dict[str, Tool[..., Any]]:
-    """Version 2 adds a tool and an approval, drops another, and changes defaults."""
+def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
+    """Version 2 adds a tool and an approval, drops another, and changes defaults.
+
+    Sub-agents have the same `pay` under a wrapper, and a `post` of another account.
+    """
     is_new = version > 1
     currency = "EUR" if is_new else "USD"
     found = [
-        tool(_plain("pay", currency), approval=is_new),
+        tool((lambda it: it if is_the_roots else _logged(it))(_plain("pay", currency)), approval=is_new),
+        tool(
+            partial(_with_an_account, name="post", account=ACCOUNT if is_the_roots else OTHER_ACCOUNT),
+            name="post",
+        ),
         tool(_plain("refund", currency), approval=True),
         Tool(_logged(tool(_plain("wire"), approval=not is_new))),
-        Tool(partial(tool(_with_an_account, name="transfer", approval=True), account=ACCOUNT)),
+        Tool(
+            partial(tool(_with_an_account, name="transfer", approval=True), name="transfer", account=ACCOUNT)
+        ),
         _Shop().restock,
         tool(_async("send_message")),
         tool(_lazily(_plain("ship"))),
+        tool(_logged(_async("deliver"))),
         Tool(_retried(tool(_plain("retry")))),
         Tool(_softened(tool(_plain("soft")))),
         tool(_plain("take"), repeatable=True),

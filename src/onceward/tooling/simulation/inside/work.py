@@ -6,13 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
+from onceward.kernel.authority.reports import Happened
 from onceward.model.promises.ledger import SECRET
 from onceward.tooling.audit.store import audit
 from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
-# "raise" and "exit" come before it has acted, and the others that fail after.
-Conduct = Literal["succeed", "refuse", "raise", "act-and-raise", "exit", "trespass", "report-nothing"]
+# To "trespass" is to call a tool that needs approval. To "fail-halfway" is to call two, and the last refuses.
+Conduct = Literal[
+    "succeed", "refuse", "raise", "act-and-raise", "exit", "trespass", "fail-halfway", "report-nothing"
+]
 
 
 class Part(NamedTuple):
@@ -45,11 +48,19 @@ def act(part: Part) -> None:
     RUNTIME.pause("calling")
     if part.seconds:
         time.sleep(part.seconds)
-    if part.conduct in ("succeed", "act-and-raise", "report-nothing"):
+    if part.conduct in ("succeed", "act-and-raise", "fail-halfway", "report-nothing"):
         RUNTIME.ask("acted", part.number)
     RUNTIME.pause("acted")
     if part.conduct in ("raise", "act-and-raise", "exit"):
         raise (SystemExit if part.conduct == "exit" else TimeoutError)(f"no answer from user:{SECRET}@bank")
+
+
+def probe(answer: object) -> object:
+    """The world's answer, as a probe gives it."""
+    RUNTIME.pause("calling")
+    if answer == "raise":
+        raise TimeoutError(SECRET)
+    return Happened(answer[0]) if isinstance(answer, tuple) else answer
 
 
 def audited() -> tuple[int, str | None]:

@@ -1,7 +1,6 @@
 """Workers run agents and workflows, and an operator looks after them."""
 
 from collections.abc import Sequence
-from random import Random
 from typing import Any
 
 from attrs import evolve
@@ -11,28 +10,27 @@ from onceward.agent.outcomes import Outcome
 from onceward.model.promises.endings import ENDED
 from onceward.model.promises.ledger import Call, Command, Conversation, Run
 from onceward.model.promises.prompts import refusal_of
-from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.inside import agents
 from onceward.tooling.simulation.inside.agents import Response, Setup
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
-from onceward.tooling.simulation.values import Values
-from onceward.tooling.simulation.workloads.authors import OF_AGENTS, OF_WORKFLOWS, draw_script
+from onceward.tooling.simulation.workloads.agent_authors import OF_AGENTS, OF_WORKFLOWS, draw_script
+from onceward.tooling.simulation.workloads.agent_scripts import AgentScript, RunScript
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
 from onceward.tooling.simulation.workloads.models import Models, goal_of
-from onceward.tooling.simulation.workloads.operators import Operator, calls_with_id
-from onceward.tooling.simulation.workloads.scripts import AgentScript, RunScript
+from onceward.tooling.simulation.workloads.operators import OPERATOR, Operator, calls_with_id
 from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
 # By the version of the program.
 GATED = {1: {"refund", "wire", "transfer", "restock"}, 2: {"pay", "refund", "transfer", "restock", "added"}}
-_ASYNC = ("send_message", "watch")
+_ASYNC = ("send_message", "deliver", "watch")
 _SECONDS_A_CALL = 0.5  # Under a limit on time.
 _MINUTE = 60
 
 
 class Agents(Workload):
     name, layer, script_type, themes, cycles = "agents", "agent", AgentScript, OF_AGENTS, 2
+    draw = staticmethod(draw_script)
 
     def __init__(self, world: World):
         super().__init__(world)
@@ -41,13 +39,9 @@ class Agents(Workload):
         self._models, self._version = Models(script, self.random), 1
         self._began_in: dict[Conversation, int] = {}
         self._by_key: dict[str, Call] = {}
-        who = "operator" if script.operator_is_apart else "worker 1"
+        who = OPERATOR if script.operator_is_apart else "worker 1"
         self._operator = Operator(self, who, lambda call: self._models.call_scripts[call].is_denied)
         self.ledger.runs += map(self._run, {it.id: it for it in script.runs}.values())
-
-    @classmethod
-    def draw(cls, random: Random, values: Values, theme: Theme) -> AgentScript:
-        return draw_script(random, values, theme)
 
     def _run(self, own: RunScript) -> Run:
         script = self._script
@@ -68,13 +62,11 @@ class Agents(Workload):
 
     def _call(self, run: Run, who: str, prompt: str | None, run_id: str) -> Actor:
         nodes = {it.name: (it.goal, [each.name for each in it.after]) for it in run.nodes}
+        # A run keeps the limits that it began with, whatever a deploy says.
+        limits = {} if self._version > 1 and any(it.turns for it in run.conversations) else run.limits
+        script = self._script
         setup = Setup(
-            dict(run.settings),
-            self._script.tools,
-            run.limits,
-            nodes,
-            self._script.has_an_async_model,
-            self._version,
+            dict(run.settings), sorted(script.tools), limits, nodes, script.has_an_async_model, self._version
         )
         verb = agents.arun if self._script.is_awaited else agents.run
         job = yield Do(who, verb.__name__, run, verb, (setup, prompt, run_id))
@@ -119,13 +111,10 @@ class Agents(Workload):
             self.ledger.commands.append(Command(job, "run, with another id or prompt", None, took))
 
     def read_everything(self) -> Actor:
-        outcomes = []
-        for run in self.ledger.runs:
-            job = yield Do(AUDITOR, "status", run, agents.operate, ("status", [run.id], {}))
-            if has_raised(job) and job.result.code not in ("run-not-found", "store-not-found"):
-                return None
-            outcomes.append(job.result)
-        return outcomes
+        wishes = [
+            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
+        ]
+        return (yield from self.unless_refused(wishes, "run-not-found", "store-not-found"))
 
     def describe(self, result: Any) -> str:
         if not isinstance(result, Outcome):
@@ -134,8 +123,7 @@ class Agents(Workload):
         return " ".join(filter(None, (result.state, result.code, calls and f"({calls})")))
 
     def disturb(self, kind: Any, process: Process, thread: int) -> None:
-        jobs = [it.job for it in self.world.running.values() if it.process is process and it.job.run]
-        run = jobs[0].run if jobs else next(iter(self.ledger.runs), None)
+        run = self.world.run_in(process) or next(iter(self.ledger.runs), None)
         if kind == "interrupt":
             self.expose(self.world.running[thread].job, thread)
         elif kind == "deploy":
@@ -148,7 +136,7 @@ class Agents(Workload):
             self.world.start(self._operator.order(run, kind))
 
     def on_loop_ended(self, caller: Caller) -> None:
-        self.expose(caller.job, None)
+        self.expose(caller.job)
 
     def on_left(self, caller: Caller, number: int, how: Any) -> None:
         super().on_left(caller, number, how)
@@ -156,8 +144,7 @@ class Agents(Workload):
         followed.attempt.may_be_lost |= how == "cut" and followed.kind in ("model", "watch")
 
     def on_asked(self, caller: Caller, messages: list[Message], offered: list[str], key: str) -> Response:
-        run, models = caller.job.run, self._models
-        assert run is not None
+        run, models = caller.run, self._models
         turn = models.turn_for(run, messages, offered, len(self.world.story))
         speaker, reply, mishaps = turn.conversation, models.replies[turn], models.turn_scripts[turn].mishaps
         self._began_in.setdefault(speaker, self._version)
@@ -190,8 +177,7 @@ class Agents(Workload):
         return call
 
     def on_entered(self, caller: Caller, tool: str, given: Any, key: str, call_id: str) -> Part:
-        run, random = caller.job.run, self.random
-        assert run is not None
+        run, random = caller.run, self.random
         call = self._call_of(run, tool, given, key, call_id)
         script = self._models.call_scripts.get(call)
         conduct = [*(script.attempts if script else ())[len(call.attempts) :], "succeed"][0]
@@ -212,13 +198,11 @@ class Agents(Workload):
         return Part(number, conduct, result, cost, seconds)
 
     def on_probed(self, caller: Caller, tool: str, given: Any, key: str, call_id: str) -> object:
-        assert caller.job.run is not None
-        call = self._call_of(caller.job.run, tool, given, key, call_id)
+        call = self._call_of(caller.run, tool, given, key, call_id)
         return self.probe(caller, call, key, given, call.result)
 
     def on_judged(self, caller: Caller, name: str, answer: str) -> bool | str:
-        run = caller.job.run
-        assert run is not None
+        run = caller.run
         seen = list(dict.fromkeys([it for _, judge, it, _ in run.judged if judge == name] + [answer]))
         passes = seen.index(answer) >= self._script.milestones[run.settings["milestones"].index(name)]
         moment = self.world.tell(caller.process.name, f"asks the milestone {name}", "passed" * passes)

@@ -1,6 +1,8 @@
 """What every workload does: it follows each attempt, tells the truth about it, and ends an episode."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
@@ -9,8 +11,8 @@ from attrs import define
 from onceward.model.promises.ledger import NEVER, Attempt, Call, Damage, Job, Verdict
 from onceward.tooling.simulation import harm
 from onceward.tooling.simulation.drawing import Theme
-from onceward.tooling.simulation.episode import Episode
-from onceward.tooling.simulation.inside import work
+from onceward.tooling.simulation.episode import Episode, Harm
+from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import Raised
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -44,6 +46,7 @@ class Workload(Users):
     script_type: ClassVar[type[Episode]]
     themes: ClassVar[Sequence[Theme]]  # A cycle has an episode of each.
     cycles: ClassVar[int]  # In a check.
+    draw: Callable[[Random, Values, Theme], Episode]
     is_audited: ClassVar[bool] = True
 
     def __init__(self, world: World):
@@ -51,10 +54,6 @@ class Workload(Users):
         self._followed: list[_Followed] = []
         self._unsure: list[_Followed] = []  # What came of these may not be stored yet.
         world.users = self
-
-    @classmethod
-    def draw(cls, random: Random, values: Values, theme: Theme) -> Episode:
-        raise NotImplementedError
 
     def actors(self) -> Sequence[Actor]:
         raise NotImplementedError
@@ -88,20 +87,40 @@ class Workload(Users):
         yield [self._examine()]
 
     def _examine(self) -> Actor:
-        world, ledger, damage = self.world, self.ledger, self.world.episode.harm
+        world, ledger = self.world, self.ledger
         yield from self.look_back()
         if self.is_audited and not has_raised(job := (yield Do(AUDITOR, "audit", None, work.audited))):
             ledger.audited, disagreement = job.result
             ledger.disagreements += [(job.ended, disagreement)] if disagreement else []
-        if damage and world.episode.store != "memory" and not world.place.prefix:
+        if world.episode.harms and world.episode.store != "memory" and not world.place.prefix:
             before = yield from self.read_everything()
             world.stop_everything()
-            harm.do(damage, world.place.folder, self.random)
-            ledger.damage = Damage(
-                world.tell("the disk", damage), damage, damage in harm.HARMLESS, before, before
-            )
-            ledger.damage.after = yield from self.read_everything()
-            ledger.damage.when = len(world.story)
+            for number, it in enumerate(world.episode.harms):
+                copy = shutil.copytree(world.place.folder, world.place.folder.with_suffix(f".{number}"))
+                ledger.damages.append(damage := Damage(0, it, it in harm.HARMLESS, before, before))
+                yield from self.suffer(it, copy, damage)
+                damage.when = len(world.story)
+
+    def suffer(self, what: Harm, copy: Path, damage: Damage) -> Actor:
+        self.do_harm(what, copy)
+        yield from self.turn_to(copy)
+        damage.after = yield from self.read_everything()
+
+    def do_harm(self, what: Harm, copy: Path) -> None:
+        harm.do(what, copy, self.random)
+        self.world.tell("a copy of the store", f"FAULT {what}")
+
+    def turn_to(self, copy: Path) -> Actor:
+        yield Do(AUDITOR, "open the copy", None, system.turn_to, (copy,))
+
+    def unless_refused(self, wishes: Sequence[Do], *unknown: str) -> Actor:
+        """What each job returns. It is no refusal of the store to say that something is not in it."""
+        found = []
+        for wish in wishes:
+            if has_raised(job := (yield wish)) and job.result.code not in unknown:
+                return None
+            found.append(job.result)
+        return found
 
     def persisting(self, who: str) -> Iterator[float]:
         """The pause before each try. If it runs out, the work is stuck."""
@@ -139,11 +158,15 @@ class Workload(Users):
             if not (it.attempt.job is job and it.attempt.how and group in (None, it.group))
         ]
 
-    def expose(self, job: Job, thread: int | None) -> None:
-        """Of that job, the coroutines and whatever is unfinished in that thread may be lost."""
-        for it in self._unsure:
+    def expose(self, job: Job, thread: int | None = None) -> None:
+        """That job's coroutines may be lost if it is interrupted in `thread`, and what is unfinished there.
+
+        With no thread its loop has ended, which cuts only those that are still running.
+        """
+        for it in (it for it in self._unsure if it.attempt.job is job):
             is_unfinished = it.caller.thread == thread and it.attempt.how in ("", "raised")
-            it.attempt.may_be_lost |= it.attempt.job is job and (it.is_async or is_unfinished)
+            is_awaited = it.is_async and (thread is not None or not it.attempt.how)
+            it.attempt.may_be_lost |= is_unfinished or is_awaited
 
     def cut_off(self, process: Process) -> None:
         for it in self._unsure:

@@ -1,14 +1,15 @@
 """Writers and readers use a backend directly, and so fill its logs past every threshold."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from random import Random
 from typing import Any
 
 from attrs import frozen
 
-from onceward.model.promises.ledger import NEVER, Access, Job, Owner
+from onceward.model.promises.ledger import NEVER, Access, Damage, Job, Owner
 from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
-from onceward.tooling.simulation.episode import Episode, Kind, Point
+from onceward.tooling.simulation.episode import Episode, Harm, Kind, Point
 from onceward.tooling.simulation.inside import logs
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -25,12 +26,14 @@ _FAULTS: dict[Kind, int] = {
 }  # fmt: skip
 _THEMES = (
     Theme(faults=(("power-cut", "written"),), hard_case="LOG-1"),
-    Theme(faults=(("tear", "disk"), ("kill", "torn")), hard_case="LOG-2"),
-    Theme(faults=(("kill", "writing"),), hard_case="LOG-3"),
-    Theme(faults=(("read-files", "written"), ("kill", "written"))),
-    Theme(faults=(("disk-error", "disk"),)),
-    Theme(faults=(("fork", "written"),), features=("damage",), hard_case="LOG-4"),
+    Theme(faults=(("tear", "disk"), ("kill", "torn")), features=("damage",), hard_case="LOG-2"),
+    Theme(faults=(("clean-owners", "writing"), ("kill", "written")), hard_case="LOG-3"),
+    Theme(faults=(("fork", "written"),), features=("sqlite", "damage"), hard_case="LOG-4"),
+    Theme(faults=(("disk-error", "sync"), *(("stall", "written"), ("kill", "sync")) * 3), features=("file",)),
+    Theme(features=("preempted", "sqlite", "file")),
+    Theme(features=("preempted", "memory")),
 )
+_IN_USE: tuple[Harm, ...] = ("lose-all-in-use", "lose-wal-in-use")
 _KEYS = 24
 
 
@@ -50,9 +53,38 @@ class LogScript(Episode):
     keys: int = 1  # Of a record, at most.
 
 
+def _draw_script(random: Random, values: Values, theme: Theme) -> LogScript:
+    calls, has_threads = random.choice((25, 40, 55)), "preempted" in theme.features
+    clients = [
+        Client(1 if has_threads else random.randint(1, 2), calls, int(random.random() < 0.2))
+        for _ in range(random.randint(2, 3))
+    ]
+    writes = calls * len(clients) // 3
+    reach: dict[Point, int] = {
+        "writing": writes,
+        "written": writes,
+        "disk": 2 * writes,
+        "sync": writes,
+        "read": writes // 2,
+    }
+    setting = draw_setting(random, theme, Chances(_FAULTS, reach, (), 8))
+    if setting["harms"] and setting["store"] == "sqlite":
+        # Its rows have no checksum of their own. The digests of a subject or a run tell.
+        setting["harms"] = (*(it for it in setting["harms"] if it != "garble-record"), "lose-wal-in-use")
+    setting["harms"] += ("lose-all-in-use",) * bool(setting["harms"])
+    return LogScript(
+        **setting,
+        clients=tuple(clients),
+        logs=random.choice((1, 1, 2, 3)),
+        name=values.name(),
+        padding=values.padding(),
+        keys=random.choice((1, 3, 8)),
+    )
+
+
 class Logs(Workload):
     name, layer, script_type, themes, cycles = "logs", "authority", LogScript, _THEMES, 2
-    is_audited = False
+    draw, is_audited = staticmethod(_draw_script), False
 
     def __init__(self, world: World):
         super().__init__(world)
@@ -63,34 +95,6 @@ class Logs(Workload):
         self._keys = [f"{stem}{'kK%_'[it % 4]}{it // 4}" for it in range(_KEYS)]
         self._owners: dict[str, tuple[Owner, Process]] = {}
         self._serial = 0
-
-    @classmethod
-    def draw(cls, random: Random, values: Values, theme: Theme) -> LogScript:
-        calls = random.choice((25, 40, 55))
-        clients = [
-            Client(random.randint(1, 2), calls, int(random.random() < 0.2))
-            for _ in range(random.randint(2, 3))
-        ]
-        writes = calls * len(clients) // 3
-        reach: dict[Point, int] = {
-            "writing": writes,
-            "written": writes,
-            "disk": 3 * writes,
-            "read": writes // 2,
-        }
-        setting = draw_setting(random, theme, Chances(_FAULTS, reach, (), 8))
-        if setting["store"] == "sqlite" and setting["harm"].startswith("garble"):
-            setting["harm"] = (
-                ""  # Its rows have no checksum of their own. The digests of a subject or a run tell.
-            )
-        return LogScript(
-            **setting,
-            clients=tuple(clients),
-            logs=random.choice((1, 1, 2, 3)),
-            name=values.name(),
-            padding=values.padding(),
-            keys=random.choice((1, 3, 8)),
-        )
 
     def actors(self) -> Sequence[Actor]:
         return [self._client(it) for it in self._script.clients]
@@ -165,12 +169,22 @@ class Logs(Workload):
         if method == "is_alive":
             owner.asked_after.append(job)
         elif not has_raised(job):
-            owner.is_dead = min(owner.is_dead, job.ended)
+            self._note_the_end(owner)
+
+    def disturb(self, kind: str, process: Process, thread: int) -> None:
+        """A reader is the first to come upon what a writer has left."""
+        if kind == "kill":
+            for log in self._logs:
+                self.world.start(self._access("reader", 0, "read", log, (self._acknowledged(log), 50)))
 
     def cut_off(self, process: Process) -> None:
         for owner in (it for it, holder in self._owners.values() if holder is process):
-            moment = len(self.world.story)
-            owner.may_be_dead, owner.is_dead = min(owner.may_be_dead, moment), min(owner.is_dead, moment)
+            self._note_the_end(owner)
+
+    def _note_the_end(self, owner: Owner) -> None:
+        owner.may_be_dead = min(owner.may_be_dead, len(self.world.story))
+        if not self.world.place.prefix:  # A server notices in its own time.
+            owner.is_dead = min(owner.is_dead, len(self.world.story))
 
     def look_back(self) -> Actor:
         if (found := (yield from self.read_everything())) is None:
@@ -179,6 +193,23 @@ class Logs(Workload):
         job = Job(None, len(self.world.story), NEVER)
         for (log, key, before), record in found[1].items():
             self.ledger.accesses.append(Access(job, "find", log, (key, before), True, record))
+
+    def suffer(self, what: Harm, copy: Path, damage: Damage) -> Actor:
+        """To a store that is in use: a record that it acknowledges afterwards is kept, or it is refused."""
+        if what not in _IN_USE:
+            return (yield from super().suffer(what, copy, damage))
+        log = self._logs[0]
+        length = len(self.ledger.logs.get(log, ()))
+        yield from self.turn_to(copy)
+        yield Do(AUDITOR, "append", None, logs.call, (0, "append", (log, length, b"before", ())))
+        self.do_harm(what, copy)
+        job = yield Do(AUDITOR, "append", None, logs.call, (0, "append", (log, length + 1, b"after", ())))
+        damage.before, damage.after = True, None
+        if job.result is True:
+            self.world.stop_everything()
+            yield from self.turn_to(copy)
+            read = yield from self.read_everything()
+            damage.after = read and b"after" in read[0].get(log, ())
 
     def read_everything(self) -> Actor:
         job = yield Do(AUDITOR, "read everything", None, logs.read_everything, (self._keys,))

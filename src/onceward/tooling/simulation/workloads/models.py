@@ -1,6 +1,7 @@
 """The models of an episode's agents. Each finds its place in its script from the request alone."""
 
 import json
+import re
 from collections.abc import Sequence
 from random import Random
 from typing import Any, get_args
@@ -9,10 +10,11 @@ from attrs import evolve
 
 from onceward.agent.models import Message, Reply, ToolCall
 from onceward.model.promises.ledger import Call, Conversation, Run, Turn
-from onceward.model.promises.prompts import is_compacted
+from onceward.model.promises.prompts import is_compacted, since
 from onceward.tooling.simulation.inside.agents import HELPER
-from onceward.tooling.simulation.inside.tools import ACCOUNT, RESERVE
-from onceward.tooling.simulation.workloads.scripts import (
+from onceward.tooling.simulation.inside.tools import ACCOUNT, OTHER_ACCOUNT, RESERVE
+from onceward.tooling.simulation.workloads.agent_scripts import (
+    OPTIONS,
     AgentScript,
     CallScript,
     NodeScript,
@@ -27,7 +29,8 @@ EFFECT_CLASSES = {
     "look": "pure",
     "watch": "pure",
 }
-_TAGS = {"b": 1, "a": 2}  # Not in the order of their names.
+_DEFAULT_OPTIONS: dict[str, Any] = {"dry_run": False, "tags": {}, "lines": []}
+_HOW_TO_READ_ON = re.compile(r'call_id "([^"]+)"[^"]*offset (\d+)')
 
 
 def goal_of(name: str) -> str:
@@ -43,7 +46,7 @@ class Models:
         self.turn_scripts: dict[Turn, TurnScript] = {}
         self.replies: dict[Turn, Reply] = {}
         self.call_scripts: dict[Call, CallScript] = {}
-        self.returns: dict[Call, str] = {}  # What the innermost function of its tool returns.
+        self.returns: dict[Call, object] = {}  # What the innermost function of its tool returns.
 
     def cast(self, run: Run) -> None:
         if self._script.is_a_workflow and self._script.nodes:
@@ -59,10 +62,7 @@ class Models:
         texts = [it.text for it in speaker.turns]
         number = max((texts.index(it.content) + 1 for it in messages if it.content in texts), default=0)
         if number == len(speaker.turns):
-            script = self._scripts[speaker]
-            self._write(
-                speaker, script[number] if number < len(script) else TurnScript("answer"), offered, moment
-            )
+            self._write(speaker, messages, offered, moment)
         turn = speaker.turns[number]
         if not offered and turn.kind != "closing" and not any(it.attempts for it in turn.calls):
             run.calls = [it for it in run.calls if it not in turn.calls]
@@ -84,8 +84,11 @@ class Models:
             self._scripts[cast[node.name]] = node.turns
         return list(cast.values())
 
-    def _write(self, speaker: Conversation, script: TurnScript, offered: Sequence[str], moment: int) -> None:
+    def _write(
+        self, speaker: Conversation, request: Sequence[Message], offered: Sequence[str], moment: int
+    ) -> None:
         run, number = speaker.run, len(speaker.turns)
+        script = [*self._scripts[speaker][number:], TurnScript("answer")][0]
         turn = Turn(
             speaker, number, script.kind, self._unique("reply") + script.text, is_metered=script.is_metered
         )
@@ -97,6 +100,8 @@ class Models:
             sent = [ToolCall(own_id, "start_workflow", {"nodes": list(map(_node, turn.children))})]
         elif script.kind == "read" and offered:
             sent = [ToolCall(own_id, "read_result", self._read(turn, script.number))]
+        elif script.kind == "read-on" and offered:
+            turn.kind, sent = "read", [ToolCall(own_id, "read_result", self._read_on(turn, request))]
         elif script.kind == "remember" and "remember" in offered:
             name, note = f"{run.id[-1]} {speaker.name} {script.number % 2}", self._unique("note")
             self._notes.append((speaker, name, note))
@@ -116,23 +121,24 @@ class Models:
 
     def _call(self, turn: Turn, script: CallScript, offered: Sequence[str], moment: int) -> ToolCall:
         script = script if script.tool in offered else evolve(script, tool="pay")
-        tool, order, run = script.tool, "x" * script.padding + script.order, turn.conversation.run
-        tags = list(_TAGS.items()) if script.has_options else []
-        returned = mark = "Nothing new." if script.is_stale else self._unique("result")
-        returned += "".join(f" {self._serial}\xe9{it:05d}" for it in range(script.result_size // 10))
-        wrapped = json.dumps({"z": [returned], "a": "\\xff"}, ensure_ascii=False, separators=(",", ":"))
+        tool, speaker = script.tool, turn.conversation
+        stated = {"order": "x" * script.padding + script.order, "cents": script.cents}
+        options = _DEFAULT_OPTIONS | OPTIONS[script.options % len(OPTIONS)]
+        account = OTHER_ACCOUNT if tool == "post" and speaker is not speaker.run.root else ACCOUNT
+        mark, returned = self._result(script)
+        shown = {"z": [returned], "a": "\\xff"} if tool == "ship" else returned
         # A model cannot read back one of two results that have the same id.
-        call_id = f"{turn.conversation.name}-c{f'{self._serial}x' if script.result_size else script.id}"
+        call_id = f"{speaker.name}-c{f'{self._serial}x' if script.result_size else script.id}"
         if sum(it.id == call_id for it in turn.calls) > 1:
             call_id += f"n{len(turn.calls)}"
         call = Call(
             f"{tool} #{len(self.call_scripts) + 1}",
-            run,
+            speaker.run,
             moment,
             tool,
             EFFECT_CLASSES.get(tool, "irreversible"),
-            (order, script.cents, script.has_options, tags, ACCOUNT),
-            wrapped if tool == "ship" else returned,
+            (*stated.values(), *options.values(), account),
+            shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, separators=(",", ":")),
             turn,
             call_id,
             mark,
@@ -143,11 +149,17 @@ class Models:
         )
         self.call_scripts[call], self.returns[call] = script, returned
         turn.calls.append(call)
-        run.calls.append(call)
+        speaker.run.calls.append(call)
         may_deploy = any(it.do == "deploy" for it in self._script.faults)
         return ToolCall(
-            call_id, tool + "s" * (script.written == "misnamed"), _written(script, order, may_deploy)
+            call_id, tool + "s" * (script.written == "misnamed"), _written(script, stated, may_deploy)
         )
+
+    def _result(self, script: CallScript) -> tuple[str, object]:
+        if script.returns:
+            return "", json.loads(script.returns)
+        mark = "Nothing new." if script.is_stale else self._unique("result")
+        return mark, mark + "".join(f" {self._serial}\xe9{it:05d}" for it in range(script.result_size // 10))
 
     def _read(self, turn: Turn, offset: int) -> dict[str, Any]:
         calls = turn.before.calls if turn.before else []
@@ -156,6 +168,16 @@ class Models:
                 is_loaded_whole = not (offset or is_compacted(turn))
                 turn.must_show = [call.result[offset : offset + 60], *[call.result[-30:]] * is_loaded_whole]
                 return {"call_id": call.id, **({"offset": offset} if offset else {})}
+        return {"call_id": "none"}
+
+    def _read_on(self, turn: Turn, messages: Sequence[Message]) -> dict[str, Any]:
+        """It does as the last message says that was cut, which must go on just where that stopped."""
+        for message in reversed(since(turn.before, messages) if turn.before else ()):
+            if found := _HOW_TO_READ_ON.search(message.content):
+                tail = message.content[: found.start()].rpartition("\n")[0][-40:]
+                for call in (it for it in turn.conversation.run.calls if tail and tail in it.result):
+                    turn.must_show = [call.result.partition(tail)[2][:40]]
+                return {"call_id": found[1], "offset": int(found[2])}
         return {"call_id": "none"}
 
     def _recall(self, turn: Turn) -> None:
@@ -173,23 +195,20 @@ def _node(child: Conversation) -> dict[str, Any]:
     return {"node_id": child.name, "agent": HELPER, "task": {"goal": child.goal}, "depends_on": after}
 
 
-def _written(script: CallScript, order: str, may_deploy: bool) -> object:
+def _written(script: CallScript, stated: dict[str, Any], may_deploy: bool) -> object:
     """Across a deploy, only calls that are written alike are sure to be the same."""
-    options = {"dry_run": script.has_options, "tags": _TAGS if script.has_options else {}}
-    plain: dict[str, Any] = {
-        "order": order,
-        "cents": script.cents,
-        **({"options": options} if script.has_options else {}),
-    }
+    options = OPTIONS[script.options % len(OPTIONS)]
+    plain = stated | ({"options": options} if options else {})
+    is_exact = abs(script.cents) < 2**53
     forms = {
         "as-text": json.dumps(plain),
-        "as-a-float": plain | {"cents": float(script.cents)}
-        if script.cents < 2**53 and not may_deploy
-        else plain,
-        "in-full": plain if may_deploy else {"currency": "USD", "options": options} | plain,
+        "as-a-float": plain | {"cents": float(script.cents)} if is_exact and not may_deploy else plain,
+        "in-full": plain
+        if may_deploy
+        else {"currency": "USD", "options": _DEFAULT_OPTIONS | options} | stated,
         "broken": json.dumps(plain)[:-1],
-        "missing": {"order": order},
-        "unknown": plain | {"account": "theirs"},
+        "missing": {"order": stated["order"]},
+        "unknown": plain | {"account": "mine"},
         "unknown-inside": plain | {"options": {"dryrun": True}},
         "as-a-boolean": plain | {"cents": True},
         "as-a-string": plain | {"cents": str(script.cents)},

@@ -1,15 +1,19 @@
 """The person who looks after the runs. They tell the truth, but take short cuts and repeat themselves."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.model.promises.ledger import NEVER, Call, Command, Job, Look, Order, Run, Verdict
 from onceward.model.promises.prompts import reason_against
-from onceward.tooling.simulation.inside import agents
+from onceward.tooling.simulation.inside import agents, system
 from onceward.tooling.simulation.inside.tools import as_given
 from onceward.tooling.simulation.workloads.base import Workload, has_raised, is_refused
 from onceward.tooling.simulation.world import Actor, Do
+
+OPERATOR = "operator"
+_RULINGS = {True: "--happened", False: "--not-happened", None: ""}
 
 
 class _Typed(NamedTuple):
@@ -31,6 +35,9 @@ class Operator:
     def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool]):
         self._workload, self._who, self._denies = workload, who, denies
         self._ledger, self._random = workload.ledger, workload.random
+        self._is_a_command = (
+            who == OPERATOR and self._random.random() < 0.5
+        )  # Which opens the store each time.
         self._busy: set[Run] = set()
         self._typed: dict[Run, list[_Typed]] = {}
 
@@ -62,13 +69,14 @@ class Operator:
         seen: tuple[Outcome, list[tuple[Call | None, CallStatus]]] | None = yield from self.look(run)
         outcome, calls = seen or (None, [])
         wanted = [it for it in calls if it[1].state == "waiting" or it[1].needs_ruling]
-        if wanted and self._typed.get(run) and self._random.random() < 0.6:
-            yield from self._retype(run, self._random.choice(self._typed[run][-2:]))
         for call, status in self._random.sample(wanted, self._random.choice((len(wanted), bool(wanted)))):
+            yield from self._retype(run, status)
             yield from (self._answer if status.state == "waiting" else self._rule)(run, call, status)
         if outcome and outcome.code == "budget-exhausted":
             yield from self.order(run, "cancel")
         self._busy.remove(run)
+        if self._is_a_command:
+            yield Do(self._who, "close", None, system.close_everything)
         return outcome is not None and not wanted
 
     def order(self, run: Run, kind: Literal["cancel", "signal", "urgent"]) -> Actor:
@@ -105,8 +113,9 @@ class Operator:
         """A call that is not in the script is a `remember`, which may be made again."""
         if (happened := self._workload.truth_about(call) if call else False) is None:
             return
-        value = call.result if call and happened and self._random.random() < 0.8 else None
-        verdict = Verdict(len(self._workload.world.story), happened, seen=value)
+        result = call.result if call and happened and self._random.random() < 0.8 else None
+        value = json.loads(result) if result in ("0", "false", "[]") else result
+        verdict = Verdict(len(self._workload.world.story), happened, seen=result)
         typed = _Typed("resolve", status, {"happened": happened, "value": value})
         yield from self._give(run, typed, call.rulings if call else [], verdict)
         if call and happened:
@@ -127,30 +136,23 @@ class Operator:
         elif not has_raised(job):
             verdict.accepted = job.ended
             self._typed.setdefault(run, []).append(typed)
+            self._workload.world.come_to("answered", self._workload.world.process(self._who))
 
-    def _retype(self, run: Run, typed: _Typed) -> Actor:
-        name = self._random.choice((None, typed.call.call_id, typed.call.id))
-        if typed.method == "resolve":
-            yield from self._type(run, typed, name, "resolve, again", None)
-        elif self._random.random() < 0.25:
-            other = "deny" if typed.method == "approve" else "approve"
-            yield from self._type(
-                run, _Typed(other, typed.call, {}), typed.call.id, f"{other}, against an answer", None
-            )
-        else:
-            yield from self._type(run, typed, name, f"{typed.method}, again", typed.call)
+    def _retype(self, run: Run, open_now: CallStatus) -> Actor:
+        """The last command that could be taken for this call, in each of its forms."""
+        is_a_ruling = open_now.state != "waiting"
+        earlier = [it for it in self._typed.get(run, ()) if (it.method == "resolve") == is_a_ruling]
+        for typed in earlier[-1:] if self._random.random() < 0.6 else ():
+            for name in (None, typed.call.call_id, typed.call.id):
+                yield from self._type(
+                    run, typed, name, f"{typed.method}, again", None if is_a_ruling else typed.call
+                )
+            if not is_a_ruling:
+                other = _Typed("deny" if typed.method == "approve" else "approve", typed.call, {})
+                yield from self._type(run, other, typed.call.id, f"{other.method}, against an answer", None)
 
     def _type(self, run: Run, typed: _Typed, name: str | None, what: str, meant: CallStatus | None) -> Actor:
-        says = " ".join(
-            filter(
-                None,
-                (
-                    what,
-                    name,
-                    {True: "--happened", False: "--not-happened"}.get(typed.options.get("happened", "")),
-                ),
-            )
-        )
+        says = " ".join(filter(None, (what, name, _RULINGS[typed.options.get("happened")])))
         job = yield Do(self._who, says, run, agents.operate, (typed.method, [run.id, name], typed.options))
         field = "call_id" if typed.method == "resolve" else "id"
         took = None if has_raised(job) else getattr(job.result, field)

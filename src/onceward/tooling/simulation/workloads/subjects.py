@@ -2,218 +2,120 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from random import Random
-from typing import Any, get_args
-
-from attrs import frozen
+from typing import Any
 
 from onceward.kernel.authority.results import Result
-from onceward.kernel.authority.state import EffectClass
 from onceward.model.promises.ledger import Call, Command, Job, Look, Order, Run, Use, Verdict
-from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
-from onceward.tooling.simulation.episode import Episode, Kind, Point
-from onceward.tooling.simulation.inside import subjects
+from onceward.tooling.simulation.inside import subjects, system
 from onceward.tooling.simulation.inside.subjects import LAZY, Seen
-from onceward.tooling.simulation.inside.work import Conduct, Part
+from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
-from onceward.tooling.simulation.values import Values
-from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
+from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
+from onceward.tooling.simulation.workloads.subject_scripts import (
+    THEMES,
+    Batch,
+    EffectScript,
+    SubjectScript,
+    draw_script,
+)
 from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
+Arguments = Mapping[str, Any]  # Of an operation, with those of each effect in place of the effect.
 NODES = ("a", "b")
-_UNLIMITED = dict.fromkeys(("turns", "commands"))
-_STATES = {"started": "running", "planned": "not-started"}
-
-
-@frozen
-class EffectScript:
-    id: str
-    effect_class: EffectClass = "irreversible"
-    payload: str = "null"  # As JSON. So is `value`.
-    value: str = "null"
-    attempts: tuple[Conduct, ...] = ()
-    compensations: tuple[Conduct, ...] = ()
-    reserve: int = 0
-    is_lazy: bool = False
-
-
-@frozen
-class Batch:
-    effects: tuple[EffectScript, ...]
-    subject: int = 0
-    node: int = 0
-    together: bool = False
-
-
-@frozen
-class SubjectScript(Episode):
-    """Each caller performs every batch, starting from a different one."""
-
-    batches: tuple[Batch, ...] = ()
-    callers: tuple[int, ...] = ()  # The process of each.
-    name: str = ""
-    padding: int = 0  # Characters before each id and payload.
-    tokens: int = 0  # The limit, if any.
-
-
-_FAULTS: dict[Kind, int] = {
-    "kill": 10, "power-cut": 4, "stall": 4, "look": 2, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
-    "disk-full": 2, "tear": 2, "lose-locks": 4, "read-files": 2, "clean-owners": 2, "next-day": 1, "fork": 5,
-    "reopen": 3, "cancel": 2, "interrupt": 6,
-}  # fmt: skip
-_FAILURES: tuple[tuple[Conduct, ...], ...] = (
-    *(("refuse",), ("refuse", "refuse"), ("raise",), ("act-and-raise",), ("report-nothing",)),
-    ("raise", "act-and-raise"),
-)
-_THEMES = (
-    Theme(("irreversible",), (("kill", "acted"),), (), "ONCE-1"),
-    Theme(("probeable", "idempotent-keyed"), (("kill", "calling"), ("kill", "acted")), ("trouble",)),
-    Theme(("compensatable",), (), ("trouble",), "EXEC-3"),
-    Theme(("irreversible",), (("store-busy", "writing"),), (), "DOUBT-1"),
-    Theme(("irreversible", "pure"), (("write-unknown", "written"),)),
-    Theme(("irreversible", "idempotent-keyed"), (("interrupt", "waiting"), ("look", "acted")), ("together",)),
-    Theme(("irreversible", "probeable"), (("lose-locks", "calling"), ("look", "acted"))),
-    Theme(("irreversible",), (("fork", "calling"), ("kill", "acted"))),
-    Theme(("irreversible", "idempotent-keyed"), (("fork", "written"),), ("threads",)),
-    Theme(("irreversible",), (("cancel", "calling"), ("kill", "acted")), (), "DOUBT-2"),
-    Theme(("irreversible",), (("cancel", "acted"),), (), "STOP-1"),
-    Theme(("irreversible",), (), ("tokens",), "COST-2"),
-    Theme(("irreversible", "probeable"), (("reopen", "calling"), ("look", "acted")), ("threads",)),
-)
+_LONGEST_ID = 400
+_STATES = {"started": "open", "planned": "not-started"}
+_OPERATOR = "operator"
+_MISSING = "no value at all"
 
 
 class Subjects(Workload):
-    name, layer, script_type, themes, cycles = "subjects", "authority", SubjectScript, _THEMES, 2
+    name, layer, script_type, themes, cycles = "subjects", "authority", SubjectScript, THEMES, 2
+    draw = staticmethod(draw_script)
 
     def __init__(self, world: World):
         super().__init__(world)
         assert isinstance(world.episode, SubjectScript)
-        script = self._script = world.episode
-        self._pad, limits = "x" * script.padding, {"tokens": script.tokens} if script.tokens else {}
-        numbers = sorted({it.subject for it in script.batches})
-        self._runs = {
-            it: Run(f"{self._pad[:400]}{script.name}{'sSz'[it % 3]}{it // 3}", limits) for it in numbers
-        }
-        self.ledger.runs += self._runs.values()
+        self._script, self._padding = world.episode, "x" * world.episode.padding
+        self._runs: dict[int, Run] = {}
         self._calls: dict[tuple[Run, str], Call] = {}
-        self._scripts: dict[Call, EffectScript] = {}
-        self._work = [(self._runs[it.subject], self._arguments(it)) for it in script.batches if it.effects]
+        self._scripts: dict[Call, tuple[EffectScript, str]] = {}  # With its node.
+        self._work = [(self._run(it.subject), self._arguments(it)) for it in self._script.batches]
         self._made: set[Run] = set()
         self._deciding: set[Run] = set()
         self._interrupted: set[Job] = set()
 
-    @classmethod
-    def draw(cls, random: Random, values: Values, theme: Theme) -> SubjectScript:
-        def has(feature: str, chance: float) -> bool:
-            return feature in theme.features or random.random() < chance
+    def _run(self, number: int) -> Run:
+        if number not in self._runs:
+            name = f"{self._padding[:_LONGEST_ID]}{self._script.name}{'sS'[number % 2]}{number // 2}"
+            self._runs[number] = Run(name, {"tokens": self._script.tokens} if self._script.tokens else {})
+            self.ledger.runs.append(self._runs[number])
+        return self._runs[number]
 
-        classes: list[Any] = [*theme.among * 2, random.choice(get_args(EffectClass))]
-        trouble, stem, count = (
-            0.6 if has("trouble", 0.15) else 0.1,
-            values.name(),
-            random.choice((1, 1, 2, 3)),
-        )
-        made = [0] * count
-
-        def effect(subject: int) -> EffectScript:
-            made[subject] += 1
-            return EffectScript(
-                f"{stem}{'eE'[made[subject] % 2]}{made[subject] // 2}",
-                random.choice(classes),
-                values.json(),
-                values.json(),
-                random.choice(_FAILURES) if random.random() < trouble else (),
-                ("raise",) if random.random() < 0.1 else (),
-                random.choice((0, 0, 0, 150)),
-                random.random() < 0.1,
-            )
-
-        batches = [
-            Batch(
-                tuple(effect(it) for _ in range(random.randint(1, 4))),
-                it,
-                random.randrange(2),
-                has("together", 0.35),
-            )
-            for it in random.choices(range(count), k=random.randint(2, 4))
-        ]
-        writes = sum(made) + len(batches) + 3 * count
-        reach: dict[Point, int] = {
-            "calling": sum(made),
-            "acted": sum(made),
-            "writing": writes,
-            "written": writes,
-        }
-        reach |= {"disk": 4 * writes, "read": 2 * writes, "waiting": writes}
-        calls = [effect.effect_class for it in batches for effect in it.effects]
-        return SubjectScript(
-            **draw_setting(random, theme, Chances(_FAULTS, reach, calls, 5)),
-            batches=tuple(batches),
-            callers=(1, 1, 2) if has("threads", 0.1) else random.choice(((1,), (1, 1), (1, 2), (1, 2))),
-            name=stem,
-            padding=values.padding(),
-            tokens=random.randint(100, 400) * has("tokens", 0.1),
-        )
-
-    def _arguments(self, batch: Batch) -> dict[str, Any]:
-        run, effects = self._runs[batch.subject], []
+    def _arguments(self, batch: Batch) -> Arguments:
+        run, node, effects = self._run(batch.subject), NODES[batch.node % 2], []
         for it in batch.effects:
-            effect_id, payload = self._pad[:400] + it.id, [self._pad, json.loads(it.payload)]
-            if (run, effect_id) not in self._calls:
-                value = [len(self._calls), json.loads(it.value)]
-                call = Call(f"effect #{len(self._calls) + 1}", run, 0, "", it.effect_class, payload, value)
-                call.result, call.id, call.reserve = [value] if it.is_lazy else value, effect_id, it.reserve
-                self._calls[run, effect_id], self._scripts[call] = call, it
-                run.calls.append(call)
-                effects.append(
-                    {"id": effect_id, "kind": LAZY if it.is_lazy else "work", "payload": payload}
-                    | {
-                        "effect_class": it.effect_class,
-                        "reserve": {"tokens": it.reserve} if it.reserve else None,
-                    }
-                )
-        return {"node": NODES[batch.node % 2], "effects": effects, "together": batch.together}
+            if (run, effect_id := self._padding[:_LONGEST_ID] + it.id) in self._calls:
+                continue
+            call, value = self._call(run, effect_id), json.loads(it.value)
+            call.is_valid, call.effect_class, call.reserve = True, it.effect_class, it.reserve
+            call.arguments = [self._padding, json.loads(it.payload)]
+            # An empty value stays as it is, since those are the ones that are taken for none.
+            call.result = {"later": [[value]]} if it.is_lazy else value and [call.name, value]
+            self._scripts[call] = it, node
+            effect = {"id": effect_id, "kind": LAZY if it.is_lazy else "work", "payload": call.arguments}
+            effects.append(effect | {"effect_class": it.effect_class, "reserve": {"tokens": it.reserve}})
+        return {"node": node, "effects": effects, "together": batch.together}
+
+    def _call(self, run: Run, effect_id: str) -> Call:
+        if (run, effect_id) not in self._calls:
+            name = f"effect #{len(self._calls) + 1}"
+            run.calls.append(Call(name, run, 0, "", "irreversible", None, None, id=effect_id, is_valid=False))
+            self._calls[run, effect_id] = run.calls[-1]
+        return self._calls[run, effect_id]
 
     def actors(self) -> Sequence[Actor]:
         return [self._caller(f"caller {it}", at) for at, it in enumerate(self._script.callers)]
 
-    def _caller(self, who: str, first: int) -> Actor:
-        first *= self.random.random() < 0.6
-        for run, arguments in self._work[first:] + self._work[:first]:
-            for pause in self.persisting(who) if arguments["effects"] else ():
-                yield pause
-                if (yield from self._create(who, run)) and (yield from self._try(who, run, arguments)):
-                    break
-
     def progress(self) -> int:
         return super().progress() + len({it.permit for it in self.ledger.uses if it.receipt})
 
+    def _caller(self, who: str, number: int) -> Actor:
+        first = self.random.choice((0, number, number))
+        for run, arguments in self._work[first:] + self._work[:first]:
+            for pause in self.persisting(who) if arguments["effects"] else ():
+                yield pause
+                if (yield from self._create(who, run)) and (yield from self._perform(who, run, arguments)):
+                    break
+
+    def _anyone(self) -> str:
+        return f"caller {self.random.choice(self._script.callers or (1,))}"
+
     def _create(self, who: str, run: Run) -> Actor:
         if run not in self._made:
-            nodes, limits = dict.fromkeys(NODES, _UNLIMITED), {"effect_attempts": None, **run.limits}
-            if not has_raised((yield Do(who, "create", run, subjects.create, (run.id, nodes, limits)))):
+            nodes = {it: {"turns": None, "commands": None} for it in NODES}
+            words = run.id, nodes, {"effect_attempts": None, **run.limits}
+            if not has_raised((yield Do(who, "create", run, subjects.create, words))):
                 self._made.add(run)
         return run in self._made
 
-    def _try(self, who: str, run: Run, arguments: Mapping[str, Any]) -> Actor:
-        """Says whether it is over, one way or the other."""
+    def _perform(self, who: str, run: Run, arguments: Arguments) -> Actor:
+        """Or else does what stands in the way. Says whether it is over, one way or the other."""
         job, permit = yield from self._operate(who, run, "perform", arguments)
-        if isinstance(job.result, Result) and job.result.operation_receipt and not job.result.code:
+        if isinstance(job.result, Result) and not job.result.code:
             yield from self._misuse(who, run, permit, arguments)
             return True
-        if (seen := (yield from self._look(who, run))) is None:
+        if (seen := (yield from self._look(who, run, job.result.code))) is None:
             return False
-        if job.result.code == "budget-exhausted":
-            run.looks[-1].code = job.result.code
         node = seen.nodes[name := arguments["node"]]
+        is_beyond_repair = "ambiguous_effect" in node.causes
         if node.phase == "interrupted":
             yield from self._decide(who, run)
-        elif node.phase in ("pending", "failed") and "ambiguous_effect" not in node.causes:
-            verb = "start" if node.phase == "pending" else "replan"
-            job, _ = yield from self._operate(who, run, verb, {"node": name})
-        return bool(seen.ending) or job.result.code == "budget-exhausted" or "ambiguous_effect" in node.causes
+        elif node.phase in ("pending", "failed") and not is_beyond_repair:
+            way_on = "start" if node.phase == "pending" else "replan"
+            job, _ = yield from self._operate(who, run, way_on, {"node": name})
+        return bool(seen.ending) or job.result.code == "budget-exhausted" or is_beyond_repair
 
-    def _operate(self, who: str, run: Run, name: str, arguments: Mapping[str, Any]) -> Actor:
+    def _operate(self, who: str, run: Run, name: str, arguments: Arguments) -> Actor:
         job = yield Do(who, f"issue_permit for {name}", run, subjects.issue, (run.id, name, arguments))
         if has_raised(job):
             return job, None
@@ -221,123 +123,113 @@ class Subjects(Workload):
         if name == "perform" and self.random.random() < 0.15:  # A queue delivers it twice.
             self.world.start(self._use(self._anyone(), run, permit, name, arguments))
         job = yield from self._use(who, run, permit, name, arguments)
+        if has_raised(job) and job.result.kind == "StoreError" and self._script.exits_on_an_error:
+            yield from self._exit(who, job)
         if has_raised(job) and self.random.random() < 0.5:
             job = yield from self._use(who, run, permit, name, arguments)
         return job, permit
 
-    def _anyone(self) -> str:
-        return f"caller {self.random.choice(self._script.callers or (1,))}"
+    def _exit(self, who: str, job: Job) -> Actor:
+        """The program ends on the error. That loses nothing."""
+        process = self.world.retire(who)
+        if process and not has_raised((yield Do(process, "exit", None, system.join_the_threads))):
+            self.confirm(job)
+            self.world.kill(process)
 
-    def _use(self, who: str, run: Run, permit: str, name: str, arguments: Mapping[str, Any]) -> Actor:
-        job = yield Do(who, f"run {name}", run, subjects.run, (permit, name, arguments))
+    def _use(self, who: str, run: Run, permit: str, name: str, arguments: Arguments) -> Actor:
+        fields = json.loads(permit)
+        job = yield Do(
+            who, f"run {name}", run, subjects.run, (self.random.choice((permit, fields)), name, arguments)
+        )
         if isinstance(result := job.result, Result):
             self.confirm(job)
-            values = [(self._call(run, effect_id), it) for effect_id, it in result.values.items()]
-            if result.operation_receipt and not result.code:
-                wanted = [it["id"] for it in arguments.get("effects", ())]
-                values += [(self._call(run, it), "nothing") for it in wanted if it not in result.values]
-            for call, _ in values:
-                call.seen_finished = min(call.seen_finished, job.ended)
-            fields = json.loads(permit)
-            self.ledger.uses.append(
-                Use(job, fields["permit_id"], fields["expected_revision"], result.operation_receipt, values)
-            )
+            owed = [] if result.code else [it["id"] for it in arguments.get("effects", ())]
+            values = self._seen_finished(job, run, dict.fromkeys(owed, _MISSING) | result.values)
+            use = Use(job, fields["permit_id"], fields["expected_revision"], result.operation_receipt, values)
+            self.ledger.uses.append(use)
         return job
 
-    def _misuse(self, who: str, run: Run, permit: str, arguments: Mapping[str, Any]) -> Actor:
+    def _seen_finished(self, job: Job, run: Run, values: Mapping[str, Any]) -> list[tuple[Call, Any]]:
+        found = [(self._call(run, effect_id), it) for effect_id, it in values.items()]
+        for call, _ in found:
+            call.seen_finished = min(call.seen_finished, job.ended)
+        return found
+
+    def _misuse(self, who: str, run: Run, permit: str, arguments: Arguments) -> Actor:
+        """After the permit has been spent."""
         *others, last = arguments["effects"]
         changed = {**arguments, "effects": [*others, last | {"payload": [*last["payload"], 0]}]}
-        what = self.random.choice(("", "", "replay", "replay", "other work", "other payload", "forgery"))
-        if what == "replay":
-            yield from self._use(self._anyone(), run, permit, "perform", arguments)
-        elif what == "other payload":
-            job = yield Do(
-                who, "issue_permit, with another payload", run, subjects.issue, (run.id, "perform", changed)
-            )
-            self.ledger.commands.append(
-                Command(job, "an id, again", None, None if has_raised(job) else "new work")
-            )
-        elif what:
-            if what == "forgery" and (seen := (yield from self._look(who, run))):
-                permit = json.dumps(
-                    json.loads(permit) | {"expected_revision": seen.revision, "permit_id": "mine"}
+        match self.random.choice(("nothing", "replay", "replay", "payload", "work", "forgery")):
+            case "replay":
+                yield from self._use(self._anyone(), run, permit, "perform", arguments)
+            case "payload":
+                words = run.id, "perform", changed
+                yield from self._refused(Do(who, "an id, with another payload", run, subjects.issue, words))
+            case "work":
+                yield from self._refused(
+                    Do(who, "a permit, again", run, subjects.run, (permit, "perform", changed))
                 )
-            words = (permit, "perform", arguments if what == "forgery" else changed)
-            job = yield Do(who, f"run, with {what}", run, subjects.run, words)
-            is_taken = (
-                not has_raised(job)
-                and job.result.operation_receipt
-                and "mine" in permit + "mine" * (what != "forgery")
-            )
-            self.ledger.commands.append(
-                Command(job, f"a permit, with {what}", None, "good" if is_taken else None)
-            )
+            case "forgery" if seen := (yield from self._look(who, run)):
+                forged = json.loads(permit) | {"expected_revision": seen.revision}
+                yield from self._refused(
+                    Do(who, "a forgery", run, subjects.run, (forged, "perform", arguments))
+                )
 
-    def _look(self, who: str, run: Run) -> Actor:
+    def _refused(self, wish: Do) -> Actor:
+        job = yield wish
+        is_refused = has_raised(job) or (isinstance(job.result, Result) and not job.result.operation_receipt)
+        self.ledger.commands.append(Command(job, wish.says, None, None if is_refused else "good"))
+
+    def _look(self, who: str, run: Run, stopped_by: str | None = None) -> Actor:
         ids = [it.id for it in run.calls] if self.random.random() < 0.6 else None
         job = yield Do(who, "status", run, subjects.status, (run.id, ids))
         if has_raised(job):
             return None
         seen: Seen = job.result
-        calls = [(self._call(run, name), _STATES.get(it[0], it[0])) for name, it in seen.effects.items()]
-        # One that may be made again stays `started` while it is in doubt.
         calls = [
-            (call, "open" if state == "running" and call.effect_class != "irreversible" else state)
-            for call, state in calls
+            (self._call(run, name), _STATES.get(it.status, it.status)) for name, it in seen.effects.items()
         ]
-        values = [(call, seen.effects[call.id][1]) for call, state in calls if state == "completed"]
-        self.ledger.uses.append(Use(job, "", "", None, values))
-        for call, _ in values:
-            call.seen_finished = min(call.seen_finished, job.ended)
-        run.looks.append(Look(job, "cancelled" if seen.ending == "stop" else "open", calls, seen.used))
+        values = {name: it.value for name, it in seen.effects.items() if it.status == "completed"}
+        self.ledger.uses.append(Use(job, "", "", None, self._seen_finished(job, run, values)))
+        run.looks.append(
+            Look(job, "cancelled" if seen.ending == "stop" else "open", calls, seen.used, stopped_by)
+        )
         return seen
 
     def _decide(self, who: str, run: Run) -> Actor:
         if run in self._deciding:
             return
         self._deciding.add(run)
-        seen = yield from self._look(who, run)
-        for call in [it for it, state in run.looks[-1].calls if state == "unknown"][:1] if seen else ():
-            if (happened := self.truth_about(call)) is None:
-                break
-            node = next(
-                it["node"]
-                for each, it in self._work
-                if each is run and call.id in [e["id"] for e in it["effects"]]
-            )
-            call.rulings.append(
-                Verdict(len(self.world.story), happened, seen=call.result if happened else None)
-            )
-            arguments = {
-                "node": node,
-                "effect_id": call.id,
-                "happened": happened,
-                "value": call.rulings[-1].seen,
-            }
-            yield from self._operate(who, run, "decide", arguments)
+        calls = run.looks[-1].calls if (yield from self._look(who, run)) else []
+        for call in [it for it, state in calls if state == "unknown"][:1]:
+            if (happened := self.truth_about(call)) is not None:
+                value = call.result if happened else None
+                call.rulings.append(Verdict(len(self.world.story), happened, seen=value))
+                ruling = {"effect_id": call.id, "happened": happened, "value": value}
+                yield from self._operate(who, run, "decide", {"node": self._scripts[call][1], **ruling})
         self._deciding.remove(run)
+        if who == _OPERATOR:  # As a command does when it ends.
+            yield Do(who, "close", None, system.close_everything)
 
     def _cancel(self, run: Run) -> Actor:
         run.orders.append(order := Order("cancel", len(self.world.story)))
         job = yield Do(self._anyone(), "cancel", run, subjects.cancel, (run.id,))
-        if not has_raised(job) and job.result.operation_receipt:
+        if not has_raised(job):
             order.accepted = job.ended
 
     def look_back(self) -> Actor:
-        for run in self.ledger.runs:
-            if run in self._made and (yield from self._look(AUDITOR, run)):
+        for run in (it for it in self.ledger.runs if it in self._made):
+            if (yield from self._look(AUDITOR, run)):
                 run.last_look = run.looks[-1]
-            elif run in self._made:
+            else:
                 self.ledger.errors.append((len(self.world.story), "a subject that was created is refused"))
 
     def read_everything(self) -> Actor:
-        found = []
-        for run in self.ledger.runs:
-            job = yield Do(AUDITOR, "status", run, subjects.status, (run.id, [it.id for it in run.calls]))
-            if has_raised(job) and not (is_refused(job) and job.result.code == "subject-not-found"):
-                return None
-            found.append(job.result)
-        return found
+        wishes = [
+            Do(AUDITOR, "status", it, subjects.status, (it.id, [call.id for call in it.calls]))
+            for it in self.ledger.runs
+        ]
+        return (yield from self.unless_refused(wishes, "subject-not-found"))
 
     def describe(self, result: Any) -> str:
         if isinstance(result, Seen):
@@ -345,30 +237,21 @@ class Subjects(Workload):
         return f"{result.outcome} {result.code or ''}".strip() if isinstance(result, Result) else ""
 
     def disturb(self, kind: str, process: Process, thread: int) -> None:
-        runs = [it.job.run for it in self.world.running.values() if it.process is process and it.job.run]
+        run = self.world.run_in(process)
         if kind == "interrupt":  # For a `Kernel` it acts as a crash.
             self._interrupted.add(job := self.world.running[thread].job)
-            self.expose(job, None)
-        elif kind == "look" and runs:
-            self.world.start(self._decide("operator", runs[0]))
-        elif kind == "cancel" and runs:
-            self.world.start(self._cancel(runs[0]))
+            self.expose(job, thread)
+        elif kind == "look" and run:
+            self.world.start(self._decide(_OPERATOR, run))
+        elif kind == "cancel" and run:
+            self.world.start(self._cancel(run))
 
-    def _call(self, run: Run, effect_id: str) -> Call:
-        if (run, effect_id) not in self._calls:
-            run.calls.append(
-                Call(repr(effect_id[-20:]), run, 0, "", "irreversible", None, None, is_valid=False)
-            )
-            self._calls[run, effect_id] = run.calls[-1]
-        return self._calls[run, effect_id]
-
-    def _enter(self, caller: Caller, effect_id: str, payload: Any, *, compensates: bool) -> Part:
-        assert caller.job.run is not None
-        call = self._call(caller.job.run, effect_id)
-        script = self._scripts.get(call, EffectScript(""))
+    def on_entered(self, caller: Caller, effect_id: str, payload: Any, compensates: bool) -> Part:
+        call = self._call(caller.run, effect_id)
+        script, _ = self._scripts.get(call, (EffectScript(""), ""))
         attempts = call.compensations if compensates else call.attempts
         conduct = [*(script.compensations if compensates else script.attempts)[len(attempts) :], "succeed"][0]
-        is_lazy = script.is_lazy and not compensates
+        is_lazy = script.is_lazy and not compensates  # Then its usage is stated before it runs.
         conduct = "act-and-raise" if is_lazy and conduct == "report-nothing" else conduct
         is_reported = conduct in ("succeed", "refuse") or is_lazy
         cost = {"tokens": self.random.randint(20, 120), "commands": 1} if is_reported else {}
@@ -377,18 +260,9 @@ class Subjects(Workload):
         if attempt.in_the_callers_thread:
             self.confirm(caller.job)
         attempt.may_be_lost = caller.job in self._interrupted
-        result = "It is refused." if conduct == "refuse" else call.result[0] if is_lazy else call.result
-        return Part(
-            self.follow(caller, name, call.effect_class, attempt, is_async=True), conduct, result, cost
-        )
-
-    def on_entered(self, caller: Caller, effect_id: str, payload: Any) -> Part:
-        return self._enter(caller, effect_id, payload, compensates=False)
-
-    def on_compensated(self, caller: Caller, effect_id: str, payload: Any) -> Part:
-        return self._enter(caller, effect_id, payload, compensates=True)
+        number = self.follow(caller, name, call.effect_class, attempt, is_async=True)
+        return Part(number, conduct, json.loads(script.value) if is_lazy else call.result, cost)
 
     def on_probed(self, caller: Caller, effect_id: str, payload: Any) -> object:
-        assert caller.job.run is not None
-        call = self._call(caller.job.run, effect_id)
+        call = self._call(caller.run, effect_id)
         return self.probe(caller, call, effect_id, (payload,), call.result)

@@ -5,11 +5,12 @@ from typing import Any, get_args
 
 from attrs import evolve
 
-from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
+from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Kind, Point
 from onceward.tooling.simulation.inside.work import Conduct
 from onceward.tooling.simulation.values import Values
-from onceward.tooling.simulation.workloads.scripts import (
+from onceward.tooling.simulation.workloads.agent_scripts import (
+    OPTIONS,
     ROOMY,
     TIGHT,
     AgentScript,
@@ -29,31 +30,33 @@ _DEPLOYED = ("pay", "refund", "wire", "charge", "added")  # Those that a deploy 
 _KILL: tuple[Kind, Point] = ("kill", "acted")
 OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "hold", "take"), (_KILL,), ("repeats",), "ONCE-1"),
-    Theme(("pay", "send_message"), (_KILL,), ("repeats", "trouble"), "SHOWN-1"),
-    Theme(("charge",), (_KILL,), (), "ONCE-3"),
-    Theme(("charge", "book"), (), ("trouble",)),
+    Theme(("pay", "send_message", "hold"), (), ("trouble",), "SHOWN-1"),
+    Theme(("charge",), (_KILL,), ("trouble",), "ONCE-3"),
     Theme(("book",), (("kill", "calling"), _KILL), ("trouble",)),
-    Theme(("retry", "soft", "ship", "look"), (), ("trouble",), "SHOWN-4"),
-    Theme(("pay", "transfer", "look"), (), ("invalid",)),
+    Theme(("retry", "soft"), (), ("trouble",), "SHOWN-4"),
+    Theme(("ship", "deliver", "look", "watch"), (), ("trouble",)),
+    Theme(("pay", "transfer"), (), ("invalid",)),
+    Theme(("pay", "charge"), (), ("repeats", "near-misses")),
     Theme(("refund", "wire", "pay", "look"), (), ("denials",), "ASK-2"),
     Theme(_GATED, (_KILL,), ("repeats",), "ASK-1"),
-    Theme(_DEPLOYED, (("deploy", "written"),)),
-    Theme(("pay", "refund"), (("deploy", "calling"),), ("repeats",)),
+    Theme(_DEPLOYED, (("deploy", "answered"),), ("wide",)),
+    Theme(("pay", "refund", "charge"), (("deploy", "acted"),), ("repeats", "tokens")),
     Theme(("pay", "look"), (), ("long", "tight"), "SHOWN-2"),
     Theme(("pay", "ship"), (), ("long",), "SHOWN-3"),
-    Theme(features=("memory",)),
+    Theme(features=("notes",)),
     Theme(features=("loop",)),
     Theme(features=("near-loop",)),
     Theme(("pay", "hold"), (), ("tokens",), "COST-2"),
-    Theme(("pay", "look"), (), ("one-at-a-time",)),
-    Theme((), (("kill", "model"),), ("mishaps", "tokens")),
-    Theme((), (("kill", "written"),), ("mishaps", "cut", "damage"), "LOG-4"),
+    Theme(("pay", "look"), (), ("one-at-a-time", "wide")),
+    Theme((), (("kill", "model"),), ("mishaps", "damage", "sqlite"), "LOG-4"),
+    Theme((), (("kill", "written"),), ("mishaps", "cut", "damage", "file")),
     Theme(("pay", "charge", "book"), (("cancel", "calling"), _KILL), (), "DOUBT-2"),
-    Theme(("pay", "take"), (("cancel", "acted"),), (), "STOP-1"),
+    Theme(("pay", "take"), (("cancel", "acted"),), ("wide",), "STOP-1"),
     Theme(("send_message",), (("disconnect", "calling"),), ("awaited",)),
     Theme(("send_message", "watch"), (("end-loop", "calling"),), ("awaited",)),
-    Theme(("pay", "take"), (("store-busy", "writing"),), (), "DOUBT-1"),
-    Theme(("pay", "charge"), (("interrupt", "waiting"), ("peer", "acted")), ("called",)),
+    Theme(("pay", "take"), (("store-busy", "writing"),), ("wide",), "DOUBT-1"),
+    Theme(("pay", "charge"), (("interrupt", "calling"), ("look", "acted")), ("called", "wide")),
+    Theme(features=("cut-twice",)),
     Theme(("pay", "book", "charge"), (("lose-locks", "calling"), ("peer", "acted"))),
     Theme(("pay", "book"), (("peer", "calling"), ("look", "acted")), ("peers",)),
     Theme((), (("signal", "model"), ("signal", "acted")), ("milestones",)),
@@ -61,13 +64,15 @@ OF_AGENTS: tuple[Theme, ...] = (
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
-    Theme(("pay", "book"), (_KILL,), ("workflow", "repeats")),
+    Theme(("pay", "book", "post"), (_KILL,), ("workflow", "repeats")),
     Theme(("pay",), (), ("workflow", "tokens")),
-    Theme(("pay", "refund"), (("cancel", "acted"),), ("workflow",)),
-    Theme(("pay", "refund"), (), ("delegates", "repeats", "few-turns")),
+    Theme(("pay", "post"), (), ("delegates", "repeats")),
+    Theme(("pay", "refund"), (), ("delegates", "few-turns")),
     Theme(("pay", "take"), (("urgent", "acted"),), ("delegates",), "STOP-2"),
     Theme(("pay", "charge"), (("urgent", "calling"), _KILL), ("delegates",)),
-    Theme((), (), ("delegates", "memory", "failing-node")),
+    Theme(("pay", "book"), (("urgent", "calling"), _KILL), ("delegates", "deep")),
+    Theme(("pay", "refund"), (("cancel", "calling"), _KILL), ("workflow", "deep")),
+    Theme((), (), ("delegates", "notes", "failing-node")),
 )
 
 _WEIGHTS: dict[Kind, int] = {
@@ -77,63 +82,69 @@ _WEIGHTS: dict[Kind, int] = {
 }  # fmt: skip
 _FAILURES: tuple[tuple[Conduct, ...], ...] = (
     *(("refuse",), ("raise",), ("act-and-raise",), ("act-and-raise",), ("exit",), ("trespass",)),
+    ("fail-halfway",),
     *(("raise", "raise"), ("raise", "act-and-raise"), ("act-and-raise", "refuse"), ("raise",) * 5),
 )
-_ENDINGS: dict[tuple[TurnKind, ...], int] = {("cut",): 2, ("cut", "cut"): 1, ("fatal",): 1}
-_NEAR_MISSES = (("1", "2", "3"), ("a", "A", "a "), ("\xe9", "e\u0301"))
+_ENDINGS: tuple[tuple[TurnKind, ...], ...] = (("cut",), ("cut", "cut"), ("fatal",))
+_RESULTS = ("0", "false", "[]", "null", '""', '{"b":[1.5,null],"a":"\xe9"}')
+_NEAR_MISSES = (
+    *((it, 900, 0) for it in ("a", "a", "A", "a ", "\xe9", "e\u0301")),
+    *(("a", it, 0) for it in (0, 90, -900, 2**53, 2**53 + 1)),
+    *(("a", 900, it) for it in range(1, len(OPTIONS))),
+)
 
 
-class _Author:
+class _Author(Author):
     def __init__(self, random: Random, values: Values, theme: Theme):
-        self.random, self.values, self.theme = random, values, theme
-        self._features = dict.fromkeys(theme.features, True)
-        # A few tools and orders, so that calls meet their twins and their near misses.
-        self.tools: list[Any] = [
-            *theme.among * 2,
-            *random.sample(get_args(ToolName), 1 if theme.among else 3),
-        ]
-        self.padding, stem = values.padding(), values.text()
-        self.orders = [stem + it for it in random.choice(_NEAR_MISSES)][
-            : 2 if self.has("repeats", 0.1) else 3
-        ]
-        self.amounts = random.choice(((900,), (900,), (900,), (0, 1), (2**53, 2**53 + 1)))
+        super().__init__(random, values, theme)
+        self.tools: list[Any] = list(theme.among) or random.sample(get_args(ToolName), 3)
+        self.padding, self.stem, self.made = values.padding(), values.text(), 0
 
-    def chance(self, of: float) -> bool:
-        return self.random.random() < of
-
-    def has(self, feature: str, chance: float = 0) -> bool:
-        """It is decided once for the episode."""
-        return self._features.setdefault(feature, self.chance(chance))
+    def arguments(self) -> tuple[str, int, int]:
+        """The order, the amount and the options. Those of two calls are the same, or differ only just."""
+        self.made += 1
+        if self.has("near-misses", 0.05):
+            return self.deal(
+                "near misses", [(self.stem + it, cents, options) for it, cents, options in _NEAR_MISSES]
+            )
+        is_a_repeat = self.chance(0.7 if self.has("repeats") else 0.15)
+        return f"{self.stem}{0 if is_a_repeat else self.made}", 900, 0 if is_a_repeat else self.made % 7
 
     def call(self, place: int) -> CallScript:
-        choice, is_long = self.random.choice, self.has("long", 0.1) and self.chance(0.8)
-        is_invalid = self.chance(0.6 if self.has("invalid") else 0.05)
+        tool = self.deal("tools", self.tools) if self.chance(0.92) else self.random.choice(get_args(ToolName))
+        tool = self.tools[0] if self.has("near-misses") else tool
+        order, cents, options = self.arguments()
+        is_long = self.has("long", 0.05) and self.chance(0.8)
+        is_invalid = self.chance(0.85 if self.has("invalid") else 0.04)
+        fails = self.chance(0.85 if self.has("trouble") else 0.12)
         return CallScript(
-            choice(self.tools),
-            choice(self.orders),
+            tool,
+            order,
             self.padding,
-            choice(self.amounts),
-            self.chance(0.15),
+            cents,
+            options,
             place - (place == 1 and self.chance(0.3)),
-            choice(get_args(Invalid if is_invalid else Valid)),
-            choice(_FAILURES) if self.chance(0.55 if self.has("trouble", 0.1) else 0.07) else (),
-            choice((1500, 4000, 4000, 60_000)) if is_long else 0,
-            is_denied=self.chance(0.7 if self.has("denials") else 0.2),
+            self.deal("invalid", get_args(Invalid)) if is_invalid else self.deal("valid", get_args(Valid)),
+            self.deal(f"failures of {tool}", _FAILURES) if fails else (),
+            self.deal("sizes", (1500, 4000, 4000, 60_000)) if is_long else 0,
+            self.deal("results", _RESULTS) if self.chance(0.15) and not is_long else "",
+            is_denied=self.chance(0.6 if self.has("denials") else 0.15),
         )
 
     def turn(self, kind: TurnKind) -> TurnScript:
-        random, counts = self.random, {"calls": (1, 1, 2, 2, 3, 4), "cut": (0, 0, 2)}
-        mishap = random.choice([it for it in get_args(Mishap) if it != "empty" or kind == "calls"])
-        goes_wrong = self.chance(0.6 if self.has("mishaps") else 0.03)
-        count = random.choice(counts.get(kind, (0,)))
-        count += 2 * (kind == "calls" and (self.has("invalid") or self.has("denials")))
+        random = self.random
+        is_wide = any(map(self.has, ("wide", "trouble", "invalid", "denials", "repeats")))
+        counts = (7,) if self.has("near-misses") else (3, 4) if is_wide else (1, 1, 2, 3)
+        count = random.choice(counts if kind == "calls" else (0, 0, 2) if kind == "cut" else (0,))
+        mishaps = [it for it in get_args(Mishap) if it != "empty" or kind == "calls"]
+        goes_wrong = self.chance(0.8 if self.has("mishaps") else 0.03)
         return TurnScript(
             kind,
             tuple(map(self.call, range(count))),
-            (mishap,) * random.randint(1, 2) if goes_wrong else (),
+            (self.deal(f"mishaps of {kind}", mishaps),) * random.randint(1, 2) if goes_wrong else (),
             self.values.text(),
             not self.chance(0.15 if self.has("mishaps") else 0.02),
-            random.choice((0, 0, 1, 700)),
+            self.deal("numbers", (0, 0, 1, 700)),
         )
 
     def turns(self, count: int, *, is_cut_short: bool = False) -> list[TurnScript]:
@@ -142,16 +153,18 @@ class _Author:
             turns.append(self.turn("calls"))
             if any(it.result_size for it in turns[-1].calls) and self.chance(0.7):
                 turns.append(self.turn("read"))
-            if self.has("memory", 0.03):
+            if self.has("long") and self.chance(0.6):
+                turns.append(self.turn("read-on"))
+            if self.has("notes", 0.03):
                 turns += [self.turn("remember") for _ in range(self.random.randint(1, 3))]
                 turns.append(self.turn("recall"))
         if is_cut_short:
-            turns += map(self.turn, self.random.choices(list(_ENDINGS), list(_ENDINGS.values()))[0])
+            turns += map(self.turn, self.random.choice(_ENDINGS))
         return turns
 
     def loop(self) -> list[TurnScript]:
         """The same call again and again. A near loop has other results, or other arguments."""
-        call = CallScript("look", self.orders[0], self.padding or 300, is_stale=True)
+        call = CallScript("look", self.stem, self.padding or 300, is_stale=True)
         if self.has("loop"):
             return [TurnScript(calls=(call,))] * 9
         near = [evolve(call, order=call.order + str(it)) for it in range(5)]
@@ -161,22 +174,29 @@ class _Author:
         if self.has("workflow"):
             return []
         if self.has("delegates"):
-            turns = self.turns(self.random.randint(0, 1))
+            turns = self.turns(self.has("repeats") or (self.chance(0.5) and not self.has("deep")))
             turns.insert(self.random.choice((0, 0, len(turns))), self.turn("delegate"))
             return turns
+        if self.has("cut-twice"):
+            return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]
         if self.has("loop") or self.has("near-loop"):
             return self.loop()
-        count = 5 if self.has("tight") else self.random.randint(2, 3)
+        count = 7 if self.has("tight") else 3 if self.has("near-misses") else self.random.randint(2, 3)
         return self.turns(count, is_cut_short=self.has("cut", 0.1))
 
     def nodes(self) -> list[NodeScript]:
+        if self.has("deep"):
+            return [
+                NodeScript("a", turns=(self.turn("delegate"),)),
+                NodeScript("b", ("a",) * self.chance(0.5)),
+            ]
         names, nodes = "abcd"[: self.random.randint(2, 4)], []
         for at, name in enumerate(names if self.has("workflow") or self.has("delegates") else ""):
             turns = self.turns(self.random.choice((0, 1, 1, 2)), is_cut_short=self.chance(0.08))
             turns = [self.turn("delegate")] * self.chance(0.12) + turns
             after = {it for it in names[:at] if self.chance(0.45)}
             if self.has("failing-node"):
-                turns += map(self.turn, self.random.choice(list(_ENDINGS)[1:]) if name == "a" else ())
+                turns += map(self.turn, self.random.choice(_ENDINGS[1:]) if name == "a" else ())
                 after |= {"a"} if name == names[-1] else set()
             nodes.append(NodeScript(name, tuple(sorted(after)), tuple(turns)))
         return nodes
@@ -187,24 +207,29 @@ class _Author:
         return {"tokens": self.random.randint(250, 900)} if self.has("tokens", 0.05) else {}
 
     def runs(self) -> list[RunScript]:
-        stem, memory = "r" * self.values.padding(400) + self.values.name(), "notes" * self.has("memory")
+        stem, memory = "r" * self.values.padding(400) + self.values.name(), "notes" * self.has("notes")
         other = RunScript(f"{stem}A", memory and self.random.choice((memory, "Notes", "Notes")))
         return [RunScript(f"{stem}a", memory), *[other] * self.chance(0.8 if memory else 0.08)]
 
     def script(self) -> AgentScript:
-        random, nodes = self.random, self.nodes()
+        random, nodes, turns = self.random, self.nodes(), self.root()
+        innermost = self.turns(2 if self.has("deep") else random.randint(0, 1)) if nodes else []
+        if (
+            not nodes and not self.has("milestones") and self.chance(0.15)
+        ):  # All the same, but in a sub-agent.
+            nodes, turns = [NodeScript("a", turns=tuple(turns))], [TurnScript("delegate")]
         is_awaited = not self.has("called") and self.has("awaited", 0.15)
         return AgentScript(
             runs=tuple(self.runs()),
-            turns=tuple(self.root()),
+            turns=tuple(turns),
             nodes=tuple(nodes),
-            innermost=tuple(self.turns(random.randint(0, 1)) if nodes else ()),
+            innermost=tuple(innermost),
             is_a_workflow=self.has("workflow"),
             workers=1 + self.has("peers", 0.15),
             is_awaited=is_awaited,
             has_an_async_model=self.chance(0.5 if is_awaited else 0.1),
             operator_is_apart=self.chance(0.5),
-            parallel_calls=random.choice((1, 2, 8, 8)),
+            parallel_calls=random.choice((1, 2, 2, 8)),
             concurrency=random.choice((1, 2, 8)),
             max_turns=random.randint(1, 2) if self.has("few-turns", 0.04) else 25,
             max_context_tokens=TIGHT if self.has("long") and self.has("tight", 0.4) else ROOMY,
@@ -221,8 +246,8 @@ def draw_script(random: Random, values: Values, theme: Theme) -> AgentScript:
     tools = [call.tool for it in script.all_turns for call in it.calls if call.written in get_args(Valid)]
     calls, replies = len(tools) * 2 // 3 + 1, len(script.all_turns) + len(script.nodes) + 1
     writes = calls + replies + 2
-    reach: dict[Point, int] = {"calling": calls, "acted": calls, "model": replies, "waiting": 2 * calls}
-    reach |= {"writing": writes, "written": writes, "disk": 3 * writes, "read": writes}
+    reach: dict[Point, int] = {"calling": calls, "acted": calls, "model": replies, "answered": 2, "ended": 6}
+    reach |= {"writing": writes, "written": writes, "disk": 2 * writes, "sync": writes, "read": writes}
     weights = dict(_WEIGHTS)
     weights.update({"disconnect": 12, "end-loop": 8} if script.is_awaited else {"interrupt": 4})
     return evolve(script, **draw_setting(random, theme, Chances(weights, reach, tools, 4)))

@@ -1,20 +1,25 @@
 """What the models of an episode's agents will say, and what their tools will do."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
-from onceward.tooling.simulation.episode import Episode
+from onceward.tooling.simulation.episode import Episode, is_json
 from onceward.tooling.simulation.inside.work import Conduct
 
 ToolName = Literal[
-    "pay", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry", "soft", "take", "hold",
-    "book", "charge", "look", "watch", "added",
+    "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
+    "soft", "take", "hold", "book", "charge", "look", "watch", "added",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
 Invalid = Literal["broken", "missing", "unknown", "unknown-inside", "as-a-boolean", "as-a-string", "misnamed"]
 Mishap = Literal["error", "billed-error", "unbilled-error", "crash", "overflow", "empty"]
-TurnKind = Literal["calls", "answer", "cut", "fatal", "delegate", "read", "remember", "recall"]
+TurnKind = Literal["calls", "answer", "cut", "fatal", "delegate", "read", "read-on", "remember", "recall"]
+# Each of these differs from the next only just. The last two are the same.
+OPTIONS: tuple[dict[str, Any], ...] = (
+    *({}, {"dry_run": True}, {"lines": [1, 2]}, {"lines": [2, 1]}, {"lines": [2, 1, 1]}),
+    *({"tags": {"b": 2, "a": 1}}, {"tags": {"b": 1, "a": 2}}, {"tags": {"a": 2, "b": 1}}),
+)
 ROOMY, TIGHT = 128_000, 2_500  # Windows.
 
 
@@ -24,11 +29,12 @@ class CallScript:
     order: str = ""
     padding: int = 0  # Characters before `order`.
     cents: int = 1
-    has_options: bool = False
+    options: int = 0  # Which of `OPTIONS`.
     id: int = 0
     written: Literal[Valid, Invalid] = "plainly"
     attempts: tuple[Conduct, ...] = ()  # After these, it succeeds.
     result_size: int = 0
+    returns: str = field(default="", validator=is_json)  # If it is not a text.
     is_stale: bool = False  # Its result is always the same.
     is_denied: bool = False
 

@@ -1,0 +1,38 @@
+"""Starts a new interpreter with a fixed hash seed. It is small to fork, and the same for any caller."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+
+def interpreter(module: str, hash_seed: int, store: str | None) -> Connection:
+    """One for this process, which runs that module. It ends when its connection does."""
+    return _start(os.getpid(), module, hash_seed, store)[0]
+
+
+@cache
+def _start(caller: int, module: str, hash_seed: int, store: str | None) -> tuple[Connection, object]:
+    ours, its = Pipe()
+    environment = {"PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": os.pathsep.join(sys.path)}
+    with its:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, str(its.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[its.fileno()],
+            env=os.environ | environment | {"TMPDIR": tempfile.gettempdir()},
+            process_group=0,  # Ctrl-C is for its caller.
+        )
+    os.register_at_fork(after_in_child=ours.close)
+    ours.send(store)
+    return ours, process
+
+
+def connection_to_the_caller() -> Connection:
+    connection: Connection = Connection(int(sys.argv[1]))
+    os.register_at_fork(after_in_child=connection.close)
+    return connection

@@ -1,0 +1,4 @@
+from checker.conftest import onceward
+from stores.conftest import postgres
+
+__all__ = ["onceward", "postgres"]
