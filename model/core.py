@@ -8,6 +8,7 @@ Three small machines follow, which share nothing. They watch one revision, permi
 it, each chosen at will, so what holds of that one holds of all. Writers are not counted or even named: anyone
 may take any step, with any arguments, at any time. A step gives the next state, or None if it is refused.
 A crash between steps changes nothing. Fields under "History" are an onlooker's notes, and decide nothing.
+Limits on what may be spent are left to the full model.
 """
 
 from enum import Enum
@@ -109,7 +110,7 @@ def runs_once(it: Effect) -> bool:
     """EFFECT-1: An irreversible effect runs again only if its last run is said not to have happened.
 
     A person or a probe may rule so, or that run's own executor may report that it failed. A crash, a lost
-    race, a retry or word of an earlier run is never enough. This is no sixth rule, but what the five serve.
+    race, a retry or word of an earlier run is never enough. It is what the five rules are for.
     """
     return it.repeatable or it.runs <= it.watched_run or it.cleared
 
@@ -142,7 +143,7 @@ def fail(it: Effect, run: int) -> Effect | None:
 
 
 def rule_on(it: Effect, run: int, happened: bool, result: int) -> Effect | None:
-    """A person, or a probe that asks the outside world, says whether this run happened, however late."""
+    """A person, or a probe that asks the outside world, says whether a run that is in doubt happened."""
     if it.status is not Status.STARTED:
         return None
     if happened:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from onceward.model.promises import BOOK
 from onceward.tooling.specs import HEADLINES, SPECS
 
 RULES = [rule for spec in SPECS for rule in spec.book.rules]
@@ -16,13 +17,14 @@ def test_the_whole_check_passes(onceward):
     ran = onceward("check", "--json")
     report = ran.json
     assert (ran.status, report["verdict"]) == (0, "pass")
-    assert sum(it["states"] for it in report["explore"]["scopes"] if it["layer"] == "authority") >= 100_000
+    # Under symmetry, each of these stands for all that differ only in their writers' names.
+    assert sum(it["states"] for it in report["explore"]["scopes"] if it["layer"] == "authority") >= 40_000
+    assert report["simulate"]["episodes"] >= 100
     assert report["prove"]["confirmed"] >= 15
     assert report["prove"]["unconfirmed"] == 0
     assert report["fuzz"]["steps"] > 0
-    assert {rule for rule, it in report["rules"].items() if it["witnessed"]} == {
-        rule for spec in SPECS for rule in spec.book.rules
-    }
+    assert {rule for rule, it in report["rules"].items() if it["witnessed"]} == {*RULES, *BOOK.rules}
+    assert [rule for rule in RULES if not report["rules"][rule]["fuzz"]] == []
 
 
 def test_the_report_fits_one_screen_and_says_first_what_was_not_examined(onceward):

@@ -1,6 +1,7 @@
 """The lines of a report that say how many writers it covers, and what it says of progress."""
 
 from onceward.spec import progress
+from onceward.spec.plan import HARD_CASES
 from onceward.spec.report import Report
 
 
@@ -10,7 +11,7 @@ def extent(report: Report) -> list[str]:
 
 def _writers(report: Report) -> list[str]:
     counts = {it.spec.writers.count for it in report.plan.pairs if it.spec.writers} - {None}
-    scopes = dict.fromkeys(it.name for stage in ("explore", "fuzz") for it in report.stage(stage))
+    scopes = dict.fromkeys(it.name for stage in ("explore", "fuzz") for it in report.stage(stage) if it.name != HARD_CASES)
     return [f"writers  {count}, in the scopes {', '.join(scopes)}" for count in counts]
 
 

@@ -34,7 +34,7 @@ def show_report(
     elif verbose:
         _show_tables(display, report)
     else:
-        _show_rules(display, report, "in short", _leading(report, headlines or {}))
+        _show_rules(display, report, "says" if report.plan.rules else "in short", _leading(report, headlines or {}))
     if replay:
         display.say(f"Replay it with: {replay}\n")
     for line in [*_totals(report), *notes]:
@@ -50,7 +50,9 @@ def as_text(report: Report) -> str:
 def _leading(report: Report, headlines: Mapping[str, str]) -> dict[str, str]:
     """Where none of the headline rules was checked, the first few that were."""
     rules = {it.id: it for it in report.rules}
-    named = [] if report.plan.rules else [it for it in headlines if it in rules]
+    named = [it for it in headlines if it in rules]
+    if report.plan.rules:
+        return {it: rules[it].text for it in list(rules)[:MOST_RULES]}
     return {it: headlines.get(it) or _in_short(rules[it]) for it in named or list(rules)[:MOST_RULES]}
 
 

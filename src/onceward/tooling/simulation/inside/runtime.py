@@ -169,7 +169,7 @@ class Runtime:
         resume: Resume = self._exchange(Pause(number, point, runnable, asleep))
         self.now, self._skip = resume.now, resume.skip
         if resume.work:
-            self.spawn(threading.Thread(target=self._do, args=resume.work, daemon=False), resume.thread)
+            self.spawn(threading.Thread(target=self._do, args=resume.work, daemon=True), resume.thread)
         chosen = self._threads[resume.thread]
         chosen.faults = resume.faults
         if chosen.number != number:
