@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: check test lint bench pins
+.PHONY: check test lint bench pins compiled
 
-check: .venv/installed
+check: compiled
 	$(BIN)/onceward check
 
-test: lint
+test: lint compiled
 	$(BIN)/pytest -n 2
 
 lint: .venv/installed
@@ -21,6 +21,10 @@ pins: .venv/installed
 bench: .venv/installed
 	$(BIN)/pip install --quiet --group bench
 	for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
+
+# Both start many interpreters. Where Python is told to write no bytecode, each would compile the package.
+compiled: .venv/installed
+	$(BIN)/python -m compileall -q src model kernel contracts
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

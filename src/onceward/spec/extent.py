@@ -11,7 +11,9 @@ def extent(report: Report) -> list[str]:
 
 def _writers(report: Report) -> list[str]:
     counts = {it.spec.writers.count for it in report.plan.pairs if it.spec.writers} - {None}
-    scopes = dict.fromkeys(it.name for stage in ("explore", "fuzz") for it in report.stage(stage) if it.name != HARD_CASES)
+    scopes = dict.fromkeys(
+        it.name for stage in ("explore", "fuzz") for it in report.stage(stage) if it.name != HARD_CASES
+    )
     return [f"writers  {count}, in the scopes {', '.join(scopes)}" for count in counts]
 
 

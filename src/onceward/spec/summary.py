@@ -34,7 +34,9 @@ def show_report(
     elif verbose:
         _show_tables(display, report)
     else:
-        _show_rules(display, report, "says" if report.plan.rules else "in short", _leading(report, headlines or {}))
+        _show_rules(
+            display, report, "says" if report.plan.rules else "in short", _leading(report, headlines or {})
+        )
     if replay:
         display.say(f"Replay it with: {replay}\n")
     for line in [*_totals(report), *notes]:

@@ -117,7 +117,8 @@ def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, An
     faults: list[Fault] = []
     for kind, at in theme.faults:
         of = "" if at in _OF_NO_CALL else target
-        first = Fault(kind, at, 0 if faults else 1 if of else random.randint(1, chances.reach[at]), 10, of)
+        nth = 0 if faults else 1 if of or "early" in theme.features else random.randint(1, chances.reach[at])
+        first = Fault(kind, at, nth, 10, of)
         faults += _with_sequels(random, first, possible) if kind == "store-busy" else [first]
     # Each episode has only a few kinds, so that one of them comes several times.
     kinds = random.choices(possible, [chances.weights[it] for it in possible], k=random.randint(1, 3))

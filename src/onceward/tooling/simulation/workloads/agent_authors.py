@@ -44,6 +44,8 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "look"), (), ("long", "tight"), "SHOWN-2"),
     Theme(("pay", "ship"), (), ("long",), "SHOWN-3"),
     Theme(features=("notes",)),
+    Theme(features=("notes", "shared-notes")),
+    Theme(("pay", "pay", "added"), (("deploy", "model"),), ("wide", "early")),
     Theme(features=("loop",)),
     Theme(features=("near-loop",)),
     Theme(("pay", "hold"), (), ("tokens",), "COST-2"),
@@ -177,6 +179,8 @@ class _Author(Author):
             turns = self.turns(self.has("repeats") or (self.chance(0.5) and not self.has("deep")))
             turns.insert(self.random.choice((0, 0, len(turns))), self.turn("delegate"))
             return turns
+        if self.has("shared-notes"):
+            return [*(TurnScript("remember", number=it) for it in range(4)), TurnScript("recall")]
         if self.has("cut-twice"):
             return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]
         if self.has("loop") or self.has("near-loop"):
@@ -208,8 +212,8 @@ class _Author(Author):
 
     def runs(self) -> list[RunScript]:
         stem, memory = "r" * self.values.padding(400) + self.values.name(), "notes" * self.has("notes")
-        other = RunScript(f"{stem}A", memory and self.random.choice((memory, "Notes", "Notes")))
-        return [RunScript(f"{stem}a", memory), *[other] * self.chance(0.8 if memory else 0.08)]
+        other = RunScript(f"{stem}A", memory if self.has("shared-notes", 0.1) else memory.title())
+        return [RunScript(f"{stem}a", memory), *[other] * bool(memory or self.chance(0.08))]
 
     def script(self) -> AgentScript:
         random, nodes, turns = self.random, self.nodes(), self.root()

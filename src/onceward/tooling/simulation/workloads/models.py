@@ -103,7 +103,7 @@ class Models:
         elif script.kind == "read-on" and offered:
             turn.kind, sent = "read", [ToolCall(own_id, "read_result", self._read_on(turn, request))]
         elif script.kind == "remember" and "remember" in offered:
-            name, note = f"{run.id[-1]} {speaker.name} {script.number % 2}", self._unique("note")
+            name, note = f"{run.id[-1]} {speaker.name} {script.number}", self._unique("note")
             self._notes.append((speaker, name, note))
             sent = [ToolCall(own_id, "remember", {"name": name, "content": f"{note} is a fact"})]
         elif script.kind == "recall" and "memory" in offered:
