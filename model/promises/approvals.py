@@ -62,7 +62,8 @@ def siblings_wait(ledger: Ledger) -> Breaches:
     for look in (it for run in ledger.runs for it in run.looks):
         listed = [call for call, _ in look.calls]
         for turn in {call.turn for call, state in look.calls if state == "waiting" and call.turn}:
-            for call in turn.calls if not any(it.answers for it in turn.calls) else ():
+            is_answered = any(it.given < look.job.ended for call in turn.calls for it in call.answers)
+            for call in () if is_answered else turn.calls:
                 if call.is_valid and call not in listed:
                     yield look.job.ended, f"{call.name} waited behind an approval, and was not listed"
 

@@ -7,6 +7,7 @@ import attrs
 from msgspec import Struct
 
 from onceward import kernel
+from onceward.kernel.sizes import Sizes
 
 MODULES = [import_module(found.name) for found in pkgutil.walk_packages(kernel.__path__, "onceward.kernel.")]
 
@@ -23,6 +24,7 @@ def test_every_value_is_frozen_since_forks_and_stored_answers_share_it():
         for module in MODULES
         for value in vars(module).values()
         if isinstance(value, type) and value.__module__ == module.__name__
+        if value is not Sizes  # It is a setting of the process.
     ]
     structs = [kind for kind in classes if issubclass(kind, Struct)]
     assert structs

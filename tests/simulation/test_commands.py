@@ -85,7 +85,7 @@ def test_a_simulation_with_no_time_is_no_pass(onceward):
     ("arguments", "problem"),
     [
         (("simulate", "--store=memory://"), "processes can share"),
-        (("simulate", "--store=nonsense"), "URL"),
+        (("simulate", "--store=nonsense"), "invalid-store-url"),
         (("simulate", "--scope=racers"), "choose from"),
         (("check", "--model-only", "--store=sqlite:///s.db"), "only the simulation"),
     ],

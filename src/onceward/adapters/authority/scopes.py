@@ -479,13 +479,15 @@ CLAIMS = Scope(
 HEADLINE_RACES = (RACERS, COPIES, TAKEOVERS, OVERRULED, CLAIMS)
 
 # Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
+_LATE_AND_REPEATED = (_late("late-keyed", _k, Report("done", value="other")), _late("late-probed", _probed))
+
 SCOPES = (
-    *(PERMITS, MIDWAY, LATE, RULINGS, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS),
+    *(PERMITS, LATE, MIDWAY, RULINGS, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS),
     *(LIFECYCLE, EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
-    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, THREE_RACERS, *HEADLINE_RACES),
-    _late("late-keyed", _k, Report("done", value="other")),
-    _late("late-probed", _probed),
+    *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, *HEADLINE_RACES),
+    # A late report where its writer has not crashed as well. `explore` goes on to that.
+    *(evolve(it, name=f"{it.name}-alive", fault_actions=(Disconnect,)) for it in _LATE_AND_REPEATED),
     *(TOGETHER, PROBES, STARTER),
 )
 
@@ -495,7 +497,11 @@ def _wider(scope: Scope) -> Scope:
     return evolve(scope, name=f"{scope.name}-3", menus=scope.menus.put("C", scope.menus["A"]))
 
 
-DEEP_SCOPES = tuple(map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)))
+DEEP_SCOPES = (
+    THREE_RACERS,
+    *_LATE_AND_REPEATED,
+    *map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)),
+)
 
 WRITER_NAMES = tuple(ascii_uppercase)
 

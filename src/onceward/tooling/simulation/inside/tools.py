@@ -131,13 +131,13 @@ def _retried(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _softened(function: Callable[..., Any]) -> Callable[..., Any]:
-    """It takes a time-out for a failure."""
+    """It takes a time-out, or a lost connection, for a failure."""
 
     @wraps(function)
     def softly(*arguments: Any, **named: Any) -> Any:
         try:
             return function(*arguments, **named)
-        except TimeoutError:
+        except OSError:
             raise ToolError("It timed out.") from None
 
     return softly

@@ -18,6 +18,13 @@ Conduct = Literal[
 ]
 
 
+class _Overdue(TimeoutError):
+    """As a client library has."""
+
+
+_NO_ANSWERS = (TimeoutError, BrokenPipeError, _Overdue)
+
+
 class Part(NamedTuple):
     """What one attempt is to do."""
 
@@ -52,7 +59,9 @@ def act(part: Part) -> None:
         RUNTIME.ask("acted", part.number)
     RUNTIME.pause("acted")
     if part.conduct in ("raise", "act-and-raise", "exit"):
-        raise (SystemExit if part.conduct == "exit" else TimeoutError)(f"no answer from user:{SECRET}@bank")
+        raise (SystemExit if part.conduct == "exit" else _NO_ANSWERS[part.number % len(_NO_ANSWERS)])(
+            f"no answer from user:{SECRET}@bank"
+        )
 
 
 def probe(answer: object) -> object:

@@ -29,7 +29,7 @@ _GATED = ("refund", "wire", "transfer", "restock")
 _DEPLOYED = ("pay", "refund", "wire", "charge", "added")  # Those that a deploy changes.
 _KILL: tuple[Kind, Point] = ("kill", "acted")
 OF_AGENTS: tuple[Theme, ...] = (
-    Theme(("pay", "hold", "take"), (_KILL,), ("repeats",), "ONCE-1"),
+    Theme(("pay", "pay", "pay", "take"), (_KILL,), ("repeats",), "ONCE-1"),
     Theme(("pay", "send_message", "hold"), (), ("trouble",), "SHOWN-1"),
     Theme(("charge",), (_KILL,), ("trouble",), "ONCE-3"),
     Theme(("book",), (("kill", "calling"), _KILL), ("trouble",)),
@@ -40,7 +40,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("refund", "wire", "pay", "look"), (), ("denials",), "ASK-2"),
     Theme(_GATED, (_KILL,), ("repeats",), "ASK-1"),
     Theme(_DEPLOYED, (("deploy", "answered"),), ("wide",)),
-    Theme(("pay", "refund", "charge"), (("deploy", "acted"),), ("repeats", "tokens")),
+    Theme(("pay", "pay", "hold", "charge"), (("deploy", "acted"),), ("repeats", "tokens")),
     Theme(("pay", "look"), (), ("long", "tight"), "SHOWN-2"),
     Theme(("pay", "ship"), (), ("long",), "SHOWN-3"),
     Theme(features=("notes",)),
@@ -50,6 +50,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(features=("near-loop",)),
     Theme(("pay", "hold"), (), ("tokens",), "COST-2"),
     Theme(("pay", "look"), (), ("one-at-a-time", "wide")),
+    Theme(("look", "take"), (("deploy", "model"),), ("one-at-a-time", "wide", "early")),
     Theme((), (("kill", "model"),), ("mishaps", "damage", "sqlite"), "LOG-4"),
     Theme((), (("kill", "written"),), ("mishaps", "cut", "damage", "file")),
     Theme(("pay", "charge", "book"), (("cancel", "calling"), _KILL), (), "DOUBT-2"),
@@ -66,7 +67,7 @@ OF_AGENTS: tuple[Theme, ...] = (
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
-    Theme(("pay", "book", "post"), (_KILL,), ("workflow", "repeats")),
+    Theme(("pay", "book", "post"), (_KILL,), ("workflow", "repeats", "join")),
     Theme(("pay",), (), ("workflow", "tokens")),
     Theme(("pay", "post"), (), ("delegates", "repeats")),
     Theme(("pay", "refund"), (), ("delegates", "few-turns")),
@@ -194,11 +195,11 @@ class _Author(Author):
                 NodeScript("a", turns=(self.turn("delegate"),)),
                 NodeScript("b", ("a",) * self.chance(0.5)),
             ]
-        names, nodes = "abcd"[: self.random.randint(2, 4)], []
+        names, nodes = "abcd"[: self.random.randint(2 + self.has("join"), 4)], []
         for at, name in enumerate(names if self.has("workflow") or self.has("delegates") else ""):
             turns = self.turns(self.random.choice((0, 1, 1, 2)), is_cut_short=self.chance(0.08))
             turns = [self.turn("delegate")] * self.chance(0.12) + turns
-            after = {it for it in names[:at] if self.chance(0.45)}
+            after = {it for it in names[:at] if self.chance(0.45) or (self.has("join") and name == names[-1])}
             if self.has("failing-node"):
                 turns += map(self.turn, self.random.choice(_ENDINGS[1:]) if name == "a" else ())
                 after |= {"a"} if name == names[-1] else set()
@@ -213,7 +214,10 @@ class _Author(Author):
     def runs(self) -> list[RunScript]:
         stem, memory = "r" * self.values.padding(400) + self.values.name(), "notes" * self.has("notes")
         other = RunScript(f"{stem}A", memory if self.has("shared-notes", 0.1) else memory.title())
-        return [RunScript(f"{stem}a", memory), *[other] * bool(memory or self.chance(0.08))]
+        return [
+            RunScript(f"{stem}a", memory),
+            *[other] * bool(memory or (self.chance(0.1) and not self.theme.faults)),
+        ]
 
     def script(self) -> AgentScript:
         random, nodes, turns = self.random, self.nodes(), self.root()

@@ -1,0 +1,8 @@
+title: Counterexample to EXEC-1
+simulate: subjects
+seed: 1844452064
+store: file
+batches:
+- {effects: [id: E0]}
+callers:
+- 1

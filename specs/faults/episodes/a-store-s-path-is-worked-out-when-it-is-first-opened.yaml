@@ -1,0 +1,5 @@
+title: Counterexample to FINISH-2
+simulate: agents
+seed: 3641769067
+runs:
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
