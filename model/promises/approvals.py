@@ -60,7 +60,7 @@ def siblings_wait(ledger: Ledger) -> Breaches:
                 ):
                     yield it.entered, f"{call.name} ran, though another call of its reply was denied"
     for look in (it for run in ledger.runs for it in run.looks):
-        listed = [call for call, _ in look.calls]
+        listed = [call for call, _ in look.calls] + look.alike
         for turn in {call.turn for call, state in look.calls if state == "waiting" and call.turn}:
             is_answered = any(it.given < look.job.ended for call in turn.calls for it in call.answers)
             for call in () if is_answered else turn.calls:

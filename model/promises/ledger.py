@@ -170,6 +170,7 @@ class Look:
     outputs: Mapping[str, str] = Factory(dict)
     unmetered: int = 0
     is_a_workers: bool = False
+    alike: list[Call] = Factory(list)  # One of these was listed, under an id that they share.
 
 
 @define(eq=False)

@@ -105,10 +105,11 @@ class Models:
         elif script.kind == "remember" and "remember" in offered:
             name, note = f"{run.id[-1]} {speaker.name} {script.number}", self._unique("note")
             self._notes.append((speaker, name, note))
-            sent = [ToolCall(own_id, "remember", {"name": name, "content": f"{note} is a fact"})]
+            content = f"{note} is a fact {_own_word(speaker)}"
+            sent = [ToolCall(own_id, "remember", {"name": name, "content": content})]
         elif script.kind == "recall" and "memory" in offered:
             self._recall(turn)
-            sent = [ToolCall(own_id, "memory", {"query": "Fact", "top_k": 50})]
+            sent = [ToolCall(own_id, "memory", {"query": f"Fact {_own_word(speaker)}", "top_k": 50})]
         elif script.kind in ("calls", "cut"):
             sent = [self._call(turn, it, offered, moment) for it in script.calls]
         if script.kind == "cut" and turn.calls:
@@ -188,6 +189,11 @@ class Models:
         for who, _, note in self._notes:
             is_foreign = who.run.settings["memory"] != run.settings["memory"]
             turn.must_hide += [note] * (is_foreign or (who is speaker and note not in turn.must_show))
+
+
+def _own_word(speaker: Conversation) -> str:
+    """A search gives five notes at most. This word ranks the speaker's own above those of other runs."""
+    return "by" + re.findall(r"\d+", speaker.turns[0].text)[0]
 
 
 def _node(child: Conversation) -> dict[str, Any]:

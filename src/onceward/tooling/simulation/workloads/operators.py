@@ -43,18 +43,20 @@ class Operator:
 
     def note(self, job: Job, *, is_a_workers: bool = False) -> list[tuple[Call | None, CallStatus]]:
         """Enters an outcome in the ledger. Leaves out a call that could be either of two."""
-        run, outcome, found = job.run, job.result, []
+        run, outcome, found, alike = job.run, job.result, [], []
         assert run is not None
         for status in outcome.calls:
             named = calls_with_id(run, status.call_id)
             fitting = [it for it in named if it.turn and _was_open(it.turn.after, job)] or named[:1]
             if len(fitting) < 2:
                 found.append((next(iter(fitting), None), status))
+            else:
+                alike += fitting
         calls = [(call, status.state) for call, status in found if call]
         for call in (it for it, state in calls if state == "completed"):
             call.seen_finished = min(call.seen_finished, job.ended)
         figures = outcome.used, outcome.code, outcome.text, outcome.outputs, outcome.unmetered
-        run.looks.append(Look(job, outcome.state, calls, *figures, is_a_workers=is_a_workers))
+        run.looks.append(Look(job, outcome.state, calls, *figures, is_a_workers=is_a_workers, alike=alike))
         return found
 
     def look(self, run: Run, who: str = "") -> Actor:
