@@ -193,7 +193,7 @@ class Models:
 
 def _own_word(speaker: Conversation) -> str:
     """A search gives five notes at most. This word ranks the speaker's own above those of other runs."""
-    return "by" + re.findall(r"\d+", speaker.turns[0].text)[0]
+    return "by" + speaker.turns[0].text.partition(">")[0].split()[-1]
 
 
 def _node(child: Conversation) -> dict[str, Any]:
