@@ -56,7 +56,7 @@ def with_every_name_changed(source):
     """And with no comment or docstring."""
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        if isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str):
             node.value.value = "Reworded."
         for field in NAMING_FIELDS:
             if isinstance(value := getattr(node, field, None), str) and value not in vars(builtins):
