@@ -14,11 +14,15 @@ from onceward.tooling.specs import SPECS
     ids=lambda it: f"{it.number} {it.title}",
 )
 def test_a_fault_in_the_product_is_caught(fault):
-    layers = [f"--layer={it.name}" for it in SPECS if fault.rule in it.book.rules]
-    finding = try_mutant(fault, ["--jobs=1", *layers])
+    specs = [it for it in SPECS if fault.rule in it.book.rules]
+    options = ["--jobs=1", *(f"--layer={it.name}" for it in specs)]
+    finding = try_mutant(fault, options)
     assert (finding.status, finding.note) == ("caught", "")
     # A sampled history may first show another effect of it. An exploration always takes the same way.
-    assert fault.rule in finding.rules or finding.stage != "explore"
+    if finding.stage == "explore" and fault.rule not in finding.rules:
+        # It breaks two rules, and the first scope to see it shows the other.
+        scopes = [f"--scope={it.name}" for spec in specs for it in spec.scopes]
+        assert any(fault.rule in try_mutant(fault, [*options, it]).rules for it in scopes)
 
 
 # tests/checker/test_core.py plants the core's faults, without a process for each.
