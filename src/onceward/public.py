@@ -6,6 +6,7 @@ from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.results import NotStored, Result
 from onceward.kernel.authority.views import Offer
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
+from onceward.runner.functions import ToolContext, ToolError
 from onceward.runner.kernel import Kernel
 from onceward.runner.status import Status
 
@@ -25,4 +26,6 @@ __all__ = [
     "Result",
     "Status",
     "StoreError",
+    "ToolContext",
+    "ToolError",
 ]

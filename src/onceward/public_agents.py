@@ -7,7 +7,7 @@ from onceward.agent.operating.history import Event
 from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.agent.providers import AnthropicModel, OpenAIModel
 from onceward.agent.runs import Runs
-from onceward.agent.tools.tool import Tool, ToolContext, ToolError, tool
+from onceward.agent.tools.tool import Tool, tool
 
 __all__ = [
     "Agent",
@@ -26,8 +26,6 @@ __all__ = [
     "Runs",
     "Tool",
     "ToolCall",
-    "ToolContext",
-    "ToolError",
     "ToolSpec",
     "Workflow",
     "tool",

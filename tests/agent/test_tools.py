@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 from onceward import InvalidInput
 from onceward.agent.tools.results import result_text
-from onceward.agent.tools.tool import ToolContext, ToolError, tool
+from onceward.agent.tools.tool import tool
+from onceward.runner.functions import ToolContext, ToolError
 
 
 class Address(BaseModel):

@@ -14,7 +14,7 @@ from onceward.agent.hosts import approvals, calls, children, context, memories, 
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
 from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
-from onceward.agent.log.transaction import ROOT, SUBJECT, RunTransaction, child_id
+from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.operating import status
 from onceward.agent.outcomes import Outcome
 from onceward.kernel.authority import inputs
@@ -24,6 +24,7 @@ from onceward.kernel.authority.state import Refusal
 from onceward.kernel.driver.wire import steps
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner import stepping
+from onceward.runner.transaction import SUBJECT
 
 HOSTS: dict[type, Callable[[Pending], None]] = {
     steps.CallProvider: replies.host,

@@ -20,12 +20,13 @@ from onceward.agent.outcomes import Outcome
 from onceward.agent.runs import Runs
 from onceward.agent.session import PEER_AT_WORK, Session
 from onceward.agent.spans import logger
-from onceward.agent.tools.tool import Tool, ToolContext, ToolError
+from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.reports import Report
 from onceward.kernel.errors import Refused
 from onceward.model.agent import machine
 from onceward.model.agent.state import Answer, Result, Run, Scope, script
 from onceward.model.authority.values import Table
+from onceward.runner.functions import ToolContext, ToolError
 from onceward.spec.reading import whole
 from onceward.stores.backend import Backend
 from onceward.stores.memory import MemoryBackend

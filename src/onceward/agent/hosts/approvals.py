@@ -9,9 +9,10 @@ from onceward.agent.log import batches
 from onceward.agent.log.notes import Answer, CallRef, Question
 from onceward.agent.log.transaction import insist
 from onceward.agent.log.wrapping import in_order, keeping_order, newest_first, problem_of
-from onceward.agent.tools.tool import Tool, ToolError
+from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.driver.wire import outcomes, work
+from onceward.runner.functions import ToolError
 
 DENIED = "Denied: it was not approved."
 AFTER_A_DENIAL = "Not run, since another call of this reply was denied. Call it again if it is still right."

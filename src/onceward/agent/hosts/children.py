@@ -7,7 +7,7 @@ from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
 from onceward.agent.log.notes import CallRef, Outputs
-from onceward.agent.log.transaction import ROOT, SUBJECT, RunTransaction, child_id, insist
+from onceward.agent.log.transaction import ROOT, RunTransaction, child_id, insist
 from onceward.agent.outcomes import ending, outputs_key, rows_of
 from onceward.kernel.driver import Fault, OperationState
 from onceward.kernel.driver.task_table import attempt_of, number_of
@@ -21,6 +21,7 @@ from onceward.kernel.driver.wire.envelope import (
     StartOperation,
 )
 from onceward.kernel.driver.wire.events import ChildCompleted, ChildResult
+from onceward.runner.transaction import SUBJECT
 
 _MAX_TOLD = 300  # Characters, of each call's arguments and of its result.
 _MAX_CALLS_TOLD = 1000

@@ -15,7 +15,7 @@ from onceward.agent.log.notes import CallRef
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.spans import logger, span
 from onceward.agent.tools.results import finish, result_text
-from onceward.agent.tools.tool import Tool, ToolContext, ToolError
+from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.reports import (
     Call,
@@ -26,6 +26,7 @@ from onceward.kernel.authority.reports import (
     report_of,
     report_of_exception,
 )
+from onceward.runner.functions import ToolContext, ToolError
 
 RETRY_PAUSES = (0.1, 0.5, 2.0)  # Seconds before each further attempt at a keyed call.
 

@@ -11,10 +11,10 @@ from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
 from onceward.agent.log.wrapping import newest_first
 from onceward.agent.models import ToolSpec
-from onceward.agent.tools.tool import ToolError
 from onceward.kernel.driver.context.memory import BYTES_PER_TOKEN, tokens_of
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.wire.work import Turn
+from onceward.runner.functions import ToolError
 
 READ_RESULT = "read_result"
 SPEC = ToolSpec(

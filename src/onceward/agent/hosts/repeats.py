@@ -6,7 +6,8 @@ from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
 from onceward.agent.log.notes import Answer, CallRef, Precedents
 from onceward.agent.log.transaction import RunTransaction
-from onceward.agent.tools.tool import Tool, ToolError
+from onceward.agent.tools.tool import Tool
+from onceward.runner.functions import ToolError
 
 ALREADY_RAN = "Not run again: this same call has already run. Its result was:\n"
 

@@ -11,8 +11,8 @@ from onceward.agent.hosts import paging, prompts
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log.wrapping import START_WORKFLOW, for_the_driver, refused
 from onceward.agent.spans import logger
-from onceward.agent.tools.tool import ToolError
 from onceward.kernel.driver.wire.work import Task, ToolCall
+from onceward.runner.functions import ToolError
 
 _USABLE_ID = re.compile(r"[!-~]{1,200}")
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from onceward.kernel.authority.state import Stored
 
-NOTES = "notes"
 UNMETERED = "unmetered"  # A log of its own, so that its length is their number.
 ASIDES_PREFIX = "asides/"  # Likewise, for each operation.
 TERMS_KEY = "terms"

@@ -1,33 +1,20 @@
 """One run's records: its authority subject, its driver operations and its notes, written together."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
-import msgspec
-
-from onceward.agent.log.notes import NOTES, Note
-from onceward.kernel.authority import journal
-from onceward.kernel.authority.draft import Draft
-from onceward.kernel.authority.requests import Operation
-from onceward.kernel.authority.state import Entry, Subject
-from onceward.kernel.authority.steps import Attempt, AttemptStep
+from onceward.kernel.authority.state import Entry
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver import Envelope, Fault, OperationState, Rejected, normalize
 from onceward.kernel.driver.wire.envelope import Input, ResolveEffect
 from onceward.kernel.driver.wire.outcomes import EffectResult, EffectSucceeded
 from onceward.kernel.driver.wire.steps import PublishedEffect
-from onceward.runner import stepping
-from onceward.stores.authority import AuthorityStore, now_ms
+from onceward.runner.transaction import Transaction
+from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend
-from onceward.stores.bundles import RUN_PREFIX, BundledLogs
+from onceward.stores.bundles import RUN_PREFIX
 from onceward.stores.operations import StoredOperation
 
-SUBJECT = "run"
 ROOT = "main"
-
-Value = TypeVar("Value")
-Kind = TypeVar("Kind", bound=Note)
 
 
 def child_id(parent: str, number: int) -> str:
@@ -40,50 +27,18 @@ def effect_id(published: PublishedEffect, label: str) -> str:
     return f"{operation}:{step}:{label}"
 
 
-class RunTransaction:
-    """For one thread. Whatever is done to it is durable only once `transact` returns."""
-
+class RunTransaction(Transaction):
     def __init__(self, backend: Backend, run_id: str):
-        self.backend, self.run_id = backend, run_id
-        self.reopen()
-
-    def reopen(self) -> None:
-        """After an exception, what is held in memory cannot be trusted."""
-        self.logs = BundledLogs(self.backend, RUN_PREFIX + self.run_id)
-        self._forget()
-
-    def transact(self, decide: Callable[[], Value]) -> Value:
-        """Decide, and write it all at once (RUN-5). A loser decides again, holding the others off."""
-        value = decide()
-        while not self.logs.commit():
-            with self.backend.turn(self.logs.log):
-                self.logs.catch_up()
-                self._forget()
-                value = decide()
-                if self.logs.commit():
-                    break
-        return value
+        self.run_id = run_id
+        super().__init__(backend, RUN_PREFIX + run_id)
 
     def _forget(self) -> None:
-        self.authority = AuthorityStore(self.logs)
+        super()._forget()
         self._operations: dict[str, StoredOperation] = {}
         self.settled: dict[str, Entry] = {}  # Saves looking a finished effect up again.
 
-    @property
-    def subject(self) -> Subject:
-        return self.authority.last_seen(SUBJECT)
-
-    def draft(self) -> Draft:
-        """The subject with the tickets of dead owners ended."""
-        return journal.open_draft(self.authority.snapshot(SUBJECT))
-
     def entry(self, effect: str) -> Entry | None:
-        return self.settled.get(effect) or self.authority.find_entries(self.subject, [effect]).get(effect)
-
-    def begin(self, operation: Operation, owner: str = "") -> AttemptStep:
-        """Permit, preflight, and then claim or commit. Raises `Refused`."""
-        permit = stepping.issue(self.authority, SUBJECT, operation, os.urandom(8).hex())
-        return stepping.take_step(self.authority, Attempt(operation, permit, operation.effects), owner)
+        return self.settled.get(effect) or super().entry(effect)
 
     def state(self, operation_id: str) -> OperationState:
         return self._operation(operation_id).transaction.state
@@ -118,13 +73,6 @@ class RunTransaction:
 
     def drop(self, operation_id: str) -> None:
         self._operations.pop(operation_id, None)
-
-    def note(self, note: Note, keys: Sequence[str] = (), log: str = NOTES) -> None:
-        self.logs.append(log, self.logs.length(log), canonical(note), keys)
-
-    def noted(self, key: str, kind: type[Kind]) -> Kind | None:
-        data = self.logs.find(NOTES, key, self.logs.length(NOTES))
-        return None if data is None else msgspec.json.decode(data, type=kind)
 
     def _operation(self, operation_id: str) -> StoredOperation:
         if operation_id not in self._operations:

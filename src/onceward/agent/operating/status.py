@@ -9,7 +9,7 @@ from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
 from onceward.agent.log import batches
 from onceward.agent.log.claims import MODEL_CALL
-from onceward.agent.log.notes import NOTES, UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
+from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.outcomes import CallState, CallStatus, Outcome, State, ending, rows_of
@@ -18,6 +18,7 @@ from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire.steps import RequestApproval
+from onceward.runner.transaction import NOTES
 
 INTERRUPTED_KEY = "interrupted"
 _BLOCKED_KEY = "blocked"

@@ -24,6 +24,7 @@ from typing import Any, NoReturn, Protocol
 from attrs import define
 
 from onceward.agent.tools import wrappers
+from onceward.runner.functions import ToolError
 from onceward.runner.lazy import replace_lazy, row_count
 
 Scope = Callable[[], AbstractContextManager[None]]
@@ -41,13 +42,6 @@ class Watched(Protocol):
     def effect_class(self) -> str: ...
     @property
     def function(self) -> Callable[..., Any]: ...
-
-
-class ToolError(Exception):
-    """The tool certainly failed and changed nothing. The model is shown the message, and the run goes on.
-
-    Any other exception leaves an irreversible effect in doubt, and the run waits for a person.
-    """
 
 
 class UnapprovedCall(Exception):

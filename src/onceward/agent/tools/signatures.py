@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -19,10 +18,8 @@ from onceward.agent.tools import defaults, docstrings, wrappers
 from onceward.agent.tools.meanings import meaning
 from onceward.agent.tools.shapes import MISSING, UNKNOWN, Problem, Reading, Shape, allows_extras, is_offered
 from onceward.kernel.errors import InvalidInput
+from onceward.runner.functions import SECRET_NAME
 
-_SECRET = re.compile(
-    r"(?i)(^|_)((api|access|private|secret)_?key|token|secret|passw(or)?d|credentials?|dsn)$"
-)
 MAX_PROBLEMS_SHOWN = 8
 # It is `Shape` that is strict: a refund of `true` cents is a mistake to send back, not a value to convert.
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -221,7 +218,7 @@ def _field(parameter: inspect.Parameter) -> Any:
     hint, default = Annotated[parameter.annotation, named], parameter.default
     if default is parameter.empty:
         return hint
-    if isinstance(default, str) and default and _SECRET.search(parameter.name):
+    if isinstance(default, str) and default and SECRET_NAME.search(parameter.name):
         return hint, Field(default_factory=defaults.Secret(default))
     is_plain = isinstance(default, FieldInfo) or type(default) in (str, int, float, bool, type(None))
     return hint, default if is_plain else Field(default_factory=defaults.Constant(default))

@@ -9,37 +9,18 @@ from itertools import takewhile
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
-from attrs import define, field
-
 from onceward.agent.tools import entries, wrappers
-from onceward.agent.tools.entries import ToolError as ToolError
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import parse_amounts
-from onceward.kernel.authority.requests import EFFECT_CLASSES
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
+from onceward.runner.functions import ToolContext, ToolError, checked_class
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Value = TypeVar("Value")
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every provider accepts.
-
-
-@define
-class ToolContext:
-    """A tool that has a parameter of this type is given one. The model never sees that parameter."""
-
-    idempotency_key: str  # The same on every attempt at this call, and on no other call in the store.
-    run_id: str = ""
-    call_id: str = ""
-    usage: dict[str, float] = field(factory=dict)
-
-    def report_usage(self, **amounts: float) -> None:
-        """Add to what this call is charged, whether it then returns or raises."""
-        parse_amounts("usage", amounts)
-        for name, amount in amounts.items():
-            self.usage[name] = self.usage.get(name, 0) + amount
 
 
 class Options(TypedDict, total=False):
@@ -106,7 +87,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
         self.reserve = dict(inputs.mapping("reserve", options.get("reserve", {})))
         parse_amounts("reserve", self.reserve)
         self.probe = options.get("probe")
-        self.effect_class = _checked_class(options.get("effect_class"), self.probe)
+        self.effect_class = checked_class(options.get("effect_class"), self.probe)
 
     def _refuse_hidden(self, held: Iterable[object]) -> None:
         for it in held:
@@ -223,13 +204,3 @@ def _checked_name(name: object) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         inputs.reject("a tool's name", "1 to 64 letters, digits, `_` or `-` (set it with name=)", name)
     return name
-
-
-def _checked_class(stated: object, probe: object) -> EffectClass:
-    if probe is not None and not callable(probe):
-        inputs.reject("probe", "a function", probe)
-    default = "irreversible" if probe is None else "probeable"
-    chosen: EffectClass = inputs.one_of("effect_class", default if stated is None else stated, EFFECT_CLASSES)
-    if (chosen == "probeable") != (probe is not None):
-        raise InvalidInput("invalid-argument", 'effect_class="probeable" and probe= need each other')
-    return chosen

@@ -7,8 +7,9 @@ from attrs import Factory, define, evolve, frozen
 
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
-from onceward.agent.log.notes import ASIDES_PREFIX, NOTES, UNMETERED
+from onceward.agent.log.notes import ASIDES_PREFIX, UNMETERED
 from onceward.kernel.errors import Refused, StoreError
+from onceward.runner.transaction import NOTES
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend

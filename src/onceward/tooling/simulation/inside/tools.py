@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from onceward.agent.tools.tool import Tool, ToolContext, ToolError, tool
+from onceward.agent.tools.tool import Tool, tool
 from onceward.model.promises.ledger import SECRET
+from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 

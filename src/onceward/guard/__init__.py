@@ -1,0 +1,1 @@
+"""`Guard`: any function, at most once for each key."""

@@ -1,0 +1,1 @@
+"""`Guard` inside other frameworks. Each needs the extra of its name."""
