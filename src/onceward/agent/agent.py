@@ -15,6 +15,7 @@ from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import START_WORKFLOW
 from onceward.agent.models import Model
+from onceward.agent.options import RunOptions, checked_options
 from onceward.agent.outcomes import Outcome
 from onceward.agent.providers import resolve_model
 from onceward.agent.runs import Runs, open_store
@@ -53,13 +54,29 @@ class Runnable:
         self._backend: Backend | None = None
         self._opening = threading.Lock()
 
-    def run(self, prompt: str | None = None, *, run_id: str | None = None) -> Outcome:
+    def run(
+        self,
+        prompt: str | None = None,
+        *,
+        run_id: str | None = None,
+        thread: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        deps: object = None,
+    ) -> Outcome:
         """Start the run, or resume it, or return how it ended. A `run_id` alone never starts one."""
-        return self._run(prompt, run_id, Waiter())
+        return self._run(prompt, run_id, checked_options(thread, metadata, deps), Waiter())
 
-    async def arun(self, prompt: str | None = None, *, run_id: str | None = None) -> Outcome:
+    async def arun(
+        self,
+        prompt: str | None = None,
+        *,
+        run_id: str | None = None,
+        thread: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        deps: object = None,
+    ) -> Outcome:
         """`run`, without blocking the event loop. Async tools and models run on the caller's loop."""
-        return await in_a_thread(partial(self._run, prompt, run_id))
+        return await in_a_thread(partial(self._run, prompt, run_id, checked_options(thread, metadata, deps)))
 
     @property
     def runs(self) -> Runs:
@@ -77,13 +94,15 @@ class Runnable:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.close()
 
-    def _run(self, prompt: str | None, run_id: str | None, waiter: Waiter) -> Outcome:
+    def _run(self, prompt: str | None, run_id: str | None, options: RunOptions, waiter: Waiter) -> Outcome:
         if prompt is None and run_id is None and self.definition.nodes:
             prompt = ""  # A workflow's nodes have goals of their own.
         prompt = None if prompt is None else _text("the prompt", prompt)
         run_id = f"run-{os.urandom(6).hex()}" if run_id is None else inputs.identifier("run_id", run_id)
         with span("run", run_id=run_id) as attributes:
-            session = Session(RunTransaction(self._store(), run_id), self.definition, prompt, self.limits)
+            session = Session(
+                RunTransaction(self._store(), run_id), self.definition, prompt, self.limits, options
+            )
             outcome = Worker(session, waiter, self._patience).run()
             attributes.update(state=outcome.state, code=outcome.code, tokens=outcome.used["tokens"])
         if outcome.code == MISMATCH:

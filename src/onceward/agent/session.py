@@ -16,6 +16,7 @@ from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.operating import status
+from onceward.agent.options import NO_OPTIONS, RunOptions
 from onceward.agent.outcomes import Outcome
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import DIMENSIONS
@@ -58,9 +59,14 @@ class Session:
     """One worker's turn at one run. While a peer has a call under way, it starts none."""
 
     def __init__(
-        self, run: RunTransaction, definition: Definition, prompt: str | None, limits: Mapping[str, float]
+        self,
+        run: RunTransaction,
+        definition: Definition,
+        prompt: str | None,
+        limits: Mapping[str, float],
+        options: RunOptions = NO_OPTIONS,
     ):
-        self.run = run
+        self.run, self.options = run, options
         self.owner = ""
         self._definition, self._prompt, self._limits = definition, prompt, limits
         self._terms: RunConfig | None = None
@@ -132,7 +138,15 @@ class Session:
             before = state
             for published in state.head.pending:
                 pending = Pending(
-                    claims, nonce, self._definition, path, definition, operation_id, state, published
+                    claims,
+                    nonce,
+                    self._definition,
+                    path,
+                    definition,
+                    operation_id,
+                    state,
+                    published,
+                    self.options,
                 )
                 HOSTS[type(published.effect)](pending)
                 if run.state(operation_id) is not state:

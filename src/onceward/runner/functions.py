@@ -1,6 +1,7 @@
 """What a user's function is given and may raise, whether it is an agent's tool or is guarded."""
 
 import re
+from typing import Any
 
 from attrs import define, field
 
@@ -31,6 +32,7 @@ class ToolContext:
     run_id: str = ""
     call_id: str = ""
     usage: dict[str, float] = field(factory=dict)
+    deps: Any = field(default=None, repr=False, kw_only=True)  # What the run was given as `deps=`.
 
     def report_usage(self, **amounts: float) -> None:
         """Add to what this call is charged, whether it then returns or raises."""

@@ -35,7 +35,9 @@ def act(
     pending: Pending, tool: Tool[..., Any], asked: CallRef, is_in_doubt: bool, call: Call, wait: Wait
 ) -> Report:
     """`is_in_doubt` says that an earlier attempt may have happened."""
-    context = ToolContext(pending.idempotency_key(call.effect.id), pending.run.run_id, asked.call_id)
+    context = ToolContext(
+        pending.idempotency_key(call.effect.id), pending.run.run_id, asked.call_id, deps=pending.options.deps
+    )
     is_keyed, process = tool.effect_class == "idempotent-keyed", os.getpid()
     pauses = iter(RETRY_PAUSES if is_keyed else ())
     while True:

@@ -6,6 +6,7 @@ from onceward.agent.definition import Definition
 from onceward.agent.log.claims import Claims, local_job
 from onceward.agent.log.notes import Closing, closing_key
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
+from onceward.agent.options import RunOptions
 from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.driver import Fault, OperationState
 from onceward.kernel.driver.wire.commands import UpdateDeadline
@@ -37,6 +38,7 @@ class Pending(NamedTuple):
     operation_id: str
     state: OperationState
     published: PublishedEffect
+    options: RunOptions
 
     @property
     def run(self) -> RunTransaction:

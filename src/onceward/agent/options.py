@@ -1,0 +1,32 @@
+"""What a caller says of one run, beside its prompt and its id."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import Factory, field, frozen
+
+from onceward.kernel.authority import inputs
+
+
+@frozen
+class RunOptions:
+    thread: str | None = None
+    metadata: Mapping[str, str] = Factory(dict)
+    deps: Any = field(default=None, repr=False)  # For tools, as `context.deps`. It is never stored.
+
+
+NO_OPTIONS = RunOptions()
+
+
+def checked_options(thread: str | None, metadata: Mapping[str, str] | None, deps: object) -> RunOptions:
+    labels = {} if metadata is None else inputs.mapping("metadata", metadata)
+    return RunOptions(
+        None if thread is None else inputs.visible_identifier("thread", thread),
+        {
+            inputs.visible_identifier("each key of metadata", key): inputs.identifier(
+                f"metadata[{key!r}]", it
+            )
+            for key, it in labels.items()
+        },
+        deps,
+    )
