@@ -1,9 +1,12 @@
 """What an agent sends to a model and gets back, whoever provides it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Literal
 
 from attrs import field, frozen
+
+from onceward.agent.images import Image
 
 
 @frozen
@@ -24,6 +27,10 @@ class Message:
     tool_calls: Sequence[ToolCall] = ()
     tool_call_id: str | None = None
     is_error: bool = False
+    # Of a `user` or a `tool` message.
+    images: Sequence[Image] = field(default=(), kw_only=True)
+    # Of an `assistant` message: what its `Reply` had.
+    reasoning: str | None = field(default=None, kw_only=True, repr=False)
 
 
 @frozen
@@ -40,6 +47,10 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     idempotency_key: str | None = None
+    # Both are None when nobody listens. A model that streams calls `on_text` with each piece of its text,
+    # and `on_retry` when it starts again, to have the pieces so far discarded.
+    on_text: Callable[[str], None] | None = field(default=None, kw_only=True, eq=False, repr=False)
+    on_retry: Callable[[], None] | None = field(default=None, kw_only=True, eq=False, repr=False)
 
 
 @frozen
@@ -55,6 +66,10 @@ class Reply:
     truncated: bool = field(default=False, kw_only=True)
     # An earlier attempt at this call may have been billed, and `tokens` leaves it out.
     usage_unknown: bool = field(default=False, kw_only=True)
+    # What the call cost. None means unknown.
+    usd: Decimal | None = field(default=None, kw_only=True)
+    # Whatever the model must be sent back, in a form of its own. It returns as `Message.reasoning`.
+    reasoning: str | None = field(default=None, kw_only=True, repr=False)
 
 
 class ModelError(Exception):
