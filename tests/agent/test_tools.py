@@ -91,6 +91,15 @@ def test_a_renamed_tool_still_needs_approval():
     assert (renamed.name, renamed.approval, renamed.parameters) == ("send", True, ship.parameters)
 
 
+def test_a_timeout_is_kept_until_it_is_lifted():
+    timed = tool(ship, timeout=2.5)
+    assert (ship.timeout, tool(timed, name="send").timeout, tool(timed, timeout=None).timeout) == (
+        None,
+        2.5,
+        None,
+    )
+
+
 def test_a_probe_makes_a_tool_probeable():
     paid = tool(lambda order: None, name="pay", probe=lambda order: order == "7")
     assert paid.effect_class == "probeable" and paid.invoke_probe({"order": "7"}, ToolContext("key"))
@@ -117,6 +126,9 @@ def yields():
         (takes_nothing, {"effect_class": "probeable"}, "probe="),
         (takes_nothing, {"probe": lambda order: True}, "same parameters"),
         (takes_nothing, {"reserve": {"dollars": 1}}, "tokens"),
+        (takes_nothing, {"timeout": 0}, "more than 0"),
+        (takes_nothing, {"timeout": "30"}, "seconds"),
+        (takes_nothing, {"timeout": float("nan")}, "seconds"),
     ],
 )
 def test_a_bad_tool_is_refused_where_it_is_declared(function, options, problem):

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     effect_class: EffectClass
     reserve: Mapping[str, float]
     probe: Callable[..., Any]
+    timeout: float | None
 
 
 class _ByType(type):
@@ -48,6 +49,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
     # Slots, since `functools.wraps` copies `__dict__` over a wrapper's own attributes.
     __slots__ = (
         *("function", "name", "description", "approval", "repeatable", "reserve", "probe", "effect_class"),
+        "timeout",
         *("_options", "_signature", "_own", "_probe", "_is_of_class", "__dict__", "__weakref__"),
     )
     _onceward_tool: object = None
@@ -88,6 +90,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
         parse_amounts("reserve", self.reserve)
         self.probe = options.get("probe")
         self.effect_class = checked_class(options.get("effect_class"), self.probe)
+        self.timeout = _checked_timeout(options.get("timeout"))
 
     def _refuse_hidden(self, held: Iterable[object]) -> None:
         for it in held:
@@ -188,6 +191,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     effect_class: "irreversible" unless said. Only a "pure" or "idempotent-keyed" call is ever repeated.
     reserve: budget that must be free for a call to start, such as {"tokens": 500}.
     probe: says whether a call that is in doubt happened, which makes the tool "probeable".
+    timeout: the seconds that a run waits for one call.
     """
     if function is None:
         return lambda function: Tool(function, **options)
@@ -204,3 +208,9 @@ def _checked_name(name: object) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         inputs.reject("a tool's name", "1 to 64 letters, digits, `_` or `-` (set it with name=)", name)
     return name
+
+
+def _checked_timeout(timeout: object) -> float | None:
+    if timeout is None:
+        return None
+    return inputs.seconds("timeout", timeout) or inputs.reject("timeout", "more than 0, or None", timeout)
