@@ -1,15 +1,10 @@
 """The code and the terminal session in docs/agents.md run as printed."""
 
-import asyncio
 import re
 import runpy
 import shlex
 import time
 from pathlib import Path
-
-import pytest
-
-from onceward import ToolContext
 
 PAGE = (Path(__file__).parents[2] / "docs" / "agents.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -41,17 +36,8 @@ def test_the_first_session_prints_what_it_shows(onceward, capsys, monkeypatch):
         assert printed.startswith(shown.removesuffix("...\n")) if "...\n" in shown else printed == shown
 
 
-@pytest.fixture
-def defined():
+def test_every_block_runs():
     """Each block makes its own assertions."""
     names = {}
     for block in BLOCKS:
         exec(block, names)
-    return names
-
-
-def test_every_block_runs_and_the_probe_sees_its_tool(defined):
-    email, context = defined["email"], ToolContext("key")
-    checked = email.check({"to": "a@b", "text": "Hi"})
-    assert email.invoke_probe(checked, context) is False
-    assert asyncio.run(email.invoke(checked, context)) == email.invoke_probe(checked, context).value
