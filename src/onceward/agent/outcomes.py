@@ -57,6 +57,7 @@ class Outcome:
     limits: Mapping[str, float] = Factory(dict)
     unmetered: int = 0  # Model calls whose cost `used` leaves out, or only estimates.
     messages: Sequence[Message] = field(default=(), repr=False, eq=False)
+    metadata: Mapping[str, str] = Factory(dict)
 
     @property
     def waiting(self) -> list[CallStatus]:

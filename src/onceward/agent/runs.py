@@ -1,16 +1,17 @@
 """`Runs`: what an operator can see and do, given only a store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Self, TypeVar, get_args
 
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
 from onceward.agent.log.notes import Answer, Interrupted
 from onceward.agent.log.transaction import ROOT, RunTransaction
+from onceward.agent.metadata import parse_metadata
 from onceward.agent.operating import answers, history, status
 from onceward.agent.operating.history import Event
-from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.agent.outcomes import CallStatus, Outcome, State
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.errors import Refused
@@ -41,8 +42,16 @@ class Runs:
     def __init__(self, store: str | Backend = DEFAULT_URL, *, lock_timeout: float = LOCK_TIMEOUT):
         self._backend = open_store(store, create=False, lock_timeout=lock_timeout)
 
-    def ids(self) -> list[str]:
-        return [log.removeprefix(RUN_PREFIX) for log in self._backend.logs() if log.startswith(RUN_PREFIX)]
+    def ids(self, *, state: str | None = None, metadata: Mapping[str, str] | None = None) -> list[str]:
+        """Of the runs that are in this state now, and were started with all of this metadata."""
+        wanted = parse_metadata(metadata).items()
+        if state is not None:
+            inputs.one_of("state", state, get_args(State))
+        ids = [log.removeprefix(RUN_PREFIX) for log in self._backend.logs() if log.startswith(RUN_PREFIX)]
+        if state is None and not wanted:
+            return ids
+        outcomes = map(self.status, ids)
+        return [it.run_id for it in outcomes if state in (None, it.state) and wanted <= it.metadata.items()]
 
     def status(self, run_id: str) -> Outcome:
         run = self._open(run_id)

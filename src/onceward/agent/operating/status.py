@@ -12,6 +12,7 @@ from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.log.wrapping import in_order
+from onceward.agent.metadata import metadata_of
 from onceward.agent.outcomes import CallState, CallStatus, Outcome, State, ending, rows_of
 from onceward.kernel.authority import budgets, views
 from onceward.kernel.authority.draft import Draft
@@ -58,6 +59,7 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
         run.logs.length(UNMETERED)
         + sum(_is_lost_model_call(draft, it) for it in draft.subject.open.values()),
         Messages(*root.history.runs),
+        metadata_of(run),
     )
 
 
