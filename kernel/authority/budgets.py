@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, shown
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, written
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.records import FINISHED
 from onceward.kernel.authority.requests import Work, ranked
@@ -88,9 +88,8 @@ def exhaustion(draft: Draft, node: str, *, settling: bool = False) -> Refusal | 
 
 def _spent(node: str, name: str, used: int, limit: int) -> Refusal:
     whose = f"node {node!r}" if DIMENSIONS[name].whose == "node" else "the subject"
-    return Refusal(
-        "budget-exhausted", f"{whose} has used {shown(name, used)} of its {shown(name, limit)} {name}", name
-    )
+    detail = f"{whose} has used {written(name, used)} of its {written(name, limit)} {name}"
+    return Refusal("budget-exhausted", detail, name)
 
 
 def dispatch_refusal(draft: Draft, node: str, works: Sequence[Work]) -> Refusal | None:
@@ -114,8 +113,8 @@ def _hold_refusal(draft: Draft, node: str, more: Amounts) -> Refusal | None:
         if fit(wanted, 0, limit) and (
             code := fit(wanted, _live_holds(draft, node, name) if shared else 0, limit)
         ):
-            total = f"{name} used, held and reserved come to {shown(name, wanted)}"
-            refusal = Refusal(code, f"{total}, past the limit of {shown(name, limit)}", name)
+            total = f"{name} used, held and reserved come to {written(name, wanted)}"
+            refusal = Refusal(code, f"{total}, past the limit of {written(name, limit)}", name)
             if code == "budget-exhausted":
                 return refusal
             retryable = retryable or refusal

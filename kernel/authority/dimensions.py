@@ -1,6 +1,7 @@
 """The budget dimensions, and amounts of them."""
 
-from typing import Literal
+from decimal import Context, Decimal
+from typing import Any, Literal, TypeGuard
 
 from msgspec import Struct
 
@@ -8,6 +9,8 @@ from onceward.kernel.authority import inputs
 from onceward.kernel.errors import InvalidInput
 
 Amounts = dict[str, int]  # Sparse, in stored units, and never changed in place.
+Amount = float | Decimal  # In the caller's units.
+Shown = Any  # A `Decimal` of money, and an int or a float of anything else. Nothing is always 0.
 Whose = Literal["node", "subject"]
 
 
@@ -15,6 +18,7 @@ class Dimension(Struct, frozen=True):
     whose: Whose
     default: int | None
     scale: int = 1  # Stored units to one of the caller's.
+    is_money: bool = False
 
 
 # What BUDGET-1 limits.
@@ -29,8 +33,10 @@ DIMENSIONS = {
     "evidence_runs": Dimension("subject", 20),
     "review_sweeps": Dimension("subject", 1),
     "tokens": Dimension("subject", None),
+    "usd": Dimension("subject", None, scale=10**12, is_money=True),
 }
 MAX_AMOUNT = 2**63 - 1
+_EXACT = Context(prec=60, traps=[])  # The program's own context may round, or raise.
 
 
 def add(total: Amounts, amounts: Amounts, sign: int = 1) -> Amounts:
@@ -63,10 +69,18 @@ def parse_limits(where: str, value: object, whose: Whose) -> Amounts:
     return {name: _parse_amount(where, name, limit) for name, limit in limits.items() if limit is not None}
 
 
-def shown(name: str, stored: int) -> float:
+def shown(name: str, stored: int) -> Shown:
     """An amount in the caller's units."""
     scale = DIMENSIONS[name].scale
+    if stored and DIMENSIONS[name].is_money:
+        return _EXACT.divide(stored, scale)
     return stored / scale if stored % scale else stored // scale
+
+
+def written(name: str, stored: int) -> str:
+    """An amount for a message. A small `Decimal` would print with an exponent."""
+    amount = shown(name, stored)
+    return f"{amount:f}" if isinstance(amount, Decimal) else str(amount)
 
 
 def _dimension(where: str, name: object) -> Dimension:
@@ -76,9 +90,19 @@ def _dimension(where: str, name: object) -> Dimension:
 
 
 def _parse_amount(where: str, name: object, amount: object) -> int:
-    scale = _dimension(where, name).scale
-    if isinstance(amount, bool) or not isinstance(amount, (int, float)) or not 0 <= amount <= MAX_AMOUNT:
+    dimension = _dimension(where, name)
+    if not _is_a_number(amount) or not 0 <= amount <= MAX_AMOUNT:
         inputs.reject(f"{where}[{name!r}]", "a number from 0 to 2**63 - 1", amount)
-    if scale == 1 and amount % 1:
+    if dimension.scale == 1 and amount != int(amount):
         inputs.reject(f"{where}[{name!r}]", "a whole number", amount)
-    return round(amount * scale)
+    if isinstance(amount, float) and dimension.is_money:
+        amount = Decimal(float.__repr__(amount))  # What was written, and not its nearest binary fraction.
+    if isinstance(amount, Decimal):
+        return round(_EXACT.multiply(amount, dimension.scale))
+    return round(amount * dimension.scale)
+
+
+def _is_a_number(value: object) -> TypeGuard[Amount]:
+    if isinstance(value, Decimal):
+        return value.is_finite()
+    return isinstance(value, (int, float)) and not isinstance(value, bool)

@@ -7,7 +7,7 @@ from attrs import frozen
 from msgspec import Raw, Struct
 
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import Amounts, parse_amounts
+from onceward.kernel.authority.dimensions import Amount, Amounts, parse_amounts
 from onceward.kernel.authority.requests import CAUSES, Effect
 from onceward.kernel.authority.state import NULL, Cause, Stored
 from onceward.kernel.errors import InvalidInput
@@ -21,7 +21,7 @@ class Done:
     """The effect happened. `usage` is required, though it may be empty."""
 
     value: Any = None
-    usage: Mapping[str, float] | None = None
+    usage: Mapping[str, Amount] | None = None
     modified_paths: Sequence[str] = ()
     advanced: bool = True
 
@@ -31,7 +31,7 @@ class Failed:
     """The effect is known to have failed. If that is not known, raise instead."""
 
     reason: object
-    usage: Mapping[str, float] | None = None
+    usage: Mapping[str, Amount] | None = None
     cause: Cause | None = None
     modified_paths: Sequence[str] = ()
 

@@ -9,7 +9,7 @@ from attrs import frozen
 from msgspec import Raw
 
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import Amounts, parse_amounts, parse_limits, shown
+from onceward.kernel.authority.dimensions import Amount, Amounts, Shown, parse_amounts, parse_limits, shown
 from onceward.kernel.authority.state import NULL, Canon, Cause, EffectClass, Plan, Stored, SubjectConfig
 from onceward.kernel.digests import digest
 from onceward.kernel.errors import InvalidInput
@@ -86,7 +86,7 @@ class Effect:
         *,
         effect_class: EffectClass = "irreversible",
         paths: Sequence[str] = (),
-        reserve: Mapping[str, float] | None = None,
+        reserve: Mapping[str, Amount] | None = None,
     ):
         id, kind = inputs.identifier("an effect's id", id), inputs.identifier("an effect's kind", kind)
         effect_class = inputs.one_of("effect_class", effect_class, EFFECT_CLASSES)
@@ -118,7 +118,7 @@ class Effect:
         return self.work.paths
 
     @property
-    def reserve(self) -> dict[str, float]:
+    def reserve(self) -> dict[str, Shown]:
         return {name: shown(name, amount) for name, amount in self.work.reserve.items()}
 
     def __hash__(self) -> int:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from onceward.kernel.authority import budgets, lifecycle, preflight
-from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, shown
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, Shown, add, shown
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import RepairScope, Request, Work
 from onceward.kernel.authority.results import value_of
@@ -31,13 +31,13 @@ class Offer(NamedTuple):
 class Budget(Struct, frozen=True):
     """In the caller's units. Every dimension is present in each mapping but `limits`."""
 
-    limits: dict[str, float | None]
-    used: dict[str, float]  # Carry-over included.
-    held: dict[str, float]
+    limits: dict[str, Shown | None]
+    used: dict[str, Shown]  # Carry-over included.
+    held: dict[str, Shown]
 
 
 class NodeStatus(Budget, frozen=True):
-    carry_over: dict[str, float]
+    carry_over: dict[str, Shown]
     phase: str
     causes: tuple[str, ...]
     exhausted: str | None  # The dimension that has run out.
@@ -58,11 +58,11 @@ class EffectStatus(Struct, frozen=True):
     run: int | None = None  # While it is started or unknown: which run that is, for `decide` to name.
 
 
-def _shown(amounts: Amounts) -> dict[str, float]:
+def _shown(amounts: Amounts) -> dict[str, Shown]:
     return {name: shown(name, amounts.get(name, 0)) for name in DIMENSIONS}
 
 
-def _shown_limits(limits: Amounts, whose: str) -> dict[str, float | None]:
+def _shown_limits(limits: Amounts, whose: str) -> dict[str, Shown | None]:
     names = [name for name, dimension in DIMENSIONS.items() if dimension.whose == whose]
     return {name: shown(name, limits[name]) if name in limits else None for name in names}
 

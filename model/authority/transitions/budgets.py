@@ -16,7 +16,8 @@ from onceward.model.authority.state import (
 from onceward.model.authority.transitions import paths
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
-# Each dimension: whose budget it is, and its default limit. Wall time is counted in milliseconds.
+# Each dimension: whose budget it is, and its default limit.
+# Wall time is counted in milliseconds, and money in millionths of a millionth of a dollar.
 DIMENSIONS: dict[str, tuple[str, int | None]] = {
     "turns": ("node", 10),
     "patches": ("node", 10),
@@ -28,6 +29,7 @@ DIMENSIONS: dict[str, tuple[str, int | None]] = {
     "evidence_runs": ("subject", 20),
     "review_sweeps": ("subject", 1),
     "tokens": ("subject", None),
+    "usd": ("subject", None),
 }
 BAD_PATH = Refusal("budget-exhausted", "allowed_paths")
 OUT_OF_SCOPE = Refusal("repair-scope-violation")

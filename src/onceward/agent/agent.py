@@ -25,14 +25,14 @@ from onceward.agent.tools.tool import Tool
 from onceward.agent.waiting import Waiter, in_a_thread
 from onceward.agent.worker import Worker
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.driver.graph import InvalidGraph, build_nodes
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.stores.backend import Backend
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url
 
 PATIENCE = 5.0
-Limits = Mapping[str, float | None]
+Limits = Mapping[str, Amount | None]
 
 
 class Runnable:
@@ -209,7 +209,7 @@ def _positive(where: str, value: object) -> int:
     return value
 
 
-def _checked_limits(limits: Limits) -> dict[str, float]:
+def _checked_limits(limits: Limits) -> dict[str, Amount]:
     stated = {name: limit for name, limit in inputs.mapping("limits", limits).items() if limit is not None}
     parse_amounts("limits", stated)
     if "turns" in stated:

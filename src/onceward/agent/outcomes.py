@@ -9,6 +9,7 @@ from onceward.agent.log.notes import Closing, Outputs, closing_key
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import newest_first
 from onceward.agent.models import Message
+from onceward.kernel.authority.dimensions import Shown
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire import steps
 
@@ -53,8 +54,8 @@ class Outcome:
     calls: Sequence[CallStatus] = ()  # Those of the turns under way, or of those that a cancel cut short.
     outputs: Mapping[str, str] = Factory(dict)  # Of a workflow's nodes that have completed.
     turns: int = 0
-    used: Mapping[str, float] = Factory(dict)
-    limits: Mapping[str, float] = Factory(dict)
+    used: Mapping[str, Shown] = Factory(dict)
+    limits: Mapping[str, Shown] = Factory(dict)
     unmetered: int = 0  # Model calls whose cost `used` leaves out, or only estimates.
     messages: Sequence[Message] = field(default=(), repr=False, eq=False)
     metadata: Mapping[str, str] = Factory(dict)

@@ -19,7 +19,7 @@ from onceward.agent.operating import status
 from onceward.agent.options import NO_OPTIONS, RunOptions
 from onceward.agent.outcomes import Outcome
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import DIMENSIONS
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amount
 from onceward.kernel.authority.requests import Operation, parse_subject
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.driver.wire import steps
@@ -50,7 +50,7 @@ class Advance(NamedTuple):
     claims: Claims
 
 
-def limits_of(whose: str, limits: Mapping[str, float | None]) -> dict[str, float | None]:
+def limits_of(whose: str, limits: Mapping[str, Amount | None]) -> dict[str, Amount | None]:
     """An agent has no limit that it was not given."""
     return {name: limits.get(name) for name, dimension in DIMENSIONS.items() if dimension.whose == whose}
 
@@ -63,7 +63,7 @@ class Session:
         run: RunTransaction,
         definition: Definition,
         prompt: str | None,
-        limits: Mapping[str, float],
+        limits: Mapping[str, Amount],
         options: RunOptions = NO_OPTIONS,
     ):
         self.run, self.options = run, options

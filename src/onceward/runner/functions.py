@@ -6,7 +6,7 @@ from typing import Any
 from attrs import define, field
 
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.dimensions import Amount, add, parse_amounts, shown
 from onceward.kernel.authority.requests import EFFECT_CLASSES
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
@@ -31,14 +31,13 @@ class ToolContext:
     idempotency_key: str  # The same on every attempt at this call, and on no other call in the store.
     run_id: str = ""
     call_id: str = ""
-    usage: dict[str, float] = field(factory=dict)
+    usage: dict[str, Amount] = field(factory=dict)
     deps: Any = field(default=None, repr=False, kw_only=True)  # What the run was given as `deps=`.
 
-    def report_usage(self, **amounts: float) -> None:
+    def report_usage(self, **amounts: Amount) -> None:
         """Add to what this call is charged, whether it then returns or raises."""
-        parse_amounts("usage", amounts)
-        for name, amount in amounts.items():
-            self.usage[name] = self.usage.get(name, 0) + amount
+        total = add(parse_amounts("usage", self.usage), parse_amounts("usage", amounts))
+        self.usage.update({name: shown(name, amount) for name, amount in total.items()})
 
 
 def checked_class(stated: object, probe: object) -> EffectClass:

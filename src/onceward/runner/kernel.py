@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from onceward.kernel.authority import inputs, results
+from onceward.kernel.authority.dimensions import Amount
 from onceward.kernel.authority.permits import FORGED, Permit
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT, Operation, parse_subject
 from onceward.kernel.authority.results import Result
@@ -65,7 +66,7 @@ class Kernel:
         subject_id: str = DEFAULT_SUBJECT,
         *,
         nodes: Mapping[str, Mapping[str, Any]],
-        limits: Mapping[str, float | None] | None = None,
+        limits: Mapping[str, Amount | None] | None = None,
         canon: Mapping[str, Any] | None = None,
     ) -> None:
         store, (charter, plans) = self._open_store(), parse_subject(subject_id, nodes, limits, canon)

@@ -5,6 +5,7 @@ side raises `AdapterError`, unless it is in `NOT_MODELLED`.
 """
 
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from functools import cache, lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar, get_origin, get_type_hints
@@ -364,7 +365,7 @@ def _effect_view(it: views.EffectStatus) -> model.EffectView:
 
 def _stored(amounts: Mapping[str, float | None]) -> dict[str, Any]:
     """From the caller's units."""
-    return {name: it and round(it * DIMENSIONS[name].scale) for name, it in amounts.items()}
+    return {name: it and round(Fraction(it) * DIMENSIONS[name].scale) for name, it in amounts.items()}
 
 
 def _amounts(amounts: Mapping[str, float]) -> Amounts:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from onceward.agent.log.notes import UNMETERED, Unmetered
 from onceward.agent.log.transaction import ROOT, RunTransaction
+from onceward.kernel.authority.dimensions import Amount
 from onceward.kernel.authority.reports import Call, Done, Report, report_of
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.state import Entry, Refusal
@@ -76,7 +77,7 @@ class Claims:
         self,
         run: RunTransaction,
         owner: str,
-        lane_limits: Mapping[str, float | None],
+        lane_limits: Mapping[str, Amount | None],
         in_flight: set[str],
         given_up: dict[str, Refusal],
     ):

@@ -11,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, ov
 
 from onceward.agent.tools import entries, wrappers
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import parse_amounts
+from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
 from onceward.runner.functions import ToolContext, ToolError, checked_class
@@ -29,7 +29,7 @@ class Options(TypedDict, total=False):
     approval: bool
     repeatable: bool
     effect_class: EffectClass
-    reserve: Mapping[str, float]
+    reserve: Mapping[str, Amount]
     probe: Callable[..., Any]
     timeout: float | None
 

@@ -106,7 +106,7 @@ def _spending(report: "Report") -> str:
     # A run's `turns` are its model's. Those in `used` are the authority's own.
     used = report["used"] | ({"turns": report["turns"]} if is_run else {})
     parts = [
-        f"{amount:,} of {limits[name]:,} {name}" if name in limits else _amounts({name: amount})
+        f"{_number(amount)} of {_number(limits[name])} {name}" if name in limits else _amounts({name: amount})
         for name, amount in sorted(used.items(), key=lambda it: it[0] != "tokens")
         if amount or (is_run and name in limits)
     ]
@@ -116,7 +116,13 @@ def _spending(report: "Report") -> str:
 
 
 def _amounts(amounts: Mapping[str, float]) -> str:
-    return ", ".join(f"{it:,} {name.removesuffix('s') if it == 1 else name}" for name, it in amounts.items())
+    return ", ".join(
+        f"{_number(it)} {name.removesuffix('s') if it == 1 else name}" for name, it in amounts.items()
+    )
+
+
+def _number(amount: float) -> str:
+    return f"{amount:,}" if isinstance(amount, int | float) else f"{amount:,f}"  # A Decimal, in full.
 
 
 def answer(given: "Report") -> str:

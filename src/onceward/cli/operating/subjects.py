@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec.structs import asdict
 
 from onceward.agent.operating import history, naming
 from onceward.agent.operating.history import Event
@@ -30,7 +30,7 @@ def report(store: AuthorityStore, name: str) -> dict[str, Any]:
         "calls": calls,
         "used": budget.used,
         "limits": {name: limit for name, limit in budget.limits.items() if limit is not None},
-        "nodes": {node: to_builtins(views.node_status(draft, node)) for node in sorted(draft.subject.nodes)},
+        "nodes": {node: asdict(views.node_status(draft, node)) for node in sorted(draft.subject.nodes)},
     }
 
 
