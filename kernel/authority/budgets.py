@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, written
+from onceward.kernel.authority.dimensions import DIMENSIONS, Amounts, add, in_force, written
 from onceward.kernel.authority.draft import Draft
-from onceward.kernel.authority.records import FINISHED
-from onceward.kernel.authority.requests import Work, ranked
-from onceward.kernel.authority.state import Ledger, Node, Refusal
+from onceward.kernel.authority.records import FINISHED, Raised
+from onceward.kernel.authority.requests import Request, Work, ranked
+from onceward.kernel.authority.state import Ledger, Node, Refusal, Subject
 
 TURN: Amounts = {"turns": 1}
 ATTEMPT: Amounts = {"effect_attempts": 1}
@@ -50,6 +50,27 @@ def settle(node: Node, ledger: Ledger) -> tuple[Node, Ledger]:
     if ledger.failure:
         phase, causes = phase if phase in FINISHED else "failed", ranked(causes + ledger.causes)
     return Node(phase, causes, add(node.charged, ledger.carry)), Ledger(ledger.held, ledger.breached)
+
+
+def lowering(subject: Subject, request: Request) -> Refusal | None:
+    """BUDGET-6."""
+    pairs = [(subject.charter.limits, request.limits)]
+    pairs += [(subject.plans[node].limits, stated) for node, stated in request.node_limits.items()]
+    for limits, stated in pairs:
+        for name, wanted in in_force(stated).items():
+            if name not in limits or wanted < limits[name]:
+                now = f"is {written(name, limits[name])}" if name in limits else "is not set"
+                detail = f"the limit on {name} {now}, so {written(name, wanted)} would lower it"
+                return Refusal("limit-lowered", detail)
+    return None
+
+
+def raised(subject: Subject, request: Request) -> Raised:
+    """BUDGET-6."""
+    return Raised(
+        in_force(subject.charter.limits | request.limits),
+        {node: in_force(subject.plans[node].limits | stated) for node, stated in request.node_limits.items()},
+    )
 
 
 def _used_and_limits(draft: Draft, node: str) -> tuple[tuple[Amounts, Amounts], ...]:

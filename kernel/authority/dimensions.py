@@ -1,5 +1,6 @@
 """The budget dimensions, and amounts of them."""
 
+from collections.abc import Mapping
 from decimal import Context, Decimal
 from typing import Any, Literal, TypeGuard
 
@@ -9,6 +10,7 @@ from onceward.kernel.authority import inputs
 from onceward.kernel.errors import InvalidInput
 
 Amounts = dict[str, int]  # Sparse, in stored units, and never changed in place.
+Stated = dict[str, int | None]  # Limits as they were asked for, in stored units. None is no limit.
 Amount = float | Decimal  # In the caller's units.
 Shown = Any  # A `Decimal` of money, and an int or a float of anything else. Nothing is always 0.
 Whose = Literal["node", "subject"]
@@ -58,15 +60,28 @@ def parse_amounts(where: str, value: object) -> Amounts:
 
 def parse_limits(where: str, value: object, whose: Whose) -> Amounts:
     """The limits in force, defaults included. A dimension that is left out of the result has none."""
-    limits = {name: dimension.default for name, dimension in DIMENSIONS.items() if dimension.whose == whose}
+    defaults = {
+        name: None if it.default is None else it.default * it.scale
+        for name, it in DIMENSIONS.items()
+        if it.whose == whose
+    }
+    return in_force(defaults | parse_stated_limits(where, value, whose))
+
+
+def parse_stated_limits(where: str, value: object, whose: Whose, for_nodes: str = "each node") -> Stated:
+    limits = {}
     for name, limit in inputs.mapping(where, value).items():
         if (owner := _dimension(where, name).whose) != whose:
-            place = "`limits`" if owner == "subject" else "each node"
+            place = "`limits`" if owner == "subject" else for_nodes
             raise InvalidInput(
                 "unknown-dimension", f"{where} names {name}, a {owner} budget; set it in {place}"
             )
-        limits[name] = limit
-    return {name: _parse_amount(where, name, limit) for name, limit in limits.items() if limit is not None}
+        limits[str(name)] = None if limit is None else _parse_amount(where, name, limit)
+    return limits
+
+
+def in_force(limits: Mapping[str, int | None]) -> Amounts:
+    return {name: limit for name, limit in limits.items() if limit is not None}
 
 
 def shown(name: str, stored: int) -> Shown:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from onceward.kernel.authority.dimensions import Amounts, add
-from onceward.kernel.authority.records import RULES, Change, Commit, Snapshot
+from onceward.kernel.authority.records import RULES, Change, Commit, Raised, Snapshot
 from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Request, ranked
 from onceward.kernel.authority.state import CLEAN, Cause, Entry, Ledger, Node, Plan, Refusal
@@ -19,6 +19,7 @@ class Draft:
         self.ledgers: dict[str, Ledger] = {}
         self.nodes: dict[str, Node] = {}
         self.plans: dict[str, Plan] = {}
+        self.raised: Raised | None = None
         self.released: list[str] = []
         self.abandoned: tuple[str, ...] = ()
         self.claimed: str | None = None
@@ -105,5 +106,6 @@ class Draft:
             ended=None if subject.ended else self.ended,
             plans=self.plans,
             nodes=self.nodes,
+            raised=self.raised,
             commit=commit,
         )

@@ -27,7 +27,7 @@ TRANSITIONS: dict[Phase, dict[str, Phase]] = {
     "invalidated": {},
 }
 RECOVERIES = ("recover", "repair", "replan")
-ON_THE_SUBJECT = ("status", "stop", "escalate", "add-nodes")
+ON_THE_SUBJECT = ("status", "stop", "escalate", "add-nodes", "raise-limit")
 
 
 def next_phase(phase: Phase, operation: str) -> Phase | None:
@@ -52,6 +52,8 @@ def commit(draft: Draft, request: Request) -> Refusal | None:
     failure = None
     if name == "add-nodes":
         draft.plans = request.nodes
+    elif name == "raise-limit":
+        draft.raised = budgets.raised(draft.subject, request)
     elif name in ON_THE_SUBJECT:
         draft.ended = "stop" if name == "stop" else "escalate"
     else:

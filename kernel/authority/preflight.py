@@ -24,14 +24,15 @@ def _subject_refusal(draft: Draft, request: Request) -> Refusal | None:
     subject = draft.subject
     if draft.ended and request.name != "status":
         return Refusal("subject-ended", f"subject {subject.charter.id!r} has ended ({draft.ended})")
-    if request.node and request.node not in subject.nodes:
-        return Refusal("unknown-node", f"subject {subject.charter.id!r} has no node {request.node!r}")
+    for name in (request.node, *request.node_limits):
+        if name and name not in subject.nodes:
+            return Refusal("unknown-node", f"subject {subject.charter.id!r} has no node {name!r}")
     for name in request.nodes:
         if name in subject.nodes:
             return Refusal("node-exists", f"subject {subject.charter.id!r} already has a node {name!r}")
     if len(subject.nodes) + len(request.nodes) > inputs.MAX_NODES:
         return Refusal("limit-exceeded", f"a subject may have at most {inputs.MAX_NODES:,} nodes")
-    return None
+    return budgets.lowering(subject, request) if request.name == "raise-limit" else None
 
 
 def node_refusal(draft: Draft, request: Request) -> Refusal | None:

@@ -51,8 +51,15 @@ class Commit(Stored, frozen=True):
     completed: tuple[str, ...] = ()
 
 
+class Raised(Stored, frozen=True):
+    """All the limits now in force: the subject's, and those of each node that was named."""
+
+    limits: Amounts
+    node_limits: dict[str, Amounts] = {}
+
+
 class Change(Stored, frozen=True):
-    """The body of one record. A journal write has no `commit`, `head`, `plans` or `nodes`."""
+    """The body of one record. A journal write has no `commit`, `head`, `plans`, `nodes` or `raised`."""
 
     rules: int
     previous: bytes
@@ -72,6 +79,7 @@ class Change(Stored, frozen=True):
     charter: SubjectConfig | None = None  # Format 1 stores it under this name.
     plans: dict[str, Plan] = {}
     nodes: dict[str, Node] = {}
+    raised: Raised | None = None
     commit: Commit | None = None
     head: Head | None = None
 
@@ -97,6 +105,8 @@ def next_head(head: Head | None, change: Change) -> Head:
         (head.commits + 1, head.state_digest, head.root_digest) if head else (0, None, None)
     )
     state = digest(state, change.charter, change.plans, change.nodes, change.used, change.ended)
+    if change.raised:
+        state = digest(state, change.raised)
     root = digest(root, change.commit)
     revision = digest(commits, state, digest(change.previous, change.entries), root)
     return Head(commits, revision.hex(), state, root)
@@ -142,6 +152,11 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
     plans, nodes, ledgers, tickets = subject.plans, subject.nodes, subject.ledgers, subject.tickets
     if change.plans:
         plans, nodes = plans.update(change.plans), nodes.update(dict.fromkeys(change.plans, NEW_NODE))
+    charter = subject.charter
+    if change.raised:
+        charter = replace(charter, limits=change.raised.limits)
+        for name, limits in change.raised.node_limits.items():
+            plans = plans.set(name, replace(plans[name], limits=limits))
     for name, node in change.nodes.items():
         if name not in nodes:
             raise KeyError(name)
@@ -154,7 +169,7 @@ def apply(subject: Subject, change: Change, record: Record) -> Subject:
         tickets = tickets.set(change.claimed, Ticket(subject.position, record.owner))
     open_by_id, open_by_node = _merge_open(subject, change.entries)
     return Subject(
-        subject.charter,
+        charter,
         change.head or subject.head,
         subject.position + 1,
         record.digest,

@@ -9,7 +9,16 @@ from attrs import frozen
 from msgspec import Raw
 
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import Amount, Amounts, Shown, parse_amounts, parse_limits, shown
+from onceward.kernel.authority.dimensions import (
+    Amount,
+    Amounts,
+    Shown,
+    Stated,
+    parse_amounts,
+    parse_limits,
+    parse_stated_limits,
+    shown,
+)
 from onceward.kernel.authority.state import NULL, Canon, Cause, EffectClass, Plan, Stored, SubjectConfig
 from onceward.kernel.digests import digest
 from onceward.kernel.errors import InvalidInput
@@ -30,6 +39,7 @@ ARGUMENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "replan": (("node",), ()),
     "invalidate-node": (("node",), ()),
     "add-nodes": (("nodes",), ()),
+    "raise-limit": ((), ("limits", "node_limits")),
     "decide": (("node", "effect_id", "happened"), ("value", "run")),
     "escalate": ((), ("node",)),
     "stop": ((), ("node",)),
@@ -69,6 +79,8 @@ class Request(Stored, frozen=True):
     graph: dict[str, Any] | None = None
     claims: tuple[dict[str, Any], ...] = ()
     requires: tuple[str, ...] = ()
+    limits: Stated = {}
+    node_limits: dict[str, Stated] = {}
 
 
 @frozen(init=False, repr=False)
@@ -150,6 +162,8 @@ class Operation:
         request = Request(name, effects=works, **given)
         if "value" in given and not request.happened:
             raise InvalidInput("invalid-argument", "an effect that did not happen has no value")
+        if name == "raise-limit" and not (request.limits or any(request.node_limits.values())):
+            raise InvalidInput("invalid-argument", "raise-limit needs a limit, in `limits` or `node_limits`")
         scope_digest = _scope_digest(request.node, request.scope)
         self.__attrs_init__(name, effects, request, digest(request).hex(), scope_digest, run)
 
@@ -238,6 +252,13 @@ def parse_nodes(where: str, value: object) -> dict[str, Plan]:
     return plans
 
 
+def _parse_node_limits(where: str, value: object) -> dict[str, Stated]:
+    return {
+        inputs.identifier("a node id", name): parse_stated_limits(f"{where}[{name!r}]", limits, "node")
+        for name, limits in inputs.mapping(where, value).items()
+    }
+
+
 def parse_subject(
     subject_id: object, nodes: object, limits: object, canon: object
 ) -> tuple[SubjectConfig, dict[str, Plan]]:
@@ -262,6 +283,8 @@ _PARSERS: dict[str, Any] = {
     "run": _parse_run,
     "value": lambda where, value: Raw(inputs.encode_json(where, value)),
     "nodes": parse_nodes,
+    "limits": lambda where, value: parse_stated_limits(where, value, "subject", "`node_limits`"),
+    "node_limits": _parse_node_limits,
     "graph": _parse_object,
     "claims": lambda where, value: tuple(_parse_object(where, claim) for claim in inputs.items(where, value)),
     "requires": inputs.texts,

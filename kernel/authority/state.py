@@ -48,16 +48,16 @@ class Canon(Stored, frozen=True):
 
 
 class SubjectConfig(Stored, frozen=True):
-    """What is fixed when a subject is created."""
+    """What a subject is created with. Only its limits ever change."""
 
     id: str
     limits: Amounts
     canon: Canon
-    policy: str  # Digest of these and of the first nodes' plans.
+    policy: str  # Digest of these as they first were, and of the first nodes' plans.
 
 
 class Plan(Stored, frozen=True):
-    """What is fixed when a node is added."""
+    """What a node is added with. Only its limits ever change."""
 
     limits: Amounts
     allowed_paths: tuple[str, ...] | None = None

@@ -16,7 +16,7 @@ Code = Literal[
     "authority-head-not-found", "authority-store-required", "auto-mint-disabled", "budget-exhausted",
     "budget-held", "cas-conflict", "effect-failed", "effect-id-conflict", "effect-in-doubt",
     "effect-in-flight", "execution-usage-required", "graph-ir-override-rejected", "graph-ir-unreconciled",
-    "invalid-argument", "invalid-transition", "irreversible-ambiguous", "limit-exceeded",
+    "invalid-argument", "invalid-transition", "irreversible-ambiguous", "limit-exceeded", "limit-lowered",
     "missing-openspec-authority", "missing-structured-authority-field", "node-exists", "not-json",
     "permit-mismatch", "permit-not-runtime-issued", "reconciliation-required", "record-corrupted",
     "repair-scope-violation", "stale-revision", "stale-ruling", "subject-ended", "subject-exists",
@@ -70,6 +70,8 @@ class Operation:
     causes: tuple[str, ...] = ()  # For `fail`.
     scope: RepairScope | None = None  # For `repair`.
     nodes: tuple[NewNode, ...] = ()  # For `add-nodes`.
+    limits: Limits = EMPTY  # For `raise-limit`: the subject's new limits, and its nodes'.
+    node_limits: Table[Limits] = EMPTY
     effect_id: str = ""  # For `decide`, with the next two.
     happened: bool = False
     value: str | None = None

@@ -1,12 +1,14 @@
 """Budgets and carry-over: nothing runs without budget, and each charge is charged once."""
 
 from collections.abc import Sequence
+from math import inf
 
 from onceward.model.authority.actions import Look
-from onceward.model.authority.rules.step import CHANGES, WRITES, Step, rule
+from onceward.model.authority.rules.step import CHANGES, NO_OPERATION, WRITES, Step, rule
+from onceward.model.authority.state import Limits
 from onceward.model.authority.transitions import paths
-from onceward.model.authority.transitions.budgets import meters
-from onceward.model.authority.values import Amounts
+from onceward.model.authority.transitions.budgets import exhausted, meters
+from onceward.model.authority.values import EMPTY, Amounts
 
 PENALISED = ("turns", "effect_attempts")  # The only dimensions that the runtime itself charges.
 
@@ -46,15 +48,15 @@ def no_call_without_budget(step: Step) -> bool:
     on=CHANGES,
 )
 def spending_never_shrinks(step: Step) -> bool:
-    """BUDGET-2: What was spent never goes down, and no limit moves.
+    """BUDGET-2: What was spent never goes down, and a breach is never forgiven.
 
     Any refill, by recovery, replanning or a retry, would reopen a loop that the budget had closed.
     """
     for _, old, new in step.nodes:
         refilled = any(new.used[dimension] < amount for dimension, amount in old.used.items())
-        if refilled or new.limits != old.limits or (old.breached and not new.breached):
+        if refilled or (old.breached and not new.breached):
             return False
-    return step.new.limits == step.old.limits
+    return True
 
 
 @rule(
@@ -152,6 +154,39 @@ def _holds_are_taken_and_fit(step: Step) -> bool:
         if used + reported[dimension] + held[dimension] > limit:
             return False
     return all(subject.journal[effect.id].hold == effect.reserve for effect in step.started)
+
+
+@rule(
+    "a spent node's limit is raised while a peer holds a permit for another raise",
+    lambda step: (
+        step.answer.committed
+        and any(exhausted(step.old, name) and not exhausted(step.new, name) for name in step.old.nodes)
+        and any(
+            permit and permit.standing == "stale" and permit.operation.name == "raise-limit"
+            for permit, _ in step.after.writers.values()
+        )
+    ),
+    on=CHANGES,
+)
+def limits_only_rise(step: Step) -> bool:
+    """BUDGET-6: A limit moves only when a `raise-limit` that names it commits, only to the figure that
+    was permitted, and never down.
+
+    More budget takes a permit, like any change. Two people who each grant 9,000 have granted 9,000, and a
+    grant that comes late cannot undo a larger one, under which calls may have started.
+    """
+    granted = step.operation if step.answer.committed else NO_OPERATION
+    return _rose_to(granted.limits, step.old.limits, step.new.limits) and all(
+        _rose_to(granted.node_limits.get(name, EMPTY), old.limits, new.limits)
+        for name, old, new in step.nodes
+    )
+
+
+def _rose_to(granted: Limits, old: Limits, new: Limits) -> bool:
+    def height(limit: int | None) -> float:
+        return inf if limit is None else limit
+
+    return new == old | granted and all(height(new[it]) >= height(old[it]) for it in granted)
 
 
 @rule(

@@ -45,6 +45,26 @@ def new_node(limits: Limits, allowed_paths: Globs | None) -> Node:
     return Node(with_defaults("node", limits), allowed_paths)
 
 
+def is_lower(limit: int | None, than: int | None) -> bool:
+    return limit is not None and (than is None or limit < than)
+
+
+def check_raise(subject: Subject, operation: Operation) -> Refusal | None:
+    """Calls have started under the limits as they are, so none may go down (BUDGET-6)."""
+    asked = [(operation.limits, subject.limits)]
+    asked += [(limits, subject.nodes[name].limits) for name, limits in operation.node_limits.items()]
+    if any(is_lower(new[dimension], old[dimension]) for new, old in asked for dimension in new):
+        return Refusal("limit-lowered")
+    return None
+
+
+def raise_limits(subject: Subject, operation: Operation) -> Subject:
+    """It states the new limits, not what to add, so to repeat it changes nothing (BUDGET-6)."""
+    for name, limits in operation.node_limits.items():
+        subject = subject.with_node(name, limits=Table(subject.nodes[name].limits | limits))
+    return subject._replace(limits=Table(subject.limits | operation.limits))
+
+
 def blocked(refusal: Refusal) -> Answer:
     budget_code = None
     if refusal == BAD_PATH:

@@ -25,7 +25,7 @@ MOVES: dict[str, tuple[tuple[Phase, ...], Phase]] = {
     "replan": (("failed",), "pending"),
     "invalidate-node": (("pending", "started", "completed", "failed"), "invalidated"),
 }
-ON_THE_SUBJECT = ("add-nodes", "escalate", "stop")
+ON_THE_SUBJECT = ("add-nodes", "raise-limit", "escalate", "stop")
 OPERATIONS = (*MOVES, "decide", *ON_THE_SUBJECT)
 RECOVERIES = ("recover", "repair", "replan")
 # Causes by rank, each with the recoveries that it allows when it is the first present (LIFE-2).
@@ -46,6 +46,8 @@ def plainest(name: str, node: str, effect_id: str = "") -> Operation:
             return Operation(name, node, (Effect("a new effect"),))
         case "repair":
             return Operation(name, node, (Effect("a new effect"),), scope=RepairScope((node,)))
+        case "raise-limit":
+            return Operation(name, limits=Table(tokens=None))
     return Operation(name, "" if name in ON_THE_SUBJECT else node, effect_id=effect_id)
 
 
@@ -99,6 +101,8 @@ def _apply(subject: Subject, operation: Operation) -> Subject:
         case "add-nodes":
             added = {new.name: budgets.new_node(new.limits, new.allowed_paths) for new in operation.nodes}
             return subject._replace(nodes=Table(subject.nodes | added))
+        case "raise-limit":
+            return budgets.raise_limits(subject, operation)
         case "decide":
             return effects.rule_on(subject, operation.effect_id, operation.happened, operation.value)
     causes = frozenset() if operation.name in RECOVERIES else subject.nodes[operation.node].causes

@@ -62,9 +62,9 @@ def _check_subject(subject: Subject, operation: Operation) -> Refusal | None:
         return Refusal("subject-ended")
     if any(new.name in subject.nodes for new in operation.nodes):
         return Refusal("node-exists")
-    if operation.node and operation.node not in subject.nodes:
+    if any(name and name not in subject.nodes for name in (operation.node, *operation.node_limits)):
         return Refusal("unknown-node")
-    return None
+    return budgets.check_raise(subject, operation) if operation.name == "raise-limit" else None
 
 
 def _check_node(subject: Subject, operation: Operation) -> Refusal | None:

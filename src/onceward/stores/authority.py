@@ -108,7 +108,7 @@ class AuthorityStore:
     def commit_journal(self, snapshot: Snapshot | None, change: Change, owner: str) -> bool:
         """Make a journal write durable. False if the log has moved since the snapshot: decide again."""
         subject = _subject_of(snapshot, change)
-        if change.commit or change.head or change.nodes or change.plans:
+        if change.commit or change.head or change.nodes or change.plans or change.raised:
             raise Refused("authority-commit-incomplete", "only compare_and_swap can change a subject's state")
         return self._append(subject, change, owner)
 

@@ -26,6 +26,7 @@ CODES = {
     "invalid-transition": ("LIFE-5",),
     "irreversible-ambiguous": ("EFFECT-1",),
     "limit-exceeded": ("INPUT-1",),
+    "limit-lowered": ("BUDGET-6",),
     "missing-openspec-authority": ("CANON-1",),
     "missing-structured-authority-field": ("CANON-3",),
     "node-exists": ("LIFE-5",),

@@ -9,12 +9,14 @@ from attrs import evolve, frozen
 
 from onceward.adapters.authority.disks import SCOPE_ON
 from onceward.adapters.authority.scopes import DONE, ESCALATE, FAILED, RAISED, SAMPLED, STOP, on
+from onceward.adapters.authority.variations import LONGEST_WALL_TIME
 from onceward.model.authority import Step, actions
 from onceward.model.authority.state import (
     UNRESOLVED,
     Canon,
     Effect,
     EffectClass,
+    Limits,
     NewNode,
     Operation,
     RepairScope,
@@ -23,7 +25,7 @@ from onceward.model.authority.state import (
     World,
 )
 from onceward.model.authority.transitions import paths
-from onceward.model.authority.transitions.budgets import DIMENSIONS
+from onceward.model.authority.transitions.budgets import DIMENSIONS, exhausted
 from onceward.model.authority.transitions.lifecycle import FINISHED, plainest
 from onceward.model.authority.values import NOTHING, Amounts, Table
 
@@ -68,9 +70,25 @@ def _menu(subject: Subject, lifetime: int) -> tuple[Operation, ...]:
         menu += _menu_of_node(node, again, next(unused), next(unused), in_doubt)
         if len(done + unfinished) >= 2:
             menu += [on(node, "complete"), on(node, "fail")]
+        if exhausted(subject, node):
+            menu.append(_twice_what_is_used(subject, node))
         if old_enough:
             menu.append(on(node, "invalidate-node"))
     return (*menu, STOP, ESCALATE) if old_enough else tuple(menu)
+
+
+def _twice_what_is_used(subject: Subject, node: str) -> Operation:
+    """A raise of each limit that has been reached."""
+
+    def doubled(limits: Limits, used: Amounts) -> Limits:
+        reached = {it: used[it] for it, limit in limits.items() if limit is not None and used[it] >= limit}
+        return Table({name: 2 * it + 1 if it < LONGEST_WALL_TIME else None for name, it in reached.items()})
+
+    own = subject.nodes[node]
+    limits, node_limits = doubled(subject.limits, subject.used), doubled(own.limits, own.used)
+    if not (limits or node_limits):  # It has touched a path that is not allowed.
+        return plainest("raise-limit", node)
+    return Operation("raise-limit", limits=limits, node_limits=Table({node: node_limits}))
 
 
 @lru_cache(4096)

@@ -248,6 +248,24 @@ HOLDS = Scope(
     limits=Table(tokens=4, effect_attempts=1),
 )
 
+# Two people raise limits, by different amounts, while a writer spends them.
+RAISES = Scope(
+    "raises",
+    two_nodes(commands=1),
+    Table(
+        A=(on("a", "start", x, _y),),
+        B=(Operation("raise-limit", limits=Table(tokens=3), node_limits=Table(a=Table(commands=2))),),
+        C=(
+            Operation("raise-limit", limits=Table(tokens=None)),
+            Operation("raise-limit", limits=Table(tokens=4), node_limits=Table(c=Table(turns=11))),
+            Operation("raise-limit", node_limits=Table(a=Table(commands=3))),
+        ),
+    ),
+    (Report("done", Amounts(commands=1, tokens=1)),),
+    (Restart,),
+    limits=Table(tokens=2),
+)
+
 _CLAIMS = (
     Amounts(commands=1, tokens=1),
     Amounts(evidence_runs=1, tokens=2),
@@ -359,8 +377,8 @@ LIFECYCLE = Scope(
     limits=Table(effect_attempts=1),
 )
 
-# Each operation against a run that uses up its budgets. The two that are left out have scopes above.
-SAMPLED = tuple(name for name in OPERATIONS if name not in ("decide", "add-nodes"))
+# Each operation against a run that uses up its budgets. The three that are left out have their own scopes.
+SAMPLED = tuple(name for name in OPERATIONS if name not in ("decide", "add-nodes", "raise-limit"))
 EVERY_OPERATION = Scope(
     "operations",
     two_nodes(turns=1, commands=1),
@@ -483,7 +501,7 @@ _LATE_AND_REPEATED = (_late("late-keyed", _k, Report("done", value="other")), _l
 
 SCOPES = (
     *(PERMITS, LATE, MIDWAY, RULINGS, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS),
-    *(LIFECYCLE, EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
+    *(RAISES, LIFECYCLE, EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
     _late("late-undone", _undone),
     *(COMPENSATION, ZERO_DELTA, RACES, THREE_CLAIMS, *HEADLINE_RACES),
     # A late report where its writer has not crashed as well. `explore` goes on to that.

@@ -237,6 +237,7 @@ def operation(request: requests.Request) -> model.Operation:
             by_name(model.NewNode, plan, name=name, limits=_limits(plan.limits, "node"))
             for name, plan in request.nodes.items()
         ),
+        node_limits=Table({name: Table(limits) for name, limits in request.node_limits.items()}),
         value=digested(request),
         graph=None if request.graph is None else _graph(request.graph),
         claims=tuple(map(_texts, request.claims)),

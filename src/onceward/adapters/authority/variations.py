@@ -17,6 +17,7 @@ from onceward.model.authority.state import (
     Executed,
     Globs,
     Graph,
+    Limits,
     NewNode,
     Operation,
     RepairScope,
@@ -70,13 +71,20 @@ def _arguments(scope: Scope, subject: Subject, it: Operation, random: Random) ->
         case "add-nodes":
             names = dict.fromkeys(_identifier(random) for _ in range(random.randint(1, 3)))
             return evolve(it, nodes=tuple(_node(name, random) for name in names))
+        case "raise-limit":
+            named = draws.distinct(random, sorted(subject.nodes))
+            node_limits = Table({name: _limits("node", random) for name in named})
+            return evolve(it, limits=_limits("subject", random) or Table(usd=None), node_limits=node_limits)
     return it
 
 
 def _node(name: str, random: Random) -> NewNode:
-    dimensions = draws.distinct(random, [name for name, (whose, _) in DIMENSIONS.items() if whose == "node"])
-    limits = Table({it: random.choice((None, 0, *[_amount(it, random)] * 4)) for it in dimensions})
-    return NewNode(name, limits, random.choice((None, _globs(random))))
+    return NewNode(name, _limits("node", random), random.choice((None, _globs(random))))
+
+
+def _limits(owner: str, random: Random) -> Limits:
+    dimensions = draws.distinct(random, [name for name, (whose, _) in DIMENSIONS.items() if whose == owner])
+    return Table({it: random.choice((None, 0, *[_amount(it, random)] * 4)) for it in dimensions})
 
 
 def _effects(subject: Subject, it: Operation, most: int, random: Random) -> tuple[Effect, ...]:

@@ -144,6 +144,8 @@ class Replay:
             *change.nodes,
             *change.ledgers,
             *change.plans,
+            *operation.node_limits,
+            *(change.raised.node_limits if change.raised else ()),
             *change.released,
             *before.tickets,
         }
