@@ -71,13 +71,17 @@ def parse_limits(where: str, value: object, whose: Whose) -> Amounts:
 def parse_stated_limits(where: str, value: object, whose: Whose, for_nodes: str = "each node") -> Stated:
     limits = {}
     for name, limit in inputs.mapping(where, value).items():
-        if (owner := _dimension(where, name).whose) != whose:
+        if (owner := whose_budget(where, name)) != whose:
             place = "`limits`" if owner == "subject" else for_nodes
             raise InvalidInput(
                 "unknown-dimension", f"{where} names {name}, a {owner} budget; set it in {place}"
             )
         limits[str(name)] = None if limit is None else _parse_amount(where, name, limit)
     return limits
+
+
+def whose_budget(where: str, name: object) -> Whose:
+    return _dimension(where, name).whose
 
 
 def in_force(limits: Mapping[str, int | None]) -> Amounts:

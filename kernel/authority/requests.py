@@ -1,6 +1,6 @@
 """What callers ask for: `Effect` and `Operation`, checked and encoded once, when they are made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -18,6 +18,7 @@ from onceward.kernel.authority.dimensions import (
     parse_limits,
     parse_stated_limits,
     shown,
+    whose_budget,
 )
 from onceward.kernel.authority.state import NULL, Canon, Cause, EffectClass, Plan, Stored, SubjectConfig
 from onceward.kernel.digests import digest
@@ -178,6 +179,15 @@ class Operation:
         node = f", node={self.node!r}" if self.node else ""
         effects = f", effects={list(self.effects)}" if self.effects else ""
         return f"Operation({self.name!r}{node}{effects})"
+
+
+def raise_to(limits: Mapping[str, Amount | None], nodes: Iterable[str]) -> Operation:
+    """For limits that are not yet told apart: each is the subject's, or else each of these nodes'."""
+    per_node = {name: it for name, it in limits.items() if whose_budget("limits", name) == "node"}
+    shared = {name: it for name, it in limits.items() if name not in per_node}
+    return Operation(
+        "raise-limit", limits=shared, node_limits=dict.fromkeys(nodes if per_node else (), per_node)
+    )
 
 
 @lru_cache(1024)

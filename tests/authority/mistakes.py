@@ -163,7 +163,7 @@ MISTAKES = {
         ),
     ],
     "unknown-dimension": [
-        ("tokens, not 'comands'", _create(nodes={"a": {"comands": 1}})),
+        ("usd, not 'comands'", _create(nodes={"a": {"comands": 1}})),
         ("tokens, a subject budget; set it in `limits`", _create(nodes={"a": {"tokens": 1}})),
         ("limits names turns, a node budget; set it in each node", _create(limits={"turns": 1})),
         ("key of reserve must be one of turns, patches", _effect(reserve={"gold": 1})),

@@ -11,8 +11,10 @@ from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.metadata import parse_metadata
 from onceward.agent.operating import answers, history, status
 from onceward.agent.operating.history import Event
+from onceward.agent.operating.limits import raise_limit
 from onceward.agent.outcomes import CallStatus, Outcome, State
 from onceward.kernel.authority import inputs
+from onceward.kernel.authority.dimensions import Amount
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.errors import Refused
 from onceward.stores.backend import Backend
@@ -79,6 +81,10 @@ class Runs:
         return self._transact(
             run_id, lambda it: answers.resolve(it, name, happened, value, self.command_options)
         )
+
+    def raise_limit(self, run_id: str, *, by: str | None = None, **limits: Amount | None) -> Outcome:
+        """State the new limits, or None for none. A lower one is refused, and the same changes nothing."""
+        return self._transact(run_id, lambda run: raise_limit(run, limits, by))
 
     def cancel(self, run_id: str) -> Outcome:
         """End the run and all its children. Calls `in_flight` still finish, and are recorded."""

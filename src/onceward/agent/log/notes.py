@@ -69,6 +69,13 @@ class Ruling(Tagged, frozen=True):
     after_the_end: bool = False  # Then the authority's log is closed, and this is its only record.
 
 
+class Grant(Tagged, frozen=True):
+    """The limits that a person raised, in stored units."""
+
+    limits: dict[str, int | None]
+    by: str | None = None
+
+
 class Blocked(Tagged, frozen=True):
     """Why the last worker could not go on. It stands until something else is written."""
 
@@ -129,6 +136,7 @@ Note = (
     | Precedents
     | Skipped
     | Ruling
+    | Grant
     | Blocked
     | Closing
     | Unmetered

@@ -7,7 +7,7 @@ import msgspec
 
 from onceward.agent.log import batches
 from onceward.agent.log.claims import MODEL_CALL
-from onceward.agent.log.notes import Answer, Blocked, Note, Question, Ruling, Skipped, Unmetered
+from onceward.agent.log.notes import Answer, Blocked, Grant, Note, Question, Ruling, Skipped, Unmetered
 from onceward.agent.log.transaction import ROOT
 from onceward.agent.log.wrapping import WRAPPER, in_order
 from onceward.kernel.authority.dimensions import shown
@@ -147,6 +147,9 @@ def _of_a_note(note: Note) -> Iterator[Told]:
             yield "skipped", note.id, {"name": note.tool, "detail": note.text}
         case Ruling(after_the_end=True):
             yield "resolved", note.id, {"name": note.tool, "happened": note.happened, "result": note.result}
+        case Grant():
+            limits = {name: it and shown(name, it) for name, it in note.limits.items()}
+            yield "raised", ROOT, {"limits": limits, "by": note.by}
         case Blocked() if note.code:
             yield "blocked", ROOT, {"name": note.code, "detail": note.detail}
         case Unmetered():

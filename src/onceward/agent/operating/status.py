@@ -27,7 +27,7 @@ _SEEN_WITHOUT_A_NOTE = ("effect-in-flight", "reconciliation-required")
 _REMEDIES = {
     "model-error": "mend that if it is yours to mend, and run it again",
     "effect-in-doubt": "run it again",
-    "budget-exhausted": "lower the reserve if that is the cause, or else `cancel` it",
+    "budget-exhausted": "raise that limit, or lower the reserve if that is the cause, or else `cancel` it",
     MISMATCH: "put that back and run it again, or `cancel` it and use a new run_id",
 }
 

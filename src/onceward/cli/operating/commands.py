@@ -66,6 +66,13 @@ def resolve(
     _acknowledge(report, formatting.ruling(report), as_json)
 
 
+def raise_limit(run: str, limit: str, by: str | None, store: str | None, as_json: bool) -> None:
+    """Give a run more budget. A spent run goes on when it is resumed."""
+    with _operator(store) as operator:
+        report = operator.raise_limit(run, limit, by)
+    _acknowledge(report, f"The limit is now {limit}.", as_json)
+
+
 def cancel(run: str, store: str | None, as_json: bool) -> None:
     """End a run and all its sub-agents, and report what is still in flight."""
     with _operator(store) as operator:
@@ -110,6 +117,8 @@ _EFFECT = Argument("effect", "Not needed if no other has ever been unknown.", is
 _REASON = Option(
     "--reason", metavar="TEXT", default="", help="Kept in the log. The model is told why it was denied."
 )
+_LIMIT = Argument("limit", "The new limit, such as tokens=9000, usd=2.50 or commands=none.")
+_BY = Option("--by", metavar="NAME", help="Who says so. It is kept in the log.")
 _RULING = (
     _flag("--happened", "It did, and will never be run again."),
     _flag("--not-happened", "It did not, and its worker has stopped. It will be run again."),
@@ -130,5 +139,6 @@ COMMANDS = {
     "approve": Command(approve, [_RUN, _CALL], [_REASON, *_COMMON]),
     "deny": Command(deny, [_RUN, _CALL], [_REASON, *_COMMON]),
     "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, *_COMMON]),
+    "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
     "cancel": Command(cancel, [_RUN_OR_SUBJECT], _COMMON),
 }

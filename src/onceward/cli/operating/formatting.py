@@ -160,6 +160,12 @@ def _particulars(data: Mapping[str, Any]) -> Iterator[str]:
             yield value
         elif key == "happened":
             yield "happened" if value else "did not happen"
+        elif key == "limits":
+            yield ", ".join(
+                f"{name} to {'no limit' if it is None else _number(it)}" for name, it in value.items()
+            )
+        elif key == "by":
+            yield f"by {value}"
         elif key == "repeats":
             yield f"(a repeat of {value})"
         elif key == "flagged":

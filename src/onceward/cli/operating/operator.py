@@ -10,7 +10,7 @@ from attrs import asdict, filters
 from onceward.agent.operating.history import Event
 from onceward.agent.operating.naming import command
 from onceward.agent.runs import Runs
-from onceward.cli.operating import subjects
+from onceward.cli.operating import limits, subjects
 from onceward.kernel.authority.inputs import identifier
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.kernel import Kernel
@@ -76,6 +76,12 @@ class Operator:
             )
         return self.status(name) | {"resolved": resolved | {"happened": happened}}
 
+    def raise_limit(self, name: str, limit: str, by: str | None) -> Report:
+        if not self._is_run(name):
+            raise Refused("run-not-found", f"{name!r} is a Kernel subject: run its `raise-limit` operation")
+        self._runs.raise_limit(name, by=by, **limits.parse(limit))
+        return self._of_run(name)
+
     def cancel(self, name: str) -> Report:
         if self._is_run(name):
             self._runs.cancel(name)
@@ -117,6 +123,9 @@ class Operator:
         for call in report["waiting"]:
             yield self._command("approve", report["run_id"], call["id"])
             yield self._command("deny", report["run_id"], call["id"])
+        if report["code"] == "budget-exhausted":
+            for limit in limits.suggestions(report["used"], report["limits"], report["detail"]):
+                yield self._command("raise-limit", report["run_id"], limit)
         if report["code"] in ("budget-exhausted", "run-mismatch"):
             yield self._command("cancel", report["run_id"])
 

@@ -45,7 +45,7 @@ class Command(NamedTuple):
 class _Parser(OptionParser):
     def __init__(self, command: Command):
         super().__init__(
-            prog=f"onceward {command.run.__name__}",
+            prog=f"onceward {command.run.__name__.replace('_', '-')}",
             usage=" ".join(["%prog [OPTIONS]", *map(str, command.arguments)]),
             description=command.run.__doc__,
             option_list=command.options,
