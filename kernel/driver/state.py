@@ -14,7 +14,7 @@ from onceward.kernel.driver.wire.config import Config, HostEffectSupport
 from onceward.kernel.driver.wire.envelope import Envelope, ResolveEffect
 from onceward.kernel.driver.wire.scalars import RootKind, Shape, Termination
 from onceward.kernel.driver.wire.steps import Focus, PlannedStep, PublishedEffect, Terminal
-from onceward.kernel.driver.wire.work import TaskUpdate, ToolCall, Turn
+from onceward.kernel.driver.wire.work import Attachment, TaskUpdate, ToolCall, Turn
 
 Value = TypeVar("Value")
 
@@ -52,6 +52,7 @@ class Brief(Shape, frozen=True):
     exposure_baseline: tuple[str, ...] = ()
     contract_id: str | None = None
     notes: TaskUpdate = TaskUpdate()
+    attachment: Attachment | None = None  # The goal's.
 
 
 class ActiveSkill(Shape, frozen=True):

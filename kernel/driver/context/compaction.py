@@ -115,8 +115,12 @@ def _trim_results(draft: Draft, rung: Rung) -> None:
 def _trimmed(draft: Draft, entry: Entry, length: int) -> Entry:
     turn = entry.turn
     is_preview = (turn.tool_call_id or "") in draft.handles.now
-    if turn.role != "tool" or turn.is_error or is_preview or len(turn.content) <= length + len(TRIM_MARK):
+    if turn.role != "tool" or turn.is_error or is_preview:
         return entry
+    if turn.attachment:
+        turn = replace(turn, content=turn.content + TRIM_MARK, attachment=None)
+    if len(turn.content) <= length + len(TRIM_MARK):
+        return entry if turn is entry.turn else Entry(turn)
     content = turn.content[:length] + TRIM_MARK
     return Entry(replace(turn, content=content, tokens=tokens_of(turn) * len(content) // len(turn.content)))
 

@@ -8,7 +8,7 @@ from onceward.kernel.digests import canonical
 from onceward.kernel.driver.configuration import stated
 from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.state import Entry, Fact
-from onceward.kernel.driver.wire.work import KnowledgeEntry, Message, TaskUpdate, Turn
+from onceward.kernel.driver.wire.work import Attachment, KnowledgeEntry, Message, TaskUpdate, Turn
 
 BYTES_PER_TOKEN = 4
 
@@ -18,10 +18,11 @@ def estimate_tokens(text: str) -> int:
 
 
 def tokens_of(message: Message) -> int:
+    attached = message.attachment.tokens if message.attachment else 0
     if message.tokens is not None:
-        return message.tokens
+        return message.tokens + attached
     calls = len(canonical(message.tool_calls)) // BYTES_PER_TOKEN if message.tool_calls else 0
-    return estimate_tokens(message.content) + calls
+    return estimate_tokens(message.content) + calls + attached
 
 
 def append(draft: Draft, turn: Turn) -> None:
@@ -29,8 +30,16 @@ def append(draft: Draft, turn: Turn) -> None:
     _grow(draft, tokens_of(turn))
 
 
-def answer(draft: Draft, call_id: str, text: str, *, is_error: bool, tokens: int | None = None) -> None:
-    append(draft, Turn("tool", text, tokens, call_id, is_error=is_error))
+def answer(
+    draft: Draft,
+    call_id: str,
+    text: str,
+    *,
+    is_error: bool,
+    tokens: int | None = None,
+    attachment: Attachment | None = None,
+) -> None:
+    append(draft, Turn("tool", text, tokens, call_id, attachment=attachment, is_error=is_error))
 
 
 def tell(draft: Draft, text: str, *, aside: bool = True) -> None:

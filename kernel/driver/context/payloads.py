@@ -18,7 +18,14 @@ def take_inline(draft: Draft, inline: InlineResult) -> None:
     if len(result.output.encode()) >= threshold:
         problem = f"the output of {inline.call_id!r} reaches {threshold} bytes: send it as an external result"
         raise Rejection("resource_limit_exceeded", problem)
-    memory.answer(draft, inline.call_id, result.output, is_error=result.is_error, tokens=result.tokens)
+    memory.answer(
+        draft,
+        inline.call_id,
+        result.output,
+        is_error=result.is_error,
+        tokens=result.tokens,
+        attachment=result.attachment,
+    )
 
 
 def take_external(draft: Draft, result: ExternalResult) -> None:
@@ -34,7 +41,7 @@ def take_external(draft: Draft, result: ExternalResult) -> None:
         raise Rejection("resource_limit_exceeded", problem)
     draft.handles.put(call_id, Handle(result.payload_ref, result.digest, result.original_size))
     text = f"{result.preview}\n[Preview of {result.original_size} bytes. {_how_to_read(call_id)}]"
-    memory.answer(draft, call_id, text, is_error=result.is_error)
+    memory.answer(draft, call_id, text, is_error=result.is_error, attachment=result.attachment)
 
 
 def take_receipt(draft: Draft, effect: ArchivePageOut, receipt: PageOutReceipt) -> None:

@@ -45,7 +45,7 @@ def take_reply(draft: Draft, reply: Completed) -> None:
         continuations=progress.continuations if truncated else 0,
     )
     calls = message.tool_calls if progress.closing is None else ()
-    memory.append(draft, Turn("assistant", message.content, message.tokens, tool_calls=calls))
+    memory.append(draft, Turn("assistant", message.content, message.tokens, None, calls, message.attachment))
     memory.enter_queued_signals(draft)
     if progress.closing is not None:
         turns.end_agent(draft, progress.closing, message)

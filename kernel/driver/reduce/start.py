@@ -33,8 +33,9 @@ def _start_agent(draft: Draft, entry: AgentEntry) -> None:
         criteria=entry.task.criteria,
         exposure_baseline=run.exposure_baseline,
         contract_id=run.verification_contract_id,
+        attachment=entry.attachment,
     )
-    memory.append(draft, Turn("user", entry.task.goal))
+    memory.append(draft, Turn("user", entry.task.goal, attachment=entry.attachment))
     # The first effect is the provider call, so pressure is first relieved before the second.
     draft.progress = replace(draft.progress, tokens_after_compaction=draft.progress.context_tokens)
     turns.call_provider(draft)

@@ -5,7 +5,14 @@ from onceward.kernel.driver.wire.config import Config
 from onceward.kernel.driver.wire.events import ChildCompleted, DeliverSignal
 from onceward.kernel.driver.wire.outcomes import EffectFailed, EffectSucceeded
 from onceward.kernel.driver.wire.scalars import U64, Id, Shape, Variant
-from onceward.kernel.driver.wire.work import InitialMessage, KnowledgeEntry, RunSpec, Task, WorkflowSpec
+from onceward.kernel.driver.wire.work import (
+    Attachment,
+    InitialMessage,
+    KnowledgeEntry,
+    RunSpec,
+    Task,
+    WorkflowSpec,
+)
 
 
 class ConfigureOperation(Variant, frozen=True, tag="configure_operation"):
@@ -15,6 +22,7 @@ class ConfigureOperation(Variant, frozen=True, tag="configure_operation"):
 class AgentEntry(Variant, frozen=True, tag="agent"):
     task: Task
     run_spec: RunSpec | None = None
+    attachment: Attachment | None = None
 
 
 class WorkflowEntry(Variant, frozen=True, tag="workflow"):

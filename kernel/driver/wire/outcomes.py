@@ -3,7 +3,7 @@
 from typing import Literal
 
 from onceward.kernel.driver.wire.scalars import U64, Count, Id, MemoryKind, Shape, Variant
-from onceward.kernel.driver.wire.work import Attempt, Message, Payload
+from onceward.kernel.driver.wire.work import Attachment, Attempt, Message, Payload
 
 FailureKind = Literal[
     "transport_exhausted",
@@ -41,6 +41,7 @@ class ToolOutput(Shape, frozen=True):
     disposition: ToolDisposition
     is_error: bool = False
     tokens: Count | None = None
+    attachment: Attachment | None = None
 
 
 class InlineResult(Variant, frozen=True, tag="inline"):
@@ -56,6 +57,7 @@ class ExternalResult(Variant, frozen=True, tag="external"):
     preview: str
     disposition: ToolDisposition
     is_error: bool = False
+    attachment: Attachment | None = None
 
 
 class ToolsResult(Variant, frozen=True, tag="tools"):

@@ -48,6 +48,13 @@ class ToolCall(Shape, frozen=True):
     arguments: Any = None
 
 
+class Attachment(Shape, frozen=True):
+    """Something that the host keeps beside a message, such as an image, and the room that it takes."""
+
+    name: Id
+    tokens: Count = 0
+
+
 class InitialMessage(Shape, frozen=True):
     role: Role
     content: str
@@ -57,6 +64,7 @@ class InitialMessage(Shape, frozen=True):
 
 class Message(InitialMessage, frozen=True):
     tool_calls: tuple[ToolCall, ...] = ()
+    attachment: Attachment | None = None
 
 
 class Turn(Message, frozen=True):

@@ -12,6 +12,7 @@ from attrs import field, frozen
 from onceward.agent.definition import Definition, Milestone, node_spec
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.pending import MISMATCH
+from onceward.agent.images import Image
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import START_WORKFLOW
 from onceward.agent.models import Model
@@ -62,9 +63,10 @@ class Runnable:
         thread: str | None = None,
         metadata: Mapping[str, str] | None = None,
         deps: object = None,
+        images: Sequence[Image] = (),
     ) -> Outcome:
         """Start the run, or resume it, or return how it ended. A `run_id` alone never starts one."""
-        return self._run(prompt, run_id, checked_options(thread, metadata, deps), Waiter())
+        return self._run(prompt, run_id, checked_options(thread, metadata, deps, images), Waiter())
 
     async def arun(
         self,
@@ -74,9 +76,12 @@ class Runnable:
         thread: str | None = None,
         metadata: Mapping[str, str] | None = None,
         deps: object = None,
+        images: Sequence[Image] = (),
     ) -> Outcome:
         """`run`, without blocking the event loop. Async tools and models run on the caller's loop."""
-        return await in_a_thread(partial(self._run, prompt, run_id, checked_options(thread, metadata, deps)))
+        return await in_a_thread(
+            partial(self._run, prompt, run_id, checked_options(thread, metadata, deps, images))
+        )
 
     @property
     def runs(self) -> Runs:

@@ -11,7 +11,7 @@ from onceward.agent.tools.tool import Tool
 from onceward.kernel.driver.wire import config
 from onceward.kernel.driver.wire.envelope import AgentEntry, WorkflowEntry
 from onceward.kernel.driver.wire.scalars import EffectKind
-from onceward.kernel.driver.wire.work import NodeSpec, RunSpec, Task, WorkflowSpec
+from onceward.kernel.driver.wire.work import Attachment, NodeSpec, RunSpec, Task, WorkflowSpec
 from onceward.kernel.sizes import SIZES
 
 _CONTRACT = "milestones"
@@ -53,9 +53,9 @@ class Definition:
             return self
         return self.agents[path[0]].descendant(path[1:]) if path[0] in self.agents else None
 
-    def entry(self, prompt: str) -> AgentEntry | WorkflowEntry:
+    def entry(self, prompt: str, images: Attachment | None = None) -> AgentEntry | WorkflowEntry:
         if not self.nodes:
-            return AgentEntry(Task(prompt), RunSpec("", (), _CONTRACT) if self.milestones else None)
+            return AgentEntry(Task(prompt), RunSpec("", (), _CONTRACT) if self.milestones else None, images)
         specs = [
             node_spec(name, "\n\n".join(filter(None, (prompt, goal))), after, name)
             for name, (goal, after) in self.nodes.items()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts import approvals, calls, children, context, memories, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
+from onceward.agent.log import attachments
 from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
@@ -170,6 +171,9 @@ class Session:
                 f"run {self.run.run_id!r} began with the prompt {brief(first)}, not {brief(self._prompt)}; "
                 "leave the prompt out to resume that run, or use a new run_id",
             )
+        if self.options.images and self.options.images != attachments.prompt_images(self.run):
+            problem = "began with other images; leave them out to resume that run, or use a new run_id"
+            raise Refused(MISMATCH, f"run {self.run.run_id!r} {problem}")
         return found
 
     def _create(self) -> RunConfig:
@@ -183,6 +187,7 @@ class Session:
         run.note(terms, [TERMS_KEY])
         nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
         run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))
-        if fault := children.start(run, ROOT, self._definition, self._prompt):
+        attachments.keep_prompt_images(run, self.options.images)
+        if fault := children.start(run, ROOT, self._definition, self._prompt, attachments.of_the_prompt(run)):
             raise InvalidInput("invalid-argument", f"the run cannot start: {fault.message}")
         return terms

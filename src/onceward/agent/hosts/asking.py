@@ -1,6 +1,6 @@
 """Calls the model, and says what came of it. A provider's error blocks a run, and never ends it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from onceward.agent.hosts import paging, prompts
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.raised import is_an_interruption
 from onceward.agent.hosts.validation import Asked
+from onceward.agent.log.attachments import Attached
 from onceward.agent.log.claims import Wait
 from onceward.agent.log.wrapping import keeping_order
 from onceward.agent.models import ContextOverflow, ModelError, Reply, name_of
@@ -41,11 +42,12 @@ class Answered(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Literal["reply", "truncated", "overflow", "failure"] = "reply"
     output_tokens: int | None = None
     unmetered: bool = False
+    reasoning: str | None = None
 
 
-def ask(pending: Pending, call: Call, wait: Wait) -> Report:
+def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wait: Wait) -> Report:
     try:
-        answered, tokens = _ask_within_the_window(pending, call.effect.id, wait)
+        answered, tokens = _ask_within_the_window(pending, attached, call.effect.id, wait)
         answered = _unless_empty(pending.state, answered, tokens)
     except ModelError as error:
         compacts = isinstance(error, ContextOverflow) and _can_compact(pending.state)
@@ -67,7 +69,9 @@ def ask(pending: Pending, call: Call, wait: Wait) -> Report:
     return report_of(call, Done(msgspec.to_builtins(answered), {"tokens": tokens}))
 
 
-def _ask_within_the_window(pending: Pending, effect_id: str, wait: Wait) -> tuple[Answered, int]:
+def _ask_within_the_window(
+    pending: Pending, attached: Mapping[str, Attached], effect_id: str, wait: Wait
+) -> tuple[Answered, int]:
     """While an overflow costs nothing and the driver can free nothing, it asks again with results cut."""
     model, state = pending.definition.model, pending.state
     assert model is not None
@@ -77,7 +81,7 @@ def _ask_within_the_window(pending: Pending, effect_id: str, wait: Wait) -> tupl
         # A gateway may answer a known key from its cache, so another request gets another key.
         variant = "" if room is None and not state.inbox else f":{room}:{state.head.next_step}"
         request = prompts.request(
-            pending.definition, state, pending.idempotency_key(effect_id) + variant, room
+            pending.definition, state, attached, pending.idempotency_key(effect_id) + variant, room
         )
         try:
             with span("model", run_id=pending.run.run_id, effect_id=effect_id, model=name_of(model)) as told:
@@ -122,7 +126,8 @@ def _answered(reply: object, context_tokens: int) -> tuple[Answered, int]:
         calls[-1] = msgspec.structs.replace(calls[-1], arguments=CUT_OFF)
     text, tokens = _text(reply.text), _count(reply.tokens)
     kind: Literal["truncated", "reply"] = "truncated" if reply.truncated else "reply"
-    answered = Answered(text, calls, kind, _count(reply.output_tokens), reply.usage_unknown or tokens is None)
+    unmetered, reasoning = reply.usage_unknown or tokens is None, _text(reply.reasoning) or None
+    answered = Answered(text, calls, kind, _count(reply.output_tokens), unmetered, reasoning)
     return answered, context_tokens + estimate_tokens(text) if tokens is None else tokens
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts.pending import Pending
-from onceward.agent.log import batches
+from onceward.agent.log import attachments, batches
 from onceward.agent.log.notes import CallRef, Outputs
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id, insist
 from onceward.agent.outcomes import ending, outputs_key, rows_of
@@ -21,15 +21,18 @@ from onceward.kernel.driver.wire.envelope import (
     StartOperation,
 )
 from onceward.kernel.driver.wire.events import ChildCompleted, ChildResult
+from onceward.kernel.driver.wire.work import Attachment
 from onceward.runner.transaction import SUBJECT
 
 _MAX_TOLD = 300  # Characters, of each call's arguments and of its result.
 _MAX_CALLS_TOLD = 1000
 
 
-def start(run: RunTransaction, operation_id: str, definition: Definition, prompt: str) -> Fault | None:
+def start(
+    run: RunTransaction, operation_id: str, definition: Definition, prompt: str, images: Attachment | None
+) -> Fault | None:
     return run.submit(operation_id, ConfigureOperation(definition.configuration())) or run.submit(
-        operation_id, StartOperation(definition.entry(prompt), InitialContext())
+        operation_id, StartOperation(definition.entry(prompt, images), InitialContext())
     )
 
 
@@ -50,9 +53,16 @@ def _launch(pending: Pending, launch: steps.Launch, agent: str) -> outcomes.Laun
         f"[Result of {name}]\n{output}" for name, output in (launch.spec.dependency_outputs or {}).items()
     ]
     child, prompt = child_id(pending.operation_id, _number(launch.task_id)), [launch.spec.goal, *given]
-    fault = start(pending.run, child, pending.definition.agents[agent], "\n\n".join(prompt))
+    images = attachments.of_the_prompt(pending.run) if _passes_the_prompt_on(pending) else None
+    fault = start(pending.run, child, pending.definition.agents[agent], "\n\n".join(prompt), images)
     failure = fault and outcomes.AttemptFailed(outcomes.AttemptFailure("protocol_error", fault.message))
     return outcomes.LaunchReport(launch.task_id, launch.attempt_id, failure or outcomes.Started())
+
+
+def _passes_the_prompt_on(pending: Pending) -> bool:
+    """A `Workflow` does. An agent gives its sub-agents only the goals that it writes."""
+    above = (pending.root.descendant(pending.path[:depth]) for depth in range(len(pending.path) + 1))
+    return all(it and it.nodes for it in above)
 
 
 def is_stopping_its_children(state: OperationState) -> bool:

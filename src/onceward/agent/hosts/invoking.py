@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.raised import is_an_interruption
+from onceward.agent.log.attachments import result_value
 from onceward.agent.log.claims import Wait
 from onceward.agent.log.notes import CallRef
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.spans import logger, span
-from onceward.agent.tools.results import finish, result_text
+from onceward.agent.tools.results import finish
 from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.reports import (
@@ -67,7 +68,7 @@ def _probe(
 ) -> Report:
     found = finish(tool.invoke_probe(checked, context), wait)
     if isinstance(found, Happened) and found.value is not None:
-        found = Happened(result_text(finish(found.value, wait)))
+        found = Happened(result_value(finish(found.value, wait)))
     return report_of(call, found)
 
 
@@ -78,10 +79,10 @@ def _execute(
     context: ToolContext,
     call: Call,
     wait: Wait,
-) -> str:
+) -> object:
     effect_id = call.effect.id
     with span("tool", run_id=context.run_id, effect_id=effect_id, tool=tool.name, call_id=context.call_id):
         value = finish(wait(tool.invoke(checked, context)), wait)
         if isinstance(value, memories.Memory):
             value = memories.keep(pending, effect_id, value)
-    return result_text(value)
+    return result_value(value)

@@ -83,6 +83,9 @@ def _cut(entry: Entry, kept: int) -> Entry:
     turn = entry.turn
     if (tokens := tokens_of(turn)) <= kept:
         return entry
+    if turn.attachment:
+        content = turn.content + "\n[Its images are left out, since they do not fit.]"
+        return _cut(replace(entry, turn=replace(turn, content=content, attachment=None)), kept)
     length = len(turn.content) * kept // tokens
     content = turn.content[:length] + _mark(_reference(turn), length, len(turn.content))
     return replace(entry, turn=replace(turn, content=content))

@@ -1,31 +1,37 @@
 """The driver's context, as the request that a model is sent."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, overload
 
+from attrs import evolve
+
 from onceward.agent.definition import Definition
 from onceward.agent.hosts import paging
+from onceward.agent.log.attachments import Attached, images_of
 from onceward.agent.log.wrapping import START_WORKFLOW, as_asked
 from onceward.agent.models import Message, Request, ToolSpec
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.syscall_tools import describe_tool
+from onceward.kernel.driver.wire.work import Turn
 
+_SIGNAL = "[Signal] "
 _CLOSING = Message("user", "[The run is ending. Give your final answer now, without tools.]")
 
 
 class Messages(Sequence[Message]):
     """A view of the history. Making one costs the same at any length; a message is built when it is read."""
 
-    def __init__(self, *runs: Sequence[Entry | Message]):
-        self._runs = runs
+    def __init__(self, *runs: Sequence[Entry | Message], attached: Mapping[str, Attached]):
+        self._runs, self._attached = runs, attached
 
     def __len__(self) -> int:
         return sum(map(len, self._runs))
 
     def __iter__(self) -> Iterator[Message]:
-        return map(_message, chain.from_iterable(self._runs))
+        return map(self._message, chain.from_iterable(self._runs))
 
     @overload
     def __getitem__(self, index: int) -> Message: ...
@@ -36,7 +42,7 @@ class Messages(Sequence[Message]):
             return [self[at] for at in range(len(self))[index]]
         for run in self._runs if index >= 0 else reversed(self._runs):
             if -len(run) <= index < len(run):
-                return _message(run[index])
+                return self._message(run[index])
             index += len(run) if index < 0 else -len(run)
         raise IndexError("there is no such message")
 
@@ -46,17 +52,38 @@ class Messages(Sequence[Message]):
     def __repr__(self) -> str:
         return repr(list(self))
 
+    def _message(self, entry: Entry | Message) -> Message:
+        if isinstance(entry, Message):
+            return entry
+        turn = entry.turn
+        content = _as_a_notice(turn.content) if entry.aside else turn.content
+        message = Message(
+            turn.role, content, tuple(map(as_asked, turn.tool_calls)), turn.tool_call_id, turn.is_error
+        )
+        if turn.attachment is None:
+            return message
+        attached = self._attached[turn.attachment.name]
+        return evolve(message, images=images_of(attached), reasoning=attached.reasoning)
 
-def request(definition: Definition, state: OperationState, idempotency_key: str, room: int | None) -> Request:
+
+def request(
+    definition: Definition,
+    state: OperationState,
+    attached: Mapping[str, Attached],
+    idempotency_key: str,
+    room: int | None,
+) -> Request:
     """With `room`, long results are cut so that the history takes about that many tokens."""
-    before = [Message("system", definition.instructions)] if definition.instructions else []
+    before: list[Entry | Message] = (
+        [Message("system", definition.instructions)] if definition.instructions else []
+    )
     if state.history.runs[0][0].turn.content != state.brief.goal:  # It has been paged out.
-        before.append(Message("user", state.brief.goal))
+        before.append(Entry(Turn("user", state.brief.goal, attachment=state.brief.attachment)))
     history = state.history.runs if room is None else [paging.fitted(list(state.history), room)]
     if state.progress.closing:
-        return Request(Messages(before, *history, [_CLOSING]), [], idempotency_key)
+        return Request(Messages(before, *history, [_CLOSING], attached=attached), [], idempotency_key)
     # A signal that came while this call was waiting to be made again is not yet in the history.
-    messages = Messages(before, *history, *state.inbox.runs)
+    messages = Messages(before, *history, *state.inbox.runs, attached=attached)
     return Request(messages, tools(definition, state, is_cut=room is not None), idempotency_key)
 
 
@@ -71,12 +98,13 @@ def tools(definition: Definition, state: OperationState, *, is_cut: bool = False
     return [*specs, paging.SPEC] if state.handles or is_cut else specs
 
 
-def _message(entry: Entry | Message) -> Message:
-    if isinstance(entry, Message):
-        return entry
-    turn = entry.turn
-    calls = tuple(map(as_asked, turn.tool_calls))
-    return Message(turn.role, turn.content, calls, turn.tool_call_id, turn.is_error)
+def _as_a_notice(aside: str) -> str:
+    """The driver writes a signal down as JSON. A model is better told only what it says."""
+    return (
+        f"[Notice] {json.loads(aside.removeprefix(_SIGNAL))['payload']}"
+        if aside.startswith(_SIGNAL)
+        else aside
+    )
 
 
 def _workflow_spec(definition: Definition) -> ToolSpec:

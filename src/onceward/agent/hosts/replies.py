@@ -8,6 +8,7 @@ import msgspec
 from onceward.agent.hosts import fuse, validation
 from onceward.agent.hosts.asking import Answered, ask
 from onceward.agent.hosts.pending import Pending
+from onceward.agent.log import attachments
 from onceward.agent.log.claims import MODEL_CALL, Job
 from onceward.agent.log.notes import ASIDES_PREFIX, Aside
 from onceward.agent.log.transaction import insist
@@ -16,8 +17,9 @@ from onceward.kernel.authority.reports import Report
 from onceward.kernel.authority.requests import Effect
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.driver import SYSCALL_TOOL_NAMES
+from onceward.kernel.driver.context.memory import estimate_tokens
 from onceward.kernel.driver.wire import outcomes
-from onceward.kernel.driver.wire.work import Message, ToolCall
+from onceward.kernel.driver.wire.work import Attachment, Message, ToolCall
 
 ROOM_FOR_A_REPLY = 1024  # Tokens.
 MAX_CALLS = 1024
@@ -53,8 +55,12 @@ def host(pending: Pending) -> None:
 def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
     reserve = entry.hold if entry and entry.hold else _reserve(pending)
     effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
+    attached = attachments.load(pending.run, pending.state)  # Here, since the call is made in another thread.
     return Job(
-        effect, partial(ask, pending), in_the_callers_thread=not pending.path, is_unmetered=_is_unmetered
+        effect,
+        partial(ask, pending, attached),
+        in_the_callers_thread=not pending.path,
+        is_unmetered=_is_unmetered,
     )
 
 
@@ -79,7 +85,7 @@ def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
         _count_aside(pending, effect_id)
     elif not pending.state.progress.closing:
         calls = fuse.fused(pending, calls)
-    if fault := pending.resolve(_result(answered, answered.text, calls)):
+    if fault := pending.resolve(_result(effect_id, answered, answered.text, calls)):
         text = answered.text[:MAX_TEXT] + "\n[The rest was too long to keep.]" * (
             len(answered.text) > MAX_TEXT
         )
@@ -90,7 +96,7 @@ def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
         )
         # An answer that lost its end is not a whole one.
         answered = answered if calls else msgspec.structs.replace(answered, kind="truncated")
-        insist(pending.resolve(_result(answered, text, calls)))
+        insist(pending.resolve(_result(effect_id, answered, text, calls)))
 
 
 def _count_aside(pending: Pending, effect_id: str) -> None:
@@ -101,8 +107,14 @@ def _count_aside(pending: Pending, effect_id: str) -> None:
         pending.ask_for_the_final_answer("max_turns")
 
 
-def _result(answered: Answered, text: str, calls: tuple[ToolCall, ...]) -> outcomes.ProviderResult:
-    message = Message("assistant", text, answered.output_tokens, tool_calls=calls)
+def _result(
+    effect_id: str, answered: Answered, text: str, calls: tuple[ToolCall, ...]
+) -> outcomes.ProviderResult:
+    reasoning = None
+    if answered.reasoning is not None:  # The model's own count of its output includes it.
+        size = estimate_tokens(answered.reasoning) if answered.output_tokens is None else 0
+        reasoning = Attachment(effect_id, size)
+    message = Message("assistant", text, answered.output_tokens, tool_calls=calls, attachment=reasoning)
     return outcomes.ProviderResult(
         outcomes.Completed(message, "max_tokens" if answered.kind == "truncated" else None)
     )

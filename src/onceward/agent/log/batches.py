@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from onceward.agent.log import attachments
 from onceward.agent.log.notes import CallRef, Question, Skipped
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
 from onceward.agent.log.wrapping import WRAPPER, as_asked, in_order
@@ -98,7 +99,7 @@ def _result_in(entry: Entry) -> tuple[str, bool]:
     value = msgspec.json.decode(entry.value)
     if value is None:
         return "The call happened, but its result was not recorded.", False
-    return result_text(value), entry.kind == WRAPPER
+    return result_text(attachments.without_images(value)), entry.kind == WRAPPER
 
 
 def resolve_batch(run: RunTransaction, operation_id: str, published: PublishedEffect) -> None:
@@ -109,7 +110,7 @@ def resolve_batch(run: RunTransaction, operation_id: str, published: PublishedEf
     texts = [result_of(run, it) for it in effects]
     for shown in (str, _clipped):  # Together they may be more than one input can hold.
         results = [
-            _result(state, effect, call.call_id, shown(text), is_error)
+            _result(state, effect, call.call_id, shown(text), is_error, attachments.of_a_result(run, effect))
             for effect, call, (text, is_error) in zip(effects, batch.calls, texts, strict=True)
         ]
         if (fault := run.resolve(operation_id, published, outcomes.ToolsResult(tuple(results)))) is None:
@@ -123,11 +124,20 @@ def _clipped(text: str) -> str:
 
 
 def _result(
-    state: OperationState, effect: str, call_id: str, text: str, is_error: bool
+    state: OperationState,
+    effect: str,
+    call_id: str,
+    text: str,
+    is_error: bool,
+    images: work.Attachment | None,
 ) -> outcomes.InlineResult | outcomes.ExternalResult:
     policy, body = state.config.payload_policy, text.encode()
     if len(body) < policy.inline_threshold_bytes:
-        return outcomes.InlineResult(call_id, outcomes.ToolOutput(text, "recoverable", is_error))
+        return outcomes.InlineResult(
+            call_id, outcomes.ToolOutput(text, "recoverable", is_error, None, images)
+        )
     preview = body[: policy.preview_bytes].decode(errors="ignore")
     size = str(len(body))
-    return outcomes.ExternalResult(call_id, effect, sha256_text(body), size, preview, "recoverable", is_error)
+    return outcomes.ExternalResult(
+        call_id, effect, sha256_text(body), size, preview, "recoverable", is_error, images
+    )

@@ -20,6 +20,10 @@ class RunConfig(Tagged, frozen=True, tag="terms"):
     terms: dict[str, Any]
 
 
+class PromptImages(Tagged, frozen=True):
+    images: tuple[tuple[bytes, str], ...]  # The data and the media type of each.
+
+
 class Question(Tagged, frozen=True):
     """What a person is asked to approve. These arguments are the ones that run."""
 
@@ -131,6 +135,7 @@ class Outputs(Tagged, frozen=True):
 
 Note = (
     RunConfig
+    | PromptImages
     | Question
     | Answer
     | Precedents

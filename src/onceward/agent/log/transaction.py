@@ -1,6 +1,7 @@
 """One run's records: its authority subject, its driver operations and its notes, written together."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.digests import canonical
@@ -36,6 +37,7 @@ class RunTransaction(Transaction):
         super()._forget()
         self._operations: dict[str, StoredOperation] = {}
         self.settled: dict[str, Entry] = {}  # Saves looking a finished effect up again.
+        self.attached: dict[str, Any] = {}  # Likewise for what `attachments.load` has read, by operation.
 
     def entry(self, effect: str) -> Entry | None:
         return self.settled.get(effect) or super().entry(effect)

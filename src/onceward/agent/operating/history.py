@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from onceward.agent.log import batches
+from onceward.agent.log.attachments import without_images
 from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import Answer, Blocked, Grant, Note, Question, Ruling, Skipped, Unmetered
 from onceward.agent.log.transaction import ROOT
@@ -95,7 +96,7 @@ def _of_a_report(report: Report, entry: Entry, name: dict[str, str]) -> Iterator
         yield (
             "returned",
             report.effect_id,
-            {**data, "result": msgspec.json.decode(entry.value), "error": entry.error},
+            {**data, "result": without_images(msgspec.json.decode(entry.value)), "error": entry.error},
         )
     elif report.verb == "execute":
         yield (

@@ -7,7 +7,7 @@ from attrs import evolve
 from onceward.agent.hosts.children import is_stopping_its_children
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
-from onceward.agent.log import batches
+from onceward.agent.log import attachments, batches
 from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction
@@ -58,7 +58,7 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
         {name: limit for name, limit in limits.items() if limit is not None},
         run.logs.length(UNMETERED)
         + sum(_is_lost_model_call(draft, it) for it in draft.subject.open.values()),
-        Messages(*root.history.runs),
+        Messages(*root.history.runs, attached=attachments.load(run, root)),
         metadata_of(run),
     )
 

@@ -6,12 +6,14 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
+from onceward.agent.images import Image
 from onceward.kernel.authority.inputs import storable_text
 from onceward.runner.lazy import COLLECTIONS, finish, is_lazy, members
 
 __all__ = ["finish", "result_text"]
 
 MAX_DEPTH = 200
+IMAGE_MARK = "[image: "
 _ADDRESS = re.compile(r"<([^<>]*(?:<\w+>[^<>]*)*) at 0x[0-9a-fA-F]+>")
 
 
@@ -22,6 +24,8 @@ def result_text(value: object) -> str:
     try:
         if isinstance(value, str):
             return storable_text(value)
+        if isinstance(value, Image):
+            return str(_plain(value, ()))
         return to_json(_plain(value, ()), inf_nan_mode="constants").decode()
     except Exception:
         return f"[The tool ran, but its {type(value).__name__} result could not be encoded.]"
@@ -51,6 +55,8 @@ def _converted(value: Any, within: tuple[int, ...]) -> Any:
         return [_plain(it, within) for it in value]
     if isinstance(value, BaseException) or is_lazy(value):
         return _named(value)  # An exception's text may hold a secret.
+    if isinstance(value, Image):
+        return f"{IMAGE_MARK}{value.media_type}]"
     if isinstance(value, Enum):
         return _plain(value.value, within)
     if isinstance(value, str):
