@@ -11,7 +11,6 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -21,11 +20,12 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 from onceward import Done, Effect, Happened, Kernel, Operation, ToolContext, tool
+from onceward.agent.calling import Calling
 from onceward.agent.tools.results import finish, result_text
 from onceward.agent.waiting import Waiter
 from onceward.runner import lazy
 
-wait = partial(Waiter().finish, may_cut=False)
+wait = Calling(Waiter(), may_cut=False).block_on
 
 
 @dataclasses.dataclass

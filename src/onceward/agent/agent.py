@@ -10,6 +10,7 @@ from typing import Any, Self
 from attrs import field, frozen
 
 from onceward.agent.definition import Definition, Milestone, node_spec
+from onceward.agent.fibers import run_through
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.images import Image
@@ -23,7 +24,7 @@ from onceward.agent.runs import Runs, open_store
 from onceward.agent.session import Session
 from onceward.agent.spans import span
 from onceward.agent.tools.tool import Tool
-from onceward.agent.waiting import Waiter, in_a_thread
+from onceward.agent.waiting import FiberWaiter, Waiter
 from onceward.agent.worker import Worker
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount, parse_amounts
@@ -66,7 +67,9 @@ class Runnable:
         images: Sequence[Image] = (),
     ) -> Outcome:
         """Start the run, or resume it, or return how it ended. A `run_id` alone never starts one."""
-        return self._run(prompt, run_id, checked_options(thread, metadata, deps, images), Waiter())
+        return run_through(
+            self._run(prompt, run_id, checked_options(thread, metadata, deps, images), Waiter())
+        )
 
     async def arun(
         self,
@@ -79,9 +82,8 @@ class Runnable:
         images: Sequence[Image] = (),
     ) -> Outcome:
         """`run`, without blocking the event loop. Async tools and models run on the caller's loop."""
-        return await in_a_thread(
-            partial(self._run, prompt, run_id, checked_options(thread, metadata, deps, images))
-        )
+        options, waiter = checked_options(thread, metadata, deps, images), FiberWaiter()
+        return await waiter.result_of(self._run(prompt, run_id, options, waiter))
 
     @property
     def runs(self) -> Runs:
@@ -99,7 +101,9 @@ class Runnable:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.close()
 
-    def _run(self, prompt: str | None, run_id: str | None, options: RunOptions, waiter: Waiter) -> Outcome:
+    async def _run(
+        self, prompt: str | None, run_id: str | None, options: RunOptions, waiter: Waiter
+    ) -> Outcome:
         if prompt is None and run_id is None and self.definition.nodes:
             prompt = ""  # A workflow's nodes have goals of their own.
         prompt = None if prompt is None else _text("the prompt", prompt)
@@ -108,7 +112,7 @@ class Runnable:
             session = Session(
                 RunTransaction(self._store(), run_id), self.definition, prompt, self.limits, options
             )
-            outcome = Worker(session, waiter, self._patience).run()
+            outcome = await Worker(session, waiter, self._patience).run()
             attributes.update(state=outcome.state, code=outcome.code, tokens=outcome.used["tokens"])
         if outcome.code == MISMATCH:
             raise Refused(MISMATCH, outcome.detail or "")

@@ -1,120 +1,136 @@
-"""Lets the threads of a run wait for coroutines, which run on an event loop."""
+"""The two ways for a worker to wait. Under `run` its threads block, and under `arun` it holds none."""
 
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
-from inspect import isawaitable
+from functools import partial
+from inspect import iscoroutinefunction
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from onceward.agent import fibers
+from onceward.agent.fibers import Work
+from onceward.agent.loops import Cuttable, Tasks, alarm
+
 Value = TypeVar("Value")
-_LOOP_NAME = "onceward-loop"
-_LOOK_AGAIN_SECONDS = 0.1  # A loop gives no notice when it is closed.
-_making = threading.Lock()
-
-
-class Stopped(BaseException):
-    """The task that awaited the run was cancelled, or its loop has ended."""
-
-
-@cache
-def _background_loop(process: int, name: str) -> asyncio.AbstractEventLoop:
-    """One for the process, since a client that a tool keeps is bound to the loop that first used it."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
-    return loop
 
 
 class Waiter:
-    def __init__(self, loop: asyncio.AbstractEventLoop | None = None):
-        self.stopped = False
-        self._loop = loop
-        # An async tool that calls `run` blocks its own loop, so that run needs another.
-        caller = threading.current_thread().name
-        self._loop_name = f"{caller}+" if caller.startswith(_LOOP_NAME) else _LOOP_NAME
-        self._tasks: dict[asyncio.Task[None], bool] = {}  # Whether `stop` may cut each short.
+    """For one worker. No coroutine of this class ever suspends, so `fibers.run_through` can run it."""
 
-    def finish(self, returned: Any, *, may_cut: bool) -> Any:
-        """What an awaitable comes to. Anything else is returned as it is."""
-        if not isawaitable(returned):
-            return returned
-        if self._loop is None:
-            with _making:
-                self._loop = _background_loop(os.getpid(), self._loop_name)
-        done: Future[Any] = Future()
-        self._soon(self._start, returned, done, may_cut)
-        try:
-            self._wait_for(done)
-        except BaseException:  # Ctrl-C, or a signal's handler. The call's ticket must outlast it.
-            self.stopped = True
-            self._soon(self._cancel, True)
-            self._wait_for(done)
-            raise
-        if not done.done():
-            raise Stopped
-        return done.result()
+    has_the_callers_thread = True
+
+    def __init__(self, loop: asyncio.AbstractEventLoop | None = None):
+        self.stopped = False  # Nothing more is started.
+        self.is_cutting = False
+        self.tasks = Tasks(loop)
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._threads = 0  # Daemons, unlike a pool's, so that Ctrl-C need not wait for them.
+        self._idle: list[None] = []  # One for each of them that is free.
 
     def stop(self) -> None:
         """Cancel the coroutines under way that can be made again. The others run to their end."""
-        self.stopped = True
-        self._soon(self._cancel, False)
+        self.stopped = self.is_cutting = True
+        self.tasks.cancel()
 
-    def _soon(self, callback: Callable[..., None], *arguments: object) -> None:
-        if self._loop is not None:
-            with suppress(RuntimeError):  # It is closed.
-                self._loop.call_soon_threadsafe(callback, *arguments)
+    def close(self) -> None:
+        """The worker has let go of the run."""
+        for _ in range(self._threads):
+            self._errands.put(None)
 
-    def _wait_for(self, done: Future[Any]) -> None:
-        while self._loop and not (done.done() or self._loop.is_closed()):
-            wait([done], _LOOK_AGAIN_SECONDS)
-
-    def _cancel(self, everything: bool) -> None:
-        for task, may_cut in self._tasks.items():
-            if may_cut or everything:
-                task.cancel()
-
-    def _start(self, awaitable: Awaitable[Any], done: Future[Any], may_cut: bool) -> None:
-        async def finish() -> None:
-            try:
-                if self.stopped and may_cut:
-                    asyncio.get_running_loop().call_soon(task.cancel)
-                done.set_result(await awaitable)
-            except BaseException as error:  # It is raised again in the thread that waits.
-                was_cut = isinstance(error, asyncio.CancelledError) and task.cancelling()
-                done.set_exception(Stopped() if was_cut else error)
-
-        async def supervise() -> None:
-            """A coroutine may cancel its own task. Only this one being cancelled means that it was cut."""
-            await asyncio.create_task(finish())
-
-        def forget(_: object) -> None:
-            del self._tasks[task]
-            if not done.done():
-                done.set_exception(Stopped())
-
-        task = asyncio.create_task(supervise())
-        self._tasks[task] = may_cut
-        task.add_done_callback(forget)
-
-
-async def in_a_thread(work: Callable[[Waiter], Value]) -> Value:
-    """The store and plain functions block, so they get a thread. Coroutines come back to this loop."""
-    waiter, done = Waiter(asyncio.get_running_loop()), Future[Value]()
-    done.set_running_or_notify_cancel()
-
-    def finish() -> None:
+    def block_on(self, awaitable: Awaitable[Any], call: Cuttable) -> Any:
+        done = self.tasks.start(awaitable, call)
         try:
-            done.set_result(work(waiter))
-        except BaseException as error:
-            done.set_exception(error)
+            wait([done])
+        except BaseException:  # Ctrl-C, or a signal's handler. The call's ticket must outlast it.
+            self.stopped = self.is_cutting = True
+            self.tasks.cancel(everything=True)
+            wait([done])
+            raise
+        return done.result()
 
-    threading.Thread(target=copy_context().run, args=(finish,), name="onceward-run", daemon=True).start()
-    try:
-        return await asyncio.wrap_future(done)
-    except asyncio.CancelledError:
-        waiter.stop()
-        raise
+    async def awaited(self, awaitable: Awaitable[Any], call: Cuttable) -> Any:
+        return self.block_on(awaitable, call)
+
+    async def before(self, function: object) -> None:
+        """Go where `function` may be called."""
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def until(self, is_ready: Callable[[], object]) -> None:
+        """For one at a time. Whoever makes it true calls `ring` afterwards."""
+        while not is_ready():
+            self._bell.get()
+
+    def ring(self) -> None:
+        self._bell.put(None)
+
+    def prepare(self, work: Callable[[], Work[None]]) -> Callable[[], object]:
+        """What sets `work` going beside the caller, in its context. All that can fail is done first."""
+        if self._idle:
+            self._idle.pop()
+        else:
+            self._threads += 1
+            threading.Thread(target=self._serve, name="onceward-call", daemon=True).start()
+        return partial(self._errands.put, partial(copy_context().run, lambda: fibers.run_through(work())))
+
+    def _serve(self) -> None:
+        process = os.getpid()  # In a child that a tool forked, this is the only thread, and it must end.
+        while os.getpid() == process and (errand := self._errands.get()):
+            errand()
+            self._idle.append(None)
+
+
+class FiberWaiter(Waiter):
+    """The worker and each of its calls are fibers. A user's coroutines run on the loop that made this."""
+
+    has_the_callers_thread = False
+
+    def __init__(self) -> None:
+        super().__init__(asyncio.get_running_loop())
+        self._rung: Future[None] = Future()
+
+    async def result_of(self, work: Work[Value]) -> Value:
+        """On the loop. If this task is cancelled, `work` is stopped, and winds down on its own."""
+        try:
+            return await asyncio.wrap_future(fibers.start(work))
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+
+    async def awaited(self, awaitable: Awaitable[Any], call: Cuttable) -> Any:
+        await fibers.until_done(done := self.tasks.start(awaitable, call))
+        return done.result()
+
+    async def before(self, function: object) -> None:
+        if not _is_async(function):
+            await fibers.take_a_thread()
+
+    async def sleep(self, seconds: float) -> None:
+        await fibers.until_done(alarm(seconds))
+
+    async def until(self, is_ready: Callable[[], object]) -> None:
+        while True:
+            self._rung = Future()  # Before it looks, so that no ring is missed.
+            if is_ready():
+                return
+            await fibers.until_done(self._rung)
+
+    def ring(self) -> None:
+        with suppress(InvalidStateError):
+            self._rung.set_result(None)
+
+    def prepare(self, work: Callable[[], Work[None]]) -> Callable[[], object]:
+        return lambda: fibers.start(work())
+
+
+def _is_async(function: object) -> bool:
+    """Whether to call it certainly runs none of its code."""
+    return iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Self
 from unittest.mock import patch
 
 from onceward.agent.agent import Agent, Node, Runnable, Workflow
+from onceward.agent.calling import Calling
+from onceward.agent.fibers import run_through
 from onceward.agent.hosts import invoking
 from onceward.agent.log.claims import MODEL_CALL, Dispatch, Reported
 from onceward.agent.log.transaction import RunTransaction
@@ -21,6 +23,7 @@ from onceward.agent.runs import Runs
 from onceward.agent.session import PEER_AT_WORK, Session
 from onceward.agent.spans import logger
 from onceward.agent.tools.tool import Tool
+from onceward.agent.waiting import Waiter
 from onceward.kernel.authority.reports import Report
 from onceward.kernel.errors import Refused
 from onceward.model.agent import machine
@@ -140,18 +143,18 @@ class _Runner:
         """The outside world's say comes in where the runner waits for what a function returned."""
         dispatch = self._dispatches[name]
 
-        def wait(returned: object) -> object:
-            if result == "failed":
-                raise (
-                    ModelError("no", tokens=1) if dispatch.call.effect.kind == MODEL_CALL else ToolError("no")
-                )
-            if result == "raised":
-                raise OSError("the connection dropped")
-            return returned
+        class Answering(Calling):
+            async def awaited(self, returned: object) -> object:
+                is_a_models = dispatch.call.effect.kind == MODEL_CALL
+                if result == "failed":
+                    raise ModelError("no", tokens=1) if is_a_models else ToolError("no")
+                if result == "raised":
+                    raise OSError("the connection dropped")
+                return returned
 
         _ledger.set(self._made)
         with patch.object(logger, "disabled", True), patch.object(invoking, "RETRY_PAUSES", (0,)):
-            self._reports[name] = result, dispatch.act(wait)
+            self._reports[name] = result, run_through(dispatch.act(Answering(Waiter(), may_cut=False)))
 
     def _do(self, action: Any) -> str | None:
         runs = Runs(self._backend)

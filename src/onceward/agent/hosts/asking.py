@@ -45,9 +45,9 @@ class Answered(msgspec.Struct, frozen=True, omit_defaults=True):
     reasoning: str | None = None
 
 
-def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wait: Wait) -> Report:
+async def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wait: Wait) -> Report:
     try:
-        answered, tokens = _ask_within_the_window(pending, attached, call.effect.id, wait)
+        answered, tokens = await _ask_within_the_window(pending, attached, call.effect.id, wait)
         answered = _unless_empty(pending.state, answered, tokens)
     except ModelError as error:
         compacts = isinstance(error, ContextOverflow) and _can_compact(pending.state)
@@ -69,7 +69,7 @@ def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wait: Wa
     return report_of(call, Done(msgspec.to_builtins(answered), {"tokens": tokens}))
 
 
-def _ask_within_the_window(
+async def _ask_within_the_window(
     pending: Pending, attached: Mapping[str, Attached], effect_id: str, wait: Wait
 ) -> tuple[Answered, int]:
     """While an overflow costs nothing and the driver can free nothing, it asks again with results cut."""
@@ -85,7 +85,7 @@ def _ask_within_the_window(
         )
         try:
             with span("model", run_id=pending.run.run_id, effect_id=effect_id, model=name_of(model)) as told:
-                answered, tokens = _answered(wait(model(request)), min(size, room or size))
+                answered, tokens = _answered(await wait.call(model, request), min(size, room or size))
                 told["tokens"] = tokens
                 return answered, tokens
         except ContextOverflow as error:

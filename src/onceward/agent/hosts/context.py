@@ -66,10 +66,10 @@ def _job(pending: Pending, effect_id: str, phase: str) -> Job | None:
     return Job(work, act, in_the_callers_thread=not pending.path)
 
 
-def _judge(milestone: Milestone, answer: str, call: Call, wait: Wait) -> Report:
+async def _judge(milestone: Milestone, answer: str, call: Call, wait: Wait) -> Report:
     """A milestone returns True, False, or a text that says what is lacking."""
     try:
-        verdict = wait(milestone(answer))
+        verdict = await wait.call(milestone, answer)
         if not isinstance(verdict, bool | str):
             inputs.reject(
                 "what a milestone returns", "True, False or a text that says what is lacking", verdict

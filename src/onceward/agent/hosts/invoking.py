@@ -1,7 +1,6 @@
 """Calls a tool or its probe, and says what came of it. Only `ToolError` means that nothing happened."""
 
 import os
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +14,6 @@ from onceward.agent.log.claims import Wait
 from onceward.agent.log.notes import CallRef
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.spans import logger, span
-from onceward.agent.tools.results import finish
 from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.reports import (
@@ -32,7 +30,7 @@ from onceward.runner.functions import ToolContext, ToolError
 RETRY_PAUSES = (0.1, 0.5, 2.0)  # Seconds before each further attempt at a keyed call.
 
 
-def act(
+async def act(
     pending: Pending, tool: Tool[..., Any], asked: CallRef, is_in_doubt: bool, call: Call, wait: Wait
 ) -> Report:
     """`is_in_doubt` says that an earlier attempt may have happened."""
@@ -42,11 +40,13 @@ def act(
     is_keyed, process = tool.effect_class == "idempotent-keyed", os.getpid()
     pauses = iter(RETRY_PAUSES if is_keyed else ())
     while True:
+        await wait.before(tool.probe if call.verb == "probe" else tool.function)
         try:
             checked = tool.check(in_order(call.effect.payload), written=asked.arguments)
             if call.verb == "probe":
-                return _probe(tool, checked, context, call, wait)
-            return report_of(call, Done(_execute(pending, tool, checked, context, call, wait), context.usage))
+                return await _probe(tool, checked, context, call, wait)
+            value = await _execute(pending, tool, checked, context, call, wait)
+            return report_of(call, Done(value, context.usage))
         except BaseException as error:
             if is_an_interruption(error) or os.getpid() != process:  # A child that the tool forked.
                 raise
@@ -60,19 +60,19 @@ def act(
             if isinstance(error, ToolError) or (pause := next(pauses, None)) is None:
                 return replace(report, usage=parse_amounts("usage", context.usage))
         is_in_doubt = True
-        time.sleep(pause)
+        await wait.sleep(pause)
 
 
-def _probe(
+async def _probe(
     tool: Tool[..., Any], checked: Mapping[str, Any], context: ToolContext, call: Call, wait: Wait
 ) -> Report:
-    found = finish(tool.invoke_probe(checked, context), wait)
+    found = await wait.finish(tool.invoke_probe(checked, context))
     if isinstance(found, Happened) and found.value is not None:
-        found = Happened(result_value(finish(found.value, wait)))
+        found = Happened(result_value(await wait.finish(found.value)))
     return report_of(call, found)
 
 
-def _execute(
+async def _execute(
     pending: Pending,
     tool: Tool[..., Any],
     checked: Mapping[str, Any],
@@ -82,7 +82,7 @@ def _execute(
 ) -> object:
     effect_id = call.effect.id
     with span("tool", run_id=context.run_id, effect_id=effect_id, tool=tool.name, call_id=context.call_id):
-        value = finish(wait(tool.invoke(checked, context)), wait)
+        value = await wait.finish(tool.invoke(checked, context))
         if isinstance(value, memories.Memory):
             value = memories.keep(pending, effect_id, value)
     return result_value(value)

@@ -69,7 +69,7 @@ def host_query(pending: Pending) -> None:
     query = pending.published.effect
     assert isinstance(query, QueryMemory)
 
-    def act(call: Call, wait: Wait) -> Report:
+    async def act(call: Call, wait: Wait) -> Report:
         return report_of(call, Done(msgspec.to_builtins(_search(pending.run.backend, query)), {}))
 
     effect = Effect(pending.effect_id(query.kind), query.kind, effect_class="idempotent-keyed")

@@ -4,10 +4,10 @@ Work is done on lanes, which are the subject's nodes. A lane has one ticket, so 
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -26,15 +26,30 @@ _WALL_TIME = "wall_time_minutes"
 _LOST = ("cas-conflict", "ticket-lost")
 _WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
 
-# Finishes what a user's function returned, if that has to be awaited.
-Wait = Callable[[Any], Any]
-Handler = Callable[[Call, Wait], Report]
+
+class Wait(Protocol):
+    """A handler calls a user's functions through this, and awaits nothing else. No event loop runs it."""
+
+    async def before(self, function: object) -> None:
+        """Go to a thread that `function` may block."""
+
+    async def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """What the function returns, awaited if it can be."""
+
+    async def finish(self, returned: object) -> object:
+        """With all of its lazy work done, at any depth."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+Handler = Callable[[Call, Wait], Coroutine[Any, Any, Report]]
 
 
 class Job(NamedTuple):
     effect: Effect
-    act: Handler
-    local: bool = False  # It touches only the run's own log, so it is done within the write that claims it.
+    # None if it touches only the run's own log. Then it is done, with `value`, in the write that claims it.
+    act: Handler | None
+    value: object = None
     in_the_callers_thread: bool = False
     is_unmetered: Callable[[Report], bool] = lambda report: False
 
@@ -46,7 +61,8 @@ class Dispatch(NamedTuple):
     call: Call
     job: Job
 
-    def act(self, wait: Wait) -> Report:
+    def act(self, wait: Wait) -> Coroutine[Any, Any, Report]:
+        assert self.job.act is not None
         return self.job.act(self.call, wait)
 
     @property
@@ -58,14 +74,13 @@ Reported = tuple[Dispatch, Report]
 
 
 def local_job(effect_id: str, kind: str, value: object = None) -> Job:
-    effect = Effect(effect_id, kind, effect_class="pure")
-    return Job(effect, lambda call, wait: report_of(call, Done(value, {})), local=True)
+    return Job(Effect(effect_id, kind, effect_class="pure"), None, value)
 
 
-def _timed(act: Handler, call: Call, wait: Wait) -> Report:
+async def _timed(act: Handler, call: Call, wait: Wait) -> Report:
     """A call is charged the time that it took, unless it reports more."""
     began = time.monotonic_ns()
-    report = act(call, wait)
+    report = await act(call, wait)
     taken = max(1, (time.monotonic_ns() - began) // 1_000_000, report.usage.get(_WALL_TIME, 0))
     return replace(report, usage=report.usage | {_WALL_TIME: taken})
 
@@ -132,7 +147,7 @@ class Claims:
         step = self.run.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
         if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":
             self.run.note(Unmetered(job.effect.id, "an attempt never reported its usage"), log=UNMETERED)
-        if self._lane_limits.get(_WALL_TIME) is not None and not job.local:
+        if self._lane_limits.get(_WALL_TIME) is not None and job.act:
             job = job._replace(act=partial(_timed, job.act))
         self._follow(step, job)
 
@@ -153,8 +168,8 @@ class Claims:
             dispatch = Dispatch(step.attempt, step.calls[0], job)
             if dispatch.call.verb == "compensate":  # A tool that fails for certain has changed nothing.
                 self.record(dispatch, report_of(dispatch.call, None))
-            elif job.local:
-                self.record(dispatch, dispatch.act(lambda value: value))
+            elif job.act is None:
+                self.record(dispatch, report_of(dispatch.call, Done(job.value, {})))
             else:
                 self.in_flight.add(effect_id)
                 self.dispatches.append(dispatch)
