@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -12,6 +14,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     name, *words = sys.argv[1:] or [""]
     if (command := COMMANDS.get(name)) is None:
+        # Loading a model makes many objects, and few are garbage. Nor need they be collected at the end.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         from onceward.cli import app
 
         app.main()

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from onceward.spec.choosing import Chooser
 from onceward.spec.guided import Guide
+from onceward.spec.literals import without_reading_literals
 from onceward.spec.moves import Route, within_bounds
 from onceward.spec.novelty import Novelty
 from onceward.spec.outcomes import OnProgress, Outcome, shortest_violation
@@ -38,7 +39,8 @@ def fuzz(target: Target, round: Round, on_progress: OnProgress = lambda _: True)
     def begin(guide: Guide) -> None:
         examples = 2 + round.steps // (20 * STEPS_PER_EXAMPLE)  # The first is the same for every seed.
         lock_step = hypothesis.seed(round.seed)(_state_machine(target, outcome, on_progress, guide.novelty))
-        run_state_machine_as_test(lock_step, settings=_settings(examples, round.steps // 16))
+        with without_reading_literals():
+            run_state_machine_as_test(lock_step, settings=_settings(examples, round.steps // 16))
         guide.walk_far(round.steps // 4)
 
     return _play([target], outcome, round, on_progress, begin)

@@ -8,9 +8,12 @@ from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+# `warm_up` turns the collector on again. Nothing is left to tidy up at the end.
+_RUN = "import gc, os; gc.disable(); from {} import serve; serve(); os._exit(0)"
+
 
 def interpreter(module: str, hash_seed: int, store: str | None) -> Connection:
-    """One for this process, which runs that module. It ends when its connection does."""
+    """One for this process, which calls that module's `serve`. It ends when its connection does."""
     return _start(os.getpid(), module, hash_seed, store)[0]
 
 
@@ -20,7 +23,7 @@ def _start(caller: int, module: str, hash_seed: int, store: str | None) -> tuple
     environment = {"PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": os.pathsep.join(sys.path)}
     with its:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(its.fileno())],
+            [sys.executable, "-P", "-c", _RUN.format(module), str(its.fileno())],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[its.fileno()],

@@ -6,19 +6,18 @@ import signal
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from typing import Any
 
 from onceward.tooling.simulation import strangers
 from onceward.tooling.simulation.inside import system
+from onceward.tooling.simulation.inside.channel import Channel
 from onceward.tooling.simulation.inside.runtime import Pause
 
 Work = tuple[int, Callable[..., object], tuple[Any, ...]]
 
 
 class Process:
-    def __init__(self, name: str, pid: int, connection: Connection, spare: Connection | None = None):
+    def __init__(self, name: str, pid: int, connection: Channel, spare: Channel | None = None):
         self.name, self.pid, self.connection = name, pid, connection
         self.spare = spare  # On which a child that it forks will speak.
         self.last = Pause(0, "", [], {})
@@ -34,7 +33,7 @@ class Process:
     def start(
         cls, name: str, place: system.Place, seed: str, others: Iterable["Process"], is_a_stranger: bool
     ) -> "Process":
-        (ours, its), (our_spare, its_spare) = Pipe(), Pipe()
+        (ours, its), (our_spare, its_spare) = Channel.pair(), Channel.pair()
         if is_a_stranger:
             pid = strangers.fork((its, its_spare), place, seed)
         else:  # A process ends when its connection does, so no other may hold the scheduler's end.
@@ -46,6 +45,8 @@ class Process:
         return cls(name, pid, ours, our_spare)
 
     def runnable(self, now: float) -> list[int]:
+        if not (self.last.asleep or self.faults or self.unstarted or self.held):
+            return self.last.runnable
         awake = [thread for thread, until in self.last.asleep.items() if until <= now]
         interrupted = [thread for thread, faults in self.faults.items() if "interrupt" in faults]
         found = dict.fromkeys((*self.last.runnable, *awake, *interrupted, *self.unstarted))

@@ -17,14 +17,10 @@ def judge(workload: str, episode: Episode, only: Collection[str] = (), store: st
     return verdict
 
 
-def _serve() -> None:
+def serve() -> None:
     connection = connection_to_the_caller()
     warm_up(store := connection.recv())
     with suppress(EOFError, OSError):
         while True:
             workload, episode, only = connection.recv()
             connection.send(playing.judge(workload, episode, only, store))
-
-
-if __name__ == "__main__":
-    _serve()

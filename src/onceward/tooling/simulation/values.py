@@ -37,6 +37,8 @@ def _draw(name: str) -> list[tuple[str, Any]]:
     from hypothesis import HealthCheck, Phase, given, seed, settings
     from hypothesis import strategies as st
 
+    from onceward.spec.literals import without_reading_literals
+
     def numbers(least: int, most: int) -> st.SearchStrategy[int]:
         return st.integers(_FAR + least, _FAR + most).map(lambda it: it - _FAR)
 
@@ -62,5 +64,6 @@ def _draw(name: str) -> list[tuple[str, Any]]:
     def collect(text: str, value: Any) -> None:
         drawn.append((text, value))
 
-    collect()
+    with without_reading_literals():
+        collect()
     return drawn

@@ -14,7 +14,7 @@ from onceward.runner.keeping import PASSING
 from onceward.tooling.simulation.disk import Disk
 from onceward.tooling.simulation.episode import IN_THE_CHILD, Episode, Fault
 from onceward.tooling.simulation.inside import system
-from onceward.tooling.simulation.inside.runtime import Pause, Raised, Resume
+from onceward.tooling.simulation.inside.runtime import PAUSE, Pause, Raised, Resume
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.schedule import Schedule
 
@@ -133,7 +133,10 @@ class World:
 
     def come_to(self, point: str, process: Process, thread: int = 0) -> None:
         places = {(point, ""), (point, process.last_called)}
-        self._met.update(places)
+        for place in places:
+            self._met[place] += 1
+        if all(it.at != point for it in self.faults):
+            return
         armed, has_come = set(self._armed), False
         for number, it in enumerate(self.faults):
             is_due = it.nth == self._met[it.at, it.of] or number in armed or (has_come and not it.nth)
@@ -237,9 +240,10 @@ class World:
         skip = self.random.randint(0, self._stride)
         work, faults = process.unstarted.pop(thread, None), process.faults.pop(thread, [])
         try:
-            process.connection.send(Resume(thread, self.now, faults, skip, work))
-            while not isinstance(message := process.connection.recv(), Pause):
-                what, number, arguments = message
+            process.connection.send(tuple(Resume(thread, self.now, faults, skip, work)))
+            for what, number, arguments in iter(process.connection.recv, None):
+                if what == PAUSE:
+                    break
                 process.connection.send(self._answer(process, thread, number, what, arguments))
         except (EOFError, ConnectionError):
             self.ledger.errors.append(
@@ -247,7 +251,7 @@ class World:
             )
             self.kill(process)
             return
-        process.last = message
+        process.last = message = Pause(*arguments)
         process.stopped_at[thread] = message.point
         self._schedule.note((process, thread), message.point)
         self.come_to(message.point, process, thread)
@@ -349,7 +353,7 @@ class World:
                 child = Process(f"child of {parent.name}", spare.recv(), spare)
                 spare.recv()  # Its own end of the job.
                 spare.send(None)
-                child.last = spare.recv()
+                child.last = Pause(*spare.recv()[2])
                 self.processes.append(child)
                 self._by_name[name] = child
             else:

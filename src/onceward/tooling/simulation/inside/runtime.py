@@ -8,16 +8,18 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
-from multiprocessing.connection import Connection
+from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
 from attrs import Factory, define
 
 from onceward.spec.mismatch import explain
+from onceward.tooling.simulation.inside.channel import Channel
 
 # Points that come so often that the scheduler hears of only a sample.
 MINOR_POINTS = ("lock", "read", "line")
+PAUSE = "pause"  # In place of a question.
 JOB: ContextVar[int] = ContextVar("job", default=0)
 
 
@@ -68,15 +70,17 @@ class Runtime:
         self._threads: dict[int, _Thread] = {}
         self._local = threading.local()
         self._skip = self._made = self._process = 0
+        self._has_forked = False
 
-    def serve(self, connection: Connection) -> NoReturn:
+    def serve(self, connection: Channel) -> NoReturn:
         """Until the process is killed."""
         self._connection, self._process = connection, os.getpid()
+        os.register_at_fork(before=partial(setattr, self, "_has_forked", True))
         self._hand_over(0, "born")
         while True:
             signal.pause()
 
-    def go_on_alone(self, connection: Connection) -> None:
+    def go_on_alone(self, connection: Channel) -> None:
         """In a forked child, where only this thread is left."""
         self._connection.close()
         self._process = os.getpid()
@@ -86,7 +90,9 @@ class Runtime:
     def current(self) -> _Thread | None:
         """None in a thread that the system schedules, as it does those inside a database's client."""
         thread: _Thread | None = getattr(self._local, "thread", None)
-        return thread if thread and not thread.unscheduled and self._process == os.getpid() else None
+        if thread is None or thread.unscheduled or (self._has_forked and self._process != os.getpid()):
+            return None
+        return thread
 
     @contextmanager
     def unscheduled(self) -> Iterator[None]:
@@ -166,7 +172,8 @@ class Runtime:
                 runnable.append(it.number)
             elif it.until is not None:
                 asleep[it.number] = it.until
-        resume: Resume = self._exchange(Pause(number, point, runnable, asleep))
+        # Plain tuples cross, since a class takes long to pickle.
+        resume = Resume(*self._exchange((PAUSE, 0, (number, point, runnable, asleep))))
         self.now, self._skip = resume.now, resume.skip
         if resume.work:
             self.spawn(threading.Thread(target=self._do, args=resume.work, daemon=True), resume.thread)

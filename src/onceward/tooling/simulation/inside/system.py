@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cache
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
@@ -19,6 +18,7 @@ from onceward.stores import urls
 from onceward.stores.backend import Backend
 from onceward.tooling.conform.scratch import Scratch
 from onceward.tooling.simulation.inside import concurrency, storage
+from onceward.tooling.simulation.inside.channel import Channel
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
@@ -44,15 +44,13 @@ class Program:
     """What the jobs of one process share."""
 
     place: Place
-    spare: Connection | None = None  # For a child that it forks.
+    spare: Channel | None = None  # For a child that it forks.
     objects: dict[object, Any] = {}
     owners: list[Callable[[], None]] = []  # Each releases one.
     random = random.Random()
 
 
-def fork_into(
-    ends: tuple[Connection, Connection], place: Place, seed: str, others: Sequence[Connection] = ()
-) -> int:
+def fork_into(ends: tuple[Channel, Channel], place: Place, seed: str, others: Sequence[Channel] = ()) -> int:
     """A new simulated process, which speaks on the first of `ends`, and closes the `others`."""
     replacements(bool(place.prefix))  # Worked out once, here.
     if pid := os.fork():
@@ -65,7 +63,7 @@ def fork_into(
         os._exit(1)
 
 
-def _become(connection: Connection, spare: Connection, place: Place, seed: str) -> NoReturn:
+def _become(connection: Channel, spare: Channel, place: Place, seed: str) -> NoReturn:
     gc.disable()  # When it ran would depend on what the parent had done before.
     logging.disable()
     warnings.simplefilter("ignore")

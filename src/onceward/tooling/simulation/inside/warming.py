@@ -35,3 +35,4 @@ def warm_up(store: str | None) -> None:
         Agent(lambda _: next(replies), [f], store=backend, parallel_calls=1).run("Go.")
         audit(backend)
     gc.freeze()
+    gc.enable()
