@@ -13,6 +13,7 @@ from onceward.kernel.errors import InvalidInput
 from onceward.text import invisible_characters
 
 MAX_ID_LENGTH = 512
+MAX_REMARK = 10_000
 MAX_JSON_BYTES = 64 * 2**20
 MAX_JSON_DEPTH = 100
 MAX_NODES = 200_000
@@ -86,6 +87,14 @@ def texts(where: str, value: object) -> tuple[str, ...]:
         if not isinstance(text, str):
             reject(f"each of {where}", "a string", text)
     return tuple(map(storable_text, found))
+
+
+def remark(where: str, value: object) -> str:
+    """What a person says: a name, a reason or a signal."""
+    if not isinstance(value, str):
+        reject(where, "a string", value)
+    at_most(where, len(value), MAX_REMARK, "characters")
+    return storable_text(value)
 
 
 def storable_text(text: str) -> str:

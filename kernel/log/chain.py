@@ -48,16 +48,24 @@ class Chain(ABC, Generic[SealT, Body, Saved]):
         """Each record from `position` on. `digest` is that of the one before, or None if it is not known."""
         page = page or SIZES.page
         while records := self.read(position, page):
-            for data in records:
-                seal, body = link = self.unseal(data, position)
-                if digest is not None and not self.follows(body, position, digest):
-                    raise self.unlinked(position)
+            for link in self.links(records, position, digest):
                 yield link
-                position, digest = position + 1, seal.digest
+                position, digest = position + 1, link[0].digest
             if len(records) < page and self.ends_at_a_short_page:
                 return
         if records is None:
             self.on_no_log()
+
+    def links(
+        self, records: Sequence[bytes], position: int, digest: Digest | None
+    ) -> Iterator[tuple[SealT, Body]]:
+        """Of records that have been read."""
+        for data in records:
+            seal, body = link = self.unseal(data, position)
+            if digest is not None and not self.follows(body, position, digest):
+                raise self.unlinked(position)
+            yield link
+            position, digest = position + 1, seal.digest
 
     def restore(self, data: bytes | None, on_damage: Callable[[str], object] | None = None) -> Saved | None:
         """The checkpoint, once the log has confirmed it. None if the log must be read from its start.

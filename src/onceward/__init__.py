@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from onceward.public import *  # noqa: F403
     from onceward.public_agents import *  # noqa: F403
+    from onceward.public_guard import *  # noqa: F403
 else:
-    _OFFERED_BY = ("onceward.public", "onceward.public_agents")
+    _OFFERED_BY = ("onceward.public", "onceward.public_guard", "onceward.public_agents")
 
     # Loaded on first use, so that the model and the command line do not depend on a working kernel.
     def __getattr__(name: str) -> object:

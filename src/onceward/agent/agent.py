@@ -20,7 +20,7 @@ from onceward.agent.models import Model
 from onceward.agent.options import RunOptions, checked_options
 from onceward.agent.outcomes import Outcome
 from onceward.agent.providers import resolve_model
-from onceward.agent.runs import Runs, open_store
+from onceward.agent.runs import Runs
 from onceward.agent.session import Session
 from onceward.agent.spans import span
 from onceward.agent.tools.tool import Tool
@@ -31,7 +31,7 @@ from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.driver.graph import InvalidGraph, build_nodes
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.stores.backend import Backend
-from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url
+from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url, open_store
 
 PATIENCE = 5.0
 Limits = Mapping[str, Amount | None]

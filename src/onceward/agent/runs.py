@@ -19,18 +19,9 @@ from onceward.kernel.authority.requests import Operation
 from onceward.kernel.errors import Refused
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX
-from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
+from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_store
 
 Value = TypeVar("Value")
-MAX_REASON = 10_000
-
-
-def open_store(store: str | Backend, *, create: bool, lock_timeout: float) -> Backend:
-    if isinstance(store, str):
-        return open_backend(store, create, inputs.seconds("lock_timeout", lock_timeout))
-    if not isinstance(store, Backend):
-        inputs.reject("store", "a URL such as 'sqlite:///runs.db'", store)
-    return store
 
 
 class Runs:
@@ -92,7 +83,7 @@ class Runs:
 
     def signal(self, run_id: str, text: str, *, urgent: bool = False) -> None:
         """Have the model see this before its next reply. An urgent one also stops the running sub-agents."""
-        text, urgent = _text("text", text), inputs.flag("urgent", urgent)
+        text, urgent = inputs.remark("text", text), inputs.flag("urgent", urgent)
         self._transact(run_id, lambda run: _signal(run, text, urgent))
 
     def close(self) -> None:
@@ -111,7 +102,7 @@ class Runs:
         return run
 
     def _answer(self, run_id: str, call: str | None, approved: bool, reason: str) -> Answer:
-        name, reason = _name(call), _text("reason", reason)
+        name, reason = _name(call), inputs.remark("reason", reason)
         return self._transact(
             run_id, lambda it: answers.answer(it, name, approved, reason, self.command_options)
         )
@@ -119,12 +110,6 @@ class Runs:
     def _transact(self, run_id: str, decide: Callable[[RunTransaction], Value]) -> Value:
         run = self._open(run_id)
         return run.transact(lambda: decide(run))
-
-
-def _text(where: str, value: object) -> str:
-    (text,) = inputs.texts(where, [value])
-    inputs.at_most(where, len(text), MAX_REASON, "characters")
-    return text
 
 
 def _name(call: str | None) -> str | None:

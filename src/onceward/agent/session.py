@@ -20,13 +20,13 @@ from onceward.agent.operating import status
 from onceward.agent.options import NO_OPTIONS, RunOptions
 from onceward.agent.outcomes import Outcome
 from onceward.kernel.authority import inputs
-from onceward.kernel.authority.dimensions import DIMENSIONS, Amount
+from onceward.kernel.authority.dimensions import Amount
 from onceward.kernel.authority.requests import Operation, parse_subject
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.driver.wire import steps
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner import stepping
-from onceward.runner.transaction import SUBJECT
+from onceward.runner.transaction import SUBJECT, limits_of
 
 HOSTS: dict[type, Callable[[Pending], None]] = {
     steps.CallProvider: replies.host,
@@ -49,11 +49,6 @@ class Advance(NamedTuple):
     dispatches: Sequence[Dispatch]
     outcome: Outcome | None
     claims: Claims
-
-
-def limits_of(whose: str, limits: Mapping[str, Amount | None]) -> dict[str, Amount | None]:
-    """An agent has no limit that it was not given."""
-    return {name: limits.get(name) for name, dimension in DIMENSIONS.items() if dimension.whose == whose}
 
 
 class Session:

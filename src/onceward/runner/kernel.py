@@ -19,6 +19,7 @@ from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import keeping, stepping
 from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, Wait, with_the_text
+from onceward.runner.owners import IdleOwners
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
@@ -48,7 +49,7 @@ class Kernel:
         self._host = HostFunctions(executor, probe, compensate)
         self._checkpoint = on_checkpoint or (lambda name: None)
         self._closed = False
-        self._idle_owners: list[tuple[int, str]] = []  # With the process that made each.
+        self._owners = IdleOwners(store.backend)
 
     @classmethod
     def open(
@@ -118,8 +119,7 @@ class Kernel:
     def close(self) -> None:
         """Runs that are under way in other threads still finish."""
         self._closed = True
-        while owner := self._idle_owner():
-            self._store.backend.release_owner(owner)
+        self._owners.release_all()
         self._store.backend.close()
 
     def __enter__(self) -> Self:
@@ -136,7 +136,7 @@ class Kernel:
         return Result("advanced", subject.head.revision)
 
     def _run(self, attempt: Attempt) -> Result:
-        owner = (self._idle_owner() or self._store.backend.acquire_owner()) if attempt.todo else ""
+        owner = self._owners.take() if attempt.todo else ""
         raised: dict[str, Exception] = {}
         waits: list[Wait] = []
         try:
@@ -161,7 +161,7 @@ class Kernel:
                 self._let_go(owner)
             raise
         if owner:  # It has no ticket left, so it can serve again.
-            self._idle_owners.append((os.getpid(), owner))
+            self._owners.give_back(owner)
         if self._closed:
             self.close()
         return with_the_text(step.result, raised)
@@ -184,15 +184,6 @@ class Kernel:
         if step.calls and self._host.execute is None:
             raise InvalidInput("executor-required", "to run effects, open the kernel with `executor=`")
         self._checkpoint("before-journal" if step.calls else "before-state-commit")
-
-    def _idle_owner(self) -> str | None:
-        while True:
-            try:
-                process, owner = self._idle_owners.pop()
-            except IndexError:
-                return None
-            if process == os.getpid() and self._store.backend.is_alive(owner):
-                return owner
 
     def _open_store(self) -> AuthorityStore:
         if self._closed:

@@ -4,6 +4,7 @@ import dataclasses
 from collections import UserList, deque
 from collections.abc import (
     AsyncIterable,
+    AsyncIterator,
     Awaitable,
     Callable,
     Iterable,
@@ -27,6 +28,7 @@ import msgspec
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.reports import Happened
 
+Test = Callable[[object], bool]
 MAX_ITEMS = 200_000
 SCALARS = frozenset({str, int, float, bool, bytes, NoneType})
 COLLECTIONS = (list, tuple, Set, deque, UserList, ValuesView)
@@ -57,11 +59,17 @@ def members(value: Any) -> Mapping[Any, Any] | None:
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 
-def is_lazy(value: object) -> bool:
-    if isawaitable(value) or isinstance(value, Iterator | AsyncIterable | Future):
+def is_deferred(value: object) -> bool:
+    """Certainly lazy, unlike an HTTP response, which can also be iterated."""
+    if isawaitable(value) or isinstance(value, Iterator | AsyncIterator | Future):
         return True
-    if isinstance(value, AbstractContextManager | AbstractAsyncContextManager) and hasattr(value, "gen"):
-        return True  # The body of a `contextmanager` has not run.
+    # The body of a `contextmanager` has not run.
+    return isinstance(value, AbstractContextManager | AbstractAsyncContextManager) and hasattr(value, "gen")
+
+
+def is_lazy(value: object) -> bool:
+    if is_deferred(value) or isinstance(value, AsyncIterable):
+        return True
     # A query or a stream, as against a value that has parts, such as an array or a network.
     kind: Any = type(value)
     if (
@@ -73,7 +81,7 @@ def is_lazy(value: object) -> bool:
     return (not isinstance(value, Sized) or kind.__repr__ is object.__repr__) and members(value) is None
 
 
-def holds_lazy(value: object) -> bool:
+def holds_lazy(value: object, is_lazy: Test = is_lazy) -> bool:
     waiting, seen = [value], {}
     while waiting:
         it = waiting.pop()
@@ -91,12 +99,12 @@ def holds_lazy(value: object) -> bool:
     return False
 
 
-def replace_lazy(value: Any, by: Callable[[Any], object]) -> Any:
+def replace_lazy(value: Any, by: Callable[[Any], object], is_lazy: Test = is_lazy) -> Any:
     """`value`, with each lazy part replaced, in order. What holds none is not copied."""
     done: dict[int, tuple[object, object]] = {}
 
     def visit(it: Any) -> object:
-        if not holds_lazy(it):
+        if not holds_lazy(it, is_lazy):
             return it
         if id(it) not in done:
             done[id(it)] = it, it  # For a part that holds itself.
@@ -120,22 +128,22 @@ def row_count(cursor: Any) -> dict[str, int] | None:
     return {"rowcount": cursor.rowcount} if has_no_rows and hasattr(cursor, "rowcount") else None
 
 
-def finish(returned: object, wait: Callable[[Any], Any]) -> object:
+def finish(returned: object, wait: Callable[[Any], Any], is_lazy: Test = is_lazy) -> object:
     """`returned`, with all of its lazy work done. Exceptions pass through.
 
     `wait` runs an awaitable to its end. Whatever can be iterated becomes a list.
     """
-    return _Finishing(wait).finish(returned)
+    return _Finishing(wait, is_lazy).finish(returned)
 
 
 class _Finishing:
-    def __init__(self, wait: Callable[[Any], Any]):
-        self._wait, self._items, self._length = wait, 0, 0
+    def __init__(self, wait: Callable[[Any], Any], is_lazy: Test):
+        self._wait, self._is_lazy, self._items, self._length = wait, is_lazy, 0, 0
 
     def finish(self, value: object, depth: int = 0) -> object:
         if depth > inputs.MAX_JSON_DEPTH:
             raise UnfinishedResult("the result still gave lazy work, however often it was run")
-        return replace_lazy(value, partial(self._run, partial(self.finish, depth=depth + 1)))
+        return replace_lazy(value, partial(self._run, partial(self.finish, depth=depth + 1)), self._is_lazy)
 
     def _run(self, finish: Callable[[object], object], lazy: Any) -> object:
         if isawaitable(lazy):
@@ -165,4 +173,4 @@ def refuse_to_wait(awaitable: Awaitable[Any]) -> Any:
     """The `wait` of a caller that has no event loop."""
     if iscoroutine(awaitable):
         awaitable.close()
-    raise UnfinishedResult("the result has yet to be awaited, and a Kernel awaits nothing")
+    raise UnfinishedResult("the result has yet to be awaited, and nothing here awaits it")

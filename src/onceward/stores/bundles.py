@@ -1,6 +1,6 @@
 """Several logs kept in one log of any backend, so that one append writes to all of them or to none."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain, islice
@@ -81,7 +81,8 @@ class RunChain(Chain[Record, Bundle, Checkpoint]):
 class BundledLogs:
     """A backend for one thread, fixed at one point of the outer log. Appends are staged until `commit`."""
 
-    def __init__(self, outer: Backend, log: str):
+    def __init__(self, outer: Backend, log: str, *, is_short: bool = False):
+        """A log that `is_short` is read whole, in one call, unless it turns out to fill a page."""
         self.outer, self.log = outer, log
         self._chain = RunChain(outer, log)
         self.permit_key = outer.permit_key
@@ -99,6 +100,9 @@ class BundledLogs:
         self._staged_lengths: dict[str, int] = {}
         self._staged_keys: dict[str, list[Part]] = {}
         self._staged_checkpoints: dict[str, Raw] = {}
+        self._first: list[tuple[Record, Bundle]] = []  # Of a short log.
+        if is_short and self._read_whole():
+            return
         self._restore()
         self.catch_up()
         if not self.position and outer.read(log, 0, 1) == []:
@@ -108,9 +112,7 @@ class BundledLogs:
         """Drop what is staged, and take in what others have written. Says whether there was any."""
         self._unstage()
         before = self.position
-        for record, bundle in self._chain.follow(self.position, self._digest):
-            lengths = {part.log: part.position + 1 for part in bundle.parts}
-            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record.digest)
+        self._take_in(self._chain.follow(self.position, self._digest))
         return self.position != before
 
     def commit(self) -> bool:
@@ -191,6 +193,19 @@ class BundledLogs:
     def close(self) -> None:
         """The outer backend belongs to whoever opened it."""
 
+    def _read_whole(self) -> bool:
+        page = self.outer.read(self.log, 0, SIZES.page)
+        if page is not None and not 0 < len(page) < SIZES.page:
+            return False
+        self._first = list(self._chain.links(page or (), 0, b""))
+        self._take_in(self._first)
+        return True
+
+    def _take_in(self, links: Iterable[tuple[Record, Bundle]]) -> None:
+        for record, bundle in links:
+            lengths = {part.log: part.position + 1 for part in bundle.parts}
+            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record.digest)
+
     def _unstage(self) -> None:
         self._staged, self._staged_lengths, self._staged_keys, self._staged_checkpoints = [], {}, {}, {}
 
@@ -222,6 +237,8 @@ class BundledLogs:
             before = bundle.position
 
     def _bundle_at(self, position: int) -> tuple[Record, Bundle]:
+        if position < len(self._first):
+            return self._first[position]
         if self._last_found is None or self._last_found[1].position != position:
             if (found := next(self._chain.follow(position, None, page=1), None)) is None:
                 raise StoreError("record-corrupted", f"record {position} of {self.log!r} is missing")
@@ -230,7 +247,8 @@ class BundledLogs:
 
     def _bundles_from(self, position: int, page_size: int) -> Iterator[Bundle]:
         """Pages start small and grow, so that a short read fetches little and a long one seldom asks."""
-        record, bundle = self._bundle_at(position)
+        yield from (bundle for _, bundle in self._first[position:-1])
+        record, bundle = self._bundle_at(max(position, len(self._first) - 1))
         yield bundle
         while (position := bundle.position + 1) < self.position:
             page_size = min(page_size, SIZES.page)

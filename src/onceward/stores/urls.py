@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote, unquote
 
+from onceward.kernel.authority import inputs
 from onceward.kernel.errors import StoreError
 from onceward.stores.backend import Backend
 from onceward.text import invisible_characters
@@ -49,6 +50,15 @@ def open_backend(url: str, create: bool = True, lock_timeout: float = LOCK_TIMEO
     scheme = _scheme(url)
     opener = _BUILT_IN.get(scheme) or _registered(scheme)
     return opener(url, create=create, lock_timeout=lock_timeout)
+
+
+def open_store(store: str | Backend, *, create: bool = True, lock_timeout: float = LOCK_TIMEOUT) -> Backend:
+    """As a user names one."""
+    if isinstance(store, str):
+        return open_backend(store, create, inputs.seconds("lock_timeout", lock_timeout))
+    if not isinstance(store, Backend):
+        inputs.reject("store", "a URL such as 'sqlite:///runs.db'", store)
+    return store
 
 
 def open_for_reading(url: str) -> Backend:

@@ -24,7 +24,6 @@ from onceward.runner import stepping
 MODEL_CALL = "call_provider"
 _WALL_TIME = "wall_time_minutes"
 _LOST = ("cas-conflict", "ticket-lost")
-_WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
 
 
 class Wait(Protocol):
@@ -155,12 +154,8 @@ class Claims:
         """Bring a lane to `started`, from nothing or from a failure. Raises `Refused`."""
         if lane not in self.run.subject.nodes:
             self.run.begin(Operation("add-nodes", nodes={lane: self._lane_limits}))
-        while True:
-            subject = self.run.subject
-            phase, ledger = subject.nodes[lane].phase, subject.ledgers.get(lane)
-            if phase == "started" and not (ledger and ledger.failure):
-                return
-            self.run.begin(Operation(_WAY_ON[phase], node=lane))
+        if self.run.clear_failure(lane) == "pending":
+            self.run.begin(Operation("start", node=lane))
 
     def _follow(self, step: AttemptStep, job: Job) -> None:
         effect_id = job.effect.id

@@ -1,21 +1,13 @@
 """Which call an operator means (RUN-8), and the command that names one beyond doubt."""
 
 import json
-import shlex
 from collections.abc import Sequence
 
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.operating import history
 from onceward.agent.outcomes import CallStatus
 from onceward.kernel.errors import Refused
-
-
-def command(verb: str, run_id: str, call: str | None = None, *options: str) -> str:
-    """Ready to paste into a shell, whatever the ids hold."""
-    names = [run_id] if call is None else [run_id, call]
-    looks_like_an_option = any(name.startswith("-") for name in names)
-    words = [*options, "--", *names] if looks_like_an_option else [*names, *options]
-    return shlex.join(["onceward", verb, *words])
+from onceward.runner.commands import command
 
 
 def ambiguous(

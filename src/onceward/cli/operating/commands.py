@@ -35,17 +35,19 @@ def log(run: str, store: str | None, as_json: bool) -> None:
             formatting.show(map(formatting.event, operator.events(run)))
 
 
-def approve(run: str, call: str | None, reason: str, store: str | None, as_json: bool) -> None:
+def approve(
+    run: str, call: str | None, reason: str, by: str | None, store: str | None, as_json: bool
+) -> None:
     """Allow a call that waits. It runs when the run is resumed."""
     with _operator(store) as operator:
-        report = operator.answer(run, call, approved=True, reason=reason)
+        report = operator.answer(run, call, approved=True, reason=reason, by=_who(by))
     _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
-def deny(run: str, call: str | None, reason: str, store: str | None, as_json: bool) -> None:
+def deny(run: str, call: str | None, reason: str, by: str | None, store: str | None, as_json: bool) -> None:
     """Refuse a call that waits. The model gets an error result, and the run goes on."""
     with _operator(store) as operator:
-        report = operator.answer(run, call, approved=False, reason=reason)
+        report = operator.answer(run, call, approved=False, reason=reason, by=_who(by))
     _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
@@ -55,6 +57,7 @@ def resolve(
     happened: bool,
     not_happened: bool,
     result: str | None,
+    by: str | None,
     store: str | None,
     as_json: bool,
 ) -> None:
@@ -62,14 +65,14 @@ def resolve(
     if happened == not_happened:
         fail("say either --happened or --not-happened")
     with _operator(store) as operator:
-        report = operator.resolve(run, effect, happened=happened, value=result)
+        report = operator.resolve(run, effect, happened=happened, value=result, by=_who(by))
     _acknowledge(report, formatting.ruling(report), as_json)
 
 
 def raise_limit(run: str, limit: str, by: str | None, store: str | None, as_json: bool) -> None:
     """Give a run more budget. A spent run goes on when it is resumed."""
     with _operator(store) as operator:
-        report = operator.raise_limit(run, limit, by)
+        report = operator.raise_limit(run, limit, _who(by))
     _acknowledge(report, f"The limit is now {limit}.", as_json)
 
 
@@ -96,6 +99,15 @@ def _operator(store: str | None) -> Iterator["Operator"]:
         fail(error)
 
 
+def _who(by: str | None) -> str:
+    from getpass import getuser
+
+    try:
+        return getuser() if by is None else by
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
 def _acknowledge(report: "Report", sentence: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
@@ -107,8 +119,8 @@ def _flag(name: str, help: str, dest: str | None = None) -> Option:
     return Option(name, dest=dest, action="store_true", default=False, help=help)
 
 
-_RUN = Argument("run", "A run's id.")
-_RUN_OR_SUBJECT = Argument("run", "A run's id, or a Kernel subject's.")
+_RUN = Argument("run", "The id of a run or a guarded call.")
+_RUN_OR_SUBJECT = Argument("run", "The id of a run, a guarded call or a Kernel subject.")
 _ANY_RUN = Argument("run", "Without it, the whole store.", is_required=False)
 _CALL = Argument(
     "call", "The id that `status` shows. Not needed if the run has asked about no other.", is_required=False
@@ -118,7 +130,7 @@ _REASON = Option(
     "--reason", metavar="TEXT", default="", help="Kept in the log. The model is told why it was denied."
 )
 _LIMIT = Argument("limit", "The new limit, such as tokens=9000, usd=2.50 or commands=none.")
-_BY = Option("--by", metavar="NAME", help="Who says so. It is kept in the log.")
+_BY = Option("--by", metavar="NAME", help="Who gives this answer, for the log. By default your login name.")
 _RULING = (
     _flag("--happened", "It did, and will never be run again."),
     _flag("--not-happened", "It did not, and its worker has stopped. It will be run again."),
@@ -136,9 +148,9 @@ _COMMON = (
 COMMANDS = {
     "status": Command(status, [_ANY_RUN], _COMMON),
     "log": Command(log, [_RUN_OR_SUBJECT], _COMMON),
-    "approve": Command(approve, [_RUN, _CALL], [_REASON, *_COMMON]),
-    "deny": Command(deny, [_RUN, _CALL], [_REASON, *_COMMON]),
-    "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, *_COMMON]),
+    "approve": Command(approve, [_RUN, _CALL], [_REASON, _BY, *_COMMON]),
+    "deny": Command(deny, [_RUN, _CALL], [_REASON, _BY, *_COMMON]),
+    "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, _BY, *_COMMON]),
     "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
     "cancel": Command(cancel, [_RUN_OR_SUBJECT], _COMMON),
 }

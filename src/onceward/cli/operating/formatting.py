@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 CLIP_AT = 160
 NODES_SHOWN = 20
-_ENDED = ("completed", "failed", "cancelled", "escalated")
+_ENDED = ("completed", "failed", "cancelled", "escalated", "denied")
 _CALL_LABELS = {"running": "in flight", "not-started": "not started"}
 
 
@@ -27,7 +27,7 @@ def show(lines: Iterable[str]) -> None:
 
 def overview(report: "Report") -> Iterator[str]:
     """What has ended takes a line. What has not comes last, where the eye falls."""
-    everything = report["runs"] + report["subjects"]
+    everything = report["runs"] + report["guarded"] + report["subjects"]
     sections = [
         [*status(it)] for it in everything if it["state"] not in _ENDED or it["unknown"] or it["in_flight"]
     ]
@@ -64,15 +64,18 @@ def _rows(report: "Report") -> Iterator[tuple[str, Iterable[str]]]:
     yield "nodes", _nodes(report.get("nodes", {}))
     for call in report["calls"]:
         yield _CALL_LABELS.get(call["state"], call["state"]), _call(call, report["state"])
-    yield "spent", [_spending(report)]
+    if "guarded" not in report or report["used"]:
+        yield "spent", [_spending(report)]
     yield "next", report["next"]
-    if report["state"] == "ready" or report["code"] in ("model-error", "effect-in-doubt"):
+    if report["state"] == "ready" and "guarded" in report:
+        yield "next", ["make the call again"]
+    elif report["state"] == "ready" or report["code"] in ("model-error", "effect-in-doubt"):
         yield "next", [f"run your program again: agent.run(run_id={report['run_id']!r}) resumes"]
 
 
 def _call(call: "Report", run_state: str) -> Iterator[str]:
     """Arguments are never clipped: a person approves what they have read."""
-    where = call.get("node") or (call["agent"] if "/" in call["agent"] else None)
+    where = call.get("node") or (call["agent"] if "/" in call.get("agent", "") else None)
     yield f"{call['tool']} {_json(call['arguments'])}"
     names = [
         f"id {call['id']}",
@@ -102,7 +105,7 @@ def _nodes(nodes: Mapping[str, "Report"]) -> Iterator[str]:
 
 
 def _spending(report: "Report") -> str:
-    is_run, limits = "nodes" not in report, report["limits"]
+    is_run, limits = "turns" in report, report["limits"]
     # A run's `turns` are its model's. Those in `used` are the authority's own.
     used = report["used"] | ({"turns": report["turns"]} if is_run else {})
     parts = [

@@ -1,4 +1,4 @@
-"""One store's runs and plain `Kernel` subjects, as the reports that the commands print."""
+"""One store's runs, guarded calls and plain `Kernel` subjects, as the reports that the commands print."""
 
 import re
 from collections.abc import Iterator
@@ -8,11 +8,13 @@ from typing import Any
 from attrs import asdict, filters
 
 from onceward.agent.operating.history import Event
-from onceward.agent.operating.naming import command
 from onceward.agent.runs import Runs
-from onceward.cli.operating import limits, subjects
+from onceward.cli.operating import guarded, limits, subjects
+from onceward.guard import operating as guard
+from onceward.guard.log import CallLog
 from onceward.kernel.authority.inputs import identifier
 from onceward.kernel.errors import Refused, StoreError
+from onceward.runner.commands import command
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.bundles import RUN_PREFIX
@@ -28,7 +30,7 @@ def without_password(url: str) -> str:
 
 
 class Operator:
-    """A name means a run if there is one, and otherwise a subject."""
+    """A name means a guarded call or a run if there is one, and otherwise a subject."""
 
     def __init__(self, named_url: str | None, usual_url: str):
         url = usual_url if named_url is None else named_url
@@ -41,9 +43,10 @@ class Operator:
 
     def overview(self) -> Report:
         """One damaged log does not hide the others."""
-        report: Report = {"runs": [], "subjects": [], "unreadable": []}
+        report: Report = {"runs": [], "guarded": [], "subjects": [], "unreadable": []}
         for key, names, read in (
             ("runs", self._runs.ids(), self._of_run),
+            ("guarded", guard.ids(self._backend), self.status),
             ("subjects", self._kernel.subjects(), self._of_subject),
         ):
             for name in sorted(names):
@@ -54,20 +57,31 @@ class Operator:
         return report
 
     def status(self, name: str) -> Report:
+        if log := guard.find(self._backend, name):
+            return self._of_call(log)
         return self._of_run(name) if self._is_run(name) else self._of_subject(name)
 
     def events(self, name: str) -> Iterator[Event]:
+        if log := guard.find(self._backend, name):
+            return guarded.events(log)
         return self._runs.log(name) if self._is_run(name) else subjects.events(self._store, name)
 
-    def answer(self, name: str, call: str | None, *, approved: bool, reason: str) -> Report:
+    def answer(self, name: str, call: str | None, *, approved: bool, reason: str, by: str) -> Report:
+        if log := guard.find(self._backend, name):
+            repeated = guard.answer(log, name := call or name, approved=approved, by=by, reason=reason)
+            given = {"id": name, "tool": log.name, "approved": approved, "by": by, "repeated": repeated}
+            return self._of_call(log) | {"answer": given}
         if not self._is_run(name):
             raise Refused("not-waiting", f"{name!r} is a Kernel subject, and only runs wait for approval")
         answer = (self._runs.approve if approved else self._runs.deny)(name, call, reason=reason)
         fields = {key: getattr(answer, key) for key in answer.__struct_fields__}
         return self._of_run(name) | {"answer": fields}
 
-    def resolve(self, name: str, effect: str | None, *, happened: bool, value: str | None) -> Report:
-        if self._is_run(name):
+    def resolve(self, name: str, effect: str | None, *, happened: bool, value: str | None, by: str) -> Report:
+        if log := guard.find(self._backend, name):
+            guard.resolve(log, effect or name, happened=happened, result=value, by=by)
+            resolved = {"id": effect or name, "tool": log.name}
+        elif self._is_run(name):
             call = self._runs.resolve(name, effect, happened=happened, value=value)
             resolved = {"id": call.id, "tool": call.tool}
         else:
@@ -83,6 +97,8 @@ class Operator:
         return self._of_run(name)
 
     def cancel(self, name: str) -> Report:
+        if guard.find(self._backend, name):
+            raise Refused("not-a-run", f"{name} is a guarded call; `deny` or `resolve` answers it")
         if self._is_run(name):
             self._runs.cancel(name)
         elif self._kernel.status(name).ending != "stop":
@@ -99,11 +115,16 @@ class Operator:
                 return prefix == RUN_PREFIX
         close = get_close_matches(name, self._runs.ids() + self._kernel.subjects(), n=1)
         hint = f"did you mean {close[0]!r}?" if close else "`onceward status` lists them"
-        raise Refused("run-not-found", f"there is no run or subject {name!r} in this store; {hint}")
+        raise Refused(
+            "run-not-found", f"there is no run, guarded call or subject {name!r} in this store; {hint}"
+        )
 
     def _of_run(self, run_id: str) -> Report:
         outcome = self._runs.status(run_id)
         return self._completed(asdict(outcome, filter=filters.exclude("messages")))
+
+    def _of_call(self, log: CallLog) -> Report:
+        return self._completed(guarded.report(log))
 
     def _of_subject(self, name: str) -> Report:
         return self._completed(subjects.report(self._store, name))
@@ -116,13 +137,14 @@ class Operator:
     def _next_commands(self, report: Report) -> Iterator[str]:
         if report["state"] in ("completed", "failed", "cancelled", "escalated") and "nodes" in report:
             return  # A subject that has ended takes no operation.
-        for call in report["unknown"]:
-            if call["needs_ruling"]:
-                yield self._command("resolve", report["run_id"], call["id"], "--happened")
-                yield self._command("resolve", report["run_id"], call["id"], "--not-happened")
-        for call in report["waiting"]:
-            yield self._command("approve", report["run_id"], call["id"])
-            yield self._command("deny", report["run_id"], call["id"])
+        for call in report["calls"]:
+            names = (call["id"], None) if "guarded" in report else (report["run_id"], call["id"])
+            if call["state"] == "unknown" and call["needs_ruling"]:
+                yield self._command("resolve", *names, "--happened")
+                yield self._command("resolve", *names, "--not-happened")
+            elif call["state"] == "waiting":
+                yield self._command("approve", *names)
+                yield self._command("deny", *names)
         if report["code"] == "budget-exhausted":
             for limit in limits.suggestions(report["used"], report["limits"], report["detail"]):
                 yield self._command("raise-limit", report["run_id"], limit)

@@ -8,6 +8,8 @@ from attrs import Factory, define, evolve, frozen
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.log.notes import ASIDES_PREFIX, UNMETERED
+from onceward.guard.budgets import BUDGET_PREFIX
+from onceward.guard.log import GUARD_PREFIX, REPLACED
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.transaction import NOTES
 from onceward.spec.values import Difference
@@ -62,7 +64,7 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
             _audit_subject(backend, log, found, on_record)
         elif log.startswith(OPERATION_PREFIX):
             _audit_operation(backend, log, found, on_record)
-        elif log.startswith(RUN_PREFIX):
+        elif log.startswith((RUN_PREFIX, GUARD_PREFIX, BUDGET_PREFIX)):
             _audit_run(backend, log, found, on_record)
         elif log.startswith(MEMORY_PREFIX):
             _count((True for _ in memories.stored(backend, log)), log, found, on_record)
@@ -102,7 +104,7 @@ def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[],
 
 def _holds_notes(log: str) -> bool:
     """The run's chain covers these, and they hold no decision to make again."""
-    return log in (NOTES, UNMETERED) or log.startswith(ASIDES_PREFIX)
+    return log in (NOTES, UNMETERED, REPLACED) or log.startswith(ASIDES_PREFIX)
 
 
 def _count(verdicts: Iterable[bool], log: str, found: Audit, on_record: Callable[[], object]) -> None:

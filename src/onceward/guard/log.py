@@ -1,0 +1,101 @@
+"""The log of one key: an authority subject with one node, and what people were asked and have answered."""
+
+import re
+from functools import cache
+from typing import Any
+
+from onceward.guard.function import KEY_DIGITS
+from onceward.kernel.authority.requests import parse_subject
+from onceward.kernel.authority.state import Entry, Plan, Stored, SubjectConfig
+from onceward.runner.transaction import SUBJECT, Transaction, limits_of
+from onceward.stores.backend import Backend
+
+GUARD_PREFIX = "guard/"
+NODE = "call"
+LAST_QUESTION = "question"
+REPLACED = "replaced"  # A log of its own, so that its length numbers the effects.
+_FIRST_RUN = 1  # The position of a subject's first claim.
+_ID = re.compile(rf"([^\ud800-\udfff]+:[0-9a-f]{{{KEY_DIGITS}}})(:(?:run|ask)\d+)?")
+
+
+class _Note(Stored, frozen=True, tag=str.lower, tag_field="note"):
+    pass
+
+
+class Question(_Note, frozen=True):
+    number: int
+    to_approve: Any
+    position: int  # Of the authority's log.
+
+
+class Answer(_Note, frozen=True):
+    number: int
+    approved: bool
+    by: str = ""
+    reason: str = ""
+
+
+class Ruling(_Note, frozen=True):
+    """Who gave it. The ruling itself is the authority's `decide`."""
+
+    happened: bool
+    by: str = ""
+
+
+class Replaced(_Note, frozen=True):
+    """The last effect did not happen, and a call with other arguments has taken its key."""
+
+
+Note = Question | Answer | Ruling | Replaced
+
+
+def key_id(name: str) -> str | None:
+    """An id without the part that names one run or one question."""
+    return found[1] if (found := _ID.fullmatch(name)) else None
+
+
+@cache
+def _charter() -> tuple[SubjectConfig, dict[str, Plan]]:
+    return parse_subject(SUBJECT, {NODE: limits_of("node", {})}, limits_of("subject", {}), None)
+
+
+class CallLog(Transaction):
+    is_short = True
+
+    def __init__(self, backend: Backend, key_id: str):
+        self.id, self.name = key_id, key_id.rpartition(":")[0]
+        super().__init__(backend, GUARD_PREFIX + key_id)
+
+    @property
+    def is_new(self) -> bool:
+        return not self.logs.position
+
+    def create(self) -> None:
+        self.authority.create(*_charter())
+
+    @property
+    def effect_id(self) -> str:
+        return str(self.logs.length(REPLACED) + 1)
+
+    def completed(self) -> Entry | None:
+        """No later write changes that, so it needs no second look."""
+        entry = None if self.is_new else self.entry(self.effect_id)
+        return entry if entry and entry.status == "completed" else None
+
+    def answer_to(self, question: Question) -> Answer | None:
+        return self.noted(answer_key(question.number), Answer)
+
+    def unanswered(self) -> Question | None:
+        question = self.noted(LAST_QUESTION, Question)
+        return None if question is None or self.answer_to(question) else question
+
+    # An answer that was meant for an earlier run or question must not fit a later one (GUARD-4).
+    def id_of_doubt(self, entry: Entry) -> str:
+        return self.id if entry.latest_run == _FIRST_RUN else f"{self.id}:run{entry.latest_run}"
+
+    def id_of_question(self, number: int) -> str:
+        return self.id if number == 1 else f"{self.id}:ask{number}"
+
+
+def answer_key(number: int) -> str:
+    return f"answer {number}"

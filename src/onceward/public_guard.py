@@ -1,0 +1,7 @@
+"""What `from onceward import ...` offers for guarded functions."""
+
+from onceward.guard.errors import InDoubt, NeedsApproval
+from onceward.guard.guard import Guard
+from onceward.guard.operating import GuardedCall
+
+__all__ = ["Guard", "GuardedCall", "InDoubt", "NeedsApproval"]
