@@ -41,3 +41,10 @@ def test_every_block_runs():
     names = {}
     for block in BLOCKS:
         exec(block, names)
+
+
+def test_the_page_on_operating_runs_after_it():
+    page = (Path(__file__).parents[2] / "docs" / "operating.md").read_text(encoding="utf-8")
+    names = {}
+    for block in [BLOCKS[0], *re.findall(r"```python\n(.*?)```", page, re.DOTALL)]:
+        exec(block, names)
