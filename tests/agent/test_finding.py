@@ -16,3 +16,12 @@ def test_runs_are_listed_by_state(world):
         assert found == {"completed": ["done"], "waiting": ["asked"], "ready": ["answered"], "blocked": []}
         with pytest.raises(InvalidInput, match="one of"):
             runs.ids(state="stuck")
+
+
+def test_a_run_keeps_the_metadata_that_it_began_with(world):
+    agent = world.agent(scripted())
+    agent.run("Hello", run_id="other", metadata={"customer": "8", "plan": "free"})
+    first = agent.run("Hello", run_id="mine", metadata={"customer": "7", "plan": "free"})
+    assert first.metadata == agent.run(run_id="mine").metadata == {"customer": "7", "plan": "free"}
+    assert agent.runs.ids(metadata={"plan": "free"}) == ["mine", "other"]
+    assert agent.runs.ids(metadata={"plan": "free", "customer": "7"}) == ["mine"]

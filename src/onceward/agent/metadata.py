@@ -14,11 +14,11 @@ def parse_metadata(given: object) -> dict[str, str]:
     pairs = {} if given is None else inputs.mapping("metadata", given)
     inputs.at_most("metadata", len(pairs), MAX_NAMES, "names")
     for name in pairs:
-        if "=" in inputs.identifier("each name in metadata", name):
+        if "=" in inputs.visible_identifier("each name in metadata", name):
             inputs.reject("each name in metadata", "free of '='", name)
     return {str(name): inputs.identifier(f"metadata[{name!r}]", value) for name, value in pairs.items()}
 
 
 def metadata_of(run: RunTransaction) -> Mapping[str, str]:
     config = run.noted(TERMS_KEY, RunConfig)
-    return config.terms.get("metadata", {}) if config else {}
+    return config.metadata if config else {}

@@ -6,6 +6,7 @@ from typing import Any
 from attrs import Factory, field, frozen
 
 from onceward.agent.images import Image
+from onceward.agent.metadata import parse_metadata
 from onceward.kernel.authority import inputs
 
 
@@ -23,15 +24,9 @@ NO_OPTIONS = RunOptions()
 def checked_options(
     thread: str | None, metadata: Mapping[str, str] | None, deps: object, images: Sequence[Image] = ()
 ) -> RunOptions:
-    labels = {} if metadata is None else inputs.mapping("metadata", metadata)
     return RunOptions(
         None if thread is None else inputs.visible_identifier("thread", thread),
-        {
-            inputs.visible_identifier("each key of metadata", key): inputs.identifier(
-                f"metadata[{key!r}]", it
-            )
-            for key, it in labels.items()
-        },
+        parse_metadata(metadata),
         deps,
         _checked_images(images),
     )

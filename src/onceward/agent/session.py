@@ -178,7 +178,8 @@ class Session:
                 "run-not-found", f"there is no run {run.run_id!r} to resume; to start one, give a prompt"
             )
         inputs.visible_identifier("run_id", run.run_id)
-        terms = RunConfig(os.urandom(8).hex(), {"limits": dict(self._limits), "prompt": self._prompt})
+        given = {"limits": dict(self._limits), "prompt": self._prompt}
+        terms = RunConfig(os.urandom(8).hex(), given, dict(self.options.metadata))
         run.note(terms, [TERMS_KEY])
         nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
         run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))

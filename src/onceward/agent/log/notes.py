@@ -18,6 +18,7 @@ class RunConfig(Tagged, frozen=True, tag="terms"):
 
     nonce: str  # Keeps idempotency keys apart from those of a namesake in another store.
     terms: dict[str, Any]
+    metadata: dict[str, str] = {}
 
 
 class PromptImages(Tagged, frozen=True):
