@@ -8,6 +8,7 @@ from onceward.agent.operating.history import Event
 from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.agent.providers import AnthropicModel, OpenAIModel
 from onceward.agent.runs import Runs
+from onceward.agent.tools.mcp import MCPTools
 from onceward.agent.tools.tool import Tool, tool
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "ContextOverflow",
     "Event",
     "Image",
+    "MCPTools",
     "Message",
     "ModelError",
     "Node",

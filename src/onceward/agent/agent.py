@@ -11,7 +11,7 @@ from attrs import field, frozen
 
 from onceward.agent.definition import Definition, Milestone, node_spec
 from onceward.agent.fibers import run_through
-from onceward.agent.hosts import memories
+from onceward.agent.hosts import memories, outputs
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.images import Image
 from onceward.agent.log.transaction import RunTransaction
@@ -141,6 +141,7 @@ class Agent(Runnable):
         parallel_calls: int = 8,
         memory: str | None = None,
         milestones: Mapping[str, Milestone] | None = None,
+        output_type: object = None,
         max_context_tokens: int = 128_000,
         reserve_tokens: int | None = None,
         repeat_fuse: bool = True,
@@ -159,6 +160,7 @@ class Agent(Runnable):
             tools=_checked_tools(own_tools, built_in),
             agents=_checked_agents("agents", {} if agents is None else agents),
             milestones=_checked_milestones({} if milestones is None else milestones),
+            output_type=None if output_type is None else outputs.declared(output_type),
             memory=None if memory is None else inputs.identifier("memory", memory),
             max_turns=_positive("max_turns", max_turns),
             max_context_tokens=_positive("max_context_tokens", max_context_tokens),

@@ -1,7 +1,7 @@
 """An agent or a workflow as the driver is told of it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from attrs import Factory, frozen
 
@@ -13,6 +13,9 @@ from onceward.kernel.driver.wire.envelope import AgentEntry, WorkflowEntry
 from onceward.kernel.driver.wire.scalars import EffectKind
 from onceward.kernel.driver.wire.work import Attachment, NodeSpec, RunSpec, Task, WorkflowSpec
 from onceward.kernel.sizes import SIZES
+
+if TYPE_CHECKING:
+    from onceward.agent.tools.output import OutputType
 
 _CONTRACT = "milestones"
 _NO_LIMIT = str(2**63 - 1)  # Tokens are the authority's to limit.
@@ -40,6 +43,7 @@ class Definition:
     tools: Mapping[str, Tool[..., Any]] = Factory(dict)
     agents: Mapping[str, "Definition"] = Factory(dict)
     milestones: Mapping[str, Milestone] = Factory(dict)
+    output_type: "OutputType | None" = None
     memory: str | None = None
     max_turns: int = 25
     max_context_tokens: int = 128_000
@@ -47,6 +51,12 @@ class Definition:
     parallel_calls: int = 8
     reserve_tokens: int | None = None
     repeat_fuse: bool = True
+
+    @property
+    def system_prompt(self) -> str:
+        if self.output_type is None:
+            return self.instructions
+        return "\n\n".join(filter(None, (self.instructions, self.output_type.instructions)))
 
     def descendant(self, path: Sequence[str]) -> "Definition | None":
         if not path:
@@ -65,7 +75,9 @@ class Definition:
     def configuration(self) -> config.Config:
         names = (*map(wire_name, self.tools), WRAPPER, *([START_WORKFLOW] if self.agents else []))
         asks = [
-            config.GovernanceRule(wire_name(it.name), "ask_user") for it in self.tools.values() if it.approval
+            config.GovernanceRule(wire_name(it.name), "ask_user")
+            for it in self.tools.values()
+            if it.approval is True
         ]
         phases = tuple(map(config.Phase, self.milestones))
         rights = config.MemoryRights(read=True, write=True)

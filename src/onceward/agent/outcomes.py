@@ -1,11 +1,12 @@
 """Where a run stands, worked out from its records alone."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, field, frozen
 
-from onceward.agent.log.notes import Closing, Outputs, closing_key
+from onceward.agent.log.notes import Closing, Output, Outputs, closing_key, output_key
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import newest_first
 from onceward.agent.models import Message
@@ -59,6 +60,7 @@ class Outcome:
     unmetered: int = 0  # Model calls whose cost `used` leaves out, or only estimates.
     messages: Sequence[Message] = field(default=(), repr=False, eq=False)
     metadata: Mapping[str, str] = Factory(dict)
+    output: Any = None  # Of the agent's `output_type`. `Runs`, which has no types, gives its JSON.
 
     @property
     def waiting(self) -> list[CallStatus]:
@@ -98,8 +100,16 @@ def ending(run: RunTransaction, operation_id: str) -> Ending:
             detail = f"{reasons}these nodes did not complete: {', '.join(outcome.failed_nodes)}"
             return Ending(outcome.status, None, "nodes-failed", detail, noted.outputs)
         case steps.FailedTerminal(failure=failure):
+            if (output := run.noted(output_key(operation_id), Output)) and output.last_words is not None:
+                detail = f"its answer is not of the output_type: {output.problem}"
+                return Ending("failed", output.last_words, "invalid-output", detail)
             return Ending("failed", None, failure.code, failure.message)
     return Ending("cancelled", None, "cancelled", "the run was cancelled", rows_of(state, "completed"))
+
+
+def output_of(run: RunTransaction, operation_id: str) -> Any:
+    noted = run.noted(output_key(operation_id), Output)
+    return noted and json.loads(noted.value)
 
 
 def rows_of(state: OperationState, status: str) -> dict[str, str]:

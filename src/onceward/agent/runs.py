@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Self, TypeVar, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
@@ -56,30 +56,49 @@ class Runs:
         """The run's story, from its first record."""
         return history.events(self._open(run_id).logs)
 
-    def approve(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
-        """`call` may be left out if the run has asked about no other. A repeated answer returns the first."""
-        return self._answer(run_id, call, True, reason)
+    def approve(
+        self,
+        run_id: str,
+        call: str | None = None,
+        *,
+        reason: str = "",
+        by: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
+    ) -> Answer:
+        """`call` may be left out if the run has asked about no other. A repeated answer returns the first.
 
-    def deny(self, run_id: str, call: str | None = None, *, reason: str = "") -> Answer:
+        `arguments` take the place of all the model's. If they fail the tool's checks, the call waits again.
+        """
+        return self._answer(run_id, call, True, reason, by, arguments)
+
+    def deny(
+        self, run_id: str, call: str | None = None, *, reason: str = "", by: str | None = None
+    ) -> Answer:
         """The model is told the reason."""
-        return self._answer(run_id, call, False, reason)
+        return self._answer(run_id, call, False, reason, by, None)
 
     def resolve(
-        self, run_id: str, effect: str | None = None, *, happened: bool, value: object = None
+        self,
+        run_id: str,
+        effect: str | None = None,
+        *,
+        happened: bool,
+        value: object = None,
+        by: str | None = None,
     ) -> CallStatus:
         """Say whether an unknown call happened, and with what result. If it did not, it will be run again."""
-        name, happened = _name(effect), inputs.flag("happened", happened)
+        name, happened, by = _name(effect), inputs.flag("happened", happened), answers.person(by)
         return self._transact(
-            run_id, lambda it: answers.resolve(it, name, happened, value, self.command_options)
+            run_id, lambda it: answers.resolve(it, name, happened, value, by, self.command_options)
         )
 
     def raise_limit(self, run_id: str, *, by: str | None = None, **limits: Amount | None) -> Outcome:
         """State the new limits, or None for none. A lower one is refused, and the same changes nothing."""
         return self._transact(run_id, lambda run: raise_limit(run, limits, by))
 
-    def cancel(self, run_id: str) -> Outcome:
+    def cancel(self, run_id: str, *, by: str | None = None) -> Outcome:
         """End the run and all its children. Calls `in_flight` still finish, and are recorded."""
-        return self._transact(run_id, _cancel)
+        return self._transact(run_id, lambda run: _cancel(run, answers.person(by)))
 
     def signal(self, run_id: str, text: str, *, urgent: bool = False) -> None:
         """Have the model see this before its next reply. An urgent one also stops the running sub-agents."""
@@ -101,11 +120,14 @@ class Runs:
             raise Refused("run-not-found", f"there is no run {run_id!r} in this store")
         return run
 
-    def _answer(self, run_id: str, call: str | None, approved: bool, reason: str) -> Answer:
-        name, reason = _name(call), inputs.remark("reason", reason)
-        return self._transact(
-            run_id, lambda it: answers.answer(it, name, approved, reason, self.command_options)
+    def _answer(
+        self, run_id: str, call: str | None, approved: bool, reason: str, by: str | None, arguments: object
+    ) -> Answer:
+        name = _name(call)
+        said = answers.Said(
+            approved, inputs.remark("reason", reason), answers.person(by), answers.edited(arguments)
         )
+        return self._transact(run_id, lambda it: answers.answer(it, name, said, self.command_options))
 
     def _transact(self, run_id: str, decide: Callable[[RunTransaction], Value]) -> Value:
         run = self._open(run_id)
@@ -129,9 +151,9 @@ def _signal(run: RunTransaction, text: str, urgent: bool) -> None:
         raise Refused("signal-refused", fault.message)
 
 
-def _cancel(run: RunTransaction) -> Outcome:
+def _cancel(run: RunTransaction, by: str | None) -> Outcome:
     if not run.subject.ended:
-        run.note(Interrupted(tuple(children.cancel(run))), [status.INTERRUPTED_KEY])
+        run.note(Interrupted(tuple(children.cancel(run)), by), [status.INTERRUPTED_KEY])
         run.begin(Operation("stop"))
     elif (outcome := status.outcome(run)).state != "cancelled":
         answers.refuse_if_ended(outcome)

@@ -10,7 +10,7 @@ from reprlib import repr as brief
 from typing import NamedTuple
 
 from onceward.agent.definition import Definition, agent_of
-from onceward.agent.hosts import approvals, calls, children, context, memories, replies
+from onceward.agent.hosts import approvals, calls, children, context, memories, outputs, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
 from onceward.agent.log import attachments
 from onceward.agent.log.claims import Claims, Dispatch, Reported
@@ -118,7 +118,9 @@ class Session:
         why = min(claims.refusals, key=lambda it: it.code != MISMATCH, default=None)
         if why is not PEER_AT_WORK and not run.subject.ended:
             status.note_block(run, why)
-        return Advance(claims.dispatches, status.outcome(run, why), claims)
+        return Advance(
+            claims.dispatches, outputs.typed(run, self._definition, status.outcome(run, why)), claims
+        )
 
     def _has_a_live_peer(self) -> bool:
         owners = {ticket.owner for ticket in self.run.subject.tickets.values()} - {self.owner}

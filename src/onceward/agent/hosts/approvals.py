@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from onceward.agent.hosts import edits
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.repeats import Twins
 from onceward.agent.log import batches
 from onceward.agent.log.notes import Answer, CallRef, Question
-from onceward.agent.log.transaction import insist
+from onceward.agent.log.transaction import RunTransaction, insist
 from onceward.agent.log.wrapping import in_order, keeping_order, newest_first, problem_of
+from onceward.agent.spans import logger
 from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.driver.wire import outcomes, work
 from onceward.runner.functions import ToolError
 
 DENIED = "Denied: it was not approved."
-AFTER_A_DENIAL = "Not run, since another call of this reply was denied. Call it again if it is still right."
+NOT_RUN = "Not run, since another call of this reply was {}. Call it again if it is still right."
 
 
 def host_approval(pending: Pending) -> None:
@@ -27,6 +29,8 @@ def host_approval(pending: Pending) -> None:
             pending.lacks(f"the tool {call.tool}, for {call.id}")
         elif batches.question_about(run, pending.state, call) is None:
             _ask(pending, tool, call, call.id, with_defaults(tool, call.arguments))
+    if not any(answers):
+        _ask_about_the_held(pending, len(calls))
     given = [answer for answer in answers if answer]
     if len(given) < len(answers) or pending.settle_locally() is None:
         return
@@ -36,13 +40,24 @@ def host_approval(pending: Pending) -> None:
     insist(pending.resolve(outcomes.ApprovalResult(tuple(it.call_id for it in given if it.approved))))
 
 
+def _ask_about_the_held(pending: Pending, first: int) -> None:
+    """The driver knows no predicates. Their calls are asked about now, so a person is needed only once."""
+    for number, call in enumerate(batches.held_calls(pending.state, pending.published, ""), first):
+        tool = pending.definition.tools.get(call.tool)
+        if tool and callable(tool.approval) and not batches.question_about(pending.run, pending.state, call):
+            is_refused = any(it.call_id == call.call_id and problem_of(it) for it in pending.state.held)
+            if not is_refused and _needs_approval(pending, tool, call):
+                own_id = pending.effect_id(f"ask{number}")
+                _ask(pending, tool, call, own_id, with_defaults(tool, call.arguments))
+
+
 def clear(pending: Pending, batch: Sequence[work.ToolCall], calls: Sequence[CallRef]) -> bool:
-    """Whether the batch may go ahead. It is asked about again if a deploy has outdated its approvals."""
+    """Whether the batch may go ahead. A predicate, a deploy or an edit may leave something to ask."""
     run, state = pending.run, pending.state
     gated_from_the_start = {rule.tool_pattern for rule in state.config.governance_policy.rules}
     # The driver answers a denied call at once, so only then does a result come before its batch.
     was_denied, is_answered = next(newest_first(state)).turn.role == "tool", True
-    unapproved = []
+    unapproved, was_edited = [], False
     for sent, call in zip(batch, calls, strict=True):
         tool = pending.definition.tools.get(call.tool)
         if tool is None or problem_of(sent):
@@ -50,15 +65,16 @@ def clear(pending: Pending, batch: Sequence[work.ToolCall], calls: Sequence[Call
         question = batches.question_about(run, state, call)
         if question is None and tool.approval and batches.skipped(run, call.id):
             continue  # It was skipped before a deploy gated it, so there is nothing to ask.
-        if question or (tool.approval and sent.name not in gated_from_the_start):
+        if question or (sent.name not in gated_from_the_start and _needs_approval(pending, tool, call)):
             answer = _answer_to_todays_call(pending, tool, call, question)
             is_answered, was_denied = is_answered and answer is not None, was_denied or answer is False
+            was_edited = was_edited or batches.edit_of(run, call.id) is not None
         elif sent.name not in gated_from_the_start and tool.effect_class != "pure":
             unapproved.append(call)
-    if was_denied and is_answered:  # RUN-7.
+    if (was_denied or was_edited) and is_answered:  # RUN-7.
         for call in unapproved:
             if _is_unstarted(run.entry(call.id)) and not batches.skipped(run, call.id):
-                batches.skip(run, call, AFTER_A_DENIAL)
+                batches.skip(run, call, NOT_RUN.format("denied" if was_denied else "changed by a person"))
     return is_answered
 
 
@@ -67,6 +83,20 @@ def with_defaults(tool: Tool[..., Any], arguments: dict[str, Any]) -> dict[str, 
         return tool.with_defaults(arguments)
     except ToolError:  # A deploy has changed its parameters. The call will get this error as its result.
         return arguments
+
+
+def _needs_approval(pending: Pending, tool: Tool[..., Any], call: CallRef) -> bool:
+    """A predicate that raises has not let the call through (ASK-4)."""
+    if not callable(tool.approval):
+        return tool.approval
+    if not _is_unstarted(entry := pending.run.entry(call.id)):
+        return False
+    try:
+        arguments = tool.with_defaults(call.arguments) if entry is None else batches.stored_arguments(entry)
+        return tool.needs_approval(tool.check(arguments, call.arguments), pending.context(call))
+    except Exception as error:
+        logger.warning("the approval of %s raised, so a person is asked", tool.name, exc_info=error)
+        return True
 
 
 def _answer_to_todays_call(
@@ -86,14 +116,24 @@ def _answer_to_todays_call(
                 batches.skip(run, call, f"{DENIED} {answer.reason}".rstrip())
             return False
         seen = in_order(question.arguments)
+        if answer.arguments is not None:
+            try:
+                seen = edits.take(run, tool, call, question, answer.arguments)
+            except ToolError as error:
+                _ask(pending, tool, call, _unused_id(run, call), seen, question.id, str(error))
+                return None
         wanted = seen if entry else with_defaults(tool, seen)  # A new parameter is one that nobody has seen.
     if wanted == seen:
         return True
+    _ask(pending, tool, call, _unused_id(run, call), wanted, question.id if question else call.id)
+    return None
+
+
+def _unused_id(run: RunTransaction, call: CallRef) -> str:
     own_id = call.id.replace(":call", ":ask")
     while run.noted(own_id, Answer):
         own_id += "b"
-    _ask(pending, tool, call, own_id, wanted, question.id if question else call.id)
-    return None
+    return own_id
 
 
 def _is_unstarted(entry: Entry | None) -> bool:
@@ -107,8 +147,9 @@ def _ask(
     own_id: str,
     arguments: dict[str, Any],
     instead_of: str | None = None,
+    problem: str | None = None,
 ) -> None:
-    twins = Twins(pending, tool, call, instead_of)
-    question = Question(own_id, call.call_id, call.tool, keeping_order(arguments), twins.first())
+    twins = Twins(pending, tool, batches.as_edited(pending.run, call), instead_of)
+    question = Question(own_id, call.call_id, call.tool, keeping_order(arguments), twins.first(), problem)
     pending.run.note(question, [batches.question_key(pending.state, call)])
     twins.enter(call.id if pending.run.entry(call.id) else own_id)

@@ -52,7 +52,9 @@ def _job(pending: Pending, sent: ToolCall, call: CallRef, entry: Entry | None) -
     if arguments is None:
         return None
     work = Effect(call.id, tool.name, arguments, effect_class=tool.effect_class, reserve=tool.reserve)
-    act = partial(invoking.act, pending, tool, call, bool(entry and entry.unresolved))
+    act = partial(
+        invoking.act, pending, tool, batches.as_edited(pending.run, call), bool(entry and entry.unresolved)
+    )
     return Job(work, act, in_the_callers_thread=not pending.path and pending.definition.parallel_calls == 1)
 
 
@@ -60,11 +62,15 @@ def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> A
     """With the defaults filled in. None for a repeat that nobody approved (RUN-6)."""
     run = pending.run
     question = batches.question_about(run, pending.state, call)
-    twins = repeats.Twins(pending, tool, call, question.id if question else None)
+    edit = question and batches.edit_of(run, call.id)
+    is_edited = bool(question and edit and edit.question == question.id)
+    twins = repeats.Twins(pending, tool, batches.as_edited(run, call), question.id if question else None)
     if not twins.has(call.id):
-        if question is None and (first := twins.first()):
+        if first := twins.unforeseen(question, is_edited=is_edited) if question else twins.first():
             if repeats.has_run(run, first):
                 batches.skip(run, call, repeats.ALREADY_RAN + batches.result_of(run, first)[0], first)
             return None
         twins.enter(call.id)
+    if edit and is_edited:
+        return edit.arguments
     return question.arguments if question else keeping_order(approvals.with_defaults(tool, call.arguments))

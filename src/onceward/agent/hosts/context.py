@@ -5,10 +5,11 @@ from functools import partial
 import msgspec
 
 from onceward.agent.definition import Milestone
+from onceward.agent.hosts import outputs
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.raised import is_an_interruption
 from onceward.agent.log import batches
-from onceward.agent.log.claims import Job, Wait
+from onceward.agent.log.claims import Job, Wait, local_job
 from onceward.agent.log.transaction import insist
 from onceward.agent.outcomes import last_reply
 from onceward.agent.spans import logger
@@ -58,6 +59,8 @@ def host_milestone(pending: Pending) -> None:
 
 
 def _job(pending: Pending, effect_id: str, phase: str) -> Job | None:
+    if outputs.is_wrong(pending):  # The model has been told why.
+        return local_job(effect_id, pending.published.effect.kind, [False, ""])
     if (milestone := pending.definition.milestones.get(phase)) is None:
         pending.lacks(f"the milestone {phase}")
         return None

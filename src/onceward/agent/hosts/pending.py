@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from onceward.agent.definition import Definition
 from onceward.agent.log.claims import Claims, local_job
-from onceward.agent.log.notes import Closing, closing_key
+from onceward.agent.log.notes import CallRef, Closing, closing_key
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
 from onceward.agent.options import RunOptions
 from onceward.kernel.authority.state import Entry, Refusal
@@ -15,6 +15,7 @@ from onceward.kernel.driver.wire.events import DeliverSignal, Signal
 from onceward.kernel.driver.wire.outcomes import EffectFailed, EffectFailure, EffectResult
 from onceward.kernel.driver.wire.scalars import Urgency
 from onceward.kernel.driver.wire.steps import PublishedEffect
+from onceward.runner.functions import ToolContext
 
 MISMATCH = "run-mismatch"
 
@@ -49,6 +50,11 @@ class Pending(NamedTuple):
 
     def idempotency_key(self, effect: str) -> str:
         return f"{self.nonce}:{effect}"
+
+    def context(self, call: CallRef) -> ToolContext:
+        return ToolContext(
+            self.idempotency_key(call.id), self.run.run_id, call.call_id, deps=self.options.deps
+        )
 
     def settle_locally(self, value: object = None) -> Entry | None:
         kind = self.published.effect.kind

@@ -75,7 +75,7 @@ def request(
 ) -> Request:
     """With `room`, long results are cut so that the history takes about that many tokens."""
     before: list[Entry | Message] = (
-        [Message("system", definition.instructions)] if definition.instructions else []
+        [Message("system", definition.system_prompt)] if definition.system_prompt else []
     )
     if state.history.runs[0][0].turn.content != state.brief.goal:  # It has been paged out.
         before.append(Entry(Turn("user", state.brief.goal, attachment=state.brief.attachment)))

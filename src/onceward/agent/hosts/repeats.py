@@ -4,7 +4,7 @@ from typing import Any
 
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
-from onceward.agent.log.notes import Answer, CallRef, Precedents
+from onceward.agent.log.notes import Answer, CallRef, Precedents, Question
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.tools.tool import Tool
 from onceward.runner.functions import ToolError
@@ -30,6 +30,14 @@ class Twins:
         """One that has run, or else one that may yet."""
         same = [it for it, path in self._calls.items() if self._has_the_tool(path)]
         return next((it for it in same if has_run(self._pending.run, it)), same[0] if same else None)
+
+    def unforeseen(self, question: Question, *, is_edited: bool) -> str | None:
+        """One that an edit has made the same as this call, so that its approver was not told of it."""
+        for it, path in self._calls.items():
+            is_news = is_edited or (question.repeats is None and batches.edit_of(self._pending.run, it))
+            if is_news and ":call" in it and self._has_the_tool(path):
+                return it
+        return None
 
     def enter(self, own_id: str) -> None:
         if self._keys:
@@ -61,6 +69,6 @@ def _stands(run: RunTransaction, call_id: str) -> bool:
     if entry and entry.status != "planned":
         return entry.status != "failed"
     answer = run.noted(call_id, Answer)
-    if (answer and not answer.approved) or batches.skipped(run, call_id):
+    if (answer and (not answer.approved or answer.arguments is not None)) or batches.skipped(run, call_id):
         return False
     return run.state(batches.operation_of(call_id)).head.terminal is None

@@ -5,7 +5,7 @@ from reprlib import repr as brief
 
 import msgspec
 
-from onceward.agent.hosts import fuse, validation
+from onceward.agent.hosts import fuse, outputs, validation
 from onceward.agent.hosts.asking import Answered, ask
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import attachments
@@ -80,6 +80,9 @@ def _reserve(pending: Pending) -> dict[str, int]:
 
 
 def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:
+    goes_on = bool(answered.calls) or answered.kind == "truncated"
+    if outputs.ends_the_agent(pending, answered.text[:MAX_TEXT], goes_on=goes_on):
+        return
     calls = validation.screen(pending, answered.calls)
     if all(call.name in SYSCALL_TOOL_NAMES for call in calls):
         _count_aside(pending, effect_id)

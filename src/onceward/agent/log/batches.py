@@ -1,12 +1,13 @@
 """The calls of one reply, and what became of each, read from a run's records alone."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from onceward.agent.log import attachments
-from onceward.agent.log.notes import CallRef, Question, Skipped
+from onceward.agent.log.notes import CallRef, Edit, Question, Skipped
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
 from onceward.agent.log.wrapping import WRAPPER, as_asked, in_order
 from onceward.agent.tools.results import result_text
@@ -60,6 +61,19 @@ def question_about(run: RunTransaction, state: OperationState, call: CallRef) ->
     return run.noted(question_key(state, call), Question)
 
 
+def edit_key(call_id: str) -> str:
+    return f"edit {call_id}"
+
+
+def edit_of(run: RunTransaction, call_id: str) -> Edit | None:
+    return run.noted(edit_key(call_id), Edit)
+
+
+def as_edited(run: RunTransaction, call: CallRef) -> CallRef:
+    edit = edit_of(run, call.id)
+    return msgspec.structs.replace(call, arguments=in_order(edit.written)) if edit else call
+
+
 def stored_arguments(entry: Entry | None) -> Any:
     """Those of a call that has been started, until it completes."""
     return entry and in_order(msgspec.json.decode(entry.payload))
@@ -81,6 +95,14 @@ def skipped(run: RunTransaction, call_id: str) -> Skipped | None:
 
 def result_of(run: RunTransaction, call_id: str) -> tuple[str, bool]:
     """What the model is told of a call, and whether that is an error."""
+    text, is_error = _own_result(run, call_id)
+    if edit := edit_of(run, call_id):
+        changed = json.dumps(in_order(edit.written), ensure_ascii=False)
+        text = f"[A person changed this call's arguments to {changed}]\n{text}"
+    return text, is_error
+
+
+def _own_result(run: RunTransaction, call_id: str) -> tuple[str, bool]:
     entry = run.entry(call_id)
     if entry and entry.status != "planned":
         return _result_in(entry)

@@ -33,6 +33,7 @@ class Question(Tagged, frozen=True):
     tool: str
     arguments: Any  # With the defaults filled in, as `wrapping.keeping_order` stores them.
     repeats: str | None = None  # The earlier call that is the same.
+    problem: str | None = None  # Why the last approver's edit could not run.
 
 
 class Answer(Tagged, frozen=True):
@@ -44,6 +45,18 @@ class Answer(Tagged, frozen=True):
     approved: bool
     reason: str = ""
     repeated: bool = False  # It had been given before, so nothing was written.
+    by: str | None = None
+    at_ms: int = 0
+    arguments: Any = None  # If the approver has put others in place of those that were shown.
+
+
+class Edit(Tagged, frozen=True):
+    """An approver's arguments, once they have passed the tool's checks."""
+
+    id: str  # The call's.
+    question: str
+    arguments: Any  # Those that run.
+    written: Any  # Less the defaults that nobody stated, as if the model had asked for this.
 
 
 class Precedents(Tagged, frozen=True):
@@ -72,6 +85,7 @@ class Ruling(Tagged, frozen=True):
     happened: bool
     result: str | None = None
     after_the_end: bool = False  # Then the authority's log is closed, and this is its only record.
+    by: str | None = None
 
 
 class Grant(Tagged, frozen=True):
@@ -99,6 +113,19 @@ def closing_key(operation_id: str) -> str:
     return f"closing {operation_id}"
 
 
+class Output(Tagged, frozen=True):
+    """How an agent's last answer fits its `output_type`."""
+
+    wrong: int  # How many of its answers have not.
+    value: str = "null"  # As JSON, with its defaults, so that a factory's value is made only once.
+    problem: str | None = None
+    last_words: str | None = None  # The answer, if it has ended the agent by being wrong.
+
+
+def output_key(operation_id: str) -> str:
+    return f"output {operation_id}"
+
+
 class Unmetered(Tagged, frozen=True):
     """A model call whose true cost is not known."""
 
@@ -124,6 +151,7 @@ class Interrupted(Tagged, frozen=True):
     """The calls that were open when the run was cancelled."""
 
     calls: tuple[CallRef, ...]
+    by: str | None = None
 
 
 class Outputs(Tagged, frozen=True):
@@ -139,12 +167,14 @@ Note = (
     | PromptImages
     | Question
     | Answer
+    | Edit
     | Precedents
     | Skipped
     | Ruling
     | Grant
     | Blocked
     | Closing
+    | Output
     | Unmetered
     | Aside
     | Interrupted

@@ -8,7 +8,17 @@ import msgspec
 from onceward.agent.log import batches
 from onceward.agent.log.attachments import without_images
 from onceward.agent.log.claims import MODEL_CALL
-from onceward.agent.log.notes import Answer, Blocked, Grant, Note, Question, Ruling, Skipped, Unmetered
+from onceward.agent.log.notes import (
+    Answer,
+    Blocked,
+    Grant,
+    Interrupted,
+    Note,
+    Question,
+    Ruling,
+    Skipped,
+    Unmetered,
+)
 from onceward.agent.log.transaction import ROOT
 from onceward.agent.log.wrapping import WRAPPER, in_order
 from onceward.kernel.authority.dimensions import shown
@@ -46,6 +56,11 @@ def events(logs: BundledLogs) -> Iterator[Event]:
         for kind, name, data in (it for part in bundle.parts for it in _tell(part)):
             if kind == "planned":
                 call_ids[name] = data["call_id"]
+                continue
+            if kind == "signed":  # A note says who did what the records before it tell.
+                for it in told:
+                    if it[0] in ("resolved", "ended") and it[1] == name:
+                        it[2].update(data)
                 continue
             if kind == "asked":  # The question that is noted says more than the driver's request.
                 told = [it for it in told if it[:2] != (kind, name)]
@@ -137,17 +152,26 @@ def _of_a_note(note: Note) -> Iterator[Told]:
     match note:
         case Question():
             data = {"name": note.tool, "call_id": note.call_id, "arguments": in_order(note.arguments)}
-            yield "asked", note.id, data | ({"repeats": note.repeats} if note.repeats else {})
+            yield "asked", note.id, data | _stated(repeats=note.repeats, error=note.problem)
         case Answer():
             yield (
                 "approved" if note.approved else "denied",
                 note.id,
-                {"name": note.tool, "reason": note.reason},
+                {"name": note.tool, "reason": note.reason}
+                | _stated(arguments=in_order(note.arguments), by=note.by),
             )
         case Skipped():
             yield "skipped", note.id, {"name": note.tool, "detail": note.text}
-        case Ruling(after_the_end=True):
-            yield "resolved", note.id, {"name": note.tool, "happened": note.happened, "result": note.result}
+        case Ruling():
+            if note.after_the_end:
+                yield (
+                    "resolved",
+                    note.id,
+                    {"name": note.tool, "happened": note.happened, "result": note.result},
+                )
+            yield "signed", note.id, _stated(by=note.by)
+        case Interrupted():
+            yield "signed", ROOT, _stated(by=note.by)
         case Grant():
             limits = {name: it and shown(name, it) for name, it in note.limits.items()}
             yield "raised", ROOT, {"limits": limits, "by": note.by}
@@ -155,3 +179,7 @@ def _of_a_note(note: Note) -> Iterator[Told]:
             yield "blocked", ROOT, {"name": note.code, "detail": note.detail}
         case Unmetered():
             yield "unmetered", note.effect_id, {"detail": note.why}
+
+
+def _stated(**data: object) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value is not None}

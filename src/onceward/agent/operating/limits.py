@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from onceward.agent.log.notes import Grant
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.operating import status
-from onceward.agent.operating.answers import refuse_if_ended
+from onceward.agent.operating.answers import person, refuse_if_ended
 from onceward.agent.outcomes import Outcome
 from onceward.agent.spans import logger
-from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount, in_force
 from onceward.kernel.authority.requests import raise_to
 from onceward.kernel.errors import InvalidInput
@@ -16,7 +15,7 @@ from onceward.kernel.errors import InvalidInput
 
 def raise_limit(run: RunTransaction, limits: Mapping[str, Amount | None], by: str | None) -> Outcome:
     """BUDGET-6."""
-    by, subject = None if by is None else inputs.identifier("by", by), run.subject
+    by, subject = person(by), run.subject
     if not limits:
         raise InvalidInput("invalid-argument", "name a limit to raise, such as tokens=9000")
     operation = raise_to(limits, subject.nodes)

@@ -13,7 +13,7 @@ from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interr
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.metadata import metadata_of
-from onceward.agent.outcomes import CallState, CallStatus, Outcome, State, ending, rows_of
+from onceward.agent.outcomes import CallState, CallStatus, Outcome, State, ending, output_of, rows_of
 from onceward.kernel.authority import budgets, views
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.state import Entry, Refusal
@@ -60,6 +60,7 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
         + sum(_is_lost_model_call(draft, it) for it in draft.subject.open.values()),
         Messages(*root.history.runs, attached=attachments.load(run, root)),
         metadata_of(run),
+        output=output_of(run, ROOT) if state == "completed" else None,
     )
 
 
@@ -126,7 +127,9 @@ def _calls(run: RunTransaction, draft: Draft) -> Iterator[CallStatus]:
                 status = _status(run, draft, call, is_stopped=is_stopped)
                 is_asked = isinstance(published.effect, RequestApproval)
                 yield status if is_stopped else _as_a_person_is_asked(run, state, call, status, is_asked)
-            yield from (_described(it, "not-started") for it in batches.held_calls(state, published, agent))
+            for call in batches.held_calls(state, published, agent):
+                status = _described(call, "not-started")
+                yield status if is_stopped else _as_a_person_is_asked(run, state, call, status, False)
 
 
 def _as_a_person_is_asked(
@@ -139,13 +142,15 @@ def _as_a_person_is_asked(
         arguments = in_order(question.arguments)
         status = evolve(status, id=question.id, arguments=arguments, repeats=question.repeats)
     if (answer := run.noted(status.id, Answer)) is None:
-        return evolve(status, state="waiting")
+        return evolve(status, state="waiting", error=question.problem if question else None)
+    if answer.arguments is not None:
+        return evolve(status, arguments=in_order(answer.arguments))
     return status if answer.approved else evolve(status, state="skipped", result="Denied.")
 
 
 def _status(run: RunTransaction, draft: Draft, call: CallRef, *, is_stopped: bool) -> CallStatus:
     """No worker will repeat or probe a call of an agent that `is_stopped`, so that too waits for a person."""
-    entry = draft.entry(call.id) or run.entry(call.id)
+    call, entry = batches.as_edited(run, call), draft.entry(call.id) or run.entry(call.id)
     if entry is None or entry.status == "planned":
         if note := batches.skipped(run, call.id):
             return evolve(_described(call, "skipped"), result=note.text, repeats=note.repeats)

@@ -35,7 +35,7 @@ class Watched(Protocol):
     """A tool, as far as it matters here."""
 
     name: str
-    approval: bool
+    approval: bool | Callable[..., bool]
     repeatable: bool
 
     @property
@@ -182,7 +182,9 @@ def _is_no_answer(error: BaseException) -> bool:
 
 def stands_for(own: Sequence[Watched], tool: Watched) -> bool:
     """A person who approves a call also approves the tool of the same name that it hands on to."""
-    return tool in own or (bool(own) and own[0].approval and tool.name == own[0].name)
+    if tool in own:
+        return True
+    return bool(own) and own[0].approval in (True, tool.approval or True) and tool.name == own[0].name
 
 
 def enter(tool: Watched, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

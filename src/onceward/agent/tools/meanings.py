@@ -55,13 +55,13 @@ def _scalar(reading: Reading) -> Any:
     """By its value, if its type has a form that loses nothing. Otherwise as it was written."""
     for shape in filter(None, (reading.outer, reading.shape)):
         with suppress(Exception):
-            return _plain(shape.build(reading.exact))
-    return _plain(reading.exact)
+            return plain(shape.build(reading.exact))
+    return plain(reading.exact)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Enum):
-        return _plain(value.value)
+        return plain(value.value)
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, int | float | Decimal):
@@ -74,7 +74,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, date | time | timedelta | UUID | PurePath):
         return [type(value).__name__, str(value)]
     if isinstance(value, list):
-        return ["array", list(map(_plain, value))]
+        return ["array", list(map(plain, value))]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return ["object", {}, {key: _plain(it) for key, it in value.items()}]
+        return ["object", {}, {key: plain(it) for key, it in value.items()}]
     raise TypeError(type(value).__name__)

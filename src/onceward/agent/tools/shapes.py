@@ -13,10 +13,10 @@ from typing import Any
 from attrs import Factory, define, evolve, frozen
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
-Problem = tuple[tuple[int | str, ...], str]
+from onceward.agent.tools.parameters import MISSING, UNKNOWN, Problem
+
 Seen = dict[tuple["Shape", int], "Reading"]
 
-MISSING, UNKNOWN = "required, but missing", "no such argument"
 _VALIDATORS = ("function-before", "function-wrap", "function-after")
 _INNER = {"json-or-python": "json_schema", "lax-or-strict": "strict_schema", "call": "arguments_schema"}
 _INNER |= dict.fromkeys(("default", "model", "dataclass", "custom-error"), "schema")

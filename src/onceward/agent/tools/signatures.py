@@ -3,27 +3,33 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from math import isfinite
 from types import SimpleNamespace
-from typing import Annotated, Any, NoReturn, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import from_json
 
 from onceward.agent.tools import defaults, docstrings, wrappers
 from onceward.agent.tools.meanings import meaning
-from onceward.agent.tools.shapes import MISSING, UNKNOWN, Problem, Reading, Shape, allows_extras, is_offered
+from onceward.agent.tools.parameters import (
+    BY_NAME,
+    MISSING,
+    UNKNOWN,
+    Misfit,
+    Parameters,
+    decoded,
+    not_finite,
+    refuse,
+)
+from onceward.agent.tools.shapes import Reading, Shape, allows_extras, is_offered
 from onceward.kernel.errors import InvalidInput
 from onceward.runner.functions import SECRET_NAME
 
-MAX_PROBLEMS_SHOWN = 8
 # It is `Shape` that is strict: a refund of `true` cents is a mistake to send back, not a value to convert.
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
-_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _PROBLEMS = {"missing": MISSING, "extra_forbidden": UNKNOWN}
 
 
@@ -62,12 +68,12 @@ def _closed(found: Any, schema: Any) -> Any:
     return found if is_open or "properties" not in found else found | {"additionalProperties": False}
 
 
-class Signature:
+class Signature(Parameters):
     """Parameters of the type `injected` are the host's to give. Like bound ones, they are hidden."""
 
     def __init__(self, name: str, function: Callable[..., Any], injected: type):
-        chain = wrappers.layers(function)
-        self._name, self._bound = name, wrappers.bound_values(chain)
+        super().__init__(name, function)
+        chain = self._chain
         parameters = [it for it in _parameters(name, function) if it.name not in self._bound]
         self.is_method = bool(parameters) and _is_receiver(parameters[0], chain[-1])
         hidden = [*self._bound, *(it.name for it in parameters[: self.is_method])]
@@ -79,14 +85,15 @@ class Signature:
         )
         # Fields are numbered, since a parameter may have a name that pydantic keeps for itself.
         self._names = {f"field_{at}": it.name for at, it in enumerate(asked)}
+        self.names = list(self._names.values())
         fields: dict[str, Any] = dict(zip(self._names, map(_field, asked), strict=True))
         try:
             self._model: type[BaseModel] = create_model(name, __config__=_CONFIG, **fields)
-            self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=_Schema)
+            self.schema = self._model.model_json_schema(schema_generator=_Schema)
         except PydanticUserError as error:
-            _refuse(name, f"a type hint has no JSON form: {error.message.split('. ')[0]}")
+            refuse(name, f"a type hint has no JSON form: {error.message.split('. ')[0]}")
         except TypeError as error:
-            _refuse(name, str(error))
+            refuse(name, str(error))
         del self.schema["title"]
         for key, described in self.schema["properties"].items():
             if notes.get(key, "") not in (own := described.get("description", "")):
@@ -94,7 +101,6 @@ class Signature:
         self._shape = Shape(self._model.__pydantic_core_schema__)
 
     def parse(self, arguments: object, written: object = None) -> dict[str, Any]:
-        """Raises `ValueError`, as do `with_defaults` and `meanings`."""
         built = self._checked(arguments)[1]
         if written is not None and written != arguments:
             with suppress(ValueError):  # A default may have been taken away since.
@@ -106,60 +112,30 @@ class Signature:
         return dict(defaults.with_defaults(reading, self.parse, built))
 
     def meanings(self, arguments: object) -> list[object]:
-        """With today's defaults, and as written."""
         reading = self._checked(arguments)[0]
         return [meaning(reading), meaning(reading, with_defaults=False)]
 
     def _checked(self, arguments: object) -> tuple[Reading, dict[str, Any]]:
-        value = _decoded(arguments)
+        value = decoded(arguments)
         try:
             reading = self._shape.read(value)
-            if not (problems := list(_not_finite(value)) or reading.problems):
+            if not (problems := list(not_finite(value)) or reading.problems):
                 parsed = self._model.model_validate_json(json.dumps(reading.exact))
                 return reading, {name: getattr(parsed, key) for key, name in self._names.items()}
         except ValidationError as error:
             problems = [(it["loc"], _problem(it)) for it in error.errors()]
         except Exception as error:  # What a validator raises by accident may hold a secret.
             raise ValueError(f"checking them raised {type(error).__name__}.") from error
-        shown = "; ".join(f"{_place(path)}: {text}" for path, text in problems[:MAX_PROBLEMS_SHOWN])
-        raise ValueError(
-            f"{shown}. Send one JSON object with {', '.join(self._names.values()) or 'no members'}."
-        )
-
-    def extras_for(self, other: Callable[..., Any], role: str) -> dict[str, Any]:
-        """The bound values that `other` takes. It must take all the other parameters."""
-        signature, names = inspect.signature(other), [*self._names.values(), *self.injected]
-        taken, own = signature.parameters, wrappers.bound_values(wrappers.layers(other))
-        takes_any = any(it.kind is it.VAR_KEYWORD for it in taken.values())
-        extras = {
-            name: value
-            for name, value in self._bound.items()
-            if name not in own and (name in taken or (takes_any and name not in ("self", "cls")))
-        }
-        try:  # What a method's probe needs is known once the method is bound.
-            (signature.bind_partial if self.is_method else signature.bind)(**dict.fromkeys(names), **extras)
-        except TypeError:
-            _refuse(self._name, f"{role} must take the same parameters ({', '.join(names)})")
-        return extras
+        raise Misfit(problems, self.names)
 
 
-def _decoded(arguments: object) -> Any:
-    try:
-        text = arguments if isinstance(arguments, str) else json.dumps({} if arguments is None else arguments)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"they are not JSON: {error}") from None
-    try:
-        return from_json(text.strip().encode(errors="surrogatepass") or b"{}")
-    except ValueError as error:
-        raise ValueError(f"Invalid JSON: {error}. Send one JSON object.") from None
-
-
-def _not_finite(value: object, path: tuple[int | str, ...] = ()) -> Iterator[Problem]:
-    if isinstance(value, float) and not isfinite(value):
-        yield path, "Input should be a finite number"
-    elif isinstance(value, dict | list):
-        for key, it in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _not_finite(it, (*path, key))
+def injected_names(name: str, function: Callable[..., Any], injected: type) -> list[str]:
+    """Of a function whose other hints say nothing to us, and need not be readable."""
+    chain, found = wrappers.layers(function), []
+    for it in _parameters(name, function):
+        with suppress(InvalidInput):
+            found += [it.name] * _mentions(_resolved(name, it, chain, injected).annotation, injected)
+    return found
 
 
 def _problem(error: Mapping[str, Any]) -> str:
@@ -172,7 +148,7 @@ def _problem(error: Mapping[str, Any]) -> str:
 
 def _parameters(name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        _refuse(name, "it must return its result, not yield it")
+        refuse(name, "it must return its result, not yield it")
     options: dict[str, Any] = {}
     if sys.version_info >= (3, 14):
         from annotationlib import Format
@@ -181,7 +157,7 @@ def _parameters(name: str, function: Callable[..., Any]) -> list[inspect.Paramet
     try:
         return list(inspect.signature(function, **options).parameters.values())
     except (TypeError, ValueError) as error:
-        _refuse(name, f"its signature cannot be read ({type(error).__name__})")
+        refuse(name, f"its signature cannot be read ({type(error).__name__})")
 
 
 def _is_receiver(parameter: inspect.Parameter, code: Any) -> bool:
@@ -194,9 +170,9 @@ def _is_receiver(parameter: inspect.Parameter, code: Any) -> bool:
 
 def _resolved(name: str, parameter: inspect.Parameter, chain: list[Any], injected: type) -> inspect.Parameter:
     """Its hint alone is evaluated: the others may name what is imported only for a type checker."""
-    if parameter.kind not in _BY_NAME:
+    if parameter.kind not in BY_NAME:
         shown = parameter.replace(default=parameter.empty)
-        _refuse(name, f"a model passes arguments by name, but `{shown}` is {parameter.kind.description}")
+        refuse(name, f"a model passes arguments by name, but `{shown}` is {parameter.kind.description}")
     if parameter.annotation is parameter.empty:
         return parameter.replace(annotation=Any)
     code, names = chain[-1], {injected.__name__: injected}
@@ -206,7 +182,7 @@ def _resolved(name: str, parameter: inspect.Parameter, chain: list[Any], injecte
         holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
         return parameter.replace(annotation=get_type_hints(holder, names, {}, include_extras=True)["hint"])
     except Exception as error:
-        _refuse(name, f"its signature cannot be read: the hint of `{parameter.name}`: {error}")
+        refuse(name, f"its signature cannot be read: the hint of `{parameter.name}`: {error}")
 
 
 def _mentions(hint: object, kind: type) -> bool:
@@ -222,11 +198,3 @@ def _field(parameter: inspect.Parameter) -> Any:
         return hint, Field(default_factory=defaults.Secret(default))
     is_plain = isinstance(default, FieldInfo) or type(default) in (str, int, float, bool, type(None))
     return hint, default if is_plain else Field(default_factory=defaults.Constant(default))
-
-
-def _place(path: tuple[int | str, ...]) -> str:
-    return ".".join(map(str, path))[:200] or "the arguments"
-
-
-def _refuse(name: str, problem: str) -> NoReturn:
-    raise InvalidInput("invalid-argument", f"{name} cannot be a tool: {problem}") from None

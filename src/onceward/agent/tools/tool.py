@@ -7,7 +7,7 @@ from functools import partial, update_wrapper
 from hashlib import sha256
 from itertools import takewhile
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 from onceward.agent.tools import entries, wrappers
 from onceward.kernel.authority import inputs
@@ -15,6 +15,9 @@ from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
 from onceward.runner.functions import ToolContext, ToolError, checked_class
+
+if TYPE_CHECKING:
+    from onceward.agent.tools.parameters import Parameters
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,7 +29,8 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every provider accepts.
 class Options(TypedDict, total=False):
     name: str
     description: str
-    approval: bool
+    parameters: Mapping[str, Any]
+    approval: bool | Callable[..., bool]
     repeatable: bool
     effect_class: EffectClass
     reserve: Mapping[str, Amount]
@@ -49,14 +53,12 @@ class Tool(Generic[P, R], metaclass=_ByType):
     # Slots, since `functools.wraps` copies `__dict__` over a wrapper's own attributes.
     __slots__ = (
         *("function", "name", "description", "approval", "repeatable", "reserve", "probe", "effect_class"),
-        "timeout",
+        *("timeout", "_asks"),
         *("_options", "_signature", "_own", "_probe", "_is_of_class", "__dict__", "__weakref__"),
     )
     _onceward_tool: object = None
 
     def __init__(self, function: Callable[P, R], **options: Unpack[Options]):
-        from onceward.agent.tools.signatures import Signature
-
         inputs.mapping("a tool's options", options, tuple(Options.__annotations__))
         self._is_of_class: bool = isinstance(function, classmethod)
         if isinstance(function, classmethod):
@@ -76,15 +78,24 @@ class Tool(Generic[P, R], metaclass=_ByType):
         self._take(self._options, _default_name(chain))
         vars(self).setdefault("__name__", self.name)
         self._refuse_hidden(wrappers.passed_in(chain))
-        self._signature = Signature(self.name, function, ToolContext)
+        self._signature = _parameters(self.name, function, self._options.get("parameters"))
         self.description = self._options.get("description", self._signature.description)
         self._probe = self.probe and partial(
             self.probe, **self._signature.extras_for(self.probe, "its probe")
         )
+        self._asks = callable(self.approval) and self._signature.picking(self.approval, "its approval")
+
+    @staticmethod
+    def from_schema(function: Callable[..., Value], /, **options: Unpack[Options]) -> "Tool[..., Value]":
+        """A tool whose `parameters` are a JSON Schema. `function` gets the checked arguments by name."""
+        inputs.mapping("parameters", options.get("parameters"))
+        return Tool(function, **options)
 
     def _take(self, options: Options, default_name: object) -> None:
         self.name = _checked_name(options.get("name", default_name))
-        self.approval = inputs.flag("approval", options.get("approval", False))
+        self.approval = options.get("approval", False)
+        if not (isinstance(self.approval, bool) or callable(self.approval)):
+            inputs.reject("approval", "True or False, or a function of the tool's parameters", self.approval)
         self.repeatable = inputs.flag("repeatable", options.get("repeatable", False))
         self.reserve = dict(inputs.mapping("reserve", options.get("reserve", {})))
         parse_amounts("reserve", self.reserve)
@@ -147,6 +158,10 @@ class Tool(Generic[P, R], metaclass=_ByType):
         ]
         return [sha256(it.encode()).hexdigest() for it in dict.fromkeys(texts)]
 
+    def needs_approval(self, checked: Mapping[str, Any], context: ToolContext) -> bool:
+        """Only a plain False lets a call through. Raises whatever the predicate does."""
+        return (self._asks(self._given(checked, context)) if self._asks else self.approval) is not False
+
     def does_the_same_as(self, other: "Tool[..., Any]") -> bool:
         """Whether both run the same code, under whatever wrappers, with no plain setting that differs."""
         return self.function == other.function or wrappers.essence(self.function) == wrappers.essence(
@@ -175,7 +190,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
         return {**checked, **dict.fromkeys(self._signature.injected, context)}
 
     def __repr__(self) -> str:
-        return f"<Tool {self.name}, {self.effect_class}{', needs approval' * self.approval}>"
+        return f"<Tool {self.name}, {self.effect_class}{', needs approval' * bool(self.approval)}>"
 
 
 @overload
@@ -186,7 +201,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     """Make a tool of a plain or async function. Its schema comes from its type hints and docstring.
 
     name, description: what the model is told, if not the function's name and docstring.
-    approval: each call waits for a person.
+    approval: each call waits for a person, or each for which this function does not return False.
     repeatable: the same call, asked for again, is meant to run again.
     effect_class: "irreversible" unless said. Only a "pure" or "idempotent-keyed" call is ever repeated.
     reserve: budget that must be free for a call to start, such as {"tokens": 500}.
@@ -196,6 +211,17 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     if function is None:
         return lambda function: Tool(function, **options)
     return Tool(function, **options)
+
+
+def _parameters(name: str, function: Callable[..., Any], schema: Mapping[str, Any] | None) -> "Parameters":
+    """Each library is loaded only once a tool needs it."""
+    if schema is None:
+        from onceward.agent.tools.signatures import Signature
+
+        return Signature(name, function, ToolContext)
+    from onceward.agent.tools.schemas import Schema
+
+    return Schema(name, function, schema, ToolContext)
 
 
 def _default_name(chain: list[Any]) -> object:

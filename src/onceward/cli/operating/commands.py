@@ -1,5 +1,6 @@
 """`status`, `log`, `approve`, `deny`, `resolve` and `cancel`. None of them calls a model or a tool."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -36,11 +37,18 @@ def log(run: str, store: str | None, as_json: bool) -> None:
 
 
 def approve(
-    run: str, call: str | None, reason: str, by: str | None, store: str | None, as_json: bool
+    run: str,
+    call: str | None,
+    arguments: str | None,
+    reason: str,
+    by: str | None,
+    store: str | None,
+    as_json: bool,
 ) -> None:
     """Allow a call that waits. It runs when the run is resumed."""
+    edited = None if arguments is None else _json_object("--arguments", arguments)
     with _operator(store) as operator:
-        report = operator.answer(run, call, approved=True, reason=reason, by=_who(by))
+        report = operator.answer(run, call, approved=True, reason=reason, by=_who(by), arguments=edited)
     _acknowledge(report, formatting.answer(report["answer"]), as_json)
 
 
@@ -76,10 +84,10 @@ def raise_limit(run: str, limit: str, by: str | None, store: str | None, as_json
     _acknowledge(report, f"The limit is now {limit}.", as_json)
 
 
-def cancel(run: str, store: str | None, as_json: bool) -> None:
+def cancel(run: str, by: str | None, store: str | None, as_json: bool) -> None:
     """End a run and all its sub-agents, and report what is still in flight."""
     with _operator(store) as operator:
-        report = operator.cancel(run)
+        report = operator.cancel(run, _who(by))
     _acknowledge(report, formatting.cancellation(report), as_json)
 
 
@@ -97,6 +105,14 @@ def _operator(store: str | None) -> Iterator["Operator"]:
         fail(f"{error}; name the store with --store URL" if error.code == "store-not-found" else error)
     except Refused as error:
         fail(error)
+
+
+def _json_object(option: str, text: str) -> dict[str, object]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        fail(f"{option} is not JSON: {error}")
+    return value if isinstance(value, dict) else fail(f"{option} must be one JSON object")
 
 
 def _who(by: str | None) -> str:
@@ -131,6 +147,7 @@ _REASON = Option(
 )
 _LIMIT = Argument("limit", "The new limit, such as tokens=9000, usd=2.50 or commands=none.")
 _BY = Option("--by", metavar="NAME", help="Who gives this answer, for the log. By default your login name.")
+_ARGUMENTS = Option("--arguments", metavar="JSON", help="Run it with these, in place of all the model's.")
 _RULING = (
     _flag("--happened", "It did, and will never be run again."),
     _flag("--not-happened", "It did not, and its worker has stopped. It will be run again."),
@@ -148,9 +165,9 @@ _COMMON = (
 COMMANDS = {
     "status": Command(status, [_ANY_RUN], _COMMON),
     "log": Command(log, [_RUN_OR_SUBJECT], _COMMON),
-    "approve": Command(approve, [_RUN, _CALL], [_REASON, _BY, *_COMMON]),
+    "approve": Command(approve, [_RUN, _CALL], [_ARGUMENTS, _REASON, _BY, *_COMMON]),
     "deny": Command(deny, [_RUN, _CALL], [_REASON, _BY, *_COMMON]),
     "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, _BY, *_COMMON]),
     "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
-    "cancel": Command(cancel, [_RUN_OR_SUBJECT], _COMMON),
+    "cancel": Command(cancel, [_RUN_OR_SUBJECT], [_BY, *_COMMON]),
 }

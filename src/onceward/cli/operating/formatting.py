@@ -131,6 +131,8 @@ def _number(amount: float) -> str:
 def answer(given: "Report") -> str:
     verb = "approved" if given["approved"] else "denied"
     call = f"{given['tool']} ({given['id']})"
+    if given.get("arguments") is not None:
+        call += ", with your arguments, which are checked before it runs" * (not given["repeated"])
     return f"{call} was already {verb}." if given["repeated"] else f"{verb.capitalize()} {call}."
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from attrs import asdict, filters
@@ -13,7 +14,7 @@ from onceward.cli.operating import guarded, limits, subjects
 from onceward.guard import operating as guard
 from onceward.guard.log import CallLog
 from onceward.kernel.authority.inputs import identifier
-from onceward.kernel.errors import Refused, StoreError
+from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner.commands import command
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
@@ -66,14 +67,28 @@ class Operator:
             return guarded.events(log)
         return self._runs.log(name) if self._is_run(name) else subjects.events(self._store, name)
 
-    def answer(self, name: str, call: str | None, *, approved: bool, reason: str, by: str) -> Report:
+    def answer(
+        self,
+        name: str,
+        call: str | None,
+        *,
+        approved: bool,
+        reason: str,
+        by: str,
+        arguments: Report | None = None,
+    ) -> Report:
         if log := guard.find(self._backend, name):
+            if arguments is not None:
+                raise InvalidInput(
+                    "invalid-argument", "a guarded call runs with its caller's arguments, or not at all"
+                )
             repeated = guard.answer(log, name := call or name, approved=approved, by=by, reason=reason)
             given = {"id": name, "tool": log.name, "approved": approved, "by": by, "repeated": repeated}
             return self._of_call(log) | {"answer": given}
         if not self._is_run(name):
             raise Refused("not-waiting", f"{name!r} is a Kernel subject, and only runs wait for approval")
-        answer = (self._runs.approve if approved else self._runs.deny)(name, call, reason=reason)
+        give = partial(self._runs.approve, arguments=arguments) if approved else self._runs.deny
+        answer = give(name, call, reason=reason, by=by)
         fields = {key: getattr(answer, key) for key in answer.__struct_fields__}
         return self._of_run(name) | {"answer": fields}
 
@@ -82,7 +97,7 @@ class Operator:
             guard.resolve(log, effect or name, happened=happened, result=value, by=by)
             resolved = {"id": effect or name, "tool": log.name}
         elif self._is_run(name):
-            call = self._runs.resolve(name, effect, happened=happened, value=value)
+            call = self._runs.resolve(name, effect, happened=happened, value=value, by=by)
             resolved = {"id": call.id, "tool": call.tool}
         else:
             resolved = subjects.resolve(
@@ -96,11 +111,11 @@ class Operator:
         self._runs.raise_limit(name, by=by, **limits.parse(limit))
         return self._of_run(name)
 
-    def cancel(self, name: str) -> Report:
+    def cancel(self, name: str, by: str) -> Report:
         if guard.find(self._backend, name):
             raise Refused("not-a-run", f"{name} is a guarded call; `deny` or `resolve` answers it")
         if self._is_run(name):
-            self._runs.cancel(name)
+            self._runs.cancel(name, by=by)
         elif self._kernel.status(name).ending != "stop":
             self._kernel.cancel(name)
         return self.status(name)
