@@ -1,0 +1,10 @@
+import pytest
+
+from operating.conftest import in_an_empty_folder, onceward  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
