@@ -34,8 +34,12 @@ class Tally:
     def __len__(self):
         return self._path.stat().st_size // 512 if self._path.exists() else 0
 
-    def lines(self):
-        return [json.loads(line) for line in self._path.read_bytes().splitlines()] if len(self) else []
+    def lines(self, start=0):
+        if not (count := len(self)):
+            return []
+        with self._path.open("rb") as file:
+            file.seek(start * 512)
+            return [json.loads(file.read(512)) for _ in range(start, count)]
 
     def mentions(self, text):
         return len(self) > 0 and json.dumps(text).encode() in self._path.read_bytes()
@@ -59,9 +63,13 @@ class Crew:
             self._kill(0)
         self._check()
 
-    def replace_one(self):
+    @property
+    def pids(self):
+        return [it.pid for it in self._workers]
+
+    def replace_one(self, pid=None):
         self._check()
-        self._kill(self._random.randrange(self._size))
+        self._kill(self.pids.index(pid) if pid else self._random.randrange(self._size))
         self._hire()
 
     def wait_until(self, condition, what):
@@ -97,11 +105,11 @@ def check_audit(url):
     assert audit.returncode == 0, audit.stdout + audit.stderr
 
 
-def command(manual, campaign, **numbers):
+def command(manual, campaign, kills=1000, **numbers):
     """Runs `campaign(url, folder, server, options)` on a new store. `numbers` are further options."""
     parser = argparse.ArgumentParser(description=manual.partition("\n")[0])
     parser.add_argument("store", choices=["sqlite", "file", "postgresql"])
-    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--kills", type=int, default=kills)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="work in this new folder, and leave it")
     for name, text in numbers.items():

@@ -15,7 +15,9 @@ NO_LIMITS = {"commands": None, "turns": None}
 
 # Children start at once, and inherit neither threads nor connections.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["onceward.public", "psycopg", "pytest"])
+PROCESSES.set_forkserver_preload(
+    ["onceward.public", "onceward.public_guard", "onceward.guard.results", "psycopg", "pytest"]
+)
 
 
 def need(is_there, what):
