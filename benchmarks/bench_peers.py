@@ -156,18 +156,24 @@ def starts(folder):
     yield Row("runs of `onceward status`", rate["status"], theirs, 2)
 
 
-def measure():
+@contextmanager
+def new_stores():
+    """Gives a folder, and for each kind of store a function that makes the URL of a new one."""
     from stores.postgres_server import Postgres, execute
 
     def new_database():
         execute(server.url(), f"CREATE DATABASE {(database := f'bench_{next(numbers)}')}")
         return server.url(database)
 
-    with TemporaryDirectory(dir=".") as name:
+    with TemporaryDirectory(dir=".") as name, Postgres() as server:
         folder, numbers = Path(name).resolve(), count()
-        yield from durable_steps("SQLite", lambda: f"sqlite:///{folder}/{next(numbers)}.db", (2, 3))
-        with Postgres() as server:
-            yield from durable_steps("PostgreSQL", new_database, (1.5, 2.5))
+        yield folder, {"SQLite": lambda: f"sqlite:///{folder}/{next(numbers)}.db", "PostgreSQL": new_database}
+
+
+def measure():
+    with new_stores() as (folder, stores):
+        yield from durable_steps("SQLite", stores["SQLite"], (2, 3))
+        yield from durable_steps("PostgreSQL", stores["PostgreSQL"], (1.5, 2.5))
         yield agent_turns()
         yield driver_inputs()
         yield from checker_steps()

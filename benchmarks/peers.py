@@ -74,7 +74,7 @@ def langgraph(url):
 
 
 @contextmanager
-def dbos(url):
+def launched_dbos(url):
     from dbos import DBOS
 
     if url.startswith("sqlite"):
@@ -82,6 +82,16 @@ def dbos(url):
     DBOS(
         config={"name": "bench", "system_database_url": url, "log_level": "ERROR", "run_admin_server": False}
     )
+    DBOS.launch()
+    try:
+        yield
+    finally:
+        DBOS.destroy(destroy_registry=True)
+
+
+@contextmanager
+def dbos(url):
+    from dbos import DBOS
 
     @DBOS.step()
     def add(n):
@@ -94,11 +104,8 @@ def dbos(url):
             n = add(n)
         assert n == steps
 
-    DBOS.launch()
-    try:
+    with launched_dbos(url):
         yield run
-    finally:
-        DBOS.destroy(destroy_registry=True)
 
 
 @contextmanager

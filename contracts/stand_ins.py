@@ -15,5 +15,5 @@ class Unhashed(NamedTuple):
 STAND_INS = {
     "onceward.kernel.authority.records.digest": lambda *parts: Unhashed(parts),
     # Only messages show an amount, and to print a number the solver would have to choose one.
-    "onceward.kernel.authority.budgets.shown": lambda dimension, amount: "so much",
+    "onceward.kernel.authority.budgets.written": lambda dimension, amount: "so much",
 }

@@ -38,6 +38,8 @@ def run(arguments, cwd):
 def test_the_kernels_page_runs_from_top_to_bottom(tmp_path):
     code = "\n".join(blocks(ROOT / "docs/kernel.md", "python"))
     assert run(["-c", code + "print(result.outcome)"], tmp_path) == "advanced\n"
+    first = blocks(ROOT / "docs/kernel.md", "python")[0]
+    assert run(["-c", first + "print(result.outcome)"], tmp_path) == "advanced\n"
 
 
 def test_the_guards_page_runs_and_pays_nothing_when_it_is_run_again(tmp_path):

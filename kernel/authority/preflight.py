@@ -6,6 +6,8 @@ from onceward.kernel.authority.paths import first_outside
 from onceward.kernel.authority.requests import Request, Work
 from onceward.kernel.authority.state import Refusal
 
+_RULING = "`onceward resolve` or the operation `decide`"
+
 
 def refusal(draft: Draft, request: Request) -> Refusal | None:
     """Nothing but the end of the subject stands in the way of ending it (PERMIT-5, LIFE-3)."""
@@ -50,7 +52,7 @@ def node_refusal(draft: Draft, request: Request) -> Refusal | None:
     for effect_id in sorted(open_entries):
         if open_entries[effect_id].status == "unknown":
             return Refusal(
-                "reconciliation-required", f"run `decide` to say whether effect {effect_id!r} happened"
+                "reconciliation-required", f"say whether effect {effect_id!r} happened, with {_RULING}"
             )
     state = draft.node(node)
     if not lifecycle.next_phase(state.phase, name):
@@ -72,7 +74,7 @@ def work_refusal(draft: Draft, request: Request) -> Refusal | None:
     if name == "complete":
         if in_doubt := draft.open_entries(node):
             return Refusal(
-                "effect-in-doubt", f"run effect {min(in_doubt)!r} again, or `decide` whether it happened"
+                "effect-in-doubt", f"run effect {min(in_doubt)!r} again, or rule on it with {_RULING}"
             )
         return budgets.exhaustion(draft, node, settling=True)
 

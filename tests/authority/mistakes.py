@@ -56,7 +56,7 @@ def _hosting(*answers: object, effect_class: str = "irreversible") -> Callable[[
             if not (kept in str(result.detail) or answers[-1] is None) or not 0 < len(kept) <= 10_000:
                 raise AssertionError(f"the effect keeps {kept[:80]!r} as the reason for {result.detail}")
             raise Refused(result.code, f"{result.detail}.")
-        if isinstance(value := result.values["x"], NotStored):
+        if isinstance(value := kernel.status().effects["x"].value, NotStored):
             raise Refused("not-json", value.reason)
 
     return attempt

@@ -85,9 +85,8 @@ def test_an_odd_result_comes_back_exactly(on_disk, value):
 def test_a_result_that_cannot_be_stored_still_counts_as_run(on_disk, value):
     on_disk.started().answer = lambda effect: Done({"v": value}, usage={"commands": 2})
     first, again = on_disk.perform(), on_disk.perform(kernel=on_disk.open())
-    assert isinstance(first.values["x"], NotStored)
-    assert "value" in first.values["x"].reason
-    assert again.values == first.values
+    assert first.values["x"]["v"] is value
+    assert isinstance(again.values["x"], NotStored) and "value" in again.values["x"].reason
     assert (on_disk.calls, on_disk.status.effects["x"].status) == (["x"], "completed")
     assert on_disk.status.nodes["a"].used["commands"] == 2
 

@@ -30,11 +30,11 @@ from onceward.kernel.digests import digest
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner import keeping, stepping
 from onceward.runner.functions import ToolContext, ToolError
+from onceward.stores.backoff import pauses_for_a_peer
 
 logger = logging.getLogger("onceward.guard")
 
 Usage = Mapping[str, Amount]
-FIRST_PAUSE, LONGEST_PAUSE = 0.001, 0.05  # Seconds between two looks at a call that a peer is making.
 _inside: ContextVar[tuple["Caller", ...]] = ContextVar("onceward_guarded", default=())
 
 
@@ -58,7 +58,7 @@ class Caller:
             raise
 
     async def _run(self) -> Outcome:
-        decision, pause = await self._way.block(self._begin), FIRST_PAUSE
+        decision, pauses = await self._way.block(self._begin), pauses_for_a_peer()
         while True:
             match decision:
                 case Refused():
@@ -72,8 +72,8 @@ class Caller:
                         return outcome
                 case "wait":
                     self._refuse_to_wait_for_itself()
-                    await self._way.sleep(pause)
-                    decision, pause = await self._way.block(self._begin), min(2 * pause, LONGEST_PAUSE)
+                    await self._way.sleep(next(pauses))
+                    decision = await self._way.block(self._begin)
 
     def _begin(self) -> Decision:
         self._store = store = self._open_store()

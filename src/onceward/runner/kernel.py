@@ -3,6 +3,7 @@
 import inspect
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -18,13 +19,15 @@ from onceward.kernel.authority.state import Refusal
 from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner import keeping, stepping
-from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, Wait, with_the_text
+from onceward.runner.host import Compensation, Executor, HostFunctions, Probe, Unstored, Wait
 from onceward.runner.owners import IdleOwners
 from onceward.runner.status import Status
 from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.backoff import pauses_for_a_peer
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_backend
 
 HOOKS = ("executor", "probe", "compensate", "on_checkpoint")
+RACES = ("stale-revision", "cas-conflict", "effect-in-flight", "budget-held", "ticket-lost")
 PermitLike = Permit | Mapping[str, object] | str | bytes | None
 
 
@@ -98,6 +101,26 @@ class Kernel:
         keeping.offer_now(store.backend, PREFIX + permit.subject_id)
         return self._run(Attempt(operation, permit, operation.effects))
 
+    def apply(self, subject_id: str, operation: Operation) -> Result:
+        """Issue a permit and run it, again after each lost race. `perform` starts a pending node.
+
+        Every refusal comes back as a `blocked` result. It waits for as long as a live peer is in the way.
+        """
+        request, pauses = _checked(operation).request, pauses_for_a_peer()
+        # A new permit would be for whichever run is in doubt by then (EFFECT-4).
+        is_tied_to_its_permit = request.name == "decide" and not request.happened and operation.run is None
+        while True:
+            result = self._try(subject_id, operation)
+            if result.code == "invalid-transition" and request.name == "perform":
+                phase = self.status(subject_id).nodes[request.node].phase
+                if phase == "pending":
+                    result = self._try(subject_id, Operation("start", node=request.node))
+                if phase == "started" or (phase == "pending" and result.code in (None, "invalid-transition")):
+                    continue
+            if result.code not in RACES or is_tied_to_its_permit:
+                return result
+            time.sleep(next(pauses))
+
     def cancel(self, subject_id: str = DEFAULT_SUBJECT) -> Result:
         """Stop the subject, however busy its writers are. Running effects finish and are recorded."""
         stop, store = Operation("stop"), self._open_store()
@@ -128,6 +151,15 @@ class Kernel:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.close()
 
+    def _try(self, subject_id: str, operation: Operation) -> Result:
+        try:
+            permit = self.issue_permit(subject_id, operation)
+        except InvalidInput:
+            raise
+        except Refused as refused:
+            return results.blocked(Refusal(refused.code, refused.detail, refused.dimension), None, None)
+        return self.run(operation, permit)
+
     def _run_status(self, permit: Permit | None) -> Result:
         try:
             subject = self._store.load(permit.subject_id if permit else DEFAULT_SUBJECT)
@@ -137,7 +169,7 @@ class Kernel:
 
     def _run(self, attempt: Attempt) -> Result:
         owner = self._owners.take() if attempt.todo else ""
-        raised: dict[str, Exception] = {}
+        unstored = Unstored()
         waits: list[Wait] = []
         try:
             while True:
@@ -147,7 +179,7 @@ class Kernel:
                 assert step.attempt is not None
                 attempt = step.attempt.with_reports(())
                 self._checkpoint("after-journal")
-                attempt = attempt.with_reports(self._host.answer(step.calls, raised, waits))
+                attempt = attempt.with_reports(self._host.answer(step.calls, unstored, waits))
                 self._checkpoint("after-effect")
             if step.change and step.change.commit:
                 self._checkpoint("after-state-commit")
@@ -164,7 +196,7 @@ class Kernel:
             self._owners.give_back(owner)
         if self._closed:
             self.close()
-        return with_the_text(step.result, raised)
+        return unstored.added_to(step.result)
 
     def _record_late(self, attempt: Attempt, owner: str) -> None:
         """Without its ticket the run starts nothing more, and the caller's retry adopts the results."""

@@ -25,6 +25,14 @@ def attempts(seconds: float, longest_pause: float = 0.004) -> Iterator[None]:
         yield
 
 
+def pauses_for_a_peer() -> Iterator[float]:
+    """Seconds between two looks at work that someone else is doing, which may take any time."""
+    pause = 0.001
+    while True:
+        yield pause
+        pause = min(2 * pause, 0.05)
+
+
 class TakenError(Exception):
     """Someone outside the queue holds the lock."""
 

@@ -14,7 +14,7 @@ from onceward.kernel.authority.steps import Attempt
 from onceward.model.authority import actions
 from onceward.model.authority import state as model
 from onceward.runner import stepping
-from onceward.runner.host import HostFunctions
+from onceward.runner.host import HostFunctions, Unstored
 from onceward.runner.kernel import Kernel
 from onceward.spec.mismatch import AdapterError
 from onceward.stores.authority import PREFIX, AuthorityStore
@@ -47,11 +47,12 @@ class WriterState:
     def answered(self, reports: tuple[model.Report, ...]) -> "WriterState":
         if reports not in self._answered:
             assert self.attempt is not None
-            raised: dict[str, Exception] = {}
+            unstored = Unstored()
             said = [
-                _host(it).answer([call], raised, [])[0] for call, it in zip(self.calls, reports, strict=True)
+                _host(it).answer([call], unstored, [])[0]
+                for call, it in zip(self.calls, reports, strict=True)
             ]
-            raised.clear()  # Its tracebacks lead back to it, and would keep the whole search alive.
+            unstored.errors.clear()  # Its tracebacks lead back to it, and would keep the whole search alive.
             self._answered[reports] = self.running(self.attempt.with_reports(said), (), self.owner)
         return self._answered[reports]
 

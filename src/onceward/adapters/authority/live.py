@@ -25,7 +25,7 @@ from onceward.kernel.authority.results import Result
 from onceward.model.authority import actions
 from onceward.model.authority import state as model
 from onceward.model.authority.values import EMPTY, Table
-from onceward.runner.host import HostFunctions, Wait
+from onceward.runner.host import HostFunctions, Unstored, Wait
 from onceward.runner.kernel import Kernel
 from onceward.spec.mismatch import AdapterError
 from onceward.stores.authority import AuthorityStore
@@ -54,10 +54,10 @@ class _PausingHost:
         self._host, self.execute = host, host.execute
         self.calls: Sequence[Call] = ()
 
-    def answer(self, calls: Sequence[Call], raised: dict[str, Exception], waits: list[Wait]) -> list[Report]:
+    def answer(self, calls: Sequence[Call], unstored: Unstored, waits: list[Wait]) -> list[Report]:
         self.calls = calls
         _pause(BEFORE_THE_CALLS)
-        return self._host.answer(calls, raised, waits)
+        return self._host.answer(calls, unstored, waits)
 
 
 class Writer:

@@ -207,7 +207,8 @@ def digested(it: state.Entry | requests.Request) -> str | None:
 
 
 def _returned(value: Any) -> Any:
-    return UNSTORABLE if isinstance(value, NotStored) else value
+    """The caller whose own executor gave the NaN gets it back."""
+    return UNSTORABLE if isinstance(value, NotStored | float) else value
 
 
 def payload_of(fingerprint: bytes) -> str:

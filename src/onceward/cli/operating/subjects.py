@@ -60,9 +60,7 @@ def resolve(
             why, "resolve", name, choices, "--happened" if happened else "--not-happened", *options
         )
     about = {key: call[key] for key in ("node", "effect_id", "run")}
-    decide = Operation("decide", **about, happened=happened, value=value)
-    while (result := kernel.run(decide, kernel.issue_permit(name, decide))).code == "stale-revision":
-        continue  # A writer on another node committed first.
+    result = kernel.apply(name, Operation("decide", **about, happened=happened, value=value))
     if result.operation_receipt is None:
         raise Refused(result.code or "refused", result.detail or "")
     return {"id": call["id"], "tool": call["tool"]}
