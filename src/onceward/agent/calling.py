@@ -5,6 +5,7 @@ from inspect import isawaitable
 from typing import Any
 
 from onceward.agent.waiting import Waiter
+from onceward.kernel.authority.dimensions import Amount
 from onceward.runner import lazy
 
 
@@ -12,11 +13,28 @@ class Calling:
     """A `Wait`. `may_cut` says that the call can be made again."""
 
     def __init__(self, waiter: Waiter, *, may_cut: bool):
+        self.usage: dict[str, Amount] = {}
         self._waiter, self._may_cut = waiter, may_cut
+        self._say = [None]  # Whoever takes this speaks for the call. A lock could be lost to Ctrl-C.
+        self._is_dropped = False
 
     @property
     def is_cut(self) -> bool:
-        return self._may_cut and self._waiter.is_cutting
+        return self._is_dropped or (self._may_cut and self._waiter.is_cutting)
+
+    def end(self) -> bool:
+        """False if it has been dropped, and then nobody wants to hear how it ended."""
+        try:
+            self._say.pop()
+        except IndexError:
+            return False
+        return True
+
+    def drop(self) -> bool:
+        """False if it has ended already. A coroutine is cancelled, and a plain function left to itself."""
+        self._is_dropped = self.end()
+        self._waiter.tasks.cancel()
+        return self._is_dropped
 
     async def before(self, function: object) -> None:
         await self._waiter.before(function)

@@ -7,19 +7,15 @@ import os
 import sys
 import threading
 from collections.abc import Coroutine, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import copy_context
-from functools import cache
 from types import coroutine
 from typing import Any, Generic, TypeVar, cast
 
+from onceward.runner.offloading import offload
+
 Value = TypeVar("Value")
 Work = Coroutine[Any, Any, Value]
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(16, "onceward-store")
 
 
 class _Fiber(Generic[Value]):
@@ -30,7 +26,7 @@ class _Fiber(Generic[Value]):
 
     def resume(self, _: object = None) -> None:
         if self._is_at_home():
-            _pool(self._process).submit(self._step)
+            offload(self._step)
 
     def resume_alone(self) -> None:
         # A daemon, unlike a pool's, so that Ctrl-C need not wait for it.

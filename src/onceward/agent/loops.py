@@ -37,9 +37,14 @@ def background_loop(name: str = _LOOP_NAME) -> asyncio.AbstractEventLoop:
     return _loops[key]
 
 
-def alarm(seconds: float) -> Future[None]:
+def call_later(seconds: float, callback: Callable[[], object] = lambda: None) -> Future[None]:
     """It can be cancelled. Its loop runs no user's code, which could hold it up."""
-    return asyncio.run_coroutine_threadsafe(asyncio.sleep(seconds), background_loop("onceward-clock"))
+
+    async def wait() -> None:
+        await asyncio.sleep(seconds)
+        callback()
+
+    return asyncio.run_coroutine_threadsafe(wait(), background_loop("onceward-clock"))
 
 
 def _stop(done: Future[Any]) -> None:

@@ -15,6 +15,7 @@ from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
 from onceward.agent.log import attachments
 from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
+from onceward.agent.log.overdue import CallOwners
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.operating import status
 from onceward.agent.options import NO_OPTIONS, RunOptions
@@ -63,7 +64,7 @@ class Session:
         options: RunOptions = NO_OPTIONS,
     ):
         self.run, self.options = run, options
-        self.owner = ""
+        self.owner, self.call_owners = "", CallOwners(run.backend)
         self._definition, self._prompt, self._limits = definition, prompt, limits
         self._terms: RunConfig | None = None
         self._in_flight: set[str] = set()
@@ -73,7 +74,10 @@ class Session:
         if not (self.owner and self.run.backend.is_alive(self.owner)):
             self.close()
             self.owner = self.run.backend.acquire_owner()
+        while self.call_owners.lapsed:
+            self._in_flight.discard(self.call_owners.lapsed.pop())
         advance = self.run.transact(partial(self._decide, reported))
+        self.call_owners.keep_only(advance.claims.in_flight)
         self._in_flight, self._given_up = advance.claims.in_flight, advance.claims.given_up
         self._terms = self._terms or self.run.noted(TERMS_KEY, RunConfig)
         return advance
@@ -92,6 +96,7 @@ class Session:
 
     def close(self) -> None:
         """Ends its tickets, which puts every call that has not reported in doubt."""
+        self.call_owners.keep_only(set())
         owner, self.owner = self.owner, ""
         if owner:
             self.run.backend.release_owner(owner)
@@ -99,7 +104,9 @@ class Session:
     def _claims(self, terms: RunConfig) -> Claims:
         """A run keeps the limits that it began with."""
         lane_limits = limits_of("node", terms.terms["limits"])
-        return Claims(self.run, self.owner, lane_limits, set(self._in_flight), dict(self._given_up))
+        return Claims(
+            self.run, self.owner, lane_limits, set(self._in_flight), dict(self._given_up), self.call_owners
+        )
 
     def _decide(self, reported: Sequence[Reported]) -> Advance:
         run, terms = self.run, self._terms or self._open()
@@ -124,7 +131,7 @@ class Session:
 
     def _has_a_live_peer(self) -> bool:
         owners = {ticket.owner for ticket in self.run.subject.tickets.values()} - {self.owner}
-        return any(map(self.run.backend.is_alive, owners))
+        return any(self.run.backend.is_alive(it) for it in owners if it not in self.call_owners)
 
     def _drive(
         self, claims: Claims, nonce: str, operation_id: str, path: tuple[str, ...], definition: Definition

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from onceward.agent import fibers
 from onceward.agent.fibers import Work
-from onceward.agent.loops import Cuttable, Tasks, alarm
+from onceward.agent.loops import Cuttable, Tasks, call_later
 
 Value = TypeVar("Value")
 
@@ -114,7 +114,7 @@ class FiberWaiter(Waiter):
             await fibers.take_a_thread()
 
     async def sleep(self, seconds: float) -> None:
-        await fibers.until_done(alarm(seconds))
+        await fibers.until_done(call_later(seconds))
 
     async def until(self, is_ready: Callable[[], object]) -> None:
         while True:

@@ -9,10 +9,11 @@ from functools import partial
 
 from onceward.agent.calling import Calling
 from onceward.agent.log.claims import Dispatch, Reported
-from onceward.agent.loops import Stopped
+from onceward.agent.loops import Stopped, call_later
 from onceward.agent.outcomes import Outcome
 from onceward.agent.session import PEER_AT_WORK, Session
 from onceward.agent.waiting import Waiter
+from onceward.kernel.authority.reports import Report
 from onceward.runner import keeping
 
 POLL_SECONDS = 0.02
@@ -49,7 +50,7 @@ class Worker:
             if outcome is not None:
                 return outcome
             await self._make(dispatches)
-            await self._waiter.until(lambda: self._reported or self._interruptions)
+            await self._waiter.until(self._has_news)
             if self._interruptions:
                 raise self._interruptions[0]
         raise Stopped
@@ -64,20 +65,40 @@ class Worker:
                 self._under_way.add(id(dispatch))
                 launch()
         for dispatch in own:
-            await self._act(dispatch)
+            report = await dispatch.act(Calling(self._waiter, may_cut=dispatch.is_harmless_to_cut))
+            self._reported.append((dispatch, report))
 
-    async def _act(self, dispatch: Dispatch) -> None:
-        report = await dispatch.act(Calling(self._waiter, may_cut=dispatch.is_harmless_to_cut))
-        self._reported.append((dispatch, report))
+    def _has_news(self) -> bool:
+        return bool(self._reported or self._interruptions or self._session.call_owners.lapsed)
 
     async def _act_beside(self, dispatch: Dispatch) -> None:
+        calling, timer = Calling(self._waiter, may_cut=dispatch.is_harmless_to_cut), None
         try:
-            await self._act(dispatch)
+            if dispatch.job.timeout is not None:
+                timer = call_later(dispatch.job.timeout, partial(self._time_out, dispatch, calling))
+            report: Report | BaseException = await dispatch.act(calling)
         except BaseException as error:
-            self._interruptions.append(error)
-        finally:
-            self._under_way.discard(id(dispatch))
+            report = error
+        if calling.end():
+            self._leave(dispatch, report)
+        if timer:
+            timer.cancel()
+
+    def _time_out(self, dispatch: Dispatch, calling: Calling) -> None:
+        """A call whose result is still wanted stays under way, though the run no longer waits for it."""
+        if (report := dispatch.given_up(calling.usage.copy())) is None:
+            self._session.call_owners.lapse(dispatch.call.effect.id)
             self._waiter.ring()
+        elif calling.drop():
+            self._leave(dispatch, report)
+
+    def _leave(self, dispatch: Dispatch, report: Report | BaseException) -> None:
+        if isinstance(report, BaseException):
+            self._interruptions.append(report)
+        else:
+            self._reported.append((dispatch, report))
+        self._under_way.discard(id(dispatch))
+        self._waiter.ring()
 
     async def _outwait_the_peer(self) -> bool:
         """Whether the peer has let go. It is waited for as long as it keeps writing."""

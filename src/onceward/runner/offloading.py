@@ -3,9 +3,9 @@
 import asyncio
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -18,12 +18,30 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, "onceward-store")
 
 
+def offload(function: Callable[[], Value]) -> Future[Value]:
+    """On the pool, or else here: the interpreter may be ending, and a result must still be written."""
+    done, unstarted = Future[Value](), [function]
+
+    def work() -> None:
+        try:
+            function = unstarted.pop()
+        except IndexError:  # A pool that could start no thread has queued it all the same.
+            return
+        try:
+            done.set_result(function())
+        except BaseException as error:
+            done.set_exception(error)
+
+    try:
+        _pool(os.getpid()).submit(work)
+    except RuntimeError:
+        work()
+    return done
+
+
 async def off_the_loop(function: Callable[..., Value], *arguments: object) -> Value:
     """A cancellation is raised only once the call has ended, so whoever tidies up never races with it."""
-    try:
-        submitted = _pool(os.getpid()).submit(copy_context().run, function, *arguments)
-    except RuntimeError:  # The interpreter is ending, and a result must still be written.
-        return function(*arguments)
+    submitted = offload(partial(copy_context().run, function, *arguments))
     done, cancellation = asyncio.wrap_future(submitted), None
     while not done.done():
         try:

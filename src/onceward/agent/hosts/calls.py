@@ -55,7 +55,8 @@ def _job(pending: Pending, sent: ToolCall, call: CallRef, entry: Entry | None) -
     act = partial(
         invoking.act, pending, tool, batches.as_edited(pending.run, call), bool(entry and entry.unresolved)
     )
-    return Job(work, act, in_the_callers_thread=not pending.path and pending.definition.parallel_calls == 1)
+    is_alone = not pending.path and pending.definition.parallel_calls == 1
+    return Job(work, act, in_the_callers_thread=is_alone and tool.timeout is None, timeout=tool.timeout)
 
 
 def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> Any:

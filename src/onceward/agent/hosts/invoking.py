@@ -35,7 +35,11 @@ async def act(
 ) -> Report:
     """`is_in_doubt` says that an earlier attempt may have happened."""
     context = ToolContext(
-        pending.idempotency_key(call.effect.id), pending.run.run_id, asked.call_id, deps=pending.options.deps
+        pending.idempotency_key(call.effect.id),
+        pending.run.run_id,
+        asked.call_id,
+        wait.usage,
+        deps=pending.options.deps,
     )
     is_keyed, process = tool.effect_class == "idempotent-keyed", os.getpid()
     pauses = iter(RETRY_PAUSES if is_keyed else ())

@@ -6,15 +6,15 @@ Work is done on lanes, which are the subject's nodes. A lane has one ticket, so 
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from onceward.agent.log import overdue
 from onceward.agent.log.notes import UNMETERED, Unmetered
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.kernel.authority.dimensions import Amount
-from onceward.kernel.authority.reports import Call, Done, Report, report_of
+from onceward.kernel.authority.reports import Call, Done, Failed, Report, report_of
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.authority.steps import Attempt, AttemptStep
@@ -28,6 +28,8 @@ _LOST = ("cas-conflict", "ticket-lost")
 
 class Wait(Protocol):
     """A handler calls a user's functions through this, and awaits nothing else. No event loop runs it."""
+
+    usage: dict[str, Amount]  # What the call has cost so far. It is charged if the call is given up.
 
     async def before(self, function: object) -> None:
         """Go to a thread that `function` may block."""
@@ -51,6 +53,12 @@ class Job(NamedTuple):
     value: object = None
     in_the_callers_thread: bool = False
     is_unmetered: Callable[[Report], bool] = lambda report: False
+    timeout: float | None = None  # Seconds. Only a call that is not in the caller's thread can have one.
+    is_clocked: bool = False  # It is charged the time that it takes, unless it reports more.
+
+    @property
+    def may_be_late(self) -> bool:
+        return self.timeout is not None and self.effect.effect_class != "pure"
 
 
 class Dispatch(NamedTuple):
@@ -60,9 +68,28 @@ class Dispatch(NamedTuple):
     call: Call
     job: Job
 
-    def act(self, wait: Wait) -> Coroutine[Any, Any, Report]:
+    async def act(self, wait: Wait) -> Report:
         assert self.job.act is not None
-        return self.job.act(self.call, wait)
+        began = time.monotonic()
+        return self._charged(await self.job.act(self.call, wait), time.monotonic() - began)
+
+    def given_up(self, usage: Mapping[str, Amount]) -> Report | None:
+        """What stands for its report once it has timed out. None if its own is still wanted."""
+        assert self.job.timeout is not None
+        why = f"timed out after {self.job.timeout:g} s"
+        if self.call.verb == "probe":
+            report = Report(self.call.effect.id, "cannot-tell", "probe", error=f"the probe {why}")
+        elif self.call.effect.effect_class == "pure":
+            report = report_of(self.call, Failed(f"The tool {why}.", usage))
+        else:
+            return None
+        return self._charged(report, self.job.timeout)
+
+    def _charged(self, report: Report, seconds: float) -> Report:
+        if not self.job.is_clocked:
+            return report
+        taken = max(1, int(seconds * 1000), report.usage.get(_WALL_TIME, 0))
+        return replace(report, usage=report.usage | {_WALL_TIME: taken})
 
     @property
     def is_harmless_to_cut(self) -> bool:
@@ -76,14 +103,6 @@ def local_job(effect_id: str, kind: str, value: object = None) -> Job:
     return Job(Effect(effect_id, kind, effect_class="pure"), None, value)
 
 
-async def _timed(act: Handler, call: Call, wait: Wait) -> Report:
-    """A call is charged the time that it took, unless it reports more."""
-    began = time.monotonic_ns()
-    report = await act(call, wait)
-    taken = max(1, (time.monotonic_ns() - began) // 1_000_000, report.usage.get(_WALL_TIME, 0))
-    return replace(report, usage=report.usage | {_WALL_TIME: taken})
-
-
 class Claims:
     """One write's worth of claims and reports."""
 
@@ -94,13 +113,14 @@ class Claims:
         lane_limits: Mapping[str, Amount | None],
         in_flight: set[str],
         given_up: dict[str, Refusal],
+        call_owners: overdue.CallOwners,
     ):
         self.run = run
         self.dispatches: list[Dispatch] = []
         self.refusals: list[Refusal] = []
         self.in_flight = in_flight
         self.given_up = given_up  # Effects that are not tried again until the run is resumed.
-        self._owner, self._lane_limits = owner, lane_limits
+        self._owner, self._call_owners, self._lane_limits = owner, call_owners, lane_limits
         # A node's budget binds the whole run only if the whole run is on that node.
         self._has_one_lane = any(limit is not None for limit in lane_limits.values())
 
@@ -132,6 +152,11 @@ class Claims:
         if effect_id in self.given_up and entry and entry.status in ("started", "failed"):
             self.refusals.append(self.given_up[effect_id])
             return None
+        if entry and overdue.is_still_running(self.run, effect_id):
+            self.refusals.append(
+                Refusal("effect-in-doubt", f"{entry.kind} ({effect_id}): {overdue.STILL_RUNNING}")
+            )
+            return None
         lane = entry.node if entry else ROOT if self._has_one_lane else lane
         try:
             if work := job(entry):
@@ -143,11 +168,12 @@ class Claims:
     def _claim(self, lane: str, job: Job, entry: Entry | None) -> None:
         """RUN-3."""
         self._prepare(lane)
-        step = self.run.begin(Operation("perform", node=lane, effects=[job.effect]), self._owner)
+        owner = self._call_owners.of(job.effect.id) if job.may_be_late else self._owner
+        step = self.run.begin(Operation("perform", node=lane, effects=[job.effect]), owner)
         if step.calls and entry and entry.kind == MODEL_CALL and entry.status == "started":
             self.run.note(Unmetered(job.effect.id, "an attempt never reported its usage"), log=UNMETERED)
         if self._lane_limits.get(_WALL_TIME) is not None and job.act:
-            job = job._replace(act=partial(_timed, job.act))
+            job = job._replace(is_clocked=True)
         self._follow(step, job)
 
     def _prepare(self, lane: str) -> None:
@@ -166,6 +192,8 @@ class Claims:
             elif job.act is None:
                 self.record(dispatch, report_of(dispatch.call, Done(job.value, {})))
             else:
+                if job.may_be_late and dispatch.call.verb == "execute":
+                    overdue.note_start(self.run, effect_id, step.attempt.fence, self._owner)
                 self.in_flight.add(effect_id)
                 self.dispatches.append(dispatch)
             return

@@ -95,6 +95,14 @@ class Grant(Tagged, frozen=True):
     by: str | None = None
 
 
+class Timed(Tagged, frozen=True):
+    """An attempt at a call that has a timeout, and the owner that lives for as long as it runs."""
+
+    id: str
+    fence: int | None
+    worker: str
+
+
 class Blocked(Tagged, frozen=True):
     """Why the last worker could not go on. It stands until something else is written."""
 
@@ -172,6 +180,7 @@ Note = (
     | Skipped
     | Ruling
     | Grant
+    | Timed
     | Blocked
     | Closing
     | Output

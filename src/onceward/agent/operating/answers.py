@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from onceward.agent.log import overdue
 from onceward.agent.log.notes import Answer, Ruling
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.log.wrapping import in_order, keeping_order
@@ -128,6 +129,9 @@ def resolve(
     if value is not None and not happened:
         raise InvalidInput("invalid-argument", "a call that did not happen has no value")
     effect, has_ended = status.effect_of(call), run.subject.ended is not None
+    if not happened and overdue.is_still_running(run, effect):
+        remedy = "wait for its result, or stop its worker first"
+        raise Refused("effect-in-flight", f"that call may yet happen: {overdue.STILL_RUNNING}; {remedy}")
     if has_ended:
         inputs.encode_json("value", value)
     else:

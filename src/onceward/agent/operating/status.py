@@ -7,7 +7,7 @@ from attrs import evolve
 from onceward.agent.hosts.children import is_stopping_its_children
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
-from onceward.agent.log import attachments, batches
+from onceward.agent.log import attachments, batches, overdue
 from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction
@@ -170,6 +170,7 @@ def _status(run: RunTransaction, draft: Draft, call: CallRef, *, is_stopped: boo
         # A tool's first report is its last, so the dispatches that are unanswered are all that it has had.
         id=f"{call.id}:try{entry.unanswered}" if entry.unanswered > 1 else call.id,
         state="unknown",
+        error=overdue.STILL_RUNNING if overdue.is_still_running(run, call.id) else status.error,
         needs_ruling=batches.needs_a_ruling(entry) or (is_stopped and entry.effect_class != "pure"),
     )
 
