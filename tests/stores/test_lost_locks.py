@@ -1,6 +1,7 @@
 """A lock file that is missing or replaced is no proof of death, and lets no second writer in."""
 
 import fcntl
+import os
 import shutil
 from contextlib import closing
 
@@ -85,6 +86,23 @@ def test_workers_of_the_first_release_see_and_are_seen(local_url, tmp_path):
         assert not store.is_alive(old)
         shutil.rmtree(owners(tmp_path))
         assert not store.is_alive(old)
+
+
+@pytest.mark.parametrize("clean", [lambda folder: None, shutil.rmtree, replace_files])
+def test_many_owners_share_a_descriptor_and_each_dies_alone(local_url, tmp_path, clean):
+    with closing(open_backend(local_url)) as store:
+        before, found = len(os.listdir("/proc/self/fd")), [store.acquire_owner()]  # noqa: PTH208
+        clean(owners(tmp_path))
+        found += [store.acquire_owner() for _ in range(50)]
+        assert len(os.listdir("/proc/self/fd")) < before + 5  # noqa: PTH208
+        for owner in found[::2]:
+            store.release_owner(owner)
+        assert finish(expect_alive, local_url, {it: it in found[1::2] for it in found}) == 0
+        for owner in found[1::2]:
+            with (owners(tmp_path) / owner).open() as file, pytest.raises(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            store.release_owner(owner)
+        assert list(owners(tmp_path).iterdir()) == []
 
 
 def test_a_file_store_whose_lock_file_is_cleaned_away_in_mid_append_keeps_rivals_out(tmp_path, monkeypatch):

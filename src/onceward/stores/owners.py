@@ -1,6 +1,6 @@
 """Owners on one machine. Each holds two locks, which the system releases when it dies, and either shows life.
 
-One is on a file of its own, which is all that workers of the first release take or look for. That file can be
+One is on a file in its name, which is all that workers of the first release take or look for. That can be
 cleaned away, so the other is on a byte of the store itself, or, without range locks, on a slot.
 """
 
@@ -10,7 +10,7 @@ import secrets
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from onceward.stores import errors, owner_slots
+from onceward.stores import errors, owner_files, owner_slots
 from onceward.stores.descriptors import PLACES, Descriptor, SharedDescriptor, has_range_locks, place_of
 
 # For the whole process: a lock must outlive the backend object that took it.
@@ -33,6 +33,7 @@ class FileOwners:
 
     def __init__(self, folder: Path):
         self._owners_folder = folder
+        self._until_the_sweep = 0  # Owners.
 
     def _anchor(self, user: object) -> SharedDescriptor:
         """Something that cannot be removed unless the data goes too."""
@@ -62,22 +63,13 @@ class FileOwners:
             else:
                 owner, slot = owner_slots.take(self._owners_folder, owner)
                 locks.callback(slot.close)
-            file = locks.enter_context(
-                closing(Descriptor(self._owners_folder / owner, os.O_CREAT | os.O_RDWR))
-            )
+            return owner if owner_files.take(self._owners_folder, owner, locks) else None
         except FileNotFoundError:
             return None  # The folder was cleaned away just now.
-        return (
-            owner if file.try_lock() and file.has_a_name else None
-        )  # Else it was swept before it was locked.
 
     def release_owner(self, owner: str) -> None:
         if (locks := _held.pop((self._owners_folder, owner), None)) is not None:
-            with (
-                locks,
-                suppress(OSError),
-            ):  # A file that is left behind is unlocked, and so dead all the same.
-                (self._owners_folder / owner).unlink()
+            locks.close()
 
     def is_alive(self, owner: str) -> bool:
         if (self._owners_folder, owner) in _held:
@@ -99,7 +91,13 @@ class FileOwners:
             anchor.leave(asker)
 
     def _sweep(self) -> None:
-        for name in os.listdir(self._owners_folder):  # noqa: PTH208
+        """The fuller the folder, the less often, so that an owner's cost does not grow with their number."""
+        self._until_the_sweep -= 1
+        if self._until_the_sweep > 0:
+            return
+        names = os.listdir(self._owners_folder)  # noqa: PTH208
+        self._until_the_sweep = len(names) // 2
+        for name in names:
             if name.isalnum() and (self._owners_folder, name) not in _held:
                 self._is_locked(name, remove_if_not=True)
 
