@@ -12,6 +12,7 @@ class Sizes:
     subject_checkpoint: int = 256  # Records between two checkpoints.
     large_record: int = 64 * 1024  # Bytes of a commit that earn a checkpoint at once.
     operation_checkpoint: int = 512  # Steps of an agent between two checkpoints.
+    remembered_bytes: int = 64 * 2**20  # Of the threads that an agent has read.
     effect_threads: int = 64  # For effects that run together.
 
     # A run's log. The first two are part of its format: whoever reads it must have the writer's.

@@ -1,6 +1,7 @@
 """What `from onceward import ...` offers for agents. It is loaded only when one of these is asked for."""
 
 from onceward.agent.agent import Agent, Node, Workflow
+from onceward.agent.conversations.reading import Exchange
 from onceward.agent.images import Image
 from onceward.agent.log.notes import Answer
 from onceward.agent.models import ContextOverflow, Message, ModelError, Reply, Request, ToolCall, ToolSpec
@@ -18,6 +19,7 @@ __all__ = [
     "CallStatus",
     "ContextOverflow",
     "Event",
+    "Exchange",
     "Image",
     "MCPTools",
     "Message",

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
 from onceward.agent.log.wrapping import START_WORKFLOW, WRAPPER, wire_name
 from onceward.agent.models import Model
+from onceward.agent.remembered import Remembered
 from onceward.agent.tools.tool import Tool
 from onceward.kernel.driver.wire import config
 from onceward.kernel.driver.wire.envelope import AgentEntry, WorkflowEntry
@@ -51,6 +52,7 @@ class Definition:
     parallel_calls: int = 8
     reserve_tokens: int | None = None
     repeat_fuse: bool = True
+    remembered: Remembered = field(factory=Remembered, init=False, eq=False, repr=False)
 
     @property
     def system_prompt(self) -> str:

@@ -14,8 +14,8 @@ from onceward.kernel.authority.dimensions import Shown
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire import steps
 
-# `Agent.run` returns one of the first five. An onlooker may also find a run `running`, or `ready` to resume.
-State = Literal["completed", "waiting", "blocked", "failed", "cancelled", "running", "ready"]
+# `Agent.run` returns one of the first six. An onlooker may also find a run `running`, or `ready` to resume.
+State = Literal["completed", "waiting", "blocked", "failed", "cancelled", "queued", "running", "ready"]
 CallState = Literal["waiting", "not-started", "running", "unknown", "completed", "failed", "skipped"]
 
 _CUT_OFF = "[Your reply was cut off"
@@ -61,6 +61,8 @@ class Outcome:
     messages: Sequence[Message] = field(default=(), repr=False, eq=False)
     metadata: Mapping[str, str] = Factory(dict)
     output: Any = None  # Of the agent's `output_type`. `Runs`, which has no types, gives its JSON.
+    thread: str | None = None
+    behind: str | None = None  # The run of that thread for which it is `queued`.
 
     @property
     def waiting(self) -> list[CallStatus]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self, TypeVar, get_args
 
+from onceward.agent.conversations import reading
+from onceward.agent.conversations.reading import Exchange
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
 from onceward.agent.log.notes import Answer, Interrupted
@@ -47,14 +49,15 @@ class Runs:
         return [it.run_id for it in outcomes if state in (None, it.state) and wanted <= it.metadata.items()]
 
     def status(self, run_id: str) -> Outcome:
-        run = self._open(run_id)
-        outcome = status.outcome(run)
-        # A worker that seems dead may have finished and left since the log was read. Only a later read tells.
-        return run.transact(lambda: status.outcome(run)) if run.draft().abandoned else outcome
+        return status.as_it_stands(self._open(run_id))
 
     def log(self, run_id: str) -> Iterator[Event]:
         """The run's story, from its first record."""
         return history.events(self._open(run_id).logs)
+
+    def thread(self, thread: str, *, last: int | None = None, before: str | None = None) -> list[Exchange]:
+        """Its runs, the oldest first: the `last` so many, of those that come `before` the run of that id."""
+        return reading.read(self._backend, thread, last, before)
 
     def approve(
         self,

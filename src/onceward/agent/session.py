@@ -9,13 +9,15 @@ from functools import partial
 from reprlib import repr as brief
 from typing import NamedTuple
 
+from onceward.agent.conversations.past import ThreadPast
 from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts import approvals, calls, children, context, memories, outputs, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
-from onceward.agent.log import attachments
+from onceward.agent.log import attachments, turns
 from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.overdue import CallOwners
+from onceward.agent.log.thread import thread_named
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.operating import status
 from onceward.agent.options import NO_OPTIONS, RunOptions
@@ -67,6 +69,7 @@ class Session:
         self.owner, self.call_owners = "", CallOwners(run.backend)
         self._definition, self._prompt, self._limits = definition, prompt, limits
         self._terms: RunConfig | None = None
+        self._past: ThreadPast | None = None  # Once a run on a thread has its turn.
         self._in_flight: set[str] = set()
         self._given_up: dict[str, Refusal] = {}
 
@@ -77,10 +80,21 @@ class Session:
         while self.call_owners.lapsed:
             self._in_flight.discard(self.call_owners.lapsed.pop())
         advance = self.run.transact(partial(self._decide, reported))
+        while advance.outcome is None and not advance.claims.in_flight:
+            advance = self._take_its_turn(advance)
         self.call_owners.keep_only(advance.claims.in_flight)
         self._in_flight, self._given_up = advance.claims.in_flight, advance.claims.given_up
         self._terms = self._terms or self.run.noted(TERMS_KEY, RunConfig)
         return advance
+
+    def _take_its_turn(self, advance: Advance) -> Advance:
+        """Between two writes of the run, since it is a write to its thread."""
+        thread = thread_named(self.run.backend, turns.thread_id_of(self.run) or "")
+        if turn := turns.take_turn(thread, self.run):
+            self._past = ThreadPast(thread, turn, self._definition.remembered)
+            return self.run.transact(partial(self._decide, ()))
+        outcome = self.run.transact(partial(status.outcome, self.run))
+        return advance._replace(outcome=outcome) if outcome.behind or self.run.subject.ended else advance
 
     def record(self, reported: Sequence[Reported]) -> None:
         """After an exception: write whichever of these the log lacks, and start nothing."""
@@ -114,6 +128,8 @@ class Session:
         for dispatch, report in reported:
             claims.record(dispatch, report)
         if not run.subject.ended:
+            if terms.thread and self._past is None:
+                return Advance((), None, claims)
             if self._has_a_live_peer():
                 claims.refusals.append(PEER_AT_WORK)
             else:
@@ -152,6 +168,7 @@ class Session:
                     state,
                     published,
                     self.options,
+                    self._past,
                 )
                 HOSTS[type(published.effect)](pending)
                 if run.state(operation_id) is not state:
@@ -175,6 +192,10 @@ class Session:
                 f"run {self.run.run_id!r} began with the prompt {brief(first)}, not {brief(self._prompt)}; "
                 "leave the prompt out to resume that run, or use a new run_id",
             )
+        if self.options.thread not in (None, found.thread):
+            its_own = f"the thread {found.thread!r}" if found.thread else "no thread"
+            problem = f"is on {its_own}; leave `thread` out to resume that run, or use a new run_id"
+            raise Refused(MISMATCH, f"run {self.run.run_id!r} {problem}")
         if self.options.images and self.options.images != attachments.prompt_images(self.run):
             problem = "began with other images; leave them out to resume that run, or use a new run_id"
             raise Refused(MISMATCH, f"run {self.run.run_id!r} {problem}")
@@ -188,11 +209,15 @@ class Session:
             )
         inputs.visible_identifier("run_id", run.run_id)
         given = {"limits": dict(self._limits), "prompt": self._prompt}
-        terms = RunConfig(os.urandom(8).hex(), given, dict(self.options.metadata))
+        terms = RunConfig(os.urandom(8).hex(), given, dict(self.options.metadata), self.options.thread)
         run.note(terms, [TERMS_KEY])
         nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
         run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))
         attachments.keep_prompt_images(run, self.options.images)
         if fault := children.start(run, ROOT, self._definition, self._prompt, attachments.of_the_prompt(run)):
             raise InvalidInput("invalid-argument", f"the run cannot start: {fault.message}")
+        if terms.thread:  # Before the run is written, so that erasing the thread finds every run.
+            if self._definition.nodes:
+                raise InvalidInput("invalid-argument", "a Workflow has no model of its own to read a thread")
+            turns.join(thread_named(run.backend, terms.thread), run.run_id)
         return terms

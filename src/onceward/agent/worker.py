@@ -11,6 +11,7 @@ from onceward.agent.calling import Calling
 from onceward.agent.log.claims import Dispatch, Reported
 from onceward.agent.loops import Stopped, call_later
 from onceward.agent.outcomes import Outcome
+from onceward.agent.queueing import wait_for_its_turn
 from onceward.agent.session import PEER_AT_WORK, Session
 from onceward.agent.waiting import Waiter
 from onceward.kernel.authority.reports import Report
@@ -31,6 +32,7 @@ class Worker:
         keeping.offer_now(self._session.run.backend, self._session.run.logs.log)
         try:
             outcome = await self._work()
+            outcome = await wait_for_its_turn(outcome, self._work, self._waiter, self._patience)
             while outcome.code == PEER_AT_WORK.code and await self._outwait_the_peer():
                 outcome = await self._work()
         except GeneratorExit:  # The interpreter is ending.

@@ -150,6 +150,6 @@ def _ask(
     problem: str | None = None,
 ) -> None:
     twins = Twins(pending, tool, batches.as_edited(pending.run, call), instead_of)
-    question = Question(own_id, call.call_id, call.tool, keeping_order(arguments), twins.first(), problem)
+    question = Question(own_id, call.call_id, call.tool, keeping_order(arguments), twins.label(), problem)
     pending.run.note(question, [batches.question_key(pending.state, call)])
     twins.enter(call.id if pending.run.entry(call.id) else own_id)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from onceward.agent.hosts import paging, prompts
+from onceward.agent.hosts.past import Earlier, Fit
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.raised import is_an_interruption
 from onceward.agent.hosts.validation import Asked
@@ -45,9 +46,11 @@ class Answered(msgspec.Struct, frozen=True, omit_defaults=True):
     reasoning: str | None = None
 
 
-async def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wait: Wait) -> Report:
+async def ask(
+    pending: Pending, attached: Mapping[str, Attached], fit: Fit | None, call: Call, wait: Wait
+) -> Report:
     try:
-        answered, tokens = await _ask_within_the_window(pending, attached, call.effect.id, wait)
+        answered, tokens = await _ask_within_the_window(pending, attached, fit, call.effect.id, wait)
         answered = _unless_empty(pending.state, answered, tokens)
     except ModelError as error:
         compacts = isinstance(error, ContextOverflow) and _can_compact(pending.state)
@@ -70,25 +73,34 @@ async def ask(pending: Pending, attached: Mapping[str, Attached], call: Call, wa
 
 
 async def _ask_within_the_window(
-    pending: Pending, attached: Mapping[str, Attached], effect_id: str, wait: Wait
+    pending: Pending, attached: Mapping[str, Attached], fit: Fit | None, effect_id: str, wait: Wait
 ) -> tuple[Answered, int]:
-    """While an overflow costs nothing and the driver can free nothing, it asks again with results cut."""
+    """While an overflow costs nothing and the driver can free nothing, it asks again with results cut.
+
+    Before that, it asks again with less of the earlier runs.
+    """
     model, state = pending.definition.model, pending.state
     assert model is not None
     size, window = state.progress.context_tokens, pending.definition.max_context_tokens
     room = int(window * _CUT_TO) if size > window * _TOO_FULL else None
+    earlier = fit(window, size) if fit else Earlier()
     while True:
         # A gateway may answer a known key from its cache, so another request gets another key.
         variant = "" if room is None and not state.inbox else f":{room}:{state.head.next_step}"
+        variant += f":past{earlier.tokens}" if earlier.tokens else ""
         request = prompts.request(
-            pending.definition, state, attached, pending.idempotency_key(effect_id) + variant, room
+            pending.definition, state, attached, pending.idempotency_key(effect_id) + variant, room, earlier
         )
         try:
             with span("model", run_id=pending.run.run_id, effect_id=effect_id, model=name_of(model)) as told:
-                answered, tokens = _answered(await wait.call(model, request), min(size, room or size))
+                sent = earlier.tokens + min(size, room or size)
+                answered, tokens = _answered(await wait.call(model, request), sent)
                 told["tokens"] = tokens
                 return answered, tokens
         except ContextOverflow as error:
+            if fit and earlier.tokens and error.tokens == 0:
+                earlier = fit(earlier.tokens // 2, 0)
+                continue
             sent = _size_when_cut(state, room or size)
             if error.tokens != 0 or _can_compact(state) or _size_when_cut(state, sent // 2) >= sent:
                 raise

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from onceward.agent.hosts import approvals, invoking, paging, repeats
+from onceward.agent.hosts import approvals, invoking, paging, quotes, repeats
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
 from onceward.agent.log.claims import Job, local_job
@@ -40,7 +40,7 @@ def _job(pending: Pending, sent: ToolCall, call: CallRef, entry: Entry | None) -
     if problem := problem_of(sent):
         return local_job(call.id, WRAPPER, problem)
     if call.tool == paging.READ_RESULT:
-        return local_job(call.id, call.tool, paging.page(pending, call.arguments))
+        return local_job(call.id, call.tool, quotes.read(pending, call))
     if batches.skipped(pending.run, call.id) or (entry and batches.needs_a_ruling(entry)):
         return None
     tool = pending.definition.tools.get(call.tool)
@@ -70,6 +70,9 @@ def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> A
         if first := twins.unforeseen(question, is_edited=is_edited) if question else twins.first():
             if repeats.has_run(run, first):
                 batches.skip(run, call, repeats.ALREADY_RAN + batches.result_of(run, first)[0], first)
+            return None
+        if (question is None or is_edited) and (twin := twins.earlier()):
+            quotes.skip_repeat(pending, call, twin)
             return None
         twins.enter(call.id)
     if edit and is_edited:

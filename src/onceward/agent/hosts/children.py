@@ -82,7 +82,7 @@ def host_preempt(pending: Pending) -> None:
         return
     for child in stopped:
         cancel(run, child)
-    if done := list(_calls_made(run, stopped)):
+    if done := list(calls_made(run, stopped)):
         lead = f"The sub-agents were stopped. They had made {len(done)} calls that cannot be taken back:"
         pending.tell("\n".join([lead, *done[-_MAX_CALLS_TOLD:]]))
     reports = [
@@ -97,7 +97,7 @@ def _is_a_call_below(operations: Collection[str], effect_id: str, effect_class: 
     return is_below and label.startswith("call") and effect_class != "pure"
 
 
-def _calls_made(run: RunTransaction, operations: Collection[str]) -> Iterator[str]:
+def calls_made(run: RunTransaction, operations: Collection[str]) -> Iterator[str]:
     """From the log, since a child's history may have been compacted, and its own children are gone."""
     arguments: dict[str, str] = {}
     for _, change in run.authority.history(SUBJECT):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
+from onceward.agent.log.attachments import QUOTE
 from onceward.agent.log.wrapping import newest_first
 from onceward.agent.models import ToolSpec
 from onceward.kernel.driver.context.memory import BYTES_PER_TOKEN, tokens_of
@@ -36,12 +37,18 @@ class Wanted(msgspec.Struct):
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
-def loads_whole(pending: Pending, arguments: dict[str, Any]) -> bool:
-    """Whether the driver can bring it into the context in one piece. Raises `ToolError`."""
+def wanted_by(arguments: dict[str, Any]) -> Wanted:
     try:
-        wanted = msgspec.convert(arguments, Wanted)
+        return msgspec.convert(arguments, Wanted)
     except msgspec.ValidationError as error:
         raise ToolError(f"Invalid arguments for {READ_RESULT}: {error}") from None
+
+
+def loads_whole(pending: Pending, arguments: dict[str, Any]) -> bool:
+    """Whether the driver can bring it into the context in one piece. Raises `ToolError`."""
+    wanted = wanted_by(arguments)
+    if pending.past and pending.past.body(wanted.call_id) is not None:
+        return False
     if handle := pending.state.handles.get(wanted.call_id):
         fits = int(handle.original_size) <= _room(pending)
         return fits and not wanted.offset and READ_RESULT in pending.state.offered
@@ -50,9 +57,11 @@ def loads_whole(pending: Pending, arguments: dict[str, Any]) -> bool:
     return False
 
 
-def page(pending: Pending, arguments: dict[str, Any]) -> str:
-    wanted = msgspec.convert(arguments, Wanted)
-    body = _body(pending, wanted.call_id) or ""
+def page(pending: Pending, wanted: Wanted) -> str:
+    return page_of(pending, _body(pending, wanted.call_id) or "", wanted)
+
+
+def page_of(pending: Pending, body: str, wanted: Wanted) -> str:
     size = min(
         _room(pending), pending.state.config.payload_policy.inline_threshold_bytes - _ROOM_FOR_THE_MARK
     )
@@ -84,7 +93,8 @@ def _cut(entry: Entry, kept: int) -> Entry:
     if (tokens := tokens_of(turn)) <= kept:
         return entry
     if turn.attachment:
-        content = turn.content + "\n[Its images are left out, since they do not fit.]"
+        what = "Its text is" if turn.attachment.name.startswith(QUOTE) else "Its images are"
+        content = f"{turn.content}\n[{what} left out, for lack of room.]"
         return _cut(replace(entry, turn=replace(turn, content=content, attachment=None)), kept)
     length = len(turn.content) * kept // tokens
     content = turn.content[:length] + _mark(_reference(turn), length, len(turn.content))

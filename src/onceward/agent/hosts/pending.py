@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from onceward.agent.definition import Definition
+from onceward.agent.hosts.past import Past
 from onceward.agent.log.claims import Claims, local_job
 from onceward.agent.log.notes import CallRef, Closing, closing_key
 from onceward.agent.log.transaction import RunTransaction, effect_id, insist
@@ -40,6 +41,7 @@ class Pending(NamedTuple):
     state: OperationState
     published: PublishedEffect
     options: RunOptions
+    past: Past | None  # Of a run on a thread.
 
     @property
     def run(self) -> RunTransaction:

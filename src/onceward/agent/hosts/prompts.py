@@ -9,6 +9,7 @@ from attrs import evolve
 
 from onceward.agent.definition import Definition
 from onceward.agent.hosts import paging
+from onceward.agent.hosts.past import Earlier
 from onceward.agent.log.attachments import Attached, images_of
 from onceward.agent.log.wrapping import START_WORKFLOW, as_asked
 from onceward.agent.models import Message, Request, ToolSpec
@@ -63,6 +64,8 @@ class Messages(Sequence[Message]):
         if turn.attachment is None:
             return message
         attached = self._attached[turn.attachment.name]
+        if attached.quoted is not None:
+            return evolve(message, content=f"{content}\n{attached.quoted}")
         return evolve(message, images=images_of(attached), reasoning=attached.reasoning)
 
 
@@ -72,19 +75,22 @@ def request(
     attached: Mapping[str, Attached],
     idempotency_key: str,
     room: int | None,
+    earlier: Earlier,
 ) -> Request:
     """With `room`, long results are cut so that the history takes about that many tokens."""
-    before: list[Entry | Message] = (
-        [Message("system", definition.system_prompt)] if definition.system_prompt else []
-    )
+    before: list[Sequence[Entry | Message]] = [
+        [Message("system", definition.system_prompt)] if definition.system_prompt else [],
+        *(Messages(entries, attached=its_own) for entries, its_own in earlier.parts),
+    ]
     if state.history.runs[0][0].turn.content != state.brief.goal:  # It has been paged out.
-        before.append(Entry(Turn("user", state.brief.goal, attachment=state.brief.attachment)))
+        before.append([Entry(Turn("user", state.brief.goal, attachment=state.brief.attachment))])
     history = state.history.runs if room is None else [paging.fitted(list(state.history), room)]
     if state.progress.closing:
-        return Request(Messages(before, *history, [_CLOSING], attached=attached), [], idempotency_key)
+        return Request(Messages(*before, *history, [_CLOSING], attached=attached), [], idempotency_key)
     # A signal that came while this call was waiting to be made again is not yet in the history.
-    messages = Messages(before, *history, *state.inbox.runs, attached=attached)
-    return Request(messages, tools(definition, state, is_cut=room is not None), idempotency_key)
+    messages = Messages(*before, *history, *state.inbox.runs, attached=attached)
+    is_cut = room is not None or not earlier.is_whole
+    return Request(messages, tools(definition, state, is_cut=is_cut), idempotency_key)
 
 
 def tools(definition: Definition, state: OperationState, *, is_cut: bool = False) -> list[ToolSpec]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from onceward.agent.hosts.past import Twin
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
-from onceward.agent.log.notes import Answer, CallRef, Precedents, Question
+from onceward.agent.log.notes import SAME_CALL, Answer, CallRef, Precedents, Question
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.tools.tool import Tool
 from onceward.runner.functions import ToolError
@@ -39,6 +40,14 @@ class Twins:
                 return it
         return None
 
+    def earlier(self) -> Twin | None:
+        """One in an earlier run of the same thread."""
+        return self._pending.past.twin(self._keys) if self._pending.past else None
+
+    def label(self) -> str | None:
+        """What a person is told that this call repeats."""
+        return self.first() or (twin.label if (twin := self.earlier()) else None)
+
     def enter(self, own_id: str) -> None:
         if self._keys:
             self._pending.run.note(Precedents(self._calls | {own_id: self._pending.path}), self._keys)
@@ -59,7 +68,7 @@ def _keys(tool: Tool[..., Any], call: CallRef) -> list[str]:
     if tool.repeatable or tool.effect_class == "pure":
         return []
     try:
-        return [f"same {it[:32]}" for it in tool.identities(call.arguments)]
+        return [SAME_CALL + it[:32] for it in tool.identities(call.arguments)]
     except ToolError:  # A deploy has changed its parameters, so it will not run.
         return []
 

@@ -5,8 +5,9 @@ from reprlib import repr as brief
 
 import msgspec
 
-from onceward.agent.hosts import fuse, outputs, validation
+from onceward.agent.hosts import fuse, outputs, quotes, validation
 from onceward.agent.hosts.asking import Answered, ask
+from onceward.agent.hosts.past import Fit
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import attachments
 from onceward.agent.log.claims import MODEL_CALL, Job
@@ -53,12 +54,14 @@ def host(pending: Pending) -> None:
 
 
 def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
-    reserve = entry.hold if entry and entry.hold else _reserve(pending)
+    window, past = pending.definition.max_context_tokens, pending.past
+    fit = past.earlier(window) if past and not pending.path else None
+    reserve = entry.hold if entry and entry.hold else _reserve(pending, fit)
     effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
     attached = attachments.load(pending.run, pending.state)  # Here, since the call is made in another thread.
     return Job(
         effect,
-        partial(ask, pending, attached),
+        partial(ask, pending, quotes.filled_in(pending, attached), fit),
         in_the_callers_thread=not pending.path,
         is_unmetered=_is_unmetered,
     )
@@ -70,13 +73,15 @@ def _is_unmetered(report: Report) -> bool:
     )
 
 
-def _reserve(pending: Pending) -> dict[str, int]:
+def _reserve(pending: Pending, fit: Fit | None) -> dict[str, int]:
     """A guess never refuses a call that has the budget to itself. It only keeps others from sharing it."""
     subject, stated = pending.run.subject, pending.definition.reserve_tokens
     if stated is not None or "tokens" not in subject.charter.limits:
         return {"tokens": stated} if stated else {}
     free = subject.charter.limits["tokens"] - subject.used.get("tokens", 0) - subject.held.get("tokens", 0)
-    return {"tokens": max(1, min(free, pending.state.progress.context_tokens + ROOM_FOR_A_REPLY))}
+    size = pending.state.progress.context_tokens
+    size += fit(pending.definition.max_context_tokens, size).tokens if fit else 0
+    return {"tokens": max(1, min(free, size + ROOM_FOR_A_REPLY))}
 
 
 def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:

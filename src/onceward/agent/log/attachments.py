@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from onceward.agent.images import Image
-from onceward.agent.log.notes import PromptImages
+from onceward.agent.log.notes import PromptImages, Quote
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.tools.results import IMAGE_MARK, result_text
 from onceward.kernel.driver import OperationState
@@ -19,6 +19,7 @@ from onceward.kernel.driver.wire.work import Attachment
 from onceward.runner.lazy import COLLECTIONS, members
 
 IMAGE_TOKENS = 1600  # Providers scale a large image down to about this.
+QUOTE = "quote "  # How the name of one begins.
 _PROMPT = "prompt images"
 _TEXT, _IMAGES = "!text", "!images"
 
@@ -26,6 +27,7 @@ _TEXT, _IMAGES = "!text", "!images"
 class Attached(msgspec.Struct, frozen=True, rename={"images": _IMAGES}):
     images: tuple[tuple[bytes, str], ...] = ()
     reasoning: str | None = None
+    quoted: str | None = None  # An earlier run's text. It is never stored.
 
 
 def result_value(result: object) -> object:
@@ -44,6 +46,8 @@ def without_images(value: Any) -> Any:
 
 
 def of_a_result(run: RunTransaction, effect_id: str) -> Attachment | None:
+    if quote := run.noted(QUOTE + effect_id, Quote):
+        return Attachment(QUOTE + effect_id, quote.tokens)
     entry = run.entry(effect_id)
     if entry and _IMAGES.encode() in bytes(memoryview(entry.value)[:12]):  # Keys are stored in order.
         value = msgspec.json.decode(entry.value)
@@ -94,6 +98,8 @@ def _read(run: RunTransaction, name: str) -> Attached:
     if name == _PROMPT:
         noted = run.noted(_PROMPT, PromptImages)
         return Attached(noted.images if noted else ())
+    if name.startswith(QUOTE):
+        return Attached()
     entry = run.entry(name)
     assert entry is not None
     return msgspec.json.decode(entry.value, type=Attached)

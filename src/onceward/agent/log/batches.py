@@ -17,6 +17,7 @@ from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire import outcomes, work
 from onceward.kernel.driver.wire.steps import ExecuteTools, PublishedEffect, RequestApproval
 
+CUT_SHORT = "Outcome unknown: the run was cancelled while this call was under way."
 _CLIPPED = 500
 
 
@@ -113,7 +114,7 @@ def _own_result(run: RunTransaction, call_id: str) -> tuple[str, bool]:
 
 def _result_in(entry: Entry) -> tuple[str, bool]:
     if entry.unresolved:
-        return "Outcome unknown: the run was cancelled while this call was under way.", True
+        return CUT_SHORT, True
     if entry.status == "failed":
         return entry.error or "The tool failed.", True
     if not entry.stored:

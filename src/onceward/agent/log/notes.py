@@ -7,6 +7,7 @@ from onceward.kernel.authority.state import Stored
 UNMETERED = "unmetered"  # A log of its own, so that its length is their number.
 ASIDES_PREFIX = "asides/"  # Likewise, for each operation.
 TERMS_KEY = "terms"
+SAME_CALL = "same "  # How the keys of `Precedents` begin.
 
 
 class Tagged(Stored, frozen=True, tag=str.lower, tag_field="note"):
@@ -19,6 +20,7 @@ class RunConfig(Tagged, frozen=True, tag="terms"):
     nonce: str  # Keeps idempotency keys apart from those of a namesake in another store.
     terms: dict[str, Any]
     metadata: dict[str, str] = {}
+    thread: str | None = None
 
 
 class PromptImages(Tagged, frozen=True):
@@ -65,6 +67,14 @@ class Precedents(Tagged, frozen=True):
     calls: dict[
         str, tuple[str, ...]
     ]  # By the id of each effect or question: the names that lead to its agent.
+
+
+class Quote(Tagged, frozen=True):
+    """The page of an earlier run's text that a result stands for."""
+
+    name: str
+    offset: int
+    tokens: int = 0
 
 
 class Skipped(Tagged, frozen=True):
@@ -177,6 +187,7 @@ Note = (
     | Answer
     | Edit
     | Precedents
+    | Quote
     | Skipped
     | Ruling
     | Grant

@@ -7,9 +7,10 @@ from attrs import evolve
 from onceward.agent.hosts.children import is_stopping_its_children
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
-from onceward.agent.log import attachments, batches, overdue
+from onceward.agent.log import attachments, batches, overdue, turns
 from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
+from onceward.agent.log.thread import thread_named
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.log.wrapping import in_order
 from onceward.agent.metadata import metadata_of
@@ -38,8 +39,11 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
     budget, open_calls = views.subject_budget(draft), list(_calls(run, draft))
     limits = budget.limits | views.node_status(draft, ROOT).limits
     state: State
+    thread_id, ahead = turns.thread_id_of(run), None
     if root.head.terminal is not None:
         state, text, code, detail, outputs = ending(run, ROOT)
+    elif thread_id and (ahead := turns.first_ahead(thread_named(run.backend, thread_id), run)):
+        state, text, outputs, (code, detail) = "queued", None, {}, _waiting_for(as_it_stands(ahead))
     else:
         state, why = _unfinished(draft, open_calls, stopped_by or _noted_block(run))
         text, code, outputs = None, why.code if why else None, rows_of(root, "completed")
@@ -61,7 +65,23 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
         Messages(*root.history.runs, attached=attachments.load(run, root)),
         metadata_of(run),
         output=output_of(run, ROOT) if state == "completed" else None,
+        thread=thread_id,
+        behind=ahead.run_id if ahead else None,
     )
+
+
+def as_it_stands(run: RunTransaction) -> Outcome:
+    """For an onlooker."""
+    found = outcome(run)
+    # A worker that seems dead may have finished and left since the log was read. Only a later read tells.
+    return run.transact(lambda: outcome(run)) if run.draft().abandoned else found
+
+
+def _waiting_for(ahead: Outcome) -> tuple[str, str]:
+    """One that has ended is waited for only while its last calls run."""
+    state = ahead.state if ahead.state in ("ready", "waiting", "blocked") else "running"
+    detail = f"its turn comes after run {ahead.run_id!r}, which is {state}"
+    return f"behind-{state}", f"{detail}: {ahead.detail}" if state in ("waiting", "blocked") else detail
 
 
 def note_block(run: RunTransaction, why: Refusal | None) -> None:

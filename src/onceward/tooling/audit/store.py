@@ -8,6 +8,7 @@ from attrs import Factory, define, evolve, frozen
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.log.notes import ASIDES_PREFIX, UNMETERED
+from onceward.agent.log.thread import THREAD_PREFIX
 from onceward.guard.budgets import BUDGET_PREFIX
 from onceward.guard.log import GUARD_PREFIX, REPLACED
 from onceward.kernel.errors import Refused, StoreError
@@ -19,6 +20,7 @@ from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
 from onceward.tooling.audit.operations import replan
 from onceward.tooling.audit.subjects import DisagreementError, Replay
+from onceward.tooling.audit.threads import replay_thread
 from onceward.tooling.conform import scratch
 
 DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
@@ -68,6 +70,8 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
             _audit_run(backend, log, found, on_record)
         elif log.startswith(MEMORY_PREFIX):
             _count((True for _ in memories.stored(backend, log)), log, found, on_record)
+        elif log.startswith(THREAD_PREFIX):
+            _count(replay_thread(backend, log), log, found, on_record)
         elif not log.startswith(scratch.PREFIX):
             found.skipped.append(log)
         if found.disagreement:
