@@ -13,9 +13,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from onceward.guard.function import Cost
-from onceward.kernel.authority import views
+from onceward.kernel.authority import budgets, views
 from onceward.kernel.authority.reports import Report
-from onceward.kernel.authority.requests import Effect, Operation, parse_subject
+from onceward.kernel.authority.requests import Effect, Operation, parse_subject, raise_to
 from onceward.kernel.authority.state import NULL
 from onceward.kernel.authority.steps import Attempt
 from onceward.kernel.digests import digest
@@ -46,7 +46,7 @@ class Budget:
 
         def decide(log: Transaction) -> Attempt | Refused:
             try:
-                self._create(log, cost)
+                _keep_to(log, cost, effect)
                 if log.clear_failure(_NODE) == "pending":
                     log.begin(Operation("start", node=_NODE))
                 step = log.begin(Operation("perform", node=_NODE, effects=[effect]), _NOBODY)
@@ -79,14 +79,6 @@ class Budget:
             raise Refused("budget-not-found", f"no call has used a budget {self._name!r} in this store")
         return found
 
-    def _create(self, log: Transaction, cost: Cost) -> None:
-        nodes, limits = {_NODE: limits_of("node", cost.limits)}, limits_of("subject", cost.limits)
-        charter, plans = parse_subject(SUBJECT, nodes, limits, None)
-        if not log.logs.position:
-            log.authority.create(charter, plans)
-        elif log.subject.charter.policy != charter.policy:
-            raise Refused("subject-exists", "it was first used with other limits; give `budget=` a new name")
-
     def _transact(self, decide: Callable[[Transaction], Value]) -> Value:
         with self._lock:
             # A digest, since a budget may be named for a customer. After an exception the log is opened anew.
@@ -95,6 +87,28 @@ class Budget:
             value = log.transact(lambda: decide(log))
             self._open = log if self._writes % _WRITES_PER_OPENING else None
             return value
+
+
+def _keep_to(log: Transaction, cost: Cost, effect: Effect) -> None:
+    """A limit that is higher in this program raises the budget's. One that is lower binds this program.
+
+    So a deploy takes effect at once, either way, and the processes that it has yet to replace go on.
+    """
+    nodes, limits = {_NODE: limits_of("node", cost.limits)}, limits_of("subject", cost.limits)
+    charter, plans = parse_subject(SUBJECT, nodes, limits, None)
+    if not log.logs.position:
+        log.authority.create(charter, plans)
+    own, stored = (
+        charter.limits | plans[_NODE].limits,
+        log.subject.charter.limits | log.subject.plans[_NODE].limits,
+    )
+    if higher := {name: cost.limits[name] for name, limit in own.items() if limit > stored.get(name, limit)}:
+        log.begin(raise_to(higher, [_NODE]))
+    if any(name not in stored or limit < stored[name] for name, limit in own.items()):
+        draft = log.draft()
+        draft.subject = replace(draft.subject, charter=charter, plans=draft.subject.plans.update(plans))
+        if refusal := budgets.dispatch_refusal(draft, _NODE, [effect.work]):
+            raise refusal.exception()
 
 
 class Budgets:
