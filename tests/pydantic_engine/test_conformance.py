@@ -37,10 +37,10 @@ class Engine:
             return await self._run(run.id)
         # No record can be cut short, so the agent is moved to a store that has only its first steps.
         with Guard("sqlite:///half.db") as guard:
-            OncewardDurability.from_agent(self._agent)._store = store = journal.Store(guard)
+            OncewardDurability.from_agent(self._agent)._recorder = recorder = journal.Recorder(guard)
             kept, self._written = self._written[:after], []
             for key, place, result in kept:
-                await store.step(key, run.id, place, functools.partial(_loaded, result))
+                await recorder.step(key, run.id, place, functools.partial(_loaded, result))
             return await self._run(run.id)
 
     async def _run(self, run_id):

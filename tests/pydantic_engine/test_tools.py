@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, SecretStr
 from pydantic_ai import (
     AbstractToolset,
     ApprovalRequired,
+    BinaryContent,
     CallDeferred,
     DeferredToolRequests,
     FunctionToolset,
@@ -242,6 +243,36 @@ def test_a_guarded_function_brings_its_own_key_and_approval(shop):
     shop.guard.approve(waiting.value.id)
     assert run(agent).output == run(agent, run_id="ticket-82").output == "Refunded 7."
     assert shop.paid == ["7 900"]
+
+
+def test_the_model_is_told_that_a_guarded_function_was_denied(shop):
+    agent = shop.agent(REFUND, tools=[Tool(shop.guard.once(approval=True)(shop.refund()), metadata=KEYED)])
+    with pytest.raises(NeedsApproval) as waiting:
+        run(agent)
+    shop.guard.deny(waiting.value.id, reason="It was not damaged.")
+    assert "It was not damaged." in run(agent).output
+    assert shop.paid == []
+
+
+def test_an_output_function_with_an_effect_is_guarded_as_the_manual_says(shop):
+    @shop.guard.once(key=lambda ctx: ctx.run_id, ignore=["ctx"])
+    def refund(ctx: RunContext, order: str, cents: int) -> str:
+        return shop.pay(order, cents)
+
+    agent = shop.agent(("final_result", REFUND[1]), output_type=refund)
+    assert run(agent).output == run(agent).output == "Refunded 7."
+    assert shop.paid == ["7 900"]
+
+
+def test_a_result_comes_back_as_it_first_did(shop):
+    def label():
+        shop.pay("label", 1)
+        return {"z": "\0", "big": 2**80, "picture": BinaryContent(b"\xff\x00", media_type="image/png")}
+
+    agent = shop.agent(("label", {}), tools=[label])
+    first, again = (run(agent).all_messages()[2].parts[0].content for _ in range(2))
+    assert list(first.items()) == list(again.items())
+    assert (again["big"], again["picture"].data, shop.paid) == (2**80, b"\xff\x00", ["label 1"])
 
 
 def test_a_toolset_that_cannot_be_recorded_is_refused_and_its_remedy_works(shop):

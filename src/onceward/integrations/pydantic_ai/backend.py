@@ -40,7 +40,7 @@ class ToolUnit:
 tool_unit: ContextVar[ToolUnit] = ContextVar("onceward_tool_unit")
 
 
-class Backend(DurableOperationBackend[None]):
+class OperationBackend(DurableOperationBackend[None]):
     """Not a `CallableOperationBackend`, which is not told whose run or which call an operation is."""
 
     def __init__(self, run_of: Callable[[RunContext[Any]], Run]):

@@ -28,8 +28,8 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import AgentDepsT
 
 from onceward.guard.guard import Guard
-from onceward.integrations.pydantic_ai import backend
-from onceward.integrations.pydantic_ai.journal import Journal, Store
+from onceward.integrations.pydantic_ai.backend import OperationBackend, tool_unit
+from onceward.integrations.pydantic_ai.journal import Journal, Recorder
 from onceward.integrations.pydantic_ai.run import Run, current_call
 from onceward.integrations.pydantic_ai.tools import GuardedToolset
 from onceward.stores.backend import Backend
@@ -58,19 +58,19 @@ class OncewardDurability(BaseDurabilityCapability[AgentDepsT]):
         """`name` scopes the run ids, and is the agent's unless said. The others are as for any engine."""
         super().__init__(name=name, models=models, event_stream_handler=event_stream_handler)
         self.guard = store if isinstance(store, Guard) else Guard(store)
-        self._store = Store(self.guard)
+        self._recorder = Recorder(self.guard)
         self._run: Run | None = None  # Only the copy that `for_run` makes has one.
 
     @property
     def in_durable_context(self) -> bool:
         return True
 
-    def get_durable_operation_backend(self) -> backend.Backend:
-        return backend.Backend(self._run_of)
+    def get_durable_operation_backend(self) -> OperationBackend:
+        return OperationBackend(self._run_of)
 
     def get_default_run_id(self) -> str:
         """A sub-agent's run is named after the call that starts it. A random id would protect nothing."""
-        unit, current = backend.tool_unit.get(None), current_call.get()
+        unit, current = tool_unit.get(None), current_call.get()
         if unit is None or current is None:
             raise UserError(
                 f"A run of {self.name} needs `run_id=`, by which onceward knows it after a crash. "
@@ -86,7 +86,7 @@ class OncewardDurability(BaseDurabilityCapability[AgentDepsT]):
     async def for_run(self, ctx: RunContext[AgentDepsT]) -> Self:
         assert ctx.run_id is not None
         own = copy.copy(self)
-        own._run = Run(Journal(self._store, self.name, ctx.run_id))
+        own._run = Run(Journal(self._recorder, self.name, ctx.run_id))
         return own
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[AgentDepsT]) -> AbstractToolset[AgentDepsT]:

@@ -32,7 +32,7 @@ async def _effect(key: str, run: str, arguments: object, work: Work) -> Any:
     return await work()
 
 
-class Store:
+class Recorder:
     """The guarded functions, which all runs of an agent share."""
 
     def __init__(self, guard: Guard):
@@ -60,8 +60,8 @@ class Store:
 class Journal:
     """One pass through a run, from its start. A step's place never depends on which task came first."""
 
-    def __init__(self, store: Store, agent: str, run_id: str):
-        self._store, self.agent, self.run_id = store, agent, run_id
+    def __init__(self, recorder: Recorder, agent: str, run_id: str):
+        self._recorder, self.agent, self.run_id = recorder, agent, run_id
         self._taken: Counter[str] = Counter()
         self._halted: Exception | None = None
 
@@ -76,16 +76,16 @@ class Journal:
     async def step(self, place: str, work: Work) -> Any:
         """The result that is recorded at `place`, or else that of `work`. An exception records nothing."""
         with self._halting():
-            return json.loads(await self._store.step(self._key(place), self.run_id, place, work))
+            return json.loads(await self._recorder.step(self._key(place), self.run_id, place, work))
 
     async def has(self, place: str) -> bool:
         with self._halting():
-            return await off_the_loop(self._store.has_step, self._key(place))
+            return await off_the_loop(self._recorder.has_step, self._key(place))
 
     async def effect(
         self, tool: str, effect_class: EffectClass, key: str, run: str, arguments: object, work: Work
     ) -> Any:
-        return await self._store.effect(f"{self.agent}.{tool}", effect_class)(key, run, arguments, work)
+        return await self._recorder.effect(f"{self.agent}.{tool}", effect_class)(key, run, arguments, work)
 
     def halt(self, error: Exception) -> Exception:
         """A hook may turn an error into a message for the model. This one is raised again at each step."""

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from jsonschema import Draft202012Validator, validators
 from pydantic import BaseModel, ValidationError
 from pydantic_ai import ApprovalRequired, ModelRetry, ToolDefinition, ToolFailed
+from referencing import Registry
 
 from onceward.guard.forms import Form
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.state import EffectClass
+from onceward.runner.functions import ToolError
 
 _CLASSES: tuple[EffectClass, ...] = ("irreversible", "idempotent-keyed", "pure")
 
@@ -70,16 +73,13 @@ def proves_no_effect(error: Exception, tool: ToolDefinition, *, validates_late: 
             return not error.message.startswith("Timed out")
         case ValidationError():  # Else it is the tool's own, perhaps about the receipt for what it has done.
             return validates_late and error.title == tool.name
-    return isinstance(error, ToolFailed | ApprovalRequired)
+    return isinstance(error, ToolError | ToolFailed | ApprovalRequired)
 
 
 def check_remote_arguments(tool: ToolDefinition, arguments: Mapping[str, Any]) -> None:
     """An MCP server's refusal of them could not be told from a failure half-way."""
     if not _is_remote(tool):
         return
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
     schema = tool.parameters_json_schema
     # An empty registry fetches no `$ref` that the server names.
     validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())

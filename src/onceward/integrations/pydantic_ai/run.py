@@ -106,11 +106,12 @@ def _answers(results: DeferredToolResults | None) -> object:
 
 def _continues(history: Sequence[ModelMessage]) -> bool:
     """Whether the last run ended with calls that were deferred to this one."""
-    responses = [it for it in history if isinstance(it, ModelResponse)]
-    return bool(responses) and bool(
-        {it.tool_call_id for it in responses[-1].tool_calls}
-        - {getattr(it, "tool_call_id", None) for it in history[-1].parts if history[-1] is not responses[-1]}
-    )
+    answered: set[object] = set()
+    for message in reversed(history):
+        if isinstance(message, ModelResponse):
+            return any(it.tool_call_id not in answered for it in message.tool_calls)
+        answered.update(getattr(it, "tool_call_id", None) for it in message.parts)
+    return False
 
 
 def _last_prompted_run(history: Sequence[ModelMessage]) -> str | None:

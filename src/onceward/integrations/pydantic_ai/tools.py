@@ -25,7 +25,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.durable_exec import record_durable_unit
 from pydantic_ai.toolsets import DynamicToolset
-from pydantic_core import to_json
+from pydantic_core import to_jsonable_python
 
 from onceward.guard.errors import InDoubt
 from onceward.integrations.pydantic_ai.backend import ToolUnit, tool_unit
@@ -38,11 +38,12 @@ from onceward.integrations.pydantic_ai.policy import (
     proves_no_effect,
 )
 from onceward.integrations.pydantic_ai.run import Run, plan_of
-from onceward.kernel.errors import Refused
+from onceward.kernel.authority import inputs
+from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.functions import ToolError
 
 _QUOTED = 2_000  # Characters of a result that the model is shown again when it repeats the call.
-_RECEIPT = {"result", "call", "unit"}  # The keys of an effect's result, unless a person gave it.
+_RECEIPT = {"result", "call", "outcome"}  # The keys of an effect's result, unless a person gave it.
 
 
 class Outcome(NamedTuple):
@@ -126,7 +127,8 @@ class _Call:
     async def _attempt(self) -> Outcome:
         self._has_run = True
         await self._invoke()
-        if isinstance(self._error, ToolError):
+        is_denied = isinstance(self._error, Refused) and self._error.code == "denied"
+        if is_denied or isinstance(self._error, ToolError):
             return Outcome("failed", str(self._error))
         if self._error and self._unit.payload is None:
             raise self._error
@@ -135,23 +137,23 @@ class _Call:
     async def _once(self) -> Outcome:
         journal = self.run.journal
         plan = await journal.step(plan_of(self._unit.place), self._plan)
-        effect = partial(journal.effect, **plan, work=self._act)
         try:
-            return self._outcome_of(await effect())
+            return _outcome_of(await journal.effect(**plan, work=self._act), self._identity)
         except _NothingHappened as nothing:
             return nothing.outcome
         except Exception as error:
-            if error is not self._error:
+            is_irreversible = plan["effect_class"] == "irreversible"
+            # A refusal from inside a tool that may run again is that of a guarded function or a sub-agent.
+            if isinstance(error, Refused | StoreError) and not (is_irreversible and error is self._error):
                 raise
-            if plan["effect_class"] != "irreversible":
-                if isinstance(error, Refused):  # From a guarded function or a sub-agent, for a person.
-                    raise
-                problem = f"{self.name} raised {type(error).__name__}; resume the run to try it again"
-                raise Refused("effect-in-doubt", problem) from error
-            try:
-                return self._outcome_of(await effect())
-            except InDoubt as doubt:  # Only a second call gives the id that `resolve` takes.
-                raise doubt from error
+            if is_irreversible:
+                try:  # Only a second call gives the id that `resolve` takes. It must run nothing.
+                    with suppress(ToolError):
+                        await journal.effect(**plan, work=_decline)
+                except InDoubt as doubt:
+                    raise doubt from error
+            problem = f"{self.name} raised {type(error).__name__}; resume the run to go on"
+            raise Refused("effect-in-doubt", problem) from error
 
     async def _plan(self) -> dict[str, Any]:
         """Recorded before the effect, so that no deploy and no validator can give the call another key."""
@@ -169,25 +171,32 @@ class _Call:
 
     async def _act(self) -> dict[str, str]:
         outcome, error = await self._attempt(), self._error
-        if error and not isinstance(error, CallDeferred):  # To defer a call, a tool may have started a job.
-            validates_late = isinstance(self.toolset.wrapped, DynamicToolset)
-            if outcome.kind == "failed" or proves_no_effect(error, self.tool, validates_late=validates_late):
-                raise _NothingHappened(outcome, error)
+        validates_late = isinstance(self.toolset.wrapped, DynamicToolset)
+        if error is None:
+            value = self._value.return_value if isinstance(self._value, ToolReturn) else self._value
+            shown = to_jsonable_python(value, bytes_mode="base64", fallback=repr)
+        elif proves_no_effect(error, self.tool, validates_late=validates_late):
+            raise _NothingHappened(outcome, error)
+        elif isinstance(error, CallDeferred) or outcome.kind == "failed":  # It may have done a part.
+            shown = str(error) or "deferred"
+        else:
             raise error
-        value = self._value.return_value if isinstance(self._value, ToolReturn) else self._value
-        result = "(deferred)" if error else to_json(value, bytes_mode="base64", fallback=repr).decode()
-        return {"result": result[:_QUOTED], "call": self._identity, "unit": json.dumps(outcome.content)}
+        result = inputs.storable_text(json.dumps(shown, ensure_ascii=False)[:_QUOTED])
+        return {"result": result, "call": self._identity, "outcome": json.dumps(outcome)}
 
-    def _outcome_of(self, stored: Any) -> Outcome:
-        if not isinstance(stored, dict) or stored.keys() != _RECEIPT:
-            return Outcome(
-                "value", "This call happened, but its result was lost." if stored is None else stored
-            )
-        if stored["call"] == self._identity:
-            return Outcome("unit", json.loads(stored["unit"]))
-        return Outcome(
-            "value", f"Not run again: this call was already made, with the result {stored['result']}"
-        )
+
+def _outcome_of(stored: Any, call: str) -> Outcome:
+    if stored is None:
+        return Outcome("value", "This call happened, but its result was lost.")
+    if not isinstance(stored, dict) or stored.keys() != _RECEIPT:
+        return Outcome("value", stored)
+    if stored["call"] == call:
+        return Outcome(*json.loads(stored["outcome"]))
+    return Outcome("value", f"Not run again: this call was already made, with the result {stored['result']}")
+
+
+async def _decline() -> None:
+    raise ToolError("left for the next resume")
 
 
 class _NothingHappened(ToolError):
