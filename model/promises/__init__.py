@@ -6,6 +6,7 @@ from onceward.model.promises import (  # noqa: F401
     costs,
     endings,
     feeds,
+    guards,
     permits,
     prompts,
     stores,

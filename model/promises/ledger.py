@@ -38,6 +38,7 @@ class Attempt:
     may_be_lost: bool = False  # Its worker was stopped before it was sure to have stored what came of it.
     in_the_callers_thread: bool = False
     needs_approval: bool = False
+    default: str = ""  # Of a guarded function: the one that a deploy changes.
     offered: Sequence[str] = ()  # The tools that a model was offered.
     mishap: str = ""  # What a model did in place of its reply.
 
@@ -241,6 +242,26 @@ class Use:
 
 
 @define(eq=False)
+class GuardedReply:
+    """What the caller of a guarded function was told, and after how long."""
+
+    job: Job
+    call: Call
+    told: str  # "value", the code of a refusal, "refused" for a `ToolError`, or "raised".
+    seconds: float
+
+
+@define(eq=False)
+class Budget:
+    """One that guarded calls share, as the product gave it in the end."""
+
+    calls: list[Call]
+    limit: int
+    used: float
+    held: float
+
+
+@define(eq=False)
 class Access:
     """One call of a backend, or one input to the driver."""
 
@@ -280,6 +301,8 @@ class Ledger:
     jobs: list[Job] = Factory(list)
     commands: list[Command] = Factory(list)
     uses: list[Use] = Factory(list)
+    guarded: list[GuardedReply] = Factory(list)
+    budgets: list[Budget] = Factory(list)
     accesses: list[Access] = Factory(list)
     owners: list[Owner] = Factory(list)
     logs: Mapping[str, Sequence[bytes]] = Factory(dict)  # As a new process read them in the end.

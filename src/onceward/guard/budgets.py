@@ -41,7 +41,7 @@ class Budget:
         self._writes = 0
 
     def hold(self, cost: Cost, effect_id: str) -> Attempt:
-        """In place of any hold that this effect has. Raises `Refused`. GUARD-5."""
+        """In place of any hold that this effect has. Raises `Refused`. GUARD-4."""
         effect = Effect(effect_id, "hold", effect_class="pure", reserve=cost.reserve)
 
         def decide(log: Transaction) -> Attempt | Refused:

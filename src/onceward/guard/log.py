@@ -89,7 +89,7 @@ class CallLog(Transaction):
         question = self.noted(LAST_QUESTION, Question)
         return None if question is None or self.answer_to(question) else question
 
-    # An answer that was meant for an earlier run or question must not fit a later one (GUARD-4).
+    # An answer that was meant for an earlier run or question must not fit a later one (ASK-3).
     def id_of_doubt(self, entry: Entry) -> str:
         return self.id if entry.latest_run == _FIRST_RUN else f"{self.id}:run{entry.latest_run}"
 

@@ -106,7 +106,7 @@ def _arguments(log: CallLog, entry: Entry) -> Any:
 
 
 def answer(log: CallLog, name: str, *, approved: bool, by: str, reason: str) -> bool:
-    """Says whether that answer had been given already. GUARD-3, GUARD-4."""
+    """Says whether that answer had been given already. GUARD-3, ASK-3."""
     number = int(name.rpartition(":ask")[2]) if name.startswith(f"{log.id}:ask") else int(name == log.id)
     by, reason = inputs.remark("by", by), inputs.remark("reason", reason)
 
@@ -129,7 +129,7 @@ def answer(log: CallLog, name: str, *, approved: bool, by: str, reason: str) -> 
 
 
 def resolve(log: CallLog, name: str, *, happened: bool, result: object, by: str) -> None:
-    """`result` is plain JSON. GUARD-4."""
+    """`result` is plain JSON. ASK-3."""
     happened, by = inputs.flag("happened", happened), inputs.remark("by", by)
 
     def decide() -> Refused | None:

@@ -1,7 +1,6 @@
 """The jobs of a process that runs agents, or operates them."""
 
 import asyncio
-import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import chdir
 from typing import Any, NamedTuple
@@ -13,16 +12,13 @@ from onceward.agent.models import ContextOverflow, ModelError, Reply, Request
 from onceward.agent.outcomes import Outcome
 from onceward.agent.runs import Runs
 from onceward.model.promises.ledger import SECRET
-from onceward.tooling.simulation.inside import system, work
+from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 from onceward.tooling.simulation.inside.tools import tools
 
 PATIENCE = 0.15
 HELPER = "helper"
-_LINGER = 5  # Seconds for which a server's loop outlives a client.
-
-_awaited: dict[asyncio.Task[Outcome], float] = {}  # With how long its loop will go on after it.
 
 
 class Setup(NamedTuple):
@@ -117,38 +113,9 @@ def run(setup: Setup, prompt: str | None, run_id: str) -> object:
 
 def arun(setup: Setup, prompt: str | None, run_id: str) -> object:
     """None if the client went away."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(_kept(setup).arun(prompt, run_id=run_id))
-    _awaited[task] = _LINGER
-    try:
-        return _plain(loop.run_until_complete(task))
-    except asyncio.CancelledError:
-        return None
-    finally:
-        if _awaited[task] and not task.cancelled() and not task.exception():
-            _awaited[task] = 0
-        loop.run_until_complete(asyncio.sleep(_awaited.pop(task)))
-        RUNTIME.ask("loop_ended")
-        # As `asyncio.run` does, but in an order that does not vary.
-        left = sorted(asyncio.all_tasks(loop), key=lambda it: int(it.get_name().rpartition("-")[2]))
-        for it in left:
-            it.cancel()
-        if left:
-            loop.run_until_complete(asyncio.wait(left))
-        loop.close()
-
-
-def _disconnect(linger: float) -> None:
-    for task in list(_awaited):
-        if not task.done():
-            _awaited[task] = linger
-            task.get_loop().call_soon_threadsafe(task.cancel)
+    return _plain(loops.serve(_kept(setup).arun(prompt, run_id=run_id)))
 
 
 def operate(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> object:
     runs = system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
     return _plain(getattr(runs, method)(*arguments, **options))
-
-
-RUNTIME.on_fault |= {"disconnect": lambda: _disconnect(_LINGER), "end-loop": lambda: _disconnect(0)}
-os.register_at_fork(after_in_child=_awaited.clear)

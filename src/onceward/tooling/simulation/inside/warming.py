@@ -13,7 +13,8 @@ from onceward.tooling.simulation.inside.tools import tools
 
 _LOADED = (
     *("concurrent.futures.thread", "onceward.stores.sqlite", "onceward.stores.files.backend"),
-    *(f"{__package__}.{it}" for it in ("agents", "feeds", "logs", "subjects")),
+    "onceward.guard.results",
+    *(f"{__package__}.{it}" for it in ("agents", "feeds", "guards", "logs", "subjects")),
 )
 
 

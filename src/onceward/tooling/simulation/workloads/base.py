@@ -1,6 +1,7 @@
 """What every workload does: it follows each attempt, tells the truth about it, and ends an episode."""
 
 import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -40,7 +41,7 @@ def is_refused(job: Job) -> bool:
     return has_raised(job) and job.result.kind == "Refused"
 
 
-class Workload(Users):
+class Workload(Users, ABC):
     name: ClassVar[str]
     layer: ClassVar[str]
     script_type: ClassVar[type[Episode]]
@@ -55,8 +56,8 @@ class Workload(Users):
         self._unsure: list[_Followed] = []  # What came of these may not be stored yet.
         world.users = self
 
-    def actors(self) -> Sequence[Actor]:
-        raise NotImplementedError
+    @abstractmethod
+    def actors(self) -> Sequence[Actor]: ...
 
     def tidy_up(self) -> Actor:
         """Once the faults have stopped."""
@@ -66,9 +67,9 @@ class Workload(Users):
         """From a new process, when all else has ended."""
         yield from ()
 
+    @abstractmethod
     def read_everything(self) -> Actor:
         """Returns all that the store says, or None if it is refused."""
-        raise NotImplementedError
 
     def play(self) -> None:
         for stage in self._stages():

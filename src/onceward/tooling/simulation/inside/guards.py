@@ -1,0 +1,117 @@
+"""The jobs of a process that uses `Guard`."""
+
+import asyncio
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from onceward.guard.function import Options
+from onceward.guard.guard import Guard
+from onceward.kernel.authority.reports import Happened
+from onceward.kernel.errors import Refused
+from onceward.model.promises.ledger import SECRET
+from onceward.runner.functions import ToolContext, ToolError
+from onceward.tooling.simulation.inside import loops, system, work
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
+
+LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
+RESERVE, LIMIT = 100, 250  # Tokens, of each credit and of all.
+ASYNC = ("send", "watch")
+UNKEYED = "wire"
+CLASSES = {"charge": "idempotent-keyed", "look": "pure", "watch": "pure", "book": "probeable"}
+_EXPECTED = (Refused, ToolError, OSError, SystemExit)
+
+
+class Receipt(BaseModel):
+    value: Any
+    fee: Decimal = Decimal("0.10")
+
+
+class Told(NamedTuple):
+    """What a call came to: "value", a refusal's code, "refused" for a `ToolError`, or "raised"."""
+
+    kind: str
+    detail: Any = None  # The value, or the id for a person's answer.
+
+
+def _play(part: work.Part, context: ToolContext) -> Receipt:
+    context.report_usage(**part.cost)
+    work.act(part)
+    if part.conduct == "refuse":
+        raise ToolError("It is declined.")
+    return Receipt(value=part.result)
+
+
+def _probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
+    found = work.probe(RUNTIME.ask("probed", [order, cents, note], context.idempotency_key))
+    return Happened(Receipt(value=found.value)) if isinstance(found, Happened) else found
+
+
+def _function(name: str, version: int) -> Callable[..., Any]:
+    """Version 2 changes a default, and drops the approval."""
+    usual = "EUR" if version > 1 else "USD"
+
+    def plain(
+        order: str, cents: int, note: Any, api_key: str, context: ToolContext, currency: str = usual
+    ) -> Receipt:
+        part = RUNTIME.ask("entered", [order, cents, note], currency, context.idempotency_key)
+        with work.attempting(part.number, work.ending(part)):
+            return _play(part, context)
+
+    async def awaited(order: str, cents: int, note: Any, api_key: str, context: ToolContext) -> Receipt:
+        part = RUNTIME.ask("entered", [order, cents, note], "USD", context.idempotency_key)
+        with work.attempting(part.number, work.ending(part)):
+            RUNTIME.pause("calling")
+            await asyncio.sleep(0.01)
+            return _play(part, context)
+
+    options: Any = Options(
+        name=name, approval=lambda cents: name == "refund" and version == 1 and cents > LARGE
+    )
+    options |= {} if name == UNKEYED else {"key": lambda order: order}
+    options |= {"probe": _probe} if name == "book" else {"effect_class": CLASSES.get(name, "irreversible")}
+    options |= {"limits": {"tokens": LIMIT}, "reserve": {"tokens": RESERVE}} if name == "credit" else {}
+    function: Callable[..., Any] = awaited if name in ASYNC else plain
+    return _guard().once(function, **options)
+
+
+def _guard() -> Guard:
+    return system.kept("guard", lambda: Guard(Program.place.url, lock_timeout=LOCK_TIMEOUT))
+
+
+def call(name: str, version: int, arguments: list[Any]) -> Told | None:
+    """None if its client went away."""
+    function = partial(_function(name, version), *arguments, api_key=SECRET)
+
+    async def awaited() -> Told:
+        try:
+            return _told(await function())
+        except _EXPECTED as error:
+            return _told(error)
+
+    try:
+        return loops.serve(awaited()) if name in ASYNC else _told(function())
+    except _EXPECTED as error:
+        return _told(error)
+
+
+def _told(it: object) -> Told:
+    if isinstance(it, Refused):
+        return Told(it.code, getattr(it, "id", None))
+    if isinstance(it, BaseException):
+        if not isinstance(it, ToolError) and SECRET not in str(it):  # Then it is not the function's own.
+            raise it
+        return Told("refused" if isinstance(it, ToolError) else "raised")
+    return Told("value", it.value if isinstance(it, Receipt) and it == Receipt(value=it.value) else repr(it))
+
+
+def operate(method: str, name: str, options: dict[str, Any]) -> object:
+    return getattr(_guard(), method)(name, **options)
+
+
+def listed() -> object:
+    return _guard().calls()
