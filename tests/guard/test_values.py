@@ -244,7 +244,7 @@ def test_a_ruling_gives_a_result_of_the_declared_type(guard, onceward):
         raise TimeoutError
 
     ids = []
-    for order in "789":
+    for order in "7896":
         for error in (TimeoutError, InDoubt):
             with pytest.raises(error) as raised:
                 refund(order)
@@ -252,8 +252,9 @@ def test_a_ruling_gives_a_result_of_the_declared_type(guard, onceward):
     with pytest.raises(InvalidInput, match="declared type"):
         guard.resolve(ids[0], happened=True, result="Refunded.")
     guard.resolve(ids[0], happened=True, result=RECEIPT)
+    guard.resolve(ids[3], happened=True, result={"orderId": "7", "amount": "9.10"})
     onceward("resolve", ids[1], "--happened", "--result", '{"orderId": "7", "amount": "9.10"}')
     onceward("resolve", ids[2], "--happened", "--result", "Refunded.")
-    assert refund("7") == refund("8") == RECEIPT
+    assert refund("7") == refund("8") == refund("6") == RECEIPT
     with pytest.raises(Refused, match="result-mismatch"):
         refund("9")

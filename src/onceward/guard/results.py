@@ -63,6 +63,8 @@ def _keeps_all_of(value: Any, restored: Any) -> bool:
         return False
     if not isinstance(value, list | tuple) and (parts := members(value)) is not None:
         found = members(restored) or {}
+        if isinstance(value, dict) and not isinstance(restored, dict):  # The declared class has taken it in.
+            return all(_keeps_all_of(parts[it], found[it]) for it in parts.keys() & found.keys())
         return len(found) == len(parts) and all(map(_keeps_all_of, parts.values(), found.values()))
     if isinstance(value, COLLECTIONS):
         return len(restored) == len(value) and all(map(_keeps_all_of, value, restored))

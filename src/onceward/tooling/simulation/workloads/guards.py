@@ -24,7 +24,7 @@ _STATES = {"ready": "not-started", "denied": "skipped", "failed": "open"}
 class Guards(Workload):
     """In the ledger each key is a run, and each amount that it is called with is a call."""
 
-    name, layer, script_type, themes, cycles = "guards", "authority", GuardScript, THEMES, 1
+    name, layer, script_type, themes, cycles = "guards", "authority", GuardScript, THEMES, 3
     draw = staticmethod(draw_script)
 
     def __init__(self, world: World):
