@@ -8,10 +8,11 @@ from onceward.agent.conversations import reading
 from onceward.agent.conversations.reading import Exchange
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
+from onceward.agent.log import keyed
 from onceward.agent.log.notes import Answer, Interrupted
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.metadata import parse_metadata
-from onceward.agent.operating import answers, history, status
+from onceward.agent.operating import answers, history, rulings, status
 from onceward.agent.operating.history import Event
 from onceward.agent.operating.limits import raise_limit
 from onceward.agent.outcomes import CallStatus, Outcome, State
@@ -90,10 +91,10 @@ class Runs:
         by: str | None = None,
     ) -> CallStatus:
         """Say whether an unknown call happened, and with what result. If it did not, it will be run again."""
-        name, happened, by = _name(effect), inputs.flag("happened", happened), answers.person(by)
-        return self._transact(
-            run_id, lambda it: answers.resolve(it, name, happened, value, by, self.command_options)
+        ruling = rulings.Resolving(
+            _name(effect), inputs.flag("happened", happened), value, answers.person(by)
         )
+        return self._transact(run_id, lambda run: ruling.decide(run, self.command_options))
 
     def raise_limit(self, run_id: str, *, by: str | None = None, **limits: Amount | None) -> Outcome:
         """State the new limits, or None for none. A lower one is refused, and the same changes nothing."""
@@ -156,6 +157,7 @@ def _signal(run: RunTransaction, text: str, urgent: bool) -> None:
 
 def _cancel(run: RunTransaction, by: str | None) -> Outcome:
     if not run.subject.ended:
+        keyed.catch_up(run)
         run.note(Interrupted(tuple(children.cancel(run)), by), [status.INTERRUPTED_KEY])
         run.begin(Operation("stop"))
     elif (outcome := status.outcome(run)).state != "cancelled":

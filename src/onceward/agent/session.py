@@ -13,7 +13,7 @@ from onceward.agent.conversations.past import ThreadPast
 from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts import approvals, calls, children, context, memories, outputs, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
-from onceward.agent.log import attachments, turns
+from onceward.agent.log import attachments, keyed, turns
 from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.overdue import CallOwners
@@ -133,6 +133,7 @@ class Session:
             if self._has_a_live_peer():
                 claims.refusals.append(PEER_AT_WORK)
             else:
+                keyed.catch_up(run, claims.in_flight | claims.given_up.keys())
                 self._drive(claims, terms.nonce, ROOT, (), self._definition)
                 if run.state(ROOT).head.terminal is not None:
                     run.begin(Operation("stop"))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from onceward.guard import claims
 from onceward.guard.claims import Decision
-from onceward.guard.function import Guarded
+from onceward.guard.function import Guarded, Intent
 from onceward.guard.log import CallLog
 from onceward.guard.store import GuardStore
 from onceward.guard.ways import Outcome, Way
@@ -30,25 +30,38 @@ from onceward.kernel.digests import digest
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner import keeping, stepping
 from onceward.runner.functions import ToolContext, ToolError
+from onceward.runner.owners import IdleOwners
+from onceward.stores.backend import Backend
 from onceward.stores.backoff import pauses_for_a_peer
 
 logger = logging.getLogger("onceward.guard")
 
 Usage = Mapping[str, Amount]
-_inside: ContextVar[tuple["Caller", ...]] = ContextVar("onceward_guarded", default=())
+_inside: ContextVar[tuple["KeyCaller", ...]] = ContextVar("onceward_guarded", default=())
 
 
-class Caller:
+class KeyCaller:
     """The methods that are not coroutines block, and `way` decides in which thread."""
 
-    def __init__(
-        self, guarded: Guarded, bound: BoundArguments, open_store: Callable[[], GuardStore], way: Way
-    ):
-        self._guarded, self._bound, self._open_store, self._way = guarded, bound, open_store, way
-        self._intent, self._cost, self._results = guarded.intent(bound), guarded.cost(bound), guarded.results
+    def __init__(self, intent: Intent, open_store: Callable[[], tuple[Backend, IdleOwners]], way: Way):
+        self._intent, self._open_store, self._way = intent, open_store, way
         self._process, self._owner = os.getpid(), ""
         self._unrecorded: Attempt | None = None  # With its report.
-        self._hold: Attempt | None = None
+
+    async def _probe(self, call: Call, context: ToolContext) -> Report:
+        raise NotImplementedError
+
+    async def _execute(self, call: Call, context: ToolContext) -> tuple[Outcome, Report]:
+        raise NotImplementedError
+
+    def _stored(self, entry: Entry) -> Outcome:
+        raise NotImplementedError
+
+    def _charge(self, report: Report) -> None:
+        """Once it is recorded."""
+
+    def _decide(self) -> Decision:
+        return claims.decide(self._log, self._intent, self._owner)
 
     async def run(self) -> Outcome:
         try:
@@ -76,13 +89,13 @@ class Caller:
                     decision = await self._way.block(self._begin)
 
     def _begin(self) -> Decision:
-        self._store = store = self._open_store()
-        self._log = log = CallLog(store.backend, self._intent.id)
+        backend, self._owners = self._open_store()
+        self._log = log = CallLog(backend, self._intent.id)
         if entry := log.completed():
             return claims.reuse(self._intent, entry) or entry
-        keeping.offer_now(store.backend, log.log)
-        self._owner = store.owners.take()
-        decision = log.transact(lambda: claims.decide(log, self._intent, self._owner))
+        keeping.offer_now(backend, log.log)
+        self._owner = self._owners.take()
+        decision = log.transact(self._decide)
         if not isinstance(decision, AttemptStep):
             self._give_back()
         return decision
@@ -103,6 +116,64 @@ class Caller:
         if os.getpid() == self._process:  # A child that the function forked has no ticket.
             self._unrecorded = step.attempt.with_reports([report])
         return outcome
+
+    def _record(self) -> Decision:
+        if (attempt := self._unrecorded) is None:
+            return "wait"
+        log = self._log
+        step = log.transact(lambda: stepping.take_step(log.authority, attempt, self._owner))
+        self._unrecorded = None
+        if step.attempt is not None:
+            return step
+        self._give_back()
+        self._charge(attempt.reports[0])
+        return "wait"
+
+    def _refuse_to_wait_for_itself(self) -> None:
+        own = self._log.log, self._log.backend.permit_key
+        if any(it._owner and (it._log.log, it._log.backend.permit_key) == own for it in _inside.get()):
+            raise Refused("effect-in-flight", f"{self._intent.name} called itself with the same key")
+
+    def _give_back(self) -> None:
+        owner, self._owner = self._owner, ""
+        self._owners.give_back(owner)
+
+    def _wind_down(self) -> None:
+        """A result keeps its ticket until it is stored. With no result, the call is left in doubt."""
+        if not self._owner or os.getpid() != self._process:
+            return
+        if self._unrecorded:
+            keeping.keep(self._log.backend, self._log.log, self._record_late, self._release)
+        else:
+            self._release()
+
+    def _record_late(self) -> None:
+        log, attempt = self._log, self._unrecorded
+        assert attempt is not None
+
+        def decide() -> None:
+            if not stepping.has_moved_on(log.authority, attempt):
+                stepping.take_the_last_step(log.authority, attempt, self._owner)
+
+        log.reopen()
+        log.transact(decide)
+        self._charge(attempt.reports[0])
+
+    def _release(self, is_stored: bool = False) -> None:
+        owner, self._owner = self._owner, ""
+        self._log.backend.release_owner(owner)
+
+
+class Caller(KeyCaller):
+    """Of a guarded function. An agent's tool that has a key has a `KeyCaller` of its own."""
+
+    def __init__(
+        self, guarded: Guarded, bound: BoundArguments, open_store: Callable[[], GuardStore], way: Way
+    ):
+        super().__init__(guarded.intent(bound), lambda: (open_store().backend, open_store().owners), way)
+        self._guarded, self._bound, self._store = guarded, bound, open_store
+        self._cost, self._results = guarded.cost(bound), guarded.results
+        self._hold: Attempt | None = None
 
     async def _probe(self, call: Call, context: ToolContext) -> Report:
         assert self._guarded.probe is not None
@@ -148,30 +219,18 @@ class Caller:
     def _take_a_hold(self, call: Call) -> Refused | StoreError | None:
         assert self._cost is not None
         try:
-            self._hold = self._store.budgets[self._cost.budget].hold(
-                self._cost, f"{self._log.id}:{call.effect.id}"
+            self._hold = (
+                self._store().budgets[self._cost.budget].hold(self._cost, f"{self._log.id}:{call.effect.id}")
             )
         except (Refused, StoreError) as error:
             return error
         return None
 
-    def _record(self) -> Decision:
-        if (attempt := self._unrecorded) is None:
-            return "wait"
-        log = self._log
-        step = log.transact(lambda: stepping.take_step(log.authority, attempt, self._owner))
-        self._unrecorded = None
-        if step.attempt is not None:
-            return step
-        self._give_back()
-        self._charge(attempt.reports[0])
-        return "wait"
-
     def _charge(self, report: Report) -> None:
         hold, self._hold = self._hold, None
         if hold and self._cost:
             try:
-                self._store.budgets[self._cost.budget].charge(hold, report)
+                self._store().budgets[self._cost.budget].charge(hold, report)
             except StoreError as error:  # The result is stored, and must reach its caller.
                 logger.warning("the reserve of %s may stay held: %s", self._log.id, error)
 
@@ -189,41 +248,6 @@ class Caller:
                     "result-mismatch", f"{happened} its result is not of the declared type: {error}"
                 )
             )
-
-    def _refuse_to_wait_for_itself(self) -> None:
-        if any(
-            it._owner and it._log.log == self._log.log and it._store is self._store for it in _inside.get()
-        ):
-            raise Refused("effect-in-flight", f"{self._intent.name} called itself with the same key")
-
-    def _give_back(self) -> None:
-        owner, self._owner = self._owner, ""
-        self._store.owners.give_back(owner)
-
-    def _wind_down(self) -> None:
-        """A result keeps its ticket until it is stored. With no result, the call is left in doubt."""
-        if not self._owner or os.getpid() != self._process:
-            return
-        if self._unrecorded:
-            keeping.keep(self._log.backend, self._log.log, self._record_late, self._release)
-        else:
-            self._release()
-
-    def _record_late(self) -> None:
-        log, attempt = self._log, self._unrecorded
-        assert attempt is not None
-
-        def decide() -> None:
-            if not stepping.has_moved_on(log.authority, attempt):
-                stepping.take_the_last_step(log.authority, attempt, self._owner)
-
-        log.reopen()
-        log.transact(decide)
-        self._charge(attempt.reports[0])
-
-    def _release(self, is_stored: bool = False) -> None:
-        owner, self._owner = self._owner, ""
-        self._log.backend.release_owner(owner)
 
 
 def _of_doubt(call: Call, error: BaseException, usage: Usage) -> Report:

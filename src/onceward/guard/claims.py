@@ -4,7 +4,7 @@ from typing import Literal
 
 from onceward.guard.errors import InDoubt, NeedsApproval
 from onceward.guard.function import Intent
-from onceward.guard.log import LAST_QUESTION, NODE, REPLACED, CallLog, Question, Replaced
+from onceward.guard.log import LAST_QUESTION, NODE, REPLACED, CallLog, Question, Replaced, Tried
 from onceward.kernel.authority.requests import Effect, Operation
 from onceward.kernel.authority.state import EffectClass, Entry
 from onceward.kernel.authority.steps import AttemptStep
@@ -69,6 +69,8 @@ def _claim(log: CallLog, intent: Intent, owner: str, earlier: Entry | None, oper
     if earlier and earlier.fingerprint != effect.work.fingerprint:
         log.note(Replaced(), log=REPLACED)
         effect = _effect(log.effect_id, intent, intent.effect_class)
+    if intent.maker:
+        log.note(Tried(intent.maker), [intent.maker])
     return log.begin(Operation(operation, node=NODE, effects=[effect]), owner)
 
 

@@ -45,6 +45,7 @@ class Intent(NamedTuple):
     payload: Any  # Equal for the same call. It leaves out defaults, so that a deploy may add one.
     to_approve: Any  # The same with its defaults, as a person sees it.
     needs_approval: bool
+    maker: str = ""  # The call of a run that this is made for.
 
 
 class Cost(NamedTuple):
@@ -122,8 +123,8 @@ class Guarded:
             id_of(self.name, self._key_of(bound, own)),
             self.name,
             self.effect_class,
-            _storable(own),
-            _storable(whole),
+            storable(own),
+            storable(whole),
             bool(self._approval(bound, None)),
         )
 
@@ -144,21 +145,12 @@ class Guarded:
         if name not in self._defaults:
             is_variadic = self.parameters.public.parameters[name].kind in parameters.VARIADIC
             return is_variadic and not value
-        if value is (default := self._defaults[name]):
-            return True
-        given, usual = self._form({name: value}), self._form({name: default})
-        return given.opaque is None and canonical(given.exact) == canonical(usual.exact)
+        return is_the_default(self._form, name, value, self._defaults[name])
 
     def _key_of(self, bound: BoundArguments, arguments: Form) -> object:
         where = f"the key of {self.name}"
         form = Form(where, self._key(bound, None)) if self._key else arguments
-        if form.opaque:
-            remedy = "return plain values" if self._key else "give `key=`, or name its parameter in `ignore=`"
-            problem = f"{where} holds a {form.opaque.__name__}, which cannot be told from another; {remedy}"
-            raise InvalidInput("invalid-argument", problem)
-        if form.exact is None or form.exact == "":  # Every call that lacks an id would be the same call.
-            inputs.reject(where, "a value that names the call", form.exact)
-        return form.exact
+        return checked_key(where, form, is_stated=self._key is not None)
 
     def _hook(self, role: str, option: Any, check: Callable[[str, Any], object] | None = None) -> Hook:
         """An option is a function of the call's arguments, or a constant that passes `check`."""
@@ -189,7 +181,26 @@ def _name(function: object, options: Options) -> str:
     return name
 
 
-def _storable(form: Form) -> dict[str, Any]:
+def checked_key(where: str, form: Form, *, is_stated: bool) -> object:
+    if form.opaque:
+        remedy = "return plain values" if is_stated else "give `key=`, or name its parameter in `ignore=`"
+        problem = f"{where} holds a {form.opaque.__name__}, which cannot be told from another; {remedy}"
+        raise InvalidInput("invalid-argument", problem)
+    if form.exact is None or form.exact == "":  # Every call that lacks an id would be the same call.
+        inputs.reject(where, "a value that names the call", form.exact)
+    return form.exact
+
+
+def is_the_default(
+    form: Callable[[Mapping[str, object]], Form], name: str, value: object, default: object
+) -> bool:
+    if value is default:
+        return True
+    given, usual = form({name: value}), form({name: default})
+    return given.opaque is None and canonical(given.exact) == canonical(usual.exact)
+
+
+def storable(form: Form) -> dict[str, Any]:
     """Secrets tell calls apart, and are never stored."""
     secrets = {} if form.shown is form.exact else {"secrets": digest(form.exact).hex()}
     return {"arguments": form.shown, **secrets}

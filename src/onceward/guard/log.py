@@ -46,7 +46,13 @@ class Replaced(_Note, frozen=True):
     """The last effect did not happen, and a call with other arguments has taken its key."""
 
 
-Note = Question | Answer | Ruling | Replaced
+class Tried(_Note, frozen=True):
+    """By an agent's call."""
+
+    maker: str
+
+
+Note = Question | Answer | Ruling | Replaced | Tried
 
 
 def key_id(name: str) -> str | None:
@@ -81,6 +87,9 @@ class CallLog(Transaction):
         """No later write changes that, so it needs no second look."""
         entry = None if self.is_new else self.entry(self.effect_id)
         return entry if entry and entry.status == "completed" else None
+
+    def was_tried_by(self, maker: str) -> bool:
+        return self.noted(maker, Tried) is not None
 
     def answer_to(self, question: Question) -> Answer | None:
         return self.noted(answer_key(question.number), Answer)

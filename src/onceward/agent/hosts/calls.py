@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from onceward.agent.hosts import approvals, invoking, paging, quotes, repeats
+from onceward.agent.hosts import approvals, invoking, keys, paging, quotes, repeats
 from onceward.agent.hosts.pending import Pending
-from onceward.agent.log import batches
+from onceward.agent.log import batches, keyed
 from onceward.agent.log.claims import Job, local_job
 from onceward.agent.log.notes import CallRef
 from onceward.agent.log.wrapping import WRAPPER, keeping_order, problem_of
@@ -41,22 +41,24 @@ def _job(pending: Pending, sent: ToolCall, call: CallRef, entry: Entry | None) -
         return local_job(call.id, WRAPPER, problem)
     if call.tool == paging.READ_RESULT:
         return local_job(call.id, call.tool, quotes.read(pending, call))
-    if batches.skipped(pending.run, call.id) or (entry and batches.needs_a_ruling(entry)):
+    was_keyed = entry is not None and keyed.noted(pending.run, call.id) is not None
+    own = None if was_keyed else entry  # Otherwise it is the key's log that knows.
+    if batches.skipped(pending.run, call.id) or (own and batches.needs_a_ruling(own)):
         return None
     tool = pending.definition.tools.get(call.tool)
-    if tool is None or (entry and entry.effect_class != tool.effect_class):
-        pending.lacks(f"the {f'{entry.effect_class} ' if entry else ''}tool {call.tool}, for {call.id}")
+    if tool is None or (own and own.effect_class != tool.effect_class):
+        pending.lacks(f"the {f'{own.effect_class} ' if own else ''}tool {call.tool}, for {call.id}")
         return None
     # A call that has been started is always sent again as it was.
     arguments = msgspec.json.decode(entry.payload) if entry else _first_arguments(pending, tool, call)
     if arguments is None:
         return None
+    call = batches.as_edited(pending.run, call)
     work = Effect(call.id, tool.name, arguments, effect_class=tool.effect_class, reserve=tool.reserve)
-    act = partial(
-        invoking.act, pending, tool, batches.as_edited(pending.run, call), bool(entry and entry.unresolved)
-    )
     is_alone = not pending.path and pending.definition.parallel_calls == 1
-    return Job(work, act, in_the_callers_thread=is_alone and tool.timeout is None, timeout=tool.timeout)
+    act = partial(invoking.act, pending, tool, call, bool(entry and entry.unresolved))
+    job = Job(work, act, in_the_callers_thread=is_alone and tool.timeout is None, timeout=tool.timeout)
+    return keys.under_its_key(pending, tool, call, job, entry)
 
 
 def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> Any:
@@ -69,7 +71,7 @@ def _first_arguments(pending: Pending, tool: Tool[..., Any], call: CallRef) -> A
     if not twins.has(call.id):
         if first := twins.unforeseen(question, is_edited=is_edited) if question else twins.first():
             if repeats.has_run(run, first):
-                batches.skip(run, call, repeats.ALREADY_RAN + batches.result_of(run, first)[0], first)
+                batches.skip(run, call, batches.ALREADY_RAN + batches.result_of(run, first)[0], first)
             return None
         if (question is None or is_edited) and (twin := twins.earlier()):
             quotes.skip_repeat(pending, call, twin)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from onceward.agent.hosts.pending import Pending
-from onceward.agent.hosts.repeats import ALREADY_RAN
+from onceward.agent.log.batches import ALREADY_RAN
 from onceward.agent.log.wrapping import as_asked, newest_first, refused
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.decisions import fuse_verdict

@@ -1,9 +1,10 @@
 """Calls a tool or its probe, and says what came of it. Only `ToolError` means that nothing happened."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from attrs import evolve
 from msgspec.structs import replace
 
 from onceward.agent.hosts import memories
@@ -31,16 +32,19 @@ RETRY_PAUSES = (0.1, 0.5, 2.0)  # Seconds before each further attempt at a keyed
 
 
 async def act(
-    pending: Pending, tool: Tool[..., Any], asked: CallRef, is_in_doubt: bool, call: Call, wait: Wait
+    pending: Pending,
+    tool: Tool[..., Any],
+    asked: CallRef,
+    is_in_doubt: bool,
+    call: Call,
+    wait: Wait,
+    *,
+    key: str | None = None,
+    stored: Callable[[object], object] = result_value,
 ) -> Report:
-    """`is_in_doubt` says that an earlier attempt may have happened."""
-    context = ToolContext(
-        pending.idempotency_key(call.effect.id),
-        pending.run.run_id,
-        asked.call_id,
-        wait.usage,
-        deps=pending.options.deps,
-    )
+    """`is_in_doubt` says that an earlier attempt may have happened. `key` replaces the idempotency key."""
+    context = evolve(pending.context(asked), usage=wait.usage)
+    context.idempotency_key = key or context.idempotency_key
     is_keyed, process = tool.effect_class == "idempotent-keyed", os.getpid()
     pauses = iter(RETRY_PAUSES if is_keyed else ())
     while True:
@@ -50,7 +54,7 @@ async def act(
             if call.verb == "probe":
                 return await _probe(tool, checked, context, call, wait)
             value = await _execute(pending, tool, checked, context, call, wait)
-            return report_of(call, Done(value, context.usage))
+            return report_of(call, Done(stored(value), context.usage))
         except BaseException as error:
             if is_an_interruption(error) or os.getpid() != process:  # A child that the tool forked.
                 raise
@@ -89,4 +93,4 @@ async def _execute(
         value = await wait.finish(tool.invoke(checked, context))
         if isinstance(value, memories.Memory):
             value = memories.keep(pending, effect_id, value)
-    return result_value(value)
+    return value

@@ -10,8 +10,6 @@ from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.tools.tool import Tool
 from onceward.runner.functions import ToolError
 
-ALREADY_RAN = "Not run again: this same call has already run. Its result was:\n"
-
 
 class Twins:
     """The calls that are the same as one call. The first to `enter` goes ahead, and the others wait."""

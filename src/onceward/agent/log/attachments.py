@@ -45,6 +45,12 @@ def without_images(value: Any) -> Any:
     return value[_TEXT] if _has_images(value) else value
 
 
+def with_a_lead(lead: str, value: Any) -> object:
+    """A stored result, or any JSON, as a result whose text follows `lead`."""
+    text = lead + result_text(without_images(value))
+    return value | {_TEXT: text} if _has_images(value) else text
+
+
 def of_a_result(run: RunTransaction, effect_id: str) -> Attachment | None:
     if quote := run.noted(QUOTE + effect_id, Quote):
         return Attachment(QUOTE + effect_id, quote.tokens)

@@ -18,6 +18,8 @@ from onceward.kernel.driver.wire import outcomes, work
 from onceward.kernel.driver.wire.steps import ExecuteTools, PublishedEffect, RequestApproval
 
 CUT_SHORT = "Outcome unknown: the run was cancelled while this call was under way."
+ALREADY_RAN = "Not run again: this same call has already run. Its result was:\n"
+NO_RESULT = "The call happened, but its result was not recorded."
 _CLIPPED = 500
 
 
@@ -121,7 +123,7 @@ def _result_in(entry: Entry) -> tuple[str, bool]:
         return f"The tool ran, but its result could not be encoded: {entry.error}", False
     value = msgspec.json.decode(entry.value)
     if value is None:
-        return "The call happened, but its result was not recorded.", False
+        return NO_RESULT, False
     return result_text(attachments.without_images(value)), entry.kind == WRAPPER
 
 

@@ -77,6 +77,16 @@ class Quote(Tagged, frozen=True):
     tokens: int = 0
 
 
+class Keyed(Tagged, frozen=True):
+    """A call that is made under a key, as a guarded call."""
+
+    id: str
+    key: str  # The guarded call's id.
+    maker: str  # What that call's log knows this one by.
+    payload: Any
+    with_defaults: Any = None  # The payload, if they add anything to it.
+
+
 class Skipped(Tagged, frozen=True):
     """A call that is not made, and what the model is told in place of its result."""
 
@@ -188,6 +198,7 @@ Note = (
     | Edit
     | Precedents
     | Quote
+    | Keyed
     | Skipped
     | Ruling
     | Grant

@@ -13,6 +13,7 @@ from onceward.agent.log.notes import (
     Blocked,
     Grant,
     Interrupted,
+    Keyed,
     Note,
     Question,
     Ruling,
@@ -160,6 +161,8 @@ def _of_a_note(note: Note) -> Iterator[Told]:
                 {"name": note.tool, "reason": note.reason}
                 | _stated(arguments=in_order(note.arguments), by=note.by),
             )
+        case Keyed():
+            yield "keyed", note.id, {"key": note.key}
         case Skipped():
             yield "skipped", note.id, {"name": note.tool, "detail": note.text}
         case Ruling():

@@ -41,3 +41,7 @@ def ever_in_doubt(run: RunTransaction) -> dict[str, str]:
         if event.kind == "called":
             called.add(event.id)
     return doubted
+
+
+def no(name: str | None) -> str:
+    return "no call" if name is None else f"no call {name!r}"

@@ -7,7 +7,7 @@ from attrs import evolve
 from onceward.agent.hosts.children import is_stopping_its_children
 from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
-from onceward.agent.log import attachments, batches, overdue, turns
+from onceward.agent.log import attachments, batches, keyed, overdue, turns
 from onceward.agent.log.claims import MODEL_CALL
 from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
 from onceward.agent.log.thread import thread_named
@@ -104,7 +104,7 @@ def ruling_key(effect_id: str) -> str:
 
 
 def effect_of(call: CallStatus) -> str:
-    return call.id.partition(":try")[0]
+    return ":".join(call.id.split(":")[:3])
 
 
 def _is_lost_model_call(draft: Draft, entry: Entry) -> bool:
@@ -184,6 +184,8 @@ def _status(run: RunTransaction, draft: Draft, call: CallRef, *, is_stopped: boo
     ruling = run.noted(ruling_key(call.id), Ruling)
     if ruling and ruling.after_the_end:
         return evolve(status, state="completed" if ruling.happened else "not-started", result=ruling.result)
+    if (under := keyed.noted(run, call.id)) and not overdue.is_still_running(run, call.id):
+        return _as_its_key_stands(status, under.key, keyed.standing(run, under), is_stopped)
     return evolve(
         status,
         # What a person says of an earlier attempt must not be taken for this one (RUN-8).
@@ -193,6 +195,14 @@ def _status(run: RunTransaction, draft: Draft, call: CallRef, *, is_stopped: boo
         error=overdue.STILL_RUNNING if overdue.is_still_running(run, call.id) else status.error,
         needs_ruling=batches.needs_a_ruling(entry) or (is_stopped and entry.effect_class != "pure"),
     )
+
+
+def _as_its_key_stands(status: CallStatus, key: str, it: keyed.Standing, is_stopped: bool) -> CallStatus:
+    """Its id names the attempt, whichever run made that (RUN-8)."""
+    result = it.value and attachments.without_images(it.value)
+    needs_ruling = it.needs_ruling or (is_stopped and it.state == "unknown" and not it.is_running)
+    own_id = status.id + it.id.removeprefix(key)
+    return evolve(status, id=own_id, state=it.state, result=result, error=it.error, needs_ruling=needs_ruling)
 
 
 def _described(call: CallRef, state: CallState, entry: Entry | None = None) -> CallStatus:

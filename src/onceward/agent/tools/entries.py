@@ -1,6 +1,6 @@
 """Watches which tools are entered during one call, whatever wrappers or other tools stand between.
 
-A tool that needs approval is entered only by the call that was approved. One that cannot be repeated is
+A tool that needs approval, or has a key, is entered only by its own call. One that cannot be repeated is
 entered again only if it raised `ToolError`.
 """
 
@@ -36,6 +36,7 @@ class Watched(Protocol):
 
     name: str
     approval: bool | Callable[..., bool]
+    key: Callable[..., object] | None
     repeatable: bool
 
     @property
@@ -45,7 +46,7 @@ class Watched(Protocol):
 
 
 class UnapprovedCall(Exception):
-    """A tool called one that needs approval. It is no `ToolError`, since the caller may have done work."""
+    """A tool called one with an approval or a key. It is no `ToolError`: the caller may have done work."""
 
 
 class RepeatedCall(Exception):
@@ -119,7 +120,7 @@ class Watch:
 
     def enter(self, tool: Watched, inside: tuple[object, ...], args: Any, kwargs: Any) -> Any:
         is_own = stands_for(self.own, tool) and tool not in inside
-        if tool.approval and not is_own:
+        if gate_of(tool) and not is_own:
             self.refuse_unapproved(tool)
         entry = _Entry(tool, (args, kwargs))
         if tool.effect_class not in _HARMLESS and self in _running:
@@ -163,7 +164,7 @@ class Watch:
 
     def refuse_unapproved(self, tool: Watched) -> NoReturn:
         remedy = "Give it to the agent as a tool, or wrap it with functools.wraps or functools.partial"
-        self._halt(UnapprovedCall(f"{self._name} called {tool.name}, which needs approval. {remedy}."))
+        self._halt(UnapprovedCall(f"{self._name} called {tool.name}, which {gate_of(tool)}. {remedy}."))
 
     def _halt(self, refusal: Exception) -> NoReturn:
         self._refusal = self._refusal or refusal
@@ -180,11 +181,19 @@ def _is_no_answer(error: BaseException) -> bool:
     return any(word in names for word in ("Timeout", "Connect", "Transport", "Cancelled", "URLError"))
 
 
+def gate_of(tool: Watched) -> str:
+    """What a plain call of it would get round."""
+    return "needs approval" if tool.approval else "has a key" if tool.key else ""
+
+
 def stands_for(own: Sequence[Watched], tool: Watched) -> bool:
-    """A person who approves a call also approves the tool of the same name that it hands on to."""
-    if tool in own:
-        return True
-    return bool(own) and own[0].approval in (True, tool.approval or True) and tool.name == own[0].name
+    """A call also stands for a tool of its name that it hands on to, if it has passed the same gates."""
+    if tool in own or not own:
+        return tool in own
+    is_approved = own[0].approval in (True, tool.approval) or not tool.approval
+    return (
+        bool(gate_of(own[0])) and tool.name == own[0].name and is_approved and tool.key in (None, own[0].key)
+    )
 
 
 def enter(tool: Watched, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -196,7 +205,7 @@ def enter(tool: Watched, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     senders = [it for it in running if it.has_sent(tool, [*args, *kwargs.values()])]
     if len(senders) == 1:
         return senders[0].enter(tool, (), args, kwargs)
-    if tool.approval and not any(stands_for(it.own, tool) for it in running):
+    if gate_of(tool) and not any(stands_for(it.own, tool) for it in running):
         for watch in running:
             if any(it in watch.mentioned for it in (tool, tool.name, getattr(tool, "__name__", tool))):
                 watch.refuse_unapproved(tool)

@@ -33,6 +33,7 @@ class Parameters(ABC):
     schema: dict[str, Any]
     names: list[str]
     injected: list[str]
+    defaults: dict[str, Any]  # Those that are constants.
     is_method = False
 
     def __init__(self, name: str, function: Callable[..., Any]):

@@ -58,6 +58,7 @@ class Schema(Parameters):
         self._check_references(root, resolver)
         self._root = self._applying(_Part(self.schema, resolver))
         self.names = list(dict.fromkeys(key for it in self._root for key in _named(it.schema)))
+        self.defaults = self._defaults(self._root)
         if taken := [it for it in self.names if it in self.injected or it in self._bound]:
             self._refuse(f"`{taken[0]}` is in its schema, but is not the model's to give")
 
@@ -93,7 +94,7 @@ class Schema(Parameters):
     def with_defaults(self, arguments: object) -> dict[str, Any]:
         """Only the tool's own. Inside an argument, a field that is stated may be one that is overwritten."""
         filled = self.parse(arguments)
-        for key, default in self._defaults(self._root).items():
+        for key, default in self.defaults.items():
             trial = {**filled, key: deepcopy(default)}
             if key not in filled and not SECRET_NAME.search(key) and self._validator.is_valid(trial):
                 filled = trial

@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticUndefined
 
 from onceward.agent.tools import defaults, docstrings, wrappers
 from onceward.agent.tools.meanings import meaning
@@ -85,6 +86,14 @@ class Signature(Parameters):
         )
         # Fields are numbered, since a parameter may have a name that pydantic keeps for itself.
         self._names = {f"field_{at}": it.name for at, it in enumerate(asked)}
+        stated = {
+            it.name: it.default.default if isinstance(it.default, FieldInfo) else it.default for it in asked
+        }
+        self.defaults = {
+            key: it
+            for key, it in stated.items()
+            if it is not inspect.Parameter.empty and it is not PydanticUndefined
+        }
         self.names = list(self._names.values())
         fields: dict[str, Any] = dict(zip(self._names, map(_field, asked), strict=True))
         try:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial, update_wrapper
 from hashlib import sha256
 from itertools import takewhile
@@ -10,6 +10,8 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 from onceward.agent.tools import entries, wrappers
+from onceward.guard.forms import Form
+from onceward.guard.function import checked_key, id_of, is_the_default, storable
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.authority.state import EffectClass
@@ -31,6 +33,7 @@ class Options(TypedDict, total=False):
     description: str
     parameters: Mapping[str, Any]
     approval: bool | Callable[..., bool]
+    key: Callable[..., object] | None
     repeatable: bool
     effect_class: EffectClass
     reserve: Mapping[str, Amount]
@@ -53,7 +56,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
     # Slots, since `functools.wraps` copies `__dict__` over a wrapper's own attributes.
     __slots__ = (
         *("function", "name", "description", "approval", "repeatable", "reserve", "probe", "effect_class"),
-        *("timeout", "_asks"),
+        *("timeout", "key", "_asks", "_key"),
         *("_options", "_signature", "_own", "_probe", "_is_of_class", "__dict__", "__weakref__"),
     )
     _onceward_tool: object = None
@@ -84,6 +87,7 @@ class Tool(Generic[P, R], metaclass=_ByType):
             self.probe, **self._signature.extras_for(self.probe, "its probe")
         )
         self._asks = callable(self.approval) and self._signature.picking(self.approval, "its approval")
+        self._key = self.key and self._signature.picking(self.key, "its key")
 
     @staticmethod
     def from_schema(function: Callable[..., Value], /, **options: Unpack[Options]) -> "Tool[..., Value]":
@@ -102,11 +106,18 @@ class Tool(Generic[P, R], metaclass=_ByType):
         self.probe = options.get("probe")
         self.effect_class = checked_class(options.get("effect_class"), self.probe)
         self.timeout = _checked_timeout(options.get("timeout"))
+        self.key = options.get("key")
+        if self.key is not None and not callable(self.key):
+            inputs.reject("key", "a function of the tool's parameters", self.key)
+        if self.key and (self.repeatable or self.effect_class == "pure"):
+            raise InvalidInput(
+                "invalid-argument", "a tool with a key runs once: it is not pure, or repeatable"
+            )
 
     def _refuse_hidden(self, held: Iterable[object]) -> None:
         for it in held:
-            if isinstance(it, Tool) and it.approval and not entries.stands_for(self._own, it):
-                problem = f"{self.name} wraps {it.name}, and would hide that it needs approval"
+            if isinstance(it, Tool) and entries.gate_of(it) and not entries.stands_for(self._own, it):
+                problem = f"{self.name} wraps {it.name}, and would hide that it {entries.gate_of(it)}"
                 raise InvalidInput("invalid-argument", f"{problem}: use functools.wraps or functools.partial")
 
     @property
@@ -162,6 +173,21 @@ class Tool(Generic[P, R], metaclass=_ByType):
         """Only a plain False lets a call through. Raises whatever the predicate does."""
         return (self._asks(self._given(checked, context)) if self._asks else self.approval) is not False
 
+    def under_its_key(
+        self, checked: Mapping[str, Any], stated: Collection[str], context: ToolContext
+    ) -> tuple[str, Any, Any]:
+        """As `Guard` knows the call: its id, and its arguments without their defaults and with them."""
+        assert self._key is not None
+        where, form = f"the key of {self.name}", partial(Form, f"an argument of {self.name}")
+        key = checked_key(where, Form(where, self._key(self._given(checked, context))), is_stated=True)
+        usual = self._signature.defaults
+        own = {
+            name: it
+            for name, it in checked.items()
+            if name in stated and not (name in usual and is_the_default(form, name, it, usual[name]))
+        }
+        return id_of(self.name, key), storable(form(own)), storable(form(checked))
+
     def does_the_same_as(self, other: "Tool[..., Any]") -> bool:
         """Whether both run the same code, under whatever wrappers, with no plain setting that differs."""
         return self.function == other.function or wrappers.essence(self.function) == wrappers.essence(
@@ -202,6 +228,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
 
     name, description: what the model is told, if not the function's name and docstring.
     approval: each call waits for a person, or each for which this function does not return False.
+    key: a function of its parameters. It runs once for each value, across all runs and `Guard`.
     repeatable: the same call, asked for again, is meant to run again.
     effect_class: "irreversible" unless said. Only a "pure" or "idempotent-keyed" call is ever repeated.
     reserve: budget that must be free for a call to start, such as {"tokens": 500}.

@@ -12,7 +12,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
-from onceward.agent.hosts.repeats import ALREADY_RAN
+from onceward.agent.log.batches import ALREADY_RAN
 
 NO_RESULT = "The call was made. Its result was not recorded."
 _REQUEST = "langchain_request"
