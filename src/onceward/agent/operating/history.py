@@ -58,11 +58,12 @@ def events(logs: BundledLogs) -> Iterator[Event]:
             if kind == "planned":
                 call_ids[name] = data["call_id"]
                 continue
-            if kind == "signed":  # A note says who did what the records before it tell.
-                for it in told:
-                    if it[0] in ("resolved", "ended") and it[1] == name:
-                        it[2].update(data)
-                continue
+            if kind == "signed" or (kind == "resolved" and "by" in data):
+                signature = _stated(by=data.pop("by"))
+                if done := [it for it in told if it[0] in ("resolved", "ended") and it[1] == name]:
+                    done[-1][2].update(signature)  # The note says who did what the records before it tell.
+                    continue
+                data |= signature
             if kind == "asked":  # The question that is noted says more than the driver's request.
                 told = [it for it in told if it[:2] != (kind, name)]
             is_a_call = kind == "called" and name in call_ids
@@ -166,15 +167,10 @@ def _of_a_note(note: Note) -> Iterator[Told]:
         case Skipped():
             yield "skipped", note.id, {"name": note.tool, "detail": note.text}
         case Ruling():
-            if note.after_the_end:
-                yield (
-                    "resolved",
-                    note.id,
-                    {"name": note.tool, "happened": note.happened, "result": note.result},
-                )
-            yield "signed", note.id, _stated(by=note.by)
+            said = {"name": note.tool, "happened": note.happened, "result": note.result, "by": note.by}
+            yield "resolved", note.id, said
         case Interrupted():
-            yield "signed", ROOT, _stated(by=note.by)
+            yield "signed", ROOT, {"by": note.by}
         case Grant():
             limits = {name: it and shown(name, it) for name, it in note.limits.items()}
             yield "raised", ROOT, {"limits": limits, "by": note.by}
