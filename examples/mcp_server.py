@@ -1,6 +1,6 @@
 """A tool of an MCP server that pays once, and a client that retries whenever it gets no answer.
 
-    python examples/mcp_server.py --die    # the server pays and is killed; the retry is in doubt, under this ID
+    python examples/mcp_server.py --die    # pays, and is killed; the retry is in doubt, under this ID
     onceward resolve ID --happened --result Refunded.
     python examples/mcp_server.py          # finishes
 
