@@ -9,6 +9,7 @@ from onceward.agent.operating.history import Event
 from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.agent.providers import AnthropicModel, OpenAIModel
 from onceward.agent.runs import Runs
+from onceward.agent.streaming import StreamEvent
 from onceward.agent.tools.mcp import MCPTools
 from onceward.agent.tools.tool import Tool, tool
 
@@ -30,6 +31,7 @@ __all__ = [
     "Reply",
     "Request",
     "Runs",
+    "StreamEvent",
     "Tool",
     "ToolCall",
     "ToolSpec",

@@ -1,13 +1,22 @@
 """What a caller says of one run, beside its prompt and its id."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
 
 from attrs import Factory, field, frozen
 
 from onceward.agent.images import Image
-from onceward.agent.metadata import parse_metadata
+from onceward.agent.log.transaction import RunTransaction
+from onceward.agent.models import Request
 from onceward.kernel.authority import inputs
+
+
+class Listener(Protocol):
+    def listening_to(self, effect_id: str, request: Request) -> Request:
+        """Before each request to a model, in any thread."""
+
+    def after_a_write(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        """Before the calls that it has claimed are made."""
 
 
 @frozen
@@ -16,23 +25,14 @@ class RunOptions:
     metadata: Mapping[str, str] = Factory(dict)
     deps: Any = field(default=None, repr=False)  # For tools, as `context.deps`. It is never stored.
     images: tuple[Image, ...] = ()  # They go with the prompt.
+    agent: str | None = None  # The name under which a new run is stored.
+    listener: Listener | None = None
 
 
 NO_OPTIONS = RunOptions()
 
 
-def checked_options(
-    thread: str | None, metadata: Mapping[str, str] | None, deps: object, images: Sequence[Image] = ()
-) -> RunOptions:
-    return RunOptions(
-        None if thread is None else inputs.visible_identifier("thread", thread),
-        parse_metadata(metadata),
-        deps,
-        _checked_images(images),
-    )
-
-
-def _checked_images(images: object) -> tuple[Image, ...]:
+def checked_images(images: object) -> tuple[Image, ...]:
     found = inputs.items("images", images)
     if not all(isinstance(it, Image) for it in found):
         inputs.reject("images", "a list of Image", images)

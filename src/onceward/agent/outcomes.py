@@ -63,6 +63,7 @@ class Outcome:
     output: Any = None  # Of the agent's `output_type`. `Runs`, which has no types, gives its JSON.
     thread: str | None = None
     behind: str | None = None  # The run of that thread for which it is `queued`.
+    agent: str | None = None  # The name of the one that started it.
 
     @property
     def waiting(self) -> list[CallStatus]:

@@ -87,6 +87,11 @@ class Session:
         self._terms = self._terms or self.run.noted(TERMS_KEY, RunConfig)
         return advance
 
+    def submit(self) -> Outcome:
+        """Write the run if it is new, and start nothing."""
+        self.run.transact(self._open)
+        return status.as_it_stands(self.run)
+
     def _take_its_turn(self, advance: Advance) -> Advance:
         """Between two writes of the run, since it is a write to its thread."""
         thread = thread_named(self.run.backend, turns.thread_id_of(self.run) or "")
@@ -210,7 +215,9 @@ class Session:
             )
         inputs.visible_identifier("run_id", run.run_id)
         given = {"limits": dict(self._limits), "prompt": self._prompt}
-        terms = RunConfig(os.urandom(8).hex(), given, dict(self.options.metadata), self.options.thread)
+        terms = RunConfig(
+            os.urandom(8).hex(), given, dict(self.options.metadata), self.options.thread, self.options.agent
+        )
         run.note(terms, [TERMS_KEY])
         nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
         run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))

@@ -28,6 +28,7 @@ class Waiter:
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None):
         self.stopped = False  # Nothing more is started.
         self.is_cutting = False
+        self.holds_a_run = False  # Its worker has begun, and has yet to let go.
         self.tasks = Tasks(loop)
         self._bell: SimpleQueue[None] = SimpleQueue()
         self._errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
@@ -41,6 +42,7 @@ class Waiter:
 
     def close(self) -> None:
         """The worker has let go of the run."""
+        self.holds_a_run = False
         for _ in range(self._threads):
             self._errands.put(None)
 

@@ -31,6 +31,7 @@ class Worker:
     async def run(self) -> Outcome:
         keeping.offer_now(self._session.run.backend, self._session.run.logs.log)
         try:
+            self._waiter.holds_a_run = True
             outcome = await self._work()
             outcome = await wait_for_its_turn(outcome, self._work, self._waiter, self._patience)
             while outcome.code == PEER_AT_WORK.code and await self._outwait_the_peer():
@@ -38,7 +39,8 @@ class Worker:
         except GeneratorExit:  # The interpreter is ending.
             raise
         except BaseException:
-            self._waiter.stop()
+            if not self._waiter.stopped:  # Whoever has stopped it chose what to cut.
+                self._waiter.stop()
             self._wind_down()
             raise
         self._wind_down()
@@ -47,8 +49,10 @@ class Worker:
     async def _work(self) -> Outcome:
         while not self._waiter.stopped:
             reported = self._reported.copy()
-            dispatches, outcome, _ = self._session.advance(reported)
+            dispatches, outcome, claims = self._session.advance(reported)
             del self._reported[: len(reported)]
+            if listener := self._session.options.listener:
+                listener.after_a_write(self._session.run, claims.in_flight)
             if outcome is not None:
                 return outcome
             await self._make(dispatches)
@@ -122,8 +126,10 @@ class Worker:
         elif is_waiting:
             self._waiter.prepare(partial(self._wait_on, can_store))()
         else:
-            self._waiter.close()
-            self._session.close()
+            try:
+                self._session.close()
+            finally:
+                self._waiter.close()
 
     async def _wait_on(self, can_store: bool) -> None:
         await self._waiter.until(lambda: not self._under_way or (self._reported and can_store))

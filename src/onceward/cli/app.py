@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing, questions
+from onceward.cli import audit, book, checking, conform, diff, feed, mutants, playing, questions, serving
 from onceward.cli.operating.commands import COMMANDS
 
 app = typer.Typer(
@@ -34,6 +34,8 @@ for command in (
     feed.feed,
 ):
     app.command(epilog=questions.FIND_EPILOG if command is questions.find else app.info.epilog)(command)
+
+app.command(rich_help_panel="Operating a store", epilog=serving.EPILOG)(serving.serve)
 
 
 class _Operating(TyperCommand):

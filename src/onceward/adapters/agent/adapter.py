@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 from unittest.mock import patch
 
-from onceward.agent.agent import Agent, Node, Runnable, Workflow
+from onceward.agent.agent import Agent, Node, Workflow
 from onceward.agent.calling import Calling
 from onceward.agent.fibers import run_through
 from onceward.agent.hosts import invoking
@@ -19,6 +19,7 @@ from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.models import ModelError, Reply, Request, ToolCall
 from onceward.agent.operating import status
 from onceward.agent.outcomes import Outcome
+from onceward.agent.runnable import Runnable
 from onceward.agent.runs import Runs
 from onceward.agent.session import PEER_AT_WORK, Session
 from onceward.agent.spans import logger

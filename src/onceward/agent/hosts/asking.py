@@ -91,6 +91,8 @@ async def _ask_within_the_window(
         request = prompts.request(
             pending.definition, state, attached, pending.idempotency_key(effect_id) + variant, room, earlier
         )
+        if listener := pending.options.listener:
+            request = listener.listening_to(effect_id, request)
         try:
             with span("model", run_id=pending.run.run_id, effect_id=effect_id, model=name_of(model)) as told:
                 sent = earlier.tokens + min(size, room or size)

@@ -21,6 +21,7 @@ class RunConfig(Tagged, frozen=True, tag="terms"):
     terms: dict[str, Any]
     metadata: dict[str, str] = {}
     thread: str | None = None
+    agent: str | None = None  # Only a server of that name runs it.
 
 
 class PromptImages(Tagged, frozen=True):

@@ -9,7 +9,16 @@ from onceward.agent.hosts.pending import MISMATCH
 from onceward.agent.hosts.prompts import Messages
 from onceward.agent.log import attachments, batches, keyed, overdue, turns
 from onceward.agent.log.claims import MODEL_CALL
-from onceward.agent.log.notes import UNMETERED, Answer, Blocked, CallRef, Interrupted, Ruling
+from onceward.agent.log.notes import (
+    TERMS_KEY,
+    UNMETERED,
+    Answer,
+    Blocked,
+    CallRef,
+    Interrupted,
+    Ruling,
+    RunConfig,
+)
 from onceward.agent.log.thread import thread_named
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.log.wrapping import in_order
@@ -67,6 +76,7 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
         output=output_of(run, ROOT) if state == "completed" else None,
         thread=thread_id,
         behind=ahead.run_id if ahead else None,
+        agent=config.agent if (config := run.noted(TERMS_KEY, RunConfig)) else None,
     )
 
 

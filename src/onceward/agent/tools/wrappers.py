@@ -73,6 +73,11 @@ def bound_values(chain: list[Any]) -> dict[str, Any]:
     return bound
 
 
+def given_values(chain: list[Any]) -> dict[str, Any]:
+    """Those, and what the code that runs has closed over."""
+    return bound_values(chain) | (dict(_closure(chain[-1])) if type(chain[-1]) is FunctionType else {})
+
+
 def essence(function: Any) -> object:
     """The code that runs, and the plain values that it is bound to, such as an account's name.
 
@@ -80,7 +85,7 @@ def essence(function: Any) -> object:
     """
     chain = layers(function)
     last = chain[-1]
-    bound = bound_values(chain) | (dict(_closure(last)) if type(last) is FunctionType else {})
+    bound = given_values(chain)
     bound["(defaults)"] = getattr(last, "__defaults__", None)
     return getattr(last, "__code__", last), {name: _settings(it, depth=2) for name, it in bound.items()}
 

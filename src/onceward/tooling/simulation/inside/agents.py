@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from onceward.agent.agent import Agent, Node, Runnable, Workflow
+from onceward.agent.agent import Agent, Node, Workflow
 from onceward.agent.models import ContextOverflow, ModelError, Reply, Request
 from onceward.agent.outcomes import Outcome
+from onceward.agent.runnable import Runnable
 from onceward.agent.runs import Runs
 from onceward.model.promises.ledger import SECRET
 from onceward.tooling.simulation.inside import loops, system, work

@@ -1,0 +1,177 @@
+"""`astream`: what a run does, told as it happens. Nothing here is stored, and the run never waits for it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection
+from contextlib import suppress
+from threading import Lock
+from typing import Literal
+
+import msgspec
+from attrs import evolve, frozen
+
+from onceward.agent import fibers
+from onceward.agent.hosts.asking import Answered
+from onceward.agent.log import batches
+from onceward.agent.log.claims import MODEL_CALL
+from onceward.agent.log.transaction import ROOT, RunTransaction
+from onceward.agent.models import Request
+from onceward.agent.operating import status
+from onceward.agent.options import Listener
+from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.agent.spans import logger
+from onceward.agent.waiting import FiberWaiter
+from onceward.kernel.authority.inputs import storable_text
+from onceward.kernel.errors import StoreError
+
+
+@frozen
+class StreamEvent:
+    """`text` adds to what its agent has said, and `discard` takes its own text off the end of that."""
+
+    kind: Literal["text", "discard", "call", "result", "waiting", "outcome"]
+    text: str = ""
+    call: CallStatus | None = None  # Of a `call`, a `result` or a `waiting`.
+    outcome: Outcome | None = None  # Of the last event.
+    agent: str = ROOT  # The path from the root, such as "main/research".
+
+
+Tell = Callable[[StreamEvent], None]
+
+
+class _Speech:
+    """The text of one model call, which the model may send from any thread."""
+
+    def __init__(self, agent: str, tell: Tell):
+        self.agent, self._tell = agent, tell
+        self._said: list[str] = []
+        self._is_over, self._lock = False, Lock()
+
+    def add(self, text: str) -> None:
+        with self._lock:
+            if not self._is_over:
+                self._say(storable_text(text))
+
+    def retry(self) -> None:
+        with self._lock:
+            if not self._is_over:
+                self._discard()
+
+    def end(self, stored: str) -> None:
+        """Whatever the model has sent or left out, the client is left with what was stored (STREAM-1)."""
+        with self._lock:
+            self._is_over = True
+            if not stored.startswith("".join(self._said)):
+                self._discard()
+            self._say(stored[sum(map(len, self._said)) :])
+
+    def _say(self, text: str) -> None:
+        if text:
+            self._said.append(text)
+            self._tell(StreamEvent("text", text, agent=self.agent))
+
+    def _discard(self) -> None:
+        if text := "".join(self._said):
+            self._said.clear()
+            self._tell(StreamEvent("discard", text, agent=self.agent))
+
+
+class _Narrator:
+    """A `Listener`. It compares the run with what it has told so far, and so makes up for a write it misses."""
+
+    def __init__(self, tell: Tell, subagents: bool):
+        self._tell, self._subagents = tell, subagents
+        self._speeches: dict[str, _Speech] = {}  # These are by effect.
+        self._open: dict[str, CallStatus] = {}
+        self._waiting: set[str] = set()
+        self._last_reply = ""  # Of the root.
+
+    def listening_to(self, effect_id: str, request: Request) -> Request:
+        if (speech := self._speeches.get(effect_id)) is None:
+            return request
+        speech.retry()
+        return evolve(request, on_text=speech.add, on_retry=speech.retry)
+
+    def after_a_write(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        try:
+            self._end_speeches(run, in_flight)
+            self._tell_of_calls(run, in_flight)
+            self._begin_speeches(run, in_flight)
+        except StoreError as error:  # Calls have been claimed, and must be made all the same.
+            logger.warning("the stream of run %r falls behind: %s", run.run_id, error)
+
+    def end(self, outcome: Outcome) -> None:
+        """The answer may be one that no model gave in this stream: a workflow's, or another worker's."""
+        for speech in self._speeches.values():
+            speech.end("")
+        if outcome.text and not (self._last_reply and outcome.text.endswith(self._last_reply)):
+            self._tell(StreamEvent("text", outcome.text))
+        self._tell(StreamEvent("outcome", outcome=outcome))
+
+    def _begin_speeches(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        agents = {operation_id: agent for operation_id, agent, _ in run.running()}
+        for effect_id in in_flight:
+            entry, agent = run.entry(effect_id), agents.get(batches.operation_of(effect_id))
+            if entry and entry.kind == MODEL_CALL and agent and (agent == ROOT or self._subagents):
+                self._speeches.setdefault(effect_id, _Speech(agent, self._tell))
+
+    def _end_speeches(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        for effect_id in [it for it in self._speeches if it not in in_flight]:
+            text, speech = _stored_text(run, effect_id), self._speeches.pop(effect_id)
+            speech.end(text)
+            if speech.agent == ROOT:
+                self._last_reply = text
+
+    def _tell_of_calls(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        calls = {status.effect_of(it): it for it in status.outcome(run).calls}
+        for effect_id, told in list(self._open.items()):
+            call = calls.get(effect_id) or _as_finished(run, effect_id, told)
+            if effect_id not in in_flight and call.state != told.state:
+                self._open[effect_id] = call
+                self._tell(StreamEvent("result", call=call, agent=call.agent))
+                if call.state != "unknown":  # One that has timed out may yet have a result.
+                    del self._open[effect_id]
+        for effect_id, call in calls.items():
+            if effect_id in in_flight and effect_id not in self._open:
+                self._open[effect_id] = call
+                self._tell(StreamEvent("call", call=call, agent=call.agent))
+            elif call.state == "waiting" and call.id not in self._waiting:
+                self._waiting.add(call.id)
+                self._tell(StreamEvent("waiting", call=call, agent=call.agent))
+
+
+def _stored_text(run: RunTransaction, effect_id: str) -> str:
+    entry = run.entry(effect_id)
+    if not (entry and entry.status == "completed" and entry.stored):
+        return ""
+    answered = msgspec.json.decode(entry.value, type=Answered)
+    return answered.text if answered.kind in ("reply", "truncated") else ""
+
+
+def _as_finished(run: RunTransaction, effect_id: str, call: CallStatus) -> CallStatus:
+    """A run's outcome lists a call only until all of its reply's have results."""
+    result, is_error = batches.result_of(run, effect_id)
+    return evolve(call, state="failed" if is_error else "completed", result=result, needs_ruling=False)
+
+
+async def events(
+    work: Callable[[Listener, FiberWaiter], fibers.Work[Outcome]], subagents: bool
+) -> AsyncGenerator[StreamEvent, None]:
+    """A client that leaves stops the run, as one that cancels `arun` does."""
+    loop, waiter, queue = asyncio.get_running_loop(), FiberWaiter(), asyncio.Queue[StreamEvent | None]()
+
+    def tell(event: StreamEvent | None) -> None:
+        with suppress(RuntimeError):  # The loop is closed.
+            loop.call_soon_threadsafe(queue.put_nowait, event)
+
+    async def narrated() -> None:
+        narrator = _Narrator(tell, subagents)
+        narrator.end(await work(narrator, waiter))
+
+    try:
+        done = fibers.start(narrated())
+        done.add_done_callback(lambda _: tell(None))
+        while event := await queue.get():
+            yield event
+        done.result()
+    finally:
+        waiter.stop()
