@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: check test lint bench pins compiled
+.PHONY: check test tests long lint bench pins compiled
+
+# Three workers keep two cores busy, since tests often wait.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
 check: compiled
 	$(BIN)/onceward check
 
-test: lint compiled
-	$(BIN)/pytest -n 2
+test: .venv/installed
+	$(MAKE) --no-print-directory -j 2 tests lint
+
+tests: compiled
+	$(PYTEST)
+
+long: compiled
+	$(PYTEST) -m long
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -4,7 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from onceward.tooling.mutants.catalogue import PACKAGE, Edit, Mutant, listed
-from onceward.tooling.mutants.trial import plant, run_command
+from onceward.tooling.mutants.trial import plant
+from warm import run_command
 
 
 class Ran(NamedTuple):

@@ -25,10 +25,10 @@ def behaviours_in(report):
 class Checkout:
     def __init__(self, onceward):
         self.run, self.root = onceward, onceward.cwd
-        ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(PACKAGE, self.root / "src/onceward", symlinks=True, ignore=ignore)
+        (self.root / ".gitignore").write_text("__pycache__\n")  # It is copied, or each command would compile.
+        shutil.copytree(PACKAGE, self.root / "src/onceward", symlinks=True)
         for name in LINKED_FOLDERS:
-            shutil.copytree(PACKAGE / name, self.root / name, ignore=ignore)
+            shutil.copytree(PACKAGE / name, self.root / name)
         commit(self.root)
 
     def edit(self, old, new, folder="model/authority"):

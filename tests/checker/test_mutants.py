@@ -1,10 +1,29 @@
 """Every listed fault is caught, by the rule that it breaks."""
 
+from functools import partial
+
 import pytest
 
-from onceward.tooling.mutants.catalogue import Edit, Mutant, listed
-from onceward.tooling.mutants.trial import try_mutant
+from onceward.tooling.mutants import trial
+from onceward.tooling.mutants.catalogue import Edit, Mutant, listed, recorded_scopes
 from onceward.tooling.specs import SPECS
+from warm import run_command
+
+try_mutant = partial(trial.try_mutant, run=run_command)
+RECORDED = recorded_scopes()
+# The jobs of the default check that `--scope` leaves as they are.
+JOBS = {("explore", it.name) for spec in SPECS for it in spec.scopes} | {
+    ("fuzz", it.name) for spec in SPECS for it in spec.fuzz_scopes
+}
+
+
+def checked(fault, options):
+    """What one job of the check catches, the whole catches. So the job that last did is tried first."""
+    if scope := RECORDED.get(fault.title):
+        finding = try_mutant(fault, [*options, f"--scope={scope}"])
+        if finding.status == "caught" and (finding.stage, scope) in JOBS:
+            return finding
+    return try_mutant(fault, options)
 
 
 # tests/simulation/test_faults.py plays the episodes of the others.
@@ -16,7 +35,7 @@ from onceward.tooling.specs import SPECS
 def test_a_fault_in_the_product_is_caught(fault):
     specs = [it for it in SPECS if fault.rule in it.book.rules]
     options = ["--jobs=1", *(f"--layer={it.name}" for it in specs)]
-    finding = try_mutant(fault, options)
+    finding = checked(fault, options)
     assert (finding.status, finding.note) == ("caught", "")
     # A sampled history may first show another effect of it. An exploration always takes the same way.
     if finding.stage == "explore" and fault.rule not in finding.rules:
@@ -30,7 +49,7 @@ def test_a_fault_in_the_product_is_caught(fault):
     "fault", [it for it in listed(in_model=True) if not it.is_in_core], ids=lambda it: f"{it.rule} {it.title}"
 )
 def test_a_weakened_rule_breaks_its_own_invariant(fault):
-    finding = try_mutant(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
+    finding = checked(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
     assert (finding.status, finding.rules, finding.note) == ("caught", [fault.rule], "")
 
 

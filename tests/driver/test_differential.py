@@ -1,12 +1,14 @@
 """DeepStrike's kernel and ours, given the same generated inputs.
 
 Each start, rejection and replay costs their kernel about 75 ms, so an ordinary run takes a sample.
-`DIFFERENTIAL_SEQUENCES=2000 pytest -s tests/driver/test_differential.py` takes the full set.
+`DIFFERENTIAL_SEQUENCES=2000 pytest -s -m long tests/driver/test_differential.py` takes the full set.
 """
 
 import os
 from collections import Counter
 from pathlib import Path
+
+import pytest
 
 from driver.differences import KNOWN, Difference, explain
 from driver.hosts import RandomHost
@@ -35,9 +37,10 @@ def first_difference(seed: int, tally: Counter) -> Difference | None:
     return None
 
 
-def test_every_difference_is_a_known_one():
+@pytest.mark.parametrize("sequences", [16, pytest.param(SEQUENCES, marks=pytest.mark.long)])
+def test_every_difference_is_a_known_one(sequences):
     agreed, endings, unexplained = Counter(), Counter(), {}
-    for seed in range(SEQUENCES):
+    for seed in range(sequences):
         difference = first_difference(seed, agreed)
         ending = "no difference" if difference is None else explain(difference)
         endings[ending] += 1
@@ -45,7 +48,7 @@ def test_every_difference_is_a_known_one():
             unexplained[seed] = (difference.input, project(difference.ours), project(difference.theirs))
     print(f"\nequal answers: {dict(agreed)}\nsequences: {dict(endings.most_common())}")
     assert not unexplained, "\n".join(f"seed {seed}: {what}" for seed, what in unexplained.items())
-    assert endings["no difference"] >= 0.7 * SEQUENCES
+    assert endings["no difference"] >= 0.7 * sequences
     assert set(agreed) == {"committed", "replayed", "rejected"}
 
 

@@ -10,7 +10,7 @@ from onceward import Runs
 from onceward.model.promises import BOOK
 from onceward.spec import yaml_files
 from onceward.stores.urls import open_backend
-from onceward.tooling.mutants.catalogue import listed
+from onceward.tooling.mutants.catalogue import Edit, Mutant, listed
 from onceward.tooling.simulation import stage, traces
 from onceward.tooling.simulation.playing import WORKLOADS
 from onceward.tooling.simulation.values import Values
@@ -70,9 +70,9 @@ def test_episodes_run_on_postgresql_and_leave_no_run_in_it(name, postgres):
 
 
 def test_a_breach_on_a_named_store_repeats_no_password(onceward, postgres):
-    ran = onceward.planted(TWICE)(
-        "simulate", "--scope=agents", "--jobs=1", "--store", postgres.empty_database()
-    )
+    hasty = Edit("tooling/simulation/shrink.py", "range(MOST_TRIES)", "range(2)")
+    faulty = onceward.planted(Mutant("", (*TWICE.edit, hasty)))
+    ran = faulty("simulate", "--scope=agents", "--jobs=1", "--store", postgres.empty_database())
     assert (ran.status, "--store URL" in ran.out, PASSWORD in ran.out + ran.errors) == (1, True, False)
 
 

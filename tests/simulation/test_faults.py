@@ -1,9 +1,5 @@
 """Each promise can be broken, and each listed fault still breaks its own."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 from onceward.model.promises import BOOK
@@ -12,12 +8,14 @@ from onceward.tooling.mutants.catalogue import EPISODES, PACKAGE, listed
 from onceward.tooling.mutants.trial import plant
 from onceward.tooling.simulation import stage, traces
 from onceward.tooling.specs import SPECS
+from warm import python
 
 FAULTS = [it for it in listed(in_model=False) if it.episode.exists()]
 
 # A change to the product moves the points of a schedule, so other schedules are tried after the recorded one.
 PLAY = """
-import sys
+import gc, sys
+gc.disable()
 from pathlib import Path
 from attrs import evolve
 from onceward.spec import yaml_files
@@ -36,11 +34,11 @@ for seed in range(episode.seed, episode.seed + 200):
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda it: f"{it.rule} {it.title}")
 def test_the_episode_breaks_the_rule_with_the_fault_and_no_rule_without(fault, tmp_path):
-    plant(fault, tmp_path)
-    command = [sys.executable, "-P", "-c", PLAY, str(fault.episode), fault.rule or ""]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONHASHSEED": "0"}
-    played = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    assert (fault.rule or "-") in played.stdout, "record it again with `onceward mutants --record`"
+    plant(fault, tmp_path, linked=True)
+    command = ["-c", PLAY, str(fault.episode), fault.rule or ""]
+    status, broken, errors = python(command, package_in=tmp_path, cwd=tmp_path, PYTHONHASHSEED="0")
+    assert status == 0, errors
+    assert (fault.rule or "-") in broken, "record it again with `onceward mutants --record`"
     clean = stage.judge(*traces.load(yaml_files.read(fault.episode))[1:])
     assert (clean.breaches, clean.error) == ([], None)
 

@@ -97,7 +97,9 @@ def variant(base, **members):
     return type("Variant", (base,), members)
 
 
-@pytest.mark.parametrize(("managers", "states"), [(3, 288), (5, 8_832), (7, 296_448)])
+@pytest.mark.parametrize(
+    ("managers", "states"), [(3, 288), (5, 8_832), pytest.param(7, 296_448, marks=pytest.mark.long)]
+)
 def test_two_phase_commit_has_its_known_states(managers, states):
     report = explore(evolve(TWO_PHASE["spec"], scopes=[managers]))
     assert (report.verdict, report.states) == ("pass", states)

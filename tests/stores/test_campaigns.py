@@ -11,6 +11,9 @@ from stores.agent_campaign.ledger import Ledger
 from stores.agent_campaign.operator import Operator
 from stores.campaign_crew import Tally
 
+# The rarest of the others can take hundreds of kills.
+COMMON_CASES = {"ran under run", "ran under arun", "approved", "completed", "left unknown by a kill"}
+
 
 def test_kills_among_eight_competing_processes_break_no_promise(durable_url, tmp_path):
     report = campaign.run(durable_url, tmp_path, kills=40)
@@ -41,9 +44,21 @@ def test_a_campaign_can_fail(tmp_path, tally, change, complaint):
         campaign.verify(url, tmp_path, rulings_are_exact=True)
 
 
-def test_kills_among_the_workers_of_agents_and_workflows_break_no_promise(durable_url, tmp_path):
-    report = agent_campaign.run(durable_url, tmp_path, kills=20)
-    assert report["kills"] >= 20 and report.keys() >= HARD_CASES
+@pytest.mark.parametrize(
+    ("durable_url", "hard_cases"),
+    [
+        pytest.param("sqlite", HARD_CASES, id="sqlite"),
+        *(pytest.param(it, COMMON_CASES, id=it) for it in ("file", "postgresql")),
+        *(
+            pytest.param(it, HARD_CASES, id=f"{it}-long", marks=pytest.mark.long)
+            for it in ("file", "postgresql")
+        ),
+    ],
+    indirect=["durable_url"],
+)
+def test_kills_among_the_workers_of_agents_and_workflows_break_no_promise(durable_url, hard_cases, tmp_path):
+    report = agent_campaign.run(durable_url, tmp_path, kills=20, hard_cases=hard_cases)
+    assert report["kills"] >= 20 and report.keys() >= hard_cases
 
 
 def test_the_agents_campaign_can_fail(tmp_path):

@@ -48,7 +48,7 @@ def mutants(
         Option("--anchor", help="Instead, record where each listed fault sits, so that it outlives renames."),
     ] = False,
     record: Annotated[
-        bool, Option("--record", help="Keep the episode by which the simulation catches each, for the tests.")
+        bool, Option("--record", help="Keep the episode or the scope that catches each, for the tests.")
     ] = False,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -130,6 +130,7 @@ def _try_listed(
     faults: "list[Mutant]", options: list[str], model: bool, records: bool
 ) -> "Iterator[Finding]":
     """One at a time, so that the time shown is what a user would wait."""
+    from onceward.tooling.mutants.catalogue import record_scope
     from onceward.tooling.mutants.trial import try_mutant, workloads_for
 
     for fault in faults:
@@ -140,6 +141,8 @@ def _try_listed(
         if records and finding.stage == "simulate":
             fault.episode.parent.mkdir(exist_ok=True)
             fault.episode.write_text(finding.trace, encoding="utf-8")
+        elif records and finding.stage in ("explore", "fuzz") and finding.scope:
+            record_scope(fault, finding.scope)
         yield finding
 
 

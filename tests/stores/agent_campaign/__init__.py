@@ -19,7 +19,7 @@ SPARE_KILLS = 400  # For hard cases that have not come up yet.
 LAST_ROUNDS = 100
 
 
-def run(url, folder, kills, seed=0):
+def run(url, folder, kills, seed=0, hard_cases=HARD_CASES):
     """Raises AssertionError if a promise was broken, or a hard case never came up. Returns the numbers."""
     # So that a new worker is only a fork.
     PROCESSES.set_forkserver_preload(
@@ -30,7 +30,7 @@ def run(url, folder, kills, seed=0):
     with Runs(url, lock_timeout=60) as runs:
         operator = Operator(runs, folder, random)
         with Crew(WORKERS, random, work, url, folder) as crew:
-            while done < kills or (done < kills + SPARE_KILLS and HARD_CASES - operator.reached):
+            while done < kills or (done < kills + SPARE_KILLS and hard_cases - operator.reached):
                 # Kills keep pace with the work, so that they land in the middle of it on any machine.
                 crew.wait_until(
                     lambda goal=operator.progress + 2: operator.attend() >= goal or operator.is_idle,
@@ -42,7 +42,7 @@ def run(url, folder, kills, seed=0):
                 if operator.has_seen_a_fault or operator.is_idle:
                     break
         finish(operator, url, folder)
-        report = verify(url, folder, runs)
+        report = verify(url, folder, runs, hard_cases)
     assert done >= kills, "the workers stopped making progress"
     return {"kills": done, **report}
 
@@ -56,11 +56,11 @@ def finish(operator, url, folder):
         operator.attend(meddle=False)
 
 
-def verify(url, folder, runs):
+def verify(url, folder, runs, hard_cases=HARD_CASES):
     judges = [Judge(runs, folder, path.name) for path in sorted((folder / "ledgers").iterdir())]
     faults = [f"{judge.run_id}: {fault}" for judge in judges for fault in judge.faults()]
     assert not faults, "\n".join([f"{len(faults)} broken promises in {len(judges)} runs:", *faults[:40]])
     check_audit(url)
     cases = sum((judge.cases() for judge in judges), Counter())
-    assert not HARD_CASES - cases.keys(), f"these never came up: {sorted(HARD_CASES - cases.keys())}"
+    assert not hard_cases - cases.keys(), f"these never came up: {sorted(hard_cases - cases.keys())}"
     return {"runs": len(judges), **dict(sorted(cases.items()))}

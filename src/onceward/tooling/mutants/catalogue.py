@@ -18,6 +18,7 @@ from onceward.tooling.mutants.canonical import Tree
 PACKAGE = Path(__file__).parent.parent.parent
 EPISODES = "specs/faults/episodes"
 ANCHORS = "specs/faults/anchors.json"
+SCOPES = "specs/faults/scopes.json"
 
 _tree = cache(Tree)
 
@@ -142,3 +143,15 @@ def save_anchors(mutants: Iterable[Mutant]) -> None:
     anchors = {it.key: [asdict(anchor) for anchor in it.anchors] for it in mutants if it.anchors}
     lines = [f'"{key}": {json.dumps(anchors[key])}' for key in sorted(anchors)]
     (PACKAGE / ANCHORS).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def recorded_scopes() -> dict[str, str]:
+    """By title: the scope in which the check last caught each fault that has no episode."""
+    scopes: dict[str, str] = json.loads((PACKAGE / SCOPES).read_text(encoding="utf-8"))
+    return scopes
+
+
+def record_scope(mutant: Mutant, scope: str) -> None:
+    known = recorded_scopes() | {mutant.title: scope}
+    scopes = {title: known[title] for title in sorted({it.title for it in every_fault()} & known.keys())}
+    (PACKAGE / SCOPES).write_text(json.dumps(scopes, indent=0) + "\n", encoding="utf-8")

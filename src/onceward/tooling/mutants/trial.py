@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -24,6 +24,7 @@ from onceward.tooling.simulation import stage, traces
 from onceward.tooling.simulation.playing import WORKLOADS
 from onceward.tooling.specs import PAIRS, SPECS
 
+Runner = Callable[..., tuple[int, str, str]]  # As `run_command`.
 SECONDS_TO_GIVE_UP = 600
 DOES_NOT_LOAD = "it crashes on import"
 _one_replay_at_a_time = Lock()  # Adapters patch modules.
@@ -42,17 +43,29 @@ class Finding:
     steps: int = 0
     note: str = ""
     trace: str = field(default="", repr=False)
+    scope: str = ""
 
 
-def plant(mutant: Mutant, folder: Path) -> None:
-    """Copy the package into `folder`, with the mutant's edits."""
+def plant(mutant: Mutant, folder: Path, *, linked: bool = False) -> None:
+    """Copy the package into `folder`, with the mutant's edits.
+
+    A `linked` copy is quicker to make, but shares its other files with the package, so never edit it.
+    """
     sources = mutant.sources()
-    shutil.copytree(PACKAGE, folder / "onceward")
+    shutil.copytree(PACKAGE, folder / "onceward", copy_function=_link if linked else shutil.copy2)
     for file, text in sources.items():
         path = folder / "onceward" / file
+        path.unlink()
         path.write_text(text, encoding="utf-8")
         for compiled in path.parent.glob(f"__pycache__/{path.stem}.*"):
             compiled.unlink()
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # It is on another disk, or another user's.
+        shutil.copy2(source, target)
 
 
 def run_command(arguments: Sequence[str], *, package_in: Path, cwd: Path) -> tuple[int, str, str]:
@@ -72,18 +85,18 @@ def run_command(arguments: Sequence[str], *, package_in: Path, cwd: Path) -> tup
         return process.returncode, out, errors
 
 
-def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
+def try_mutant(mutant: Mutant, options: Sequence[str], run: Runner = run_command) -> Finding:
     with TemporaryDirectory(prefix="onceward-mutant-") as name:
         folder = Path(name).resolve()
         try:
-            plant(mutant, folder)
+            plant(mutant, folder, linked=True)
         except CannotPlantError as error:
             return Finding(mutant, "error", note=f"it no longer applies: {error}")
         began = time.monotonic()
         command = ["check", "--json", *options]
         if mutant.rule and mutant.is_in_core:  # It is the proof that must catch it, not a model that differs.
             command = ["prove", "--json", *(it for it in options if it != "--model-only")]
-        status, out, errors = run_command(command, package_in=folder, cwd=folder)
+        status, out, errors = run(command, package_in=folder, cwd=folder)
         seconds = time.monotonic() - began
         if not out:
             last_line = errors.strip().rpartition("\n")[2]
@@ -104,11 +117,11 @@ def try_mutant(mutant: Mutant, options: Sequence[str]) -> Finding:
             return Finding(
                 mutant, "error", seconds, note=f"it uses a name that is gone: {violation['error']}"
             )
-        if not _holds_without_the_fault(report, folder, options):
+        if not _holds_without_the_fault(report, folder, options, run):
             return Finding(mutant, "error", seconds, note="what was found fails without the fault too")
         trace = (folder / report["trace"]).read_text(encoding="utf-8") if "trace" in report else ""
-        steps = len(violation["rows"])
-        return Finding(mutant, "caught", seconds, violation["stage"], violation["rules"], steps, trace=trace)
+        found = violation["stage"], violation["rules"], len(violation["rows"])
+        return Finding(mutant, "caught", seconds, *found, trace=trace, scope=violation["in"] or "")
 
 
 def workloads_for(mutant: Mutant) -> list[str]:
@@ -118,7 +131,9 @@ def workloads_for(mutant: Mutant) -> list[str]:
     return [name for name, it in WORKLOADS.items() if it.layer in LAYERS.get(mutant.rule or "", ())]
 
 
-def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequence[str]) -> bool:
+def _holds_without_the_fault(
+    report: dict[str, Any], folder: Path, options: Sequence[str], run: Runner
+) -> bool:
     """A check that is red anyway would catch everything."""
     violation = report["violation"]
     model_only = [option for option in options if option == "--model-only"]
@@ -136,7 +151,7 @@ def _holds_without_the_fault(report: dict[str, Any], folder: Path, options: Sequ
         if violation["stage"] == "fuzz":
             again += ["--seconds=1", "--seed=0"]
     # One scope does not reach every rule's hard case, so it is incomplete at best.
-    return run_command(again, package_in=PACKAGE.parent, cwd=folder)[0] in (0, 3)
+    return run(again, package_in=PACKAGE.parent, cwd=folder)[0] in (0, 3)
 
 
 def _replays(trace: Path, *, model_only: bool) -> bool:
