@@ -20,7 +20,7 @@ from onceward.spec.target import Target
 from onceward.spec.walk import TimeIsUp, Walk, WalkFailedError
 
 STEPS_PER_EXAMPLE = 50
-# Hypothesis favours the literals of whichever modules are loaded, and then a seed would not replay.
+# Hypothesis favours any literals that it has read in this process, and then a seed would not replay.
 _FAR_FROM_ANY_LITERAL = 7**13
 
 

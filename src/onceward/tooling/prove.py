@@ -1,8 +1,9 @@
 """Has CrossHair confirm each contract. Anything short of "confirmed over all paths" is not a pass."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import BoundArguments
@@ -125,7 +126,10 @@ def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | s
         for condition in analyze_function(function, options):
             if not isinstance(condition, ConditionCheckable):
                 return "it has no condition to confirm"
-            condition.conditions = replace(condition.conditions, counterexample_description_maker=keep)
+            post = _called_directly(condition.conditions.post, function)
+            condition.conditions = replace(
+                condition.conditions, post=post, counterexample_description_maker=keep
+            )
             for message in condition.analyze():
                 if message.state in (MessageType.POST_ERR, MessageType.EXEC_ERR):
                     found.error = message.message
@@ -134,3 +138,18 @@ def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | s
                 messages.append(message)
     doubts = [it.message for it in messages if it.state != MessageType.CONFIRMED]
     return next(iter(doubts), "") if messages else "it has no condition to confirm"
+
+
+def _called_directly(parsed: Sequence[Any], function: Callable[..., Any]) -> list[Any]:
+    """The postconditions. CrossHair would look up their arguments symbolically, for a quarter of its time."""
+
+    def evaluate(condition: Callable[..., object], names: Sequence[str], values: Mapping[str, Any]) -> object:
+        return condition(*[values["__return__" if name == "result" else name] for name in names])
+
+    contracts = getattr(function, "__postconditions__", ())
+    if len(contracts) != len(parsed) or any("OLD" in it.condition_args for it in contracts):
+        return list(parsed)
+    return [
+        replace(it, evaluate=partial(evaluate, contract.condition, contract.condition_args))
+        for it, contract in zip(parsed, contracts, strict=True)
+    ]
