@@ -76,7 +76,7 @@ class _Speech:
 
 
 class _Narrator:
-    """A `Listener`. It compares the run with what it has told so far, and so makes up for a write it misses."""
+    """A `Listener`. It compares the run with what it has told, and so makes up for a missed write."""
 
     def __init__(self, tell: Tell, subagents: bool):
         self._tell, self._subagents = tell, subagents
