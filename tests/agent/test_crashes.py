@@ -243,7 +243,7 @@ def test_a_run_in_a_later_format_asks_for_an_upgrade(tmp_path):
     agent.run("go", run_id="r")
     with closing(sqlite3.connect(tmp_path / "runs.db")) as db, db:
         db.execute(
-            "UPDATE records SET record = ? WHERE record NOT NULL", (seal({"format": 2, "shape": "new"})[1],)
+            "UPDATE records SET record = ? WHERE record NOT NULL", (seal({"format": 3, "shape": "new"})[1],)
         )
     with pytest.raises(StoreError, match=r"store-too-new.*upgrade onceward"):
         agent.run("go", run_id="r")

@@ -22,9 +22,9 @@ class Counting(MemoryBackend):
         super().__init__()
         self.sizes, self.records_read = [], 0
 
-    def append(self, log, position, record, keys):
+    def append(self, log, position, record, keys, *entry):
         self.sizes.append(len(record))
-        return super().append(log, position, record, keys)
+        return super().append(log, position, record, keys, *entry)
 
     def read(self, log, position, limit):
         page = super().read(log, position, limit)

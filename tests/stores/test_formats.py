@@ -76,15 +76,15 @@ def test_a_newer_store_is_refused_untouched(durable_url):
     started(durable_url).close()
     match kind_of(durable_url):
         case "file":
-            (path_of(durable_url) / "onceward.json").write_text('{"onceward_format": 2, "keys": []}')
+            (path_of(durable_url) / "onceward.json").write_text('{"onceward_format": 3, "keys": []}')
         case "sqlite":
-            sql(durable_url, "PRAGMA user_version = 2")
+            sql(durable_url, "PRAGMA user_version = 3")
         case "postgresql":
             sql(
                 durable_url,
-                "UPDATE onceward.store SET onceward_format = 2; ALTER TABLE onceward.store DROP permit_key",
+                "UPDATE onceward.store SET onceward_format = 3; ALTER TABLE onceward.store DROP permit_key",
             )
-    assert is_refused_untouched(durable_url, "store-too-new: .* has format 2; upgrade onceward")
+    assert is_refused_untouched(durable_url, "store-too-new: .* has format 3; upgrade onceward")
 
 
 def test_someone_elses_data_is_refused_untouched(durable_url):

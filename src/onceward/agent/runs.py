@@ -2,26 +2,27 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, TypeVar
 
 from onceward.agent.conversations import reading
 from onceward.agent.conversations.reading import Exchange
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
-from onceward.agent.log import keyed
-from onceward.agent.log.notes import Answer, Interrupted
+from onceward.agent.log.notes import Answer
 from onceward.agent.log.transaction import ROOT, RunTransaction
-from onceward.agent.metadata import parse_metadata
-from onceward.agent.operating import answers, history, rulings, status
+from onceward.agent.operating import answers, erasing, history, rulings, status
+from onceward.agent.operating.cancelling import cancel
+from onceward.agent.operating.finding import RUNS, open_run, selection
 from onceward.agent.operating.history import Event
 from onceward.agent.operating.limits import raise_limit
-from onceward.agent.outcomes import CallStatus, Outcome, State
+from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount
-from onceward.kernel.authority.requests import Operation
 from onceward.kernel.errors import Refused
+from onceward.runner import listing
+from onceward.runner.erasing import Pruned, delete, scrubbing
+from onceward.runner.listing import Age, Selection
 from onceward.stores.backend import Backend
-from onceward.stores.bundles import RUN_PREFIX
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, open_store
 
 Value = TypeVar("Value")
@@ -38,23 +39,24 @@ class Runs:
     def __init__(self, store: str | Backend = DEFAULT_URL, *, lock_timeout: float = LOCK_TIMEOUT):
         self._backend = open_store(store, create=False, lock_timeout=lock_timeout)
 
-    def ids(self, *, state: str | None = None, metadata: Mapping[str, str] | None = None) -> list[str]:
-        """Of the runs that are in this state now, and were started with all of this metadata."""
-        wanted = parse_metadata(metadata).items()
-        if state is not None:
-            inputs.one_of("state", state, get_args(State))
-        ids = [log.removeprefix(RUN_PREFIX) for log in self._backend.logs() if log.startswith(RUN_PREFIX)]
-        if state is None and not wanted:
-            return ids
-        outcomes = map(self.status, ids)
-        return [it.run_id for it in outcomes if state in (None, it.state) and wanted <= it.metadata.items()]
+    def ids(
+        self,
+        *,
+        state: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        older_than: Age | None = None,
+    ) -> list[str]:
+        """Of the runs that are in this state now, have been for so long, and have all of this metadata."""
+        if (wanted := selection(state, metadata, older_than)) == Selection():
+            return listing.scan(self._backend, RUNS.prefix)
+        return list(listing.ids(self._backend, RUNS, wanted))
 
     def status(self, run_id: str) -> Outcome:
-        return status.as_it_stands(self._open(run_id))
+        return status.as_it_stands(open_run(self._backend, run_id))
 
     def log(self, run_id: str) -> Iterator[Event]:
         """The run's story, from its first record."""
-        return history.events(self._open(run_id).logs)
+        return history.events(open_run(self._backend, run_id).logs)
 
     def thread(self, thread: str, *, last: int | None = None, before: str | None = None) -> list[Exchange]:
         """Its runs, the oldest first: the `last` so many, of those that come `before` the run of that id."""
@@ -102,12 +104,37 @@ class Runs:
 
     def cancel(self, run_id: str, *, by: str | None = None) -> Outcome:
         """End the run and all its children. Calls `in_flight` still finish, and are recorded."""
-        return self._transact(run_id, lambda run: _cancel(run, answers.person(by)))
+        return self._transact(run_id, lambda run: cancel(run, answers.person(by)))
 
     def signal(self, run_id: str, text: str, *, urgent: bool = False) -> None:
         """Have the model see this before its next reply. An urgent one also stops the running sub-agents."""
         text, urgent = inputs.remark("text", text), inputs.flag("urgent", urgent)
         self._transact(run_id, lambda run: _signal(run, text, urgent))
+
+    def delete(self, *run_ids: str) -> None:
+        """Erase these runs for good, with their notes in long-term memory. Their ids can never run again.
+
+        A run with a call that is unknown or in flight is refused. The store is scrubbed once for all.
+        """
+        delete(self._backend, run_ids, lambda it: erasing.erasure(open_run(self._backend, it)))
+
+    def prune(
+        self,
+        older_than: Age,
+        *,
+        state: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        with_memory: bool = False,
+        dry_run: bool = True,
+    ) -> Pruned:
+        """Say which finished runs would be erased. With `dry_run=False`, erase them.
+
+        One that has notes in long-term memory is passed over, unless those may go `with_memory`.
+        """
+        wanted = selection(state, metadata, listing.required(older_than))
+        with_memory, dry_run = inputs.flag("with_memory", with_memory), inputs.flag("dry_run", dry_run)
+        with scrubbing(self._backend, dry_run=dry_run):
+            return erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)
 
     def close(self) -> None:
         self._backend.close()
@@ -117,12 +144,6 @@ class Runs:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.close()
-
-    def _open(self, run_id: str) -> RunTransaction:
-        run = RunTransaction(self._backend, inputs.identifier("a run id", run_id))
-        if not run.logs.position:
-            raise Refused("run-not-found", f"there is no run {run_id!r} in this store")
-        return run
 
     def _answer(
         self, run_id: str, call: str | None, approved: bool, reason: str, by: str | None, arguments: object
@@ -134,8 +155,8 @@ class Runs:
         return self._transact(run_id, lambda it: answers.answer(it, name, said, self.command_options))
 
     def _transact(self, run_id: str, decide: Callable[[RunTransaction], Value]) -> Value:
-        run = self._open(run_id)
-        return run.transact(lambda: decide(run))
+        run = open_run(self._backend, run_id)
+        return run.transact(lambda: decide(run), status.at_rest)
 
 
 def _name(call: str | None) -> str | None:
@@ -153,13 +174,3 @@ def _signal(run: RunTransaction, text: str, urgent: bool) -> None:
     preempts = urgent and not children.is_stopping_its_children(root)
     if fault := run.submit(ROOT, signal(text, "critical" if preempts else "high")):
         raise Refused("signal-refused", fault.message)
-
-
-def _cancel(run: RunTransaction, by: str | None) -> Outcome:
-    if not run.subject.ended:
-        keyed.catch_up(run)
-        run.note(Interrupted(tuple(children.cancel(run)), by), [status.INTERRUPTED_KEY])
-        run.begin(Operation("stop"))
-    elif (outcome := status.outcome(run)).state != "cancelled":
-        answers.refuse_if_ended(outcome)
-    return status.outcome(run)

@@ -29,6 +29,7 @@ from onceward.kernel.authority.state import Refusal
 from onceward.kernel.driver.wire import steps
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner import stepping
+from onceward.runner.listing import labels_of
 from onceward.runner.transaction import SUBJECT, limits_of
 
 HOSTS: dict[type, Callable[[Pending], None]] = {
@@ -79,7 +80,7 @@ class Session:
             self.owner = self.run.backend.acquire_owner()
         while self.call_owners.lapsed:
             self._in_flight.discard(self.call_owners.lapsed.pop())
-        advance = self.run.transact(partial(self._decide, reported))
+        advance = self.run.transact(partial(self._decide, reported), status.at_rest)
         while advance.outcome is None and not advance.claims.in_flight:
             advance = self._take_its_turn(advance)
         self.call_owners.keep_only(advance.claims.in_flight)
@@ -97,7 +98,7 @@ class Session:
         thread = thread_named(self.run.backend, turns.thread_id_of(self.run) or "")
         if turn := turns.take_turn(thread, self.run):
             self._past = ThreadPast(thread, turn, self._definition.remembered)
-            return self.run.transact(partial(self._decide, ()))
+            return self.run.transact(partial(self._decide, ()), status.at_rest)
         outcome = self.run.transact(partial(status.outcome, self.run))
         return advance._replace(outcome=outcome) if outcome.behind or self.run.subject.ended else advance
 
@@ -111,7 +112,7 @@ class Session:
                     claims.record(dispatch, report)
 
         self.run.reopen()
-        self.run.transact(decide)
+        self.run.transact(decide, status.at_rest)
 
     def close(self) -> None:
         """Ends its tickets, which puts every call that has not reported in doubt."""
@@ -219,6 +220,7 @@ class Session:
             os.urandom(8).hex(), given, dict(self.options.metadata), self.options.thread, self.options.agent
         )
         run.note(terms, [TERMS_KEY])
+        run.logs.labels = labels_of(terms.metadata)
         nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
         run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))
         attachments.keep_prompt_images(run, self.options.images)

@@ -3,22 +3,27 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial, wraps
 from types import TracebackType
-from typing import Any, ParamSpec, Self, TypeVar, Unpack, get_args, overload
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 import msgspec
 
-from onceward.guard import operating
+from onceward.guard import erasing, operating
 from onceward.guard.caller import Caller
 from onceward.guard.function import Guarded, Options
-from onceward.guard.log import CallLog
-from onceward.guard.operating import GuardedCall, State
+from onceward.guard.log import CallLog, State
+from onceward.guard.operating import GuardedCall
 from onceward.guard.store import GuardStore
 from onceward.guard.ways import OnTheLoop, Plainly
 from onceward.kernel.authority import inputs, views
 from onceward.kernel.errors import InvalidInput
+from onceward.runner import listing
+from onceward.runner.erasing import Pruned, delete, scrubbing
+from onceward.runner.listing import Age
 from onceward.stores.backend import Backend
+from onceward.stores.errors import Erased
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url, open_store
 
 P = ParamSpec("P")
@@ -55,11 +60,12 @@ class Guard:
     def status(self, id: str) -> GuardedCall:
         return operating.status(self._call(id))
 
-    def calls(self, state: State | None = None) -> list[GuardedCall]:
-        """Every call in the store, or those in one state."""
-        if state is not None:
-            inputs.one_of("state", state, get_args(State))
-        found = map(self.status, operating.ids(self._store().backend))
+    def calls(self, state: State | None = None, *, older_than: Age | None = None) -> list[GuardedCall]:
+        """Every call in the store, or those that are in one state, or have been in theirs for so long."""
+        found = []
+        for id in listing.ids(self._store().backend, operating.CALLS, operating.selection(state, older_than)):
+            with suppress(Erased):
+                found.append(self.status(id))
         return [it for it in found if state in (None, it.state)]
 
     def approve(self, id: str, *, by: str = "", reason: str = "") -> None:
@@ -82,6 +88,16 @@ class Guard:
                 "invalid-argument", f"the result of {log.name} cannot be stored: {error}"
             ) from None
         operating.resolve(log, id, happened=happened, result=stored, by=by)
+
+    def delete(self, *ids: str) -> None:
+        """Erase these calls for good, unless one is unknown or running. Their keys are refused for ever."""
+        delete(self._store().backend, ids, lambda id: erasing.erasure(self._call(id)))
+
+    def prune(self, older_than: Age, *, state: State | None = None, dry_run: bool = True) -> Pruned:
+        """Say which finished calls would be erased. With `dry_run=False`, erase them."""
+        wanted = operating.selection(state, listing.required(older_than))
+        with scrubbing(backend := self._store().backend, dry_run=inputs.flag("dry_run", dry_run)):
+            return erasing.prune(backend, wanted, dry_run=dry_run)
 
     def budget(self, name: str) -> views.Budget:
         """Its `limits`, and what is `used` and `held`."""

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from onceward.guard.function import KEY_DIGITS
 from onceward.kernel.authority.requests import parse_subject
@@ -16,6 +16,15 @@ LAST_QUESTION = "question"
 REPLACED = "replaced"  # A log of its own, so that its length numbers the effects.
 _FIRST_RUN = 1  # The position of a subject's first claim.
 _ID = re.compile(rf"([^\ud800-\udfff]+:[0-9a-f]{{{KEY_DIGITS}}})(:(?:run|ask)\d+)?")
+
+State = Literal["waiting", "denied", "ready", "running", "unknown", "failed", "completed"]
+STATES: dict[str, State] = {
+    "planned": "ready",
+    "started": "unknown",
+    "unknown": "unknown",
+    "failed": "failed",
+    "completed": "completed",
+}
 
 
 class _Note(Stored, frozen=True, tag=str.lower, tag_field="note"):
@@ -66,7 +75,7 @@ def _charter() -> tuple[SubjectConfig, dict[str, Plan]]:
 
 
 class CallLog(Transaction):
-    is_short = True
+    is_short = is_indexed = True
 
     def __init__(self, backend: Backend, key_id: str):
         self.id, self.name = key_id, key_id.rpartition(":")[0]
@@ -97,6 +106,23 @@ class CallLog(Transaction):
     def unanswered(self) -> Question | None:
         question = self.noted(LAST_QUESTION, Question)
         return None if question is None or self.answer_to(question) else question
+
+    def question_that_stands(self, entry: Entry | None) -> tuple[Question, State] | None:
+        """If its state is that of its last question, and not that of this entry."""
+        if (entry and entry.status == "completed") or not (question := self.noted(LAST_QUESTION, Question)):
+            return None
+        if (answer := self.answer_to(question)) is None:
+            return question, "waiting"
+        if question.position != self.subject.position or (entry and entry.unresolved):
+            return None
+        return question, "ready" if answer.approved else "denied"
+
+    def at_rest(self) -> State:
+        entry = self.entry(self.effect_id)
+        if asked := self.question_that_stands(entry):
+            return asked[1]
+        assert entry is not None
+        return STATES[entry.status]
 
     # An answer that was meant for an earlier run or question must not fit a later one (ASK-3).
     def id_of_doubt(self, entry: Entry) -> str:

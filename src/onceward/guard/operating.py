@@ -1,19 +1,19 @@
 """Where a guarded call stands, and a person's answers to it."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, get_args
 
 import msgspec
 from attrs import Factory, frozen
 
 from onceward.guard.log import (
     GUARD_PREFIX,
-    LAST_QUESTION,
     NODE,
+    STATES,
     Answer,
     CallLog,
-    Question,
     Ruling,
+    State,
     answer_key,
     key_id,
 )
@@ -23,18 +23,11 @@ from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.errors import Refused
 from onceward.runner.commands import command
+from onceward.runner.listing import Age, Kind, Selection, until_ms
 from onceward.runner.transaction import SUBJECT
 from onceward.stores.backend import Backend
 
-State = Literal["waiting", "denied", "ready", "running", "unknown", "failed", "completed"]
 _OWN = ("turns", "effect_attempts")  # The authority's counts, which say nothing about a function.
-_STATES: dict[str, State] = {
-    "planned": "ready",
-    "started": "unknown",
-    "unknown": "unknown",
-    "failed": "failed",
-    "completed": "completed",
-}
 
 
 @frozen
@@ -52,8 +45,11 @@ class GuardedCall:
     used: Mapping[str, Amount] = Factory(dict)
 
 
-def ids(backend: Backend) -> list[str]:
-    return [log.removeprefix(GUARD_PREFIX) for log in backend.logs() if log.startswith(GUARD_PREFIX)]
+def selection(state: str | None, older_than: Age | None) -> Selection:
+    return Selection(
+        None if state is None else inputs.one_of("state", state, get_args(State)),
+        until_ms=until_ms(older_than),
+    )
 
 
 def find(backend: Backend, name: str) -> CallLog | None:
@@ -72,23 +68,31 @@ def status(log: CallLog) -> GuardedCall:
     return log.transact(lambda: _status(log))
 
 
+CALLS = Kind(
+    GUARD_PREFIX,
+    CallLog,
+    lambda log: (status(log).state, {}),
+    CallLog.at_rest,
+    resting=("waiting", "ready", "unknown"),
+    finished=("completed", "failed", "denied"),
+    at_work=("running", "waiting"),
+)
+
+
 def _status(log: CallLog) -> GuardedCall:
-    draft, question = log.draft(), log.noted(LAST_QUESTION, Question)
+    draft = log.draft()
     entry = draft.entry(log.effect_id) or log.entry(log.effect_id)
     used = {name: it for name, it in views.subject_budget(draft).used.items() if it and name not in _OWN}
-    if question and not (entry and entry.status == "completed"):
-        answer = log.answer_to(question)
-        if answer is None or question.position == log.subject.position:
-            state: State = "waiting" if answer is None else "ready" if answer.approved else "denied"
-            if state == "waiting" or not (entry and entry.unresolved):
-                name, shown = log.id_of_question(question.number), question.to_approve["arguments"]
-                return GuardedCall(name, log.name, state, shown, used=used)
+    if asked := log.question_that_stands(entry):
+        question, state = asked
+        name, shown = log.id_of_question(question.number), question.to_approve["arguments"]
+        return GuardedCall(name, log.name, state, shown, used=used)
     assert entry is not None
     is_running = entry.unresolved and draft.fence(NODE) is not None
     return GuardedCall(
         log.id_of_doubt(entry) if entry.unresolved else log.id,
         log.name,
-        "running" if is_running else _STATES[entry.status],
+        "running" if is_running else STATES[entry.status],
         _arguments(log, entry),
         msgspec.json.decode(entry.value),
         entry.error,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 
@@ -18,9 +18,11 @@ from onceward.runner import stepping
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import BundledLogs
+from onceward.stores.index import UNSTATED
 
 SUBJECT = "run"
 NOTES = "notes"
+ACTIVE = "active"  # In the index: its state can change without a write, so only its log can tell.
 _WAY_ON = {"pending": "start", "failed": "replan", "started": "fail"}
 
 Value = TypeVar("Value")
@@ -32,13 +34,19 @@ def limits_of(whose: str, limits: Mapping[str, Amount | None]) -> dict[str, Amou
     return {name: limits.get(name) for name, dimension in DIMENSIONS.items() if dimension.whose == whose}
 
 
+def this_worker() -> str:
+    return f"{os.uname().nodename}:{os.getpid()}"
+
+
 class Transaction:
     """For one thread at a time. Whatever is done to it is durable only once `transact` returns."""
 
     is_short = False  # Whether its log seldom has more than a few records.
+    is_indexed = False  # Whether the store's index has its state.
 
     def __init__(self, backend: Backend, log: str):
         self.backend, self.log = backend, log
+        self._claimant = ""
         self.reopen()
 
     def reopen(self) -> None:
@@ -46,17 +54,50 @@ class Transaction:
         self.logs = BundledLogs(self.backend, self.log, is_short=self.is_short)
         self._forget()
 
-    def transact(self, decide: Callable[[], Value]) -> Value:
-        """Decide, and write it all at once (RUN-5). A loser decides again, holding the others off."""
+    def transact(self, decide: Callable[[], Value], at_rest: Callable[[Self], str] | None = None) -> Value:
+        """Decide, and write it all at once (RUN-5). A loser decides again, holding the others off.
+
+        `at_rest` stands in for the method of that name, where the state is worked out in a higher layer.
+        """
         value = decide()
-        while not self.logs.commit():
+        while not self._commit(at_rest):
             with self.backend.turn(self.logs.log):
                 self.logs.catch_up()
                 self._forget()
                 value = decide()
-                if self.logs.commit():
+                if self._commit(at_rest):
                     break
         return value
+
+    def at_rest(self) -> str:
+        """Its state for the index, when it has ended or has no ticket."""
+        return ACTIVE
+
+    def standing(self, at_rest: Callable[[Self], str] | None = None) -> tuple[str, str]:
+        """Its state for the index, and the owner of its tickets if they have just one."""
+        subject = self.subject
+        if subject.ended or not subject.tickets:
+            return at_rest(self) if at_rest else self.at_rest(), ""
+        owners = {ticket.owner for ticket in subject.tickets.values()}
+        return ACTIVE, owners.pop() if len(owners) == 1 else ""
+
+    def enter_in_the_index(self, at_rest: Callable[[Self], str]) -> None:
+        """For a log of format 1. Whoever writes to it first does that too."""
+        if self.logs.entry.state == UNSTATED and not self.logs.commit(*self.standing(at_rest)):
+            self._forget()
+
+    @property
+    def since_ms(self) -> int:
+        """When it came to its state. While that is `active`, when it last moved."""
+        entry = self.logs.entry
+        return self.logs.written_ms if entry.state in (ACTIVE, UNSTATED) else entry.since_ms
+
+    def _commit(self, at_rest: Callable[[Self], str] | None) -> bool:
+        if not (self.is_indexed and self.logs.has_staged):
+            return self.logs.commit()
+        state, owner = self.standing(at_rest)
+        is_my_first = owner and owner == self._claimant and owner != self.logs.entry.owner
+        return self.logs.commit(state, owner, this_worker() if is_my_first else "")
 
     def transact_or_refuse(self, decide: Callable[[], Value | Refused]) -> Value:
         """A refusal that is returned, and not raised, stands only if the log has not moved meanwhile."""
@@ -81,6 +122,7 @@ class Transaction:
 
     def begin(self, operation: Operation, owner: str = "") -> AttemptStep:
         """Permit, preflight, and then claim or commit. Raises `Refused`."""
+        self._claimant = owner or self._claimant
         permit = stepping.issue(self.authority, SUBJECT, operation, os.urandom(8).hex())
         return stepping.take_step(self.authority, Attempt(operation, permit, operation.effects), owner)
 

@@ -1,8 +1,13 @@
 """What a store has to do. It keeps named, append-only logs of opaque records, and decides nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from hashlib import sha256
 from typing import Protocol, runtime_checkable
+
+from onceward.stores.index import IndexEntry, Query
+
+FORMAT = 2  # Of the built-in stores.
 
 
 @runtime_checkable
@@ -56,3 +61,42 @@ class Glancing(Protocol):
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
         """Whether the log holds exactly `length` records, and none of them has any of these keys."""
+
+
+class Indexing(Protocol):
+    """Optional. Without it, finding a run by its state means reading every run."""
+
+    def append(
+        self, log: str, position: int, record: bytes, keys: Sequence[str], entry: IndexEntry | None = None
+    ) -> bool:
+        """The entry replaces the log's last one, if and only if the record is kept."""
+
+    def search(self, query: Query) -> Mapping[str, IndexEntry] | None:
+        """The entry of each log that matches, or None if this store has no index yet."""
+
+
+class Erasing(Protocol):
+    """Optional. Without it, nothing can be erased."""
+
+    def erase(self, log: str, length: int) -> bool:
+        """Durably replace the log by a tombstone, if it holds just `length` records. True if it is erased.
+
+        From then on `read` and `find` raise `Erased`, `append` returns False, and it is not listed.
+        """
+
+    def blank(self, log: str, key: str) -> None:
+        """Durably turn each byte of the records that have this key to zero."""
+
+    def scrub(self) -> None:
+        """Leave in the store's files nothing that anyone has erased or blanked. Cheap if it is so."""
+
+
+class Migrating(Protocol):
+    """For a backend with several formats. It reads an older store as it is, until it first writes."""
+
+    def migrate(self) -> None: ...
+
+
+def tombstone(log: str) -> bytes:
+    """All that is kept of an erased log. Its name may say whose it was."""
+    return sha256(log.encode()).digest()[:16]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain, islice
+from typing import cast
 
 from msgspec import Raw
 
@@ -16,10 +17,11 @@ from onceward.kernel.log.wrapped import Record
 from onceward.kernel.sizes import SIZES
 from onceward.stores import checkpoints, errors
 from onceward.stores.authority import now_ms
-from onceward.stores.backend import Backend
+from onceward.stores.backend import Backend, Indexing
+from onceward.stores.index import NO_ENTRY, IndexEntry
 
 RUN_PREFIX = "run/"
-FORMAT = 1
+FORMAT = 2
 
 
 class Part(Stored, frozen=True, array_like=True):
@@ -41,6 +43,10 @@ class Bundle(Stored, frozen=True):
     previous: bytes
     parts: Sequence[Part]
     index: dict[str, list[int]] = {}  # In the last of a span: where in the span each key is.
+    # The log's entry in the store's index, if this changes it. Its time is the record's.
+    state: str = ""
+    owner: str = ""
+    labels: tuple[str, ...] = ()
 
 
 class Checkpoint(Stored, frozen=True):
@@ -48,6 +54,8 @@ class Checkpoint(Stored, frozen=True):
     digest: bytes
     lengths: dict[str, int]
     checkpoints: dict[str, Raw]
+    entry: IndexEntry = NO_ENTRY
+    worker: str = ""
 
 
 class RunChain(Chain[Record, Bundle, Checkpoint]):
@@ -67,7 +75,7 @@ class RunChain(Chain[Record, Bundle, Checkpoint]):
             record, bundle = self.codec.unseal(data, self.shape, where)
             found = bundle.format
         except StoreError:
-            if (found := wrapped.unseal(data, Format, where)[1].format) == FORMAT:
+            if (found := wrapped.unseal(data, Format, where)[1].format) <= FORMAT:
                 raise
         errors.check_format(where, found, FORMAT)
         if position is not None and position != bundle.position:
@@ -87,6 +95,9 @@ class BundledLogs:
         self._chain = RunChain(outer, log)
         self.permit_key = outer.permit_key
         self.position, self._digest = 0, b""
+        self.entry, self.worker = NO_ENTRY, ""  # The worker is the last that had a ticket.
+        self.labels: tuple[str, ...] = ()  # For its first bundle.
+        self._written_ms: int | None = None
         self._lengths: dict[str, int] = {}
         self._checkpoints: dict[str, Raw] = {}
         self._opened_at = 0
@@ -115,20 +126,39 @@ class BundledLogs:
         self._take_in(self._chain.follow(self.position, self._digest))
         return self.position != before
 
-    def commit(self) -> bool:
-        """One durable append. If another writer got there first, catches up and returns False."""
-        if not self._staged:
+    @property
+    def has_staged(self) -> bool:
+        return bool(self._staged)
+
+    @property
+    def written_ms(self) -> int:
+        """When its last bundle was written."""
+        return self._bundle_at(self.position - 1)[0].at_ms if self._written_ms is None else self._written_ms
+
+    def commit(self, state: str = "", owner: str = "", worker: str = "") -> bool:
+        """One durable append. If another writer got there first, catches up and returns False.
+
+        A `state` and an `owner` go to the store's index in that append, unless it has them already.
+        """
+        if (state, owner) == (self.entry.state, self.entry.owner):
+            state = owner = worker = ""
+        if not (self._staged or state):
             return not self.catch_up()
         index = self._index_of_the_span() if (self.position + 1) % SIZES.span == 0 else {}
-        record, data = wrapped.seal(
-            Bundle(FORMAT, self.position, self._digest, self._staged, index), now_ms()
-        )
-        if not self.outer.append(self.log, self.position, data, list(index)):
+        labels = () if self.position else self.labels
+        bundle = Bundle(FORMAT, self.position, self._digest, self._staged, index, state, owner, labels)
+        record, data = wrapped.seal(bundle, now_ms() if self._staged else self.written_ms, worker)
+        if state and hasattr(self.outer, Indexing.search.__name__):
+            entry = IndexEntry(state, record.at_ms, owner, labels)
+            is_kept = cast(Indexing, self.outer).append(self.log, self.position, data, list(index), entry)
+        else:
+            is_kept = self.outer.append(self.log, self.position, data, list(index))
+        if not is_kept:
             if not self.catch_up():
                 raise StoreError("authority-head-not-found", f"{self.log!r} has lost its last records")
             return False
         self._checkpoints |= self._staged_checkpoints
-        self._take(self._staged_lengths, self._staged_keys, record.digest)
+        self._take(self._staged_lengths, self._staged_keys, record, bundle)
         self._unstage()
         if self.position % (SIZES.span * SIZES.spans_per_checkpoint) == 0:
             self._save()
@@ -204,17 +234,24 @@ class BundledLogs:
     def _take_in(self, links: Iterable[tuple[Record, Bundle]]) -> None:
         for record, bundle in links:
             lengths = {part.log: part.position + 1 for part in bundle.parts}
-            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record.digest)
+            self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record, bundle)
 
     def _unstage(self) -> None:
         self._staged, self._staged_lengths, self._staged_keys, self._staged_checkpoints = [], {}, {}, {}
 
-    def _take(self, lengths: Mapping[str, int], keys: Collection[str], digest: bytes) -> None:
+    def _take(
+        self, lengths: Mapping[str, int], keys: Collection[str], record: Record, bundle: Bundle
+    ) -> None:
+        if bundle.state:
+            self.entry, self.worker = (
+                IndexEntry(bundle.state, record.at_ms, bundle.owner),
+                record.owner or self.worker,
+            )
         self._lengths.update(lengths)
         for key in keys:
             self._seen.setdefault(key, []).append(self.position)
         self._span_keys += keys
-        self.position, self._digest = self.position + 1, digest
+        self.position, self._digest, self._written_ms = self.position + 1, record.digest, record.at_ms
         if self.position % SIZES.span == 0:
             self._span_keys = []
 
@@ -278,7 +315,10 @@ class BundledLogs:
         )
 
     def _save(self) -> None:
-        _, data = wrapped.seal(Checkpoint(self.position, self._digest, self._lengths, self._checkpoints))
+        saved = Checkpoint(
+            self.position, self._digest, self._lengths, self._checkpoints, self.entry, self.worker
+        )
+        _, data = wrapped.seal(saved)
         with checkpoints.saving(self.log):
             self.outer.save_checkpoint(self.log, data)
 
@@ -286,6 +326,7 @@ class BundledLogs:
         if saved := self._chain.restore(self.outer.load_checkpoint(self.log), checkpoints.warn_of_damage):
             self.position, self._opened_at, self._digest = saved.position, saved.position, saved.digest
             self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
+            self.entry, self.worker = saved.entry, saved.worker
 
 
 def read_bundles(outer: Backend, log: str, page_size: int = 0) -> Iterator[tuple[Bundle, bytes, int]]:

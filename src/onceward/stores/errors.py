@@ -2,8 +2,9 @@
 
 import errno
 
-from onceward.kernel.errors import StoreError
+from onceward.kernel.errors import Refused, StoreError
 
+DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
 _OS_CODES = {
     errno.ENOSPC: "store-full",
     errno.EDQUOT: "store-full",
@@ -12,6 +13,14 @@ _OS_CODES = {
     errno.EACCES: "store-read-only",
     errno.EPERM: "store-read-only",
 }
+
+
+class Erased(Refused):
+    """A log has been erased, and its name can never be used again."""
+
+    def __init__(self, log: str):
+        super().__init__("erased", f"{log!r} has been erased, and its id cannot be used again")
+        self.args = (log,)  # For `pickle`.
 
 
 def is_of_os(error: BaseException) -> bool:
@@ -73,5 +82,5 @@ def unknown_write(log: str, cause: object) -> StoreError:
 
 
 def check_format(where: object, found: int, supported: int) -> None:
-    if found != supported:
+    if not 1 <= found <= supported:
         raise StoreError("store-too-new", f"{where} has format {found}; upgrade onceward to open it")

@@ -18,8 +18,9 @@ def page(
     return [record for _, record in rows]
 
 
-def found(log: str, where: object, rows: Sequence[tuple[bytes | None]]) -> bytes | None:
-    """The record that a key's row was joined to."""
-    if rows and rows[0][0] is None:
+def found(log: str, where: object, rows: Sequence[tuple[int | None, bytes | None]]) -> bytes | None:
+    """Given the position of a key, if the log has that key, and the record that it was joined to."""
+    position, record = rows[0] if rows else (None, None)
+    if position is not None and record is None:
         raise errors.missing_record(log, where)
-    return rows[0][0] if rows else None
+    return record

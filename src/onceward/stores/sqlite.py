@@ -1,10 +1,9 @@
 """`sqlite:///path`: the default store. WAL with `synchronous=FULL`, so an append survives a power cut."""
 
 import os
-import secrets
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -12,24 +11,14 @@ from typing import Any, Literal
 
 from onceward.kernel.errors import StoreError
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors, rows
+from onceward.stores import errors, rows, sqlite_index
+from onceward.stores.backend import FORMAT
 from onceward.stores.descriptors import SharedDescriptor
+from onceward.stores.index import NO_ENTRY, IndexEntry, Query
 from onceward.stores.owners import FileOwners
 from onceward.stores.sqlite_connection import SharedConnection, code_of
-from onceward.stores.sqlite_wal import APPLICATION_ID, size_of, wal_of
-
-FORMAT_VERSION = 1
-SCHEMA = (
-    "CREATE TABLE secrets (permit_key BLOB NOT NULL)",
-    "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
-    # A record's id is its log's id << 32 plus its position, so one B-tree serves reads and appends.
-    # A log ends in its tip, a row with no record yet. It shows a lost end, and costs no page of its own.
-    "CREATE TABLE records (id INTEGER PRIMARY KEY, record BLOB)",
-    "CREATE TABLE keys (log INT, key TEXT, position INT, PRIMARY KEY (log, key, position)) WITHOUT ROWID",
-    "CREATE TABLE checkpoints (log INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
+from onceward.stores.sqlite_schema import Admission
+from onceward.stores.sqlite_wal import size_of, wal_of
 
 _EMPTY = 1  # SQLite takes a file of up to this many bytes for a new database.
 # In a folder of owners that has outlived its database, until the next database is filled.
@@ -37,7 +26,7 @@ _STARTING_AFRESH = ".starting-afresh"
 
 _LOG = "(SELECT id FROM logs WHERE name = ?1)"
 _FILL_TIP = f"UPDATE records SET record = ?3 WHERE id = ({_LOG} << 32) + ?2 AND record IS NULL"
-_ADD_TIP = f"INSERT INTO records VALUES (({_LOG} << 32) + ?2, NULL)"
+_ADD_TIP = f"INSERT INTO records (id, record) VALUES (({_LOG} << 32) + ?2, NULL)"
 _HAS_RECORD = f"SELECT 1 FROM records WHERE id = ({_LOG} << 32) + ?2 AND typeof(record) != 'null'"
 _ADD_KEY = f"INSERT OR IGNORE INTO keys VALUES ({_LOG}, ?2, ?3)"
 # A log that has lost its tip is taken to be longer than any other, so that a read to its end is refused.
@@ -52,9 +41,14 @@ _NOTHING_NEW = """
     AND NOT EXISTS (SELECT 1 FROM keys WHERE log = logs.id AND key IN ({}))"""
 _READ = "SELECT id & 0xFFFFFFFF, record FROM records WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
 _FIND = """
-    SELECT record FROM keys LEFT JOIN records ON id = (log << 32) + position
-    WHERE log = (SELECT id FROM logs WHERE name = ?) AND key = ? AND position < ?
-    ORDER BY position DESC LIMIT 1"""
+    SELECT position, record FROM logs
+    LEFT JOIN keys ON log = logs.id AND key = ?2 AND position < ?3
+    LEFT JOIN records ON records.id = (log << 32) + position
+    WHERE name = ?1 ORDER BY position DESC LIMIT 1"""
+_BLANK = f"""
+    UPDATE records SET record = zeroblob(length(record))
+    WHERE id IN (SELECT (log << 32) + position FROM keys WHERE log = {_LOG} AND key = ?2)"""
+_COUNT_AN_ERASURE = "UPDATE erasures SET made = made + 1"
 # Any other failure of COMMIT may come after its last frame is in the WAL, where recovery could find it.
 _SURELY_NOT_COMMITTED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY)
 
@@ -63,46 +57,10 @@ Fate = Literal["written", "turned down", "unwritten", "unknown"]
 
 
 class _Append:
-    def __init__(self, log: str, position: int, record: bytes, keys: Sequence[str]):
-        self.log, self.position, self.record, self.keys = log, position, record, keys
+    def __init__(self, log: str, position: int, record: bytes, keys: Sequence[str], entry: IndexEntry | None):
+        self.log, self.position, self.record, self.keys, self.entry = log, position, record, keys, entry
         self.process, self.thread = os.getpid(), threading.get_ident()
         self.fate: Fate = "unwritten"
-
-
-class _Admission:
-    """Refuses, untouched, a database that is someone else's, too new, or not the one that was opened."""
-
-    def __init__(self, path: Path, *, create: bool):
-        self._path, self._create = path, create
-        self.permit_key = b""  # Until the database has one.
-
-    def __call__(self, db: sqlite3.Connection) -> None:
-        application, version, tables = db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if (application, version, tables) == (0, 0, 0):
-            if self.permit_key:
-                raise errors.replaced(self._path)
-            if not self._create:
-                raise errors.not_found(self._path)
-            with suppress(OSError):  # It may be an empty file that someone else made.
-                self._path.chmod(0o600)
-            return
-        if application != APPLICATION_ID:
-            raise errors.foreign(self._path)
-        errors.check_format(self._path, version, FORMAT_VERSION)
-        if not (found := db.execute("SELECT permit_key FROM secrets").fetchall()):
-            raise errors.lost_key(self._path)
-        if self.permit_key not in (b"", key := bytes(found[0][0])):
-            raise errors.replaced(self._path)
-        self.permit_key = key
-
-    def fill_if_blank(self, db: sqlite3.Connection) -> None:
-        self(db)
-        if not self.permit_key:
-            for statement in SCHEMA:
-                db.execute(statement)
-            db.execute("INSERT INTO secrets VALUES (?)", (secrets.token_bytes(32),))
 
 
 class SqliteBackend(FileOwners):
@@ -113,13 +71,12 @@ class SqliteBackend(FileOwners):
         self._waiting: dict[_Append, bool] = {}
         self._last_written: tuple[str, int] | None = None
         _ensure_file(path, self._owners_folder, create=create)
-        admission = _Admission(path, create=create)
+        self._admission = admission = Admission(path, create=create)
         self._shared = SharedConnection(path, lock_timeout, admission, read_only=read_only)
         try:
             self._shared.read(admission)
             if not admission.permit_key:
-                self._shared.write(admission.fill_if_blank)
-                self._shared.read(admission)
+                self.migrate()
         except BaseException:
             self.close()
             raise
@@ -131,9 +88,22 @@ class SqliteBackend(FileOwners):
     def _anchor(self, user: object) -> SharedDescriptor:
         return self._shared.database.anchor(user)
 
-    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+    def migrate(self) -> None:
+        if self._admission.format < FORMAT:
+            self._shared.write(self._admission.bring_up_to_date)
+            self._shared.read(self._admission)
+
+    def _is_up_to_date(self) -> bool:
+        if self._admission.format < FORMAT:
+            self._shared.read(self._admission)  # Someone else may have migrated it.
+        return self._admission.format == FORMAT
+
+    def append(
+        self, log: str, position: int, record: bytes, keys: Sequence[str], entry: IndexEntry | None = None
+    ) -> bool:
         """The thread that gets the connection writes for all that wait, so that they share one sync."""
-        mine = _Append(log, position, record, keys)
+        self.migrate()
+        mine = _Append(log, position, record, keys, entry)
         try:
             self._waiting[mine] = True
             self._shared.run(partial(self._write_group, mine))
@@ -192,18 +162,22 @@ class SqliteBackend(FileOwners):
 
     def _check_last_written(self, db: sqlite3.Connection) -> None:
         """It is gone if a backup was restored into the database."""
-        if self._last_written and not db.execute(_HAS_RECORD, self._last_written).fetchall():
-            raise errors.lost_records(self._last_written[0], self._path)
+        last = self._last_written
+        if last and not db.execute(_HAS_RECORD, last).fetchall() and not sqlite_index.is_erased(db, last[0]):
+            raise errors.lost_records(last[0], self._path)
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         def page(db: sqlite3.Connection) -> Sequence[bytes] | None:
             if not (known := db.execute(_ID_AND_LENGTH, (log,)).fetchall()):
                 self._check_last_written(db)
+                sqlite_index.refuse_if_erased(db, log)
                 return None
             log_id, length = known[0]
             if position >= length:
                 return []
             found = db.execute(_READ, ((log_id << 32) + position, (log_id << 32) + length, limit)).fetchall()
+            if len(found) < min(limit, length - position):
+                sqlite_index.refuse_if_erased(db, log)  # Between the two statements.
             return rows.page(log, self._path, found, position=position, limit=limit, length=length)
 
         return self._shared.read(page)
@@ -212,7 +186,9 @@ class SqliteBackend(FileOwners):
         return self._shared.read(lambda db: db.execute(query, values).fetchall())
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
-        return rows.found(log, self._path, self._select(_FIND, log, key, before))
+        if not (found := self._select(_FIND, log, key, before)):
+            self._shared.read(lambda db: sqlite_index.refuse_if_erased(db, log))
+        return rows.found(log, self._path, found)
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
         for first in range(0, len(keys) or 1, SIZES.keys_per_query):
@@ -222,7 +198,35 @@ class SqliteBackend(FileOwners):
         return True
 
     def logs(self) -> Sequence[str]:
-        return sorted(name for (name,) in self._select("SELECT name FROM logs"))
+        return sorted(name for (name,) in self._select("SELECT name FROM logs WHERE typeof(name) = 'text'"))
+
+    def search(self, query: Query) -> Mapping[str, IndexEntry] | None:
+        return self._shared.read(lambda db: sqlite_index.search(db, query)) if self._is_up_to_date() else None
+
+    def erase(self, log: str, length: int) -> bool:
+        def erase(db: sqlite3.Connection) -> bool:
+            for log_id, found_length in db.execute(_ID_AND_LENGTH, (log,)).fetchall():
+                if found_length == length:
+                    sqlite_index.erase(db, log, log_id)
+                    db.execute(_COUNT_AN_ERASURE)
+            return sqlite_index.is_erased(db, log)
+
+        self.migrate()
+        return self._shared.write(erase)
+
+    def blank(self, log: str, key: str) -> None:
+        self.migrate()
+        self._shared.write(
+            lambda db: db.execute(_BLANK, (log, key)).rowcount and db.execute(_COUNT_AN_ERASURE)
+        )
+
+    def scrub(self) -> None:
+        """`secure_delete` is not enough: a page that was rebuilt keeps copies of rows that it once held."""
+        if self._is_up_to_date() and (due := self._select("SELECT made FROM erasures WHERE scrubbed < made")):
+            self._shared.rewrite()
+            self._shared.write(
+                lambda db: db.execute("UPDATE erasures SET scrubbed = max(scrubbed, ?)", due[0])
+            )
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
         statement = "REPLACE INTO checkpoints SELECT id, ? FROM logs WHERE name = ?"
@@ -245,11 +249,13 @@ def _nothing_new(keys: int) -> str:
 
 
 def _insert(db: sqlite3.Connection, it: _Append) -> Fate:
-    if it.position == 0 and db.execute("INSERT OR IGNORE INTO logs (name) VALUES (?)", (it.log,)).rowcount:
+    if it.position == 0 and sqlite_index.begin_log(db, it.log, it.entry or NO_ENTRY):
         db.execute(_ADD_TIP, (it.log, 0))
     if not db.execute(_FILL_TIP, (it.log, it.position, it.record)).rowcount:
         return "turned down"
     db.execute(_ADD_TIP, (it.log, it.position + 1))
+    if it.entry and it.position:
+        sqlite_index.move(db, it.log, it.entry)
     if it.keys:
         db.executemany(_ADD_KEY, [(it.log, key, it.position) for key in it.keys])
     return "written"

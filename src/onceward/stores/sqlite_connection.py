@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
-from onceward.stores.backoff import TakenError, Value
+from onceward.stores.backoff import TakenError, Value, attempts
 from onceward.stores.sqlite_database import Admit, Database
 
 ERROR_CODES = {
@@ -48,17 +49,34 @@ class SharedConnection:
 
         return self.run(attempt)
 
-    def write(self, work: Callable[[sqlite3.Connection], object]) -> None:
-        def attempt() -> None:
+    def write(self, work: Callable[[sqlite3.Connection], Value]) -> Value:
+        def attempt() -> Value:
             db = self.begin()
             try:
-                work(db)
+                value = work(db)
                 db.execute("COMMIT")
             finally:
                 db.rollback()
             self.database.confirm(db)
+            return value
 
-        self.run(attempt)
+        return self.run(attempt)
+
+    def rewrite(self) -> None:
+        """Leaves nothing but live rows in the database, and nothing at all in its WAL."""
+
+        def alone(statement: str) -> list[Any]:
+            (db := self.begin()).rollback()  # Neither runs in a transaction. Our own lock holds writers off.
+            answer = db.execute(statement).fetchall()
+            self.database.confirm(db)
+            return answer
+
+        self.run(partial(alone, "VACUUM"))
+        for _ in attempts(self._timeout, longest_pause=0.05):
+            ((is_held_up, _, _),) = self.run(partial(alone, "PRAGMA wal_checkpoint(TRUNCATE)"))
+            if not is_held_up:
+                return
+        raise errors.busy(f"{self.database.path}, which something is reading,", self._timeout)
 
     def begin(self) -> sqlite3.Connection:
         self.database.start_writing(db := self._connection(to_write=True))

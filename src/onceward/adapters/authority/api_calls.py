@@ -20,6 +20,7 @@ from onceward.model.authority import state as model
 from onceward.model.authority.actions import Scope
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import AuthorityStore
+from onceward.stores.index import IndexEntry
 from onceward.stores.memory import MemoryBackend
 
 PERMITTED = model.Answer("permitted")
@@ -97,8 +98,10 @@ class _Garbled(MemoryBackend):
         super().__init__()
         self._garble = garble
 
-    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        return super().append(log, position, self._garble(record), keys)
+    def append(
+        self, log: str, position: int, record: bytes, keys: Sequence[str], entry: IndexEntry | None = None
+    ) -> bool:
+        return super().append(log, position, self._garble(record), keys, entry)
 
 
 _DAMAGE: dict[str, tuple[Callable[[bytes], bytes], ...]] = {

@@ -41,11 +41,12 @@ def remember_tool() -> Tool[..., Any]:
     return Tool(remember, effect_class="idempotent-keyed", repeatable=True)
 
 
-def stored(backend: Backend, log: str) -> Iterator[Memory]:
+def stored(backend: Backend, log: str) -> Iterator[Memory | None]:
+    """None in the place of a note that has been erased."""
     position = 0
     while page := backend.read(log, position, SIZES.page):
         for data in page:
-            yield unseal(data, Memory, f"record {position} of {log!r}")[1]
+            yield unseal(data, Memory, f"record {position} of {log!r}")[1] if any(data) else None
             position += 1
 
 
@@ -80,9 +81,8 @@ def host_query(pending: Pending) -> None:
 
 def _search(backend: Backend, effect: QueryMemory) -> list[outcomes.Recall]:
     """Those that share the most words with the query, and among equals the newest."""
-    latest = {
-        it.name: (at, it) for at, it in enumerate(stored(backend, MEMORY_PREFIX + effect.binding.binding_id))
-    }
+    notes = stored(backend, MEMORY_PREFIX + effect.binding.binding_id)
+    latest = {it.name: (at, it) for at, it in enumerate(notes) if it}
     wanted, kinds = _words(effect.query.text), effect.query.kinds
     ranked = [
         (shared, at, it)

@@ -21,6 +21,10 @@ from onceward.runner.functions import ToolContext
 MISMATCH = "run-mismatch"
 
 
+def idempotency_key(nonce: str, effect: str) -> str:
+    return f"{nonce}:{effect}"
+
+
 def signal(text: str, urgency: Urgency) -> DeliverExternalEvent:
     return DeliverExternalEvent(DeliverSignal("operator", 1, Signal("operator", urgency, payload=text)))
 
@@ -51,7 +55,7 @@ class Pending(NamedTuple):
         return effect_id(self.published, label)
 
     def idempotency_key(self, effect: str) -> str:
-        return f"{self.nonce}:{effect}"
+        return idempotency_key(self.nonce, effect)
 
     def context(self, call: CallRef) -> ToolContext:
         return ToolContext(

@@ -29,6 +29,8 @@ def effect_id(published: PublishedEffect, label: str) -> str:
 
 
 class RunTransaction(Transaction):
+    is_indexed = True
+
     def __init__(self, backend: Backend, run_id: str):
         self.run_id = run_id
         super().__init__(backend, RUN_PREFIX + run_id)

@@ -29,7 +29,7 @@ from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.wire.steps import RequestApproval
-from onceward.runner.transaction import NOTES
+from onceward.runner.transaction import ACTIVE, NOTES
 
 INTERRUPTED_KEY = "interrupted"
 _BLOCKED_KEY = "blocked"
@@ -92,6 +92,16 @@ def _waiting_for(ahead: Outcome) -> tuple[str, str]:
     state = ahead.state if ahead.state in ("ready", "waiting", "blocked") else "running"
     detail = f"its turn comes after run {ahead.run_id!r}, which is {state}"
     return f"behind-{state}", f"{detail}: {ahead.detail}" if state in ("waiting", "blocked") else detail
+
+
+def at_rest(run: RunTransaction) -> str:
+    """Its state for the index: `active`, if that can change without a write to this log (FIND-1)."""
+    found, subject = outcome(run), run.subject
+    follows_a_key = any(it.unresolved and keyed.noted(run, name) for name, it in subject.open.items())
+    if subject.ended:
+        in_doubt = [it for it in found.unknown if it.needs_ruling or follows_a_key]
+        return ACTIVE if in_doubt or found.in_flight else found.state
+    return found.state if found.state in ("waiting", "blocked") and not follows_a_key else ACTIVE
 
 
 def note_block(run: RunTransaction, why: Refusal | None) -> None:

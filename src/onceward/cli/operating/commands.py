@@ -1,4 +1,4 @@
-"""`status`, `log`, `approve`, `deny`, `resolve` and `cancel`. None of them calls a model or a tool."""
+"""The operator's commands. None of them calls a model or a tool."""
 
 import json
 import os
@@ -8,23 +8,40 @@ from optparse import Option
 from typing import TYPE_CHECKING
 
 from onceward.cli.operating import formatting
+from onceward.cli.operating.formatting import Report
 from onceward.cli.operating.parser import Argument, Command
 from onceward.cli.plain import fail, print_json
 
 if TYPE_CHECKING:
-    from onceward.cli.operating.operator import Operator, Report
+    from onceward.cli.operating.operator import Operator
 
 STORE_VARIABLE = "ONCEWARD_STORE"
 
 
-def status(run: str | None, store: str | None, as_json: bool) -> None:
-    """Show what waits, what was spent, and the next command to type."""
+def status(
+    run: str | None,
+    state: str | None,
+    older_than: str | None,
+    metadata: list[str] | None,
+    shows_all: bool,
+    store: str | None,
+    as_json: bool,
+) -> None:
+    """Show what needs attention, what was spent, and the next command to type."""
+    from onceward.cli.operating import filters
+
+    is_filtered = (state, older_than, metadata) != (None, None, None)
+    if run is not None and (shows_all or is_filtered):
+        fail("name a run or give filters, but not both")
     with _operator(store) as operator:
-        report = operator.overview() if run is None else operator.status(run)
+        wanted = filters.parse(state, older_than, metadata)
+        report = operator.overview(wanted, shows_all=shows_all) if run is None else operator.status(run)
     if as_json:
         print_json(report)
     else:
-        formatting.show(formatting.overview(report) if run is None else formatting.status(report))
+        formatting.show(
+            formatting.overview(report, is_filtered=is_filtered) if run is None else formatting.status(report)
+        )
 
 
 def log(run: str, store: str | None, as_json: bool) -> None:
@@ -91,6 +108,40 @@ def cancel(run: str, by: str | None, store: str | None, as_json: bool) -> None:
     _acknowledge(report, formatting.cancellation(report), as_json)
 
 
+def delete(run: list[str], store: str | None, as_json: bool) -> None:
+    """Erase runs or guarded calls for good. Their ids can never run again."""
+    with _operator(store) as operator:
+        report = operator.delete(run)
+    print_json(report) if as_json else formatting.show(f"Erased {it}." for it in report["erased"])
+
+
+def prune(
+    state: str | None,
+    older_than: str | None,
+    metadata: list[str] | None,
+    with_memory: bool,
+    yes: bool,
+    store: str | None,
+    as_json: bool,
+) -> None:
+    """Say which finished runs and guarded calls are older than an age. With --yes, erase them for good."""
+    from onceward.cli.operating import filters
+
+    if older_than is None:
+        fail("say how old they must be, as in --older-than 90d")
+    with _operator(store) as operator:
+        wanted = filters.parse(state, older_than, metadata)
+        report = operator.prune(wanted, dry_run=not yes, with_memory=with_memory)
+    print_json(report) if as_json else formatting.show(formatting.pruning(report))
+
+
+def migrate(store: str | None, as_json: bool) -> None:
+    """Bring a store to today's format now, and index its runs. Stop the workers of earlier releases first."""
+    with _operator(store) as operator:
+        report = operator.migrate()
+    print_json(report) if as_json else formatting.show([formatting.migration(report)])
+
+
 @contextmanager
 def _operator(store: str | None) -> Iterator["Operator"]:
     # Imported late, so that the other commands do not depend on a working kernel.
@@ -124,7 +175,7 @@ def _who(by: str | None) -> str:
         return ""
 
 
-def _acknowledge(report: "Report", sentence: str, as_json: bool) -> None:
+def _acknowledge(report: Report, sentence: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
@@ -153,6 +204,21 @@ _RULING = (
     _flag("--not-happened", "It did not, and its worker has stopped. It will be run again."),
     Option("--result", metavar="TEXT", help="What it returned, if it happened."),
 )
+_TO_ERASE = Argument("run", "The ids of runs or guarded calls.", is_repeated=True)
+_FILTERS = (
+    Option("--state", metavar="STATE", help="Only those in this state, such as blocked, waiting or failed."),
+    Option(
+        "--older-than", metavar="AGE", help="Only those in their state for so long, such as 30m, 12h or 90d."
+    ),
+    Option(
+        "--metadata", metavar="NAME=VALUE", action="append", help="Only runs with this. It may be repeated."
+    ),
+)
+_ALL = _flag("--all", "Also list all that has ended, and not just the latest.", dest="shows_all")
+_PRUNING = (
+    _flag("--with-memory", "Also erase runs that wrote to long-term memory, and those notes."),
+    _flag("--yes", "Erase them. Without this, nothing is changed."),
+)
 _COMMON = (
     Option(
         "--store",
@@ -163,11 +229,14 @@ _COMMON = (
 )
 
 COMMANDS = {
-    "status": Command(status, [_ANY_RUN], _COMMON),
+    "status": Command(status, [_ANY_RUN], [*_FILTERS, _ALL, *_COMMON]),
     "log": Command(log, [_RUN_OR_SUBJECT], _COMMON),
     "approve": Command(approve, [_RUN, _CALL], [_ARGUMENTS, _REASON, _BY, *_COMMON]),
     "deny": Command(deny, [_RUN, _CALL], [_REASON, _BY, *_COMMON]),
     "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, _BY, *_COMMON]),
     "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
     "cancel": Command(cancel, [_RUN_OR_SUBJECT], [_BY, *_COMMON]),
+    "delete": Command(delete, [_TO_ERASE], _COMMON),
+    "prune": Command(prune, [], [*_FILTERS, *_PRUNING, *_COMMON]),
+    "migrate": Command(migrate, [], _COMMON),
 }

@@ -4,17 +4,19 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from onceward.cli.plain import printable
 
 if TYPE_CHECKING:
     from onceward.agent.operating.history import Event
-    from onceward.cli.operating.operator import Report
 
+Report = dict[str, Any]
 CLIP_AT = 160
 NODES_SHOWN = 20
 _ENDED = ("completed", "failed", "cancelled", "escalated", "denied")
+_BY_URGENCY = ("blocked", "waiting", "ready", "queued", "running")
 _CALL_LABELS = {"running": "in flight", "not-started": "not started"}
 
 
@@ -25,36 +27,54 @@ def show(lines: Iterable[str]) -> None:
     sys.stdout.flush()
 
 
-def overview(report: "Report") -> Iterator[str]:
-    """What has ended takes a line. What has not comes last, where the eye falls."""
-    everything = report["runs"] + report["guarded"] + report["subjects"]
-    sections = [
-        [*status(it)] for it in everything if it["state"] not in _ENDED or it["unknown"] or it["in_flight"]
+def is_done_with(report: Report) -> bool:
+    return report["state"] in _ENDED and not (report["unknown"] or report["in_flight"])
+
+
+def overview(report: Report, *, is_filtered: bool) -> Iterator[str]:
+    """First what needs attention, the oldest first. Then a line for each that has ended, the latest first."""
+    everything = sorted(report["runs"] + report["guarded"] + report["subjects"], key=itemgetter("since_ms"))
+    unreadable = [f"{it['run_id']}: unreadable; {it['error']}" for it in report["unreadable"]]
+    sections = [[*status(it)] for it in sorted(everything, key=_urgency) if not is_done_with(it)]
+    ended = [
+        f"{_title(it)}; spent {_spending(it)}; age {_age(it)}" for it in everything[::-1] if is_done_with(it)
     ]
-    brief = [
-        f"{_title(it)}; spent {_spending(it)}"
-        for it in everything
-        if it["state"] in _ENDED and not (it["unknown"] or it["in_flight"])
-    ]
-    brief += [f"{it['run_id']}: unreadable; {it['error']}" for it in report["unreadable"]]
-    for at, section in enumerate(filter(None, [brief, *sections])):
+    notes = ["Those that ended earlier are left out. --all lists them."] * report["more"]
+    if not (everything or unreadable):
+        notes.append("Nothing matches." if is_filtered else "This store has no runs.")
+    if report["unindexed"]:
+        runs = _amounts({"runs": report["unindexed"]})
+        notes.append(f"This read {runs} of an earlier release in full. `onceward migrate` indexes them.")
+    for at, section in enumerate(filter(None, [unreadable, *sections, ended, notes])):
         yield from ["", *section] if at else section
-    if not brief and not sections:
-        yield "This store has no runs."
 
 
-def status(report: "Report") -> Iterator[str]:
+def _urgency(report: Report) -> int:
+    if any(call["needs_ruling"] for call in report["unknown"]):
+        return -1
+    return _BY_URGENCY.index(report["state"]) if report["state"] in _BY_URGENCY else len(_BY_URGENCY)
+
+
+def _age(report: Report) -> str:
+    seconds = int(time.time() - report["since_ms"] / 1000)
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= size:
+            return _amounts({unit: seconds // size})
+    return "under a minute"
+
+
+def status(report: Report) -> Iterator[str]:
     yield _title(report)
     for label, lines in _rows(report):
         for at, line in enumerate(lines):
             yield f"  {'' if at else label:11} {line}"
 
 
-def _title(report: "Report") -> str:
+def _title(report: Report) -> str:
     return f"{report['run_id']}: {report['state']}"
 
 
-def _rows(report: "Report") -> Iterator[tuple[str, Iterable[str]]]:
+def _rows(report: Report) -> Iterator[tuple[str, Iterable[str]]]:
     if report["code"] not in (None, "approval-required", "reconciliation-required", "cancelled"):
         yield "because", [f"{report['code']}: {report['detail']}"]
     if report.get("text"):
@@ -66,6 +86,13 @@ def _rows(report: "Report") -> Iterator[tuple[str, Iterable[str]]]:
         yield _CALL_LABELS.get(call["state"], call["state"]), _call(call, report["state"])
     if "guarded" not in report or report["used"]:
         yield "spent", [_spending(report)]
+    yield "age", [_age(report)]
+    if report.get("worker") and report["state"] != "waiting" and not is_done_with(report):
+        yield (
+            "worker" if report["in_flight"] or report["state"] == "running" else "last worker",
+            [report["worker"]],
+        )
+    yield "metadata", [f"{name}={value}" for name, value in report.get("metadata", {}).items()]
     yield "next", report["next"]
     if report["state"] == "ready" and "guarded" in report:
         yield "next", ["make the call again"]
@@ -73,7 +100,7 @@ def _rows(report: "Report") -> Iterator[tuple[str, Iterable[str]]]:
         yield "next", [f"run your program again: agent.run(run_id={report['run_id']!r}) resumes"]
 
 
-def _call(call: "Report", run_state: str) -> Iterator[str]:
+def _call(call: Report, run_state: str) -> Iterator[str]:
     """Arguments are never clipped: a person approves what they have read."""
     where = call.get("node") or (call["agent"] if "/" in call.get("agent", "") else None)
     yield f"{call['tool']} {_json(call['arguments'])}"
@@ -93,7 +120,7 @@ def _call(call: "Report", run_state: str) -> Iterator[str]:
         yield "it will be repeated or probed when the work resumes"
 
 
-def _nodes(nodes: Mapping[str, "Report"]) -> Iterator[str]:
+def _nodes(nodes: Mapping[str, Report]) -> Iterator[str]:
     by_urgency = sorted(
         nodes.items(), key=lambda it: it[1]["phase"] not in ("interrupted", "failed", "started")
     )
@@ -104,7 +131,7 @@ def _nodes(nodes: Mapping[str, "Report"]) -> Iterator[str]:
         yield f"and {len(nodes) - NODES_SHOWN:,} more, which --json lists"
 
 
-def _spending(report: "Report") -> str:
+def _spending(report: Report) -> str:
     is_run, limits = "turns" in report, report["limits"]
     # A run's `turns` are its model's. Those in `used` are the authority's own.
     used = report["used"] | ({"turns": report["turns"]} if is_run else {})
@@ -128,7 +155,7 @@ def _number(amount: float) -> str:
     return f"{amount:,}" if isinstance(amount, int | float) else f"{amount:,f}"  # A Decimal, in full.
 
 
-def answer(given: "Report") -> str:
+def answer(given: Report) -> str:
     verb = "approved" if given["approved"] else "denied"
     call = f"{given['tool']} ({given['id']})"
     if given.get("arguments") is not None:
@@ -136,20 +163,32 @@ def answer(given: "Report") -> str:
     return f"{call} was already {verb}." if given["repeated"] else f"{verb.capitalize()} {call}."
 
 
-def ruling(report: "Report") -> str:
+def ruling(report: Report) -> str:
     given = report["resolved"]
     said = "happened" if given["happened"] else "did not happen"
     then = "It will not run again" if given["happened"] or report["state"] in _ENDED else "It may run again"
     return f"Recorded that {given['tool']} ({given['id']}) {said}. {then}."
 
 
-def cancellation(report: "Report") -> str:
+def cancellation(report: Report) -> str:
     said = "Cancelled. Nothing is in flight."
     if running := len(report["in_flight"]):
         said = f"Cancelled, with {_amounts({'calls': running})} still in flight. Late results are recorded."
     if unknown := len(report["unknown"]):
         said += f" Nobody knows whether {_amounts({'calls': unknown})} happened."
     return said
+
+
+def pruning(report: Report) -> Iterator[str]:
+    yield from (f"{name}: passed over; {why}" for name, why in report["passed_over"].items())
+    verb = "would be erased" if report["dry_run"] else "erased"
+    yield from (f"{name}: {verb}" for name in report["runs"] + report["guarded"])
+    amounts = _amounts({"runs": len(report["runs"]), "guarded calls": len(report["guarded"])})
+    yield f"With --yes, this would erase {amounts}." if report["dry_run"] else f"Erased {amounts}."
+
+
+def migration(report: Report) -> str:
+    return f"The store is at format {report['format']}. This indexed {_amounts({'runs': report['indexed']})}."
 
 
 def event(it: "Event") -> str:

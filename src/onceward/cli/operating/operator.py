@@ -1,33 +1,46 @@
 """One store's runs, guarded calls and plain `Kernel` subjects, as the reports that the commands print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
 
-from attrs import asdict, filters
+from attrs import asdict
+from attrs.filters import exclude
 
+from onceward.agent.operating import erasing as run_erasing
+from onceward.agent.operating import status
+from onceward.agent.operating.finding import RUNS, open_run
 from onceward.agent.operating.history import Event
 from onceward.agent.runs import Runs
-from onceward.cli.operating import guarded, limits, subjects
+from onceward.cli.operating import filters, guarded, limits, subjects
+from onceward.cli.operating.formatting import Report
+from onceward.cli.operating.overview import Overview
+from onceward.guard import erasing as call_erasing
 from onceward.guard import operating as guard
 from onceward.guard.log import CallLog
 from onceward.kernel.authority.inputs import identifier
-from onceward.kernel.errors import InvalidInput, Refused, StoreError
+from onceward.kernel.errors import InvalidInput, Refused
+from onceward.runner import erasing, listing
 from onceward.runner.commands import command
+from onceward.runner.erasing import Erasure
 from onceward.runner.kernel import Kernel
+from onceward.runner.listing import Selection
+from onceward.runner.transaction import Transaction
 from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.stores.backend import FORMAT, Migrating
 from onceward.stores.bundles import RUN_PREFIX
 from onceward.stores.urls import open_backend
-
-Report = dict[str, Any]
 
 _PASSWORD = re.compile(r"(?P<before>://[^/:@]*:)[^/]*(?=@)|(?P<name>password=)[^&]*")
 
 
 def without_password(url: str) -> str:
     return _PASSWORD.sub(r"\g<before>\g<name>PASSWORD", url)
+
+
+def _whereabouts(log: Transaction) -> Report:
+    return {"since_ms": log.since_ms, "worker": log.logs.worker or None}
 
 
 class Operator:
@@ -42,20 +55,11 @@ class Operator:
         self._store = AuthorityStore(self._backend)
         self._kernel = Kernel(self._store)
 
-    def overview(self) -> Report:
-        """One damaged log does not hide the others."""
-        report: Report = {"runs": [], "guarded": [], "subjects": [], "unreadable": []}
-        for key, names, read in (
-            ("runs", self._runs.ids(), self._of_run),
-            ("guarded", guard.ids(self._backend), self.status),
-            ("subjects", self._kernel.subjects(), self._of_subject),
-        ):
-            for name in sorted(names):
-                try:
-                    report[key].append(read(name))
-                except StoreError as error:
-                    report["unreadable"].append({"run_id": name, "error": str(error)})
-        return report
+    def overview(self, wanted: Selection, *, shows_all: bool) -> Report:
+        overview = Overview(self._backend, wanted, shows_all=shows_all)
+        return overview.report(
+            self._of_run, lambda id: self._of_call(CallLog(self._backend, id)), self._of_subject
+        )
 
     def status(self, name: str) -> Report:
         if log := guard.find(self._backend, name):
@@ -120,8 +124,32 @@ class Operator:
             self._kernel.cancel(name)
         return self.status(name)
 
+    def delete(self, names: Sequence[str]) -> Report:
+        erasing.delete(self._backend, names, self._erasure)
+        return {"erased": list(names)}
+
+    def prune(self, wanted: Selection, *, dry_run: bool, with_memory: bool) -> Report:
+        with erasing.scrubbing(self._backend, dry_run=dry_run):
+            runs = run_erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)
+            calls = call_erasing.prune(self._backend, filters.for_guarded_calls(wanted), dry_run=dry_run)
+        passed_over = runs.passed_over | calls.passed_over
+        return {"dry_run": dry_run, "runs": runs.ids, "guarded": calls.ids, "passed_over": passed_over}
+
+    def migrate(self) -> Report:
+        if (migrate := getattr(self._backend, Migrating.migrate.__name__, None)) is None:
+            raise Refused("cannot-migrate", f"the backend {type(self._backend).__name__} has only one format")
+        migrate()
+        return {"format": FORMAT, "indexed": listing.index_the_rest(self._backend, RUNS)}
+
     def close(self) -> None:
         self._backend.close()
+
+    def _erasure(self, name: str) -> Erasure:
+        if log := guard.find(self._backend, name):
+            return call_erasing.erasure(log)
+        if not self._is_run(name):
+            raise Refused("cannot-erase", f"{name!r} is a Kernel subject, and those are never erased")
+        return run_erasing.erasure(open_run(self._backend, name))
 
     def _is_run(self, name: str) -> bool:
         """Raises `Refused` if it is not a subject either."""
@@ -135,11 +163,13 @@ class Operator:
         )
 
     def _of_run(self, run_id: str) -> Report:
-        outcome = self._runs.status(run_id)
-        return self._completed(asdict(outcome, filter=filters.exclude("messages")))
+        run = open_run(self._backend, run_id)
+        return self._completed(
+            asdict(status.as_it_stands(run), filter=exclude("messages")) | _whereabouts(run)
+        )
 
     def _of_call(self, log: CallLog) -> Report:
-        return self._completed(guarded.report(log))
+        return self._completed(guarded.report(log) | _whereabouts(log))
 
     def _of_subject(self, name: str) -> Report:
         return self._completed(subjects.report(self._store, name))

@@ -17,9 +17,11 @@ class Argument(NamedTuple):
     name: str
     help: str
     is_required: bool = True
+    is_repeated: bool = False  # Only for a command's one argument, which is then a list.
 
     def __str__(self) -> str:
-        return self.name.upper() if self.is_required else f"[{self.name.upper()}]"
+        name = self.name.upper() + "..." * self.is_repeated
+        return name if self.is_required else f"[{name}]"
 
 
 class Command(NamedTuple):
@@ -32,7 +34,8 @@ class Command(NamedTuple):
     def parse(self, words: Sequence[str]) -> dict[str, Any]:
         """Exits on `--help`, and on a mistake."""
         parser = _Parser(self)
-        options, values = parser.parse_args(list(words))
+        options, given = parser.parse_args(list(words))
+        values: list[Any] = [given] if given and any(it.is_repeated for it in self.arguments) else [*given]
         if extra := values[len(self.arguments) :]:
             parser.error(f"unexpected argument: {' '.join(extra)}")
         left_out = self.arguments[len(values) :]
@@ -57,7 +60,7 @@ class _Parser(OptionParser):
 
     def format_option_help(self, formatter: HelpFormatter | None = None) -> str:
         arguments = "".join(f"  {it.name.upper():8}{it.help}\n" for it in self._arguments)
-        return f"Arguments:\n{arguments}\n{super().format_option_help(formatter)}"
+        return f"Arguments:\n{arguments}\n" * bool(arguments) + super().format_option_help(formatter)
 
     def error(self, msg: str) -> NoReturn:
         fail(f"{msg}; see `{self.prog} --help`")

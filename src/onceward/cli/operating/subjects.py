@@ -22,8 +22,10 @@ def report(store: AuthorityStore, name: str) -> dict[str, Any]:
     draft = journal.open_draft(store.snapshot(name))
     budget, calls = views.subject_budget(draft), _open_effects(store, draft)
     is_blocked = not draft.ended and any(call["needs_ruling"] for call in calls)
+    last_record, _ = next(store.history(name, draft.subject.position - 1, None, page_size=1))
     return {
         "run_id": name,
+        "since_ms": last_record.at_ms,
         "state": "blocked" if is_blocked else _STATES[draft.ended],
         "code": "reconciliation-required" if is_blocked else None,
         "revision": draft.subject.head.revision,

@@ -74,9 +74,25 @@ class Log:
         return records
 
     def find(self, key: str, before: int) -> bytes | None:
-        view = self._view if self._view and before <= self._view.records else self._current()
-        frame = self._latest(view, key, before)
+        frame = self.frame_with(key, before)
         return frame.record if frame else None
+
+    def frame_with(self, key: str, before: int) -> Frame | None:
+        view = self._view if self._view and before <= self._view.records else self._current()
+        return self._latest(view, key, before)
+
+    def length(self) -> int:
+        """The caller holds the lock."""
+        return self._current(locked=True).records
+
+    def blank(self, key: str) -> None:
+        """The caller holds the lock. Each frame keeps its place, so every view and index stays true."""
+        data, end = [], 0
+        with disk.opened(self._path) as descriptor:
+            for position in range(self.length()):
+                _, keys, record, end = self._frame(descriptor, end, position)
+                data.append(frames.encode(position, keys, bytes(len(record)) if key in keys else record))
+        disk.replace(self._path, b"".join(data))
 
     def append(self, position: int, record: bytes, keys: Sequence[str]) -> bool:
         """The caller holds the lock."""

@@ -1,57 +1,50 @@
-"""The tables, in the schema `onceward`. Each call is one statement."""
+"""Logs in the tables of the schema `onceward`. Each read and each append is one statement."""
 
 import logging
 import os
-import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from hashlib import sha256
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors, rows
+from onceward.stores.backend import FORMAT
+from onceward.stores.index import NO_ENTRY, IndexEntry, Query, kind_of
+from onceward.stores.postgres import erasing, schema
+from onceward.stores.postgres.erasing import ERASED
 from onceward.stores.postgres.owners import AdvisoryOwners
 from onceward.stores.postgres.server import Server
 from onceward.stores.postgres.session import ConnectionLostError, Parameters, Session, lock_key
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 REMEMBERED_LOGS = 4096
-# Logs and keys go by digests, which fit in an index however long the names are, in any encoding.
-_TABLES = """
-    CREATE TABLE onceward.store (onceward_format int NOT NULL, permit_key bytea NOT NULL);
-    CREATE TABLE onceward.logs (log bytea PRIMARY KEY, name bytea NOT NULL, length bigint NOT NULL)
-        WITH (fillfactor = 70);
-    CREATE TABLE onceward.records (
-        log bytea, position bigint, token bigint NOT NULL, record bytea NOT NULL,
-        PRIMARY KEY (log, position));
-    CREATE TABLE onceward.keys (key bytea, position bigint, PRIMARY KEY (key, position));
-    CREATE TABLE onceward.checkpoints (log bytea PRIMARY KEY, checkpoint bytea NOT NULL);
-    REVOKE ALL ON ALL TABLES IN SCHEMA onceward FROM PUBLIC"""
-_SURVEY = """
-    SELECT count(pg_class.oid), bool_or(relname = 'store' AND attname IS NOT NULL),
-        count(pg_namespace.oid) > 0
-    FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid
-    LEFT JOIN pg_attribute ON attrelid = pg_class.oid AND attname = 'onceward_format'
-    WHERE nspname = 'onceward'"""
 
 # Only the row that `grown` returns lets the record in. Keys come as one string of digests.
 _MAY_WRITE = """pg_advisory_xact_lock_shared($1::bigint) IS NOT NULL
     AND (SELECT sha256(permit_key) FROM onceward.store) = $6"""
-_BEGIN_LOG = f"INSERT INTO onceward.logs SELECT $2, $8, 1 WHERE {_MAY_WRITE} ON CONFLICT DO NOTHING"
+_BEGIN_LOG = f"""
+    INSERT INTO onceward.logs
+    SELECT $2, $11, 1, $8::text, $9::bigint, $10::text, string_to_array(nullif($12::text, ''), ',')
+    WHERE {_MAY_WRITE} ON CONFLICT DO NOTHING"""
 _GROW_LOG = f"""
-    UPDATE onceward.logs SET length = length + 1 WHERE log = $2 AND length = $3::bigint AND {_MAY_WRITE}"""
+    UPDATE onceward.logs SET length = length + 1 {{}}
+    WHERE log = $2 AND length = $3::bigint AND {_MAY_WRITE}"""
 _ADD_KEYS = """, keys AS (
     INSERT INTO onceward.keys SELECT substr($7::bytea, at, 16), $3::bigint
     FROM grown, generate_series(1, length($7::bytea), 16) AS at)"""
 _APPEND = """
     WITH grown AS ({} RETURNING log){}
-    INSERT INTO onceward.records SELECT log, $3::bigint, $4::bigint, $5::bytea FROM grown RETURNING true"""
+    INSERT INTO onceward.records SELECT log, $3::bigint, $4::bigint, $5::bytea, $7::bytea FROM grown
+    RETURNING true"""
 _APPEND_FIRST = _APPEND.format(_BEGIN_LOG, _ADD_KEYS)
-_APPEND_NEXT = _APPEND.format(_GROW_LOG, _ADD_KEYS)
-_APPEND_WITHOUT_KEYS = _APPEND.format(_GROW_LOG, "")
+_APPEND_WITH_ENTRY = _APPEND.format(
+    _GROW_LOG.format(", state = $8::text, since = $9::bigint, owner = $10::text"), _ADD_KEYS
+)
+_APPEND_NEXT = _APPEND.format(_GROW_LOG.format(""), _ADD_KEYS)
+_APPEND_WITHOUT_KEYS = _APPEND.format(_GROW_LOG.format(""), "")
 _NOTHING_NEW = """
     SELECT sha256(permit_key) FROM onceward.store, onceward.logs
     WHERE log = $1 AND length = $2::bigint AND NOT EXISTS (
@@ -69,11 +62,26 @@ _READ = """
         WHERE log = $1 AND position >= $2::bigint AND length > $2::bigint ORDER BY position LIMIT $3::bigint
     ) AS page ON true ORDER BY position"""
 _FIND = """
-    SELECT (SELECT record FROM onceward.records WHERE log = $1 AND position = keys.position)
-    FROM onceward.keys WHERE key = $2 AND position < $3::bigint ORDER BY position DESC LIMIT 1"""
-_SAVE = """
-    INSERT INTO onceward.checkpoints SELECT log, $2 FROM onceward.logs WHERE log = $1
+    SELECT length, position, (SELECT record FROM onceward.records WHERE log = $1 AND position = last.position)
+    FROM onceward.logs LEFT JOIN (
+        SELECT position FROM onceward.keys WHERE key = $2 AND position < $3::bigint
+        ORDER BY position DESC LIMIT 1
+    ) AS last ON true WHERE log = $1"""
+# The row's lock makes it wait for an erasure, and an erasure for it.
+_SAVE = f"""
+    INSERT INTO onceward.checkpoints
+    SELECT log, $2, {FORMAT} FROM onceward.logs WHERE log = $1 AND length <> {ERASED} FOR SHARE
     ON CONFLICT (log) DO UPDATE SET checkpoint = excluded.checkpoint"""
+_SEARCH = f"""
+    SELECT found.* FROM unnest(string_to_array($3::text, ',')) AS wanted, LATERAL (
+        SELECT name, state, since, owner FROM {{}} WHERE {schema.KIND} = $1 AND state = wanted
+        AND since <= $4::bigint AND substring(name FOR length($2::bytea)) = $2
+        ORDER BY since DESC LIMIT $5::bigint
+    ) AS found"""
+_SEARCH_BY_STATE = _SEARCH.format("onceward.logs")
+_SEARCH_BY_LABEL = f"""
+    WITH labelled AS MATERIALIZED (SELECT * FROM onceward.logs WHERE labels @> string_to_array($6::text, ','))
+    {_SEARCH.format("labelled")}"""
 
 
 def _digest(name: str, within: bytes = b"") -> bytes:
@@ -82,6 +90,14 @@ def _digest(name: str, within: bytes = b"") -> bytes:
 
 def _digests(keys: Sequence[str], log_id: bytes) -> bytes:
     return b"".join({_digest(key, log_id) for key in keys})
+
+
+def _columns(entry: IndexEntry) -> Parameters:
+    return entry.state.encode(), entry.since_ms, entry.owner.encode()
+
+
+def _words(words: Iterable[str]) -> bytes:
+    return ",".join(words).encode()
 
 
 class PostgresBackend(AdvisoryOwners):
@@ -102,34 +118,37 @@ class PostgresBackend(AdvisoryOwners):
                 ConnectionLostError
             ):  # Another backend left it open, and it may have been cut since.
                 session.run("SELECT")
-        if self._schema_needed(session):
+        if schema.needed(session):
             if not create:
                 raise errors.not_found(self._server)
-            session.run("BEGIN")
-            session.run("SELECT pg_advisory_xact_lock($1::bigint)", [lock_key("schema", "")])
-            if schema := self._schema_needed(session):
-                session.run(schema, None)
-                key = secrets.token_bytes(32)
-                session.run("INSERT INTO onceward.store VALUES ($1::bigint, $2)", [FORMAT_VERSION, key])
-            session.run("COMMIT")
-        if not (version := session.run("SELECT onceward_format FROM onceward.store")):
-            raise errors.lost_key(self._server)
-        errors.check_format(self._server, version[0][0], FORMAT_VERSION)
+            schema.make(session)
+        self._format = schema.format_of(session)
         if session.run("SHOW fsync")[0][0] != "on":
             logger.warning(
                 "%s runs with fsync off, so a power cut can lose acknowledged writes", self._server
             )
         return bytes(session.run("SELECT permit_key FROM onceward.store")[0][0])
 
-    def _schema_needed(self, session: Session) -> str | None:
-        """What would make the store, unless it is there. Refuses, untouched, someone else's schema."""
-        relations, is_ours, has_schema = session.run(_SURVEY)[0]
-        if relations and not is_ours:
-            raise errors.foreign(f"the schema onceward of {self._server}")
-        # Even with IF NOT EXISTS, making a schema takes a right that its owner need not have.
-        return None if relations else _TABLES if has_schema else f"CREATE SCHEMA onceward; {_TABLES}"
+    def migrate(self) -> None:
+        if self._format < FORMAT:
+            try:
+                self._server.run_alone(schema.migrate)
+            except StoreError as error:
+                if error.code != "store-read-only":
+                    raise
+                advice = f"run `onceward migrate` as the owner of its tables, to bring it to format {FORMAT}"
+                raise StoreError(error.code, f"{error.detail}; {advice}") from None
+            self._format = FORMAT
 
-    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+    def _is_up_to_date(self) -> bool:
+        if self._format < FORMAT:
+            self._format = self._server.repeat(schema.format_of)  # Someone else may have migrated it.
+        return self._format == FORMAT
+
+    def append(
+        self, log: str, position: int, record: bytes, keys: Sequence[str], entry: IndexEntry | None = None
+    ) -> bool:
+        self.migrate()
         log_id, turn = _digest(log), lock_key("turn", log)
         values: list[int | bytes] = [
             turn,
@@ -138,13 +157,15 @@ class PostgresBackend(AdvisoryOwners):
             int.from_bytes(os.urandom(8), signed=True),
             record,
             self._identity,
+            _digests(keys, log_id),
         ]
         if position == 0:
-            statement = _APPEND_FIRST, [*values, _digests(keys, log_id), log.encode()]
-        elif keys:
-            statement = _APPEND_NEXT, [*values, _digests(keys, log_id)]
+            entry = entry or NO_ENTRY
+            statement = _APPEND_FIRST, [*values, *_columns(entry), log.encode(), _words(entry.labels)]
+        elif entry:
+            statement = _APPEND_WITH_ENTRY, [*values, *_columns(entry)]
         else:
-            statement = _APPEND_WITHOUT_KEYS, values
+            statement = _APPEND_NEXT if keys else _APPEND_WITHOUT_KEYS, values
         if is_kept := self._server.write(log, partial(self._append, log, statement, time.monotonic())):
             self._note_replicated(log_id, position + 1)
         return is_kept
@@ -181,6 +202,8 @@ class PostgresBackend(AdvisoryOwners):
             )
         if length is None:
             return None
+        if length == ERASED:
+            raise errors.Erased(log)
         if has_standby and length > self._replicated.get(log_id, 0):
             self._vouch_for(log_id, length)
         page = [(at, record) for *_, at, record in found if at is not None]
@@ -206,16 +229,41 @@ class PostgresBackend(AdvisoryOwners):
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
         log_id = _digest(log)
-        return rows.found(log, self._server, self._server.run(_FIND, [log_id, _digest(key, log_id), before]))
+        found = self._server.run(_FIND, [log_id, _digest(key, log_id), before])
+        if found and found[0][0] == ERASED:
+            raise errors.Erased(log)
+        return rows.found(log, self._server, [it[1:] for it in found])
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
         log_id = _digest(log)
         return self._server.run(_NOTHING_NEW, [log_id, length, _digests(keys, log_id)]) == [(self._identity,)]
 
     def logs(self) -> Sequence[str]:
-        return sorted(name.decode() for (name,) in self._server.run("SELECT name FROM onceward.logs"))
+        names = self._server.run(f"SELECT name FROM onceward.logs WHERE length <> {ERASED}")
+        return sorted(name.decode() for (name,) in names)
+
+    def search(self, query: Query) -> Mapping[str, IndexEntry] | None:
+        if not self._is_up_to_date():
+            return None
+        prefix, states, labels, *bounds = query
+        values: Parameters = [kind_of(prefix).encode(), prefix.encode(), _words(states), *bounds]
+        statement = (_SEARCH_BY_LABEL, [*values, _words(labels)]) if labels else (_SEARCH_BY_STATE, values)
+        return {name.decode(): IndexEntry(*entry) for name, *entry in self._server.run(*statement)}
+
+    def erase(self, log: str, length: int) -> bool:
+        self.migrate()
+        return self._server.repeat(partial(erasing.erase, _digest(log), length))
+
+    def blank(self, log: str, key: str) -> None:
+        self.migrate()
+        self._server.run(erasing.BLANK, [log_id := _digest(log), _digest(key, log_id)])
+
+    def scrub(self) -> None:
+        if self._is_up_to_date():
+            erasing.scrub(self._server)
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
+        self.migrate()
         self._server.run(_SAVE, [_digest(log), checkpoint])
 
     def load_checkpoint(self, log: str) -> bytes | None:

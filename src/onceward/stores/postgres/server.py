@@ -21,6 +21,7 @@ from onceward.stores.postgres.session import (
 )
 
 Value = TypeVar("Value")
+_SPELL = 0.2  # Seconds. Less than the server takes to call a wait a deadlock.
 
 
 class Server:
@@ -55,8 +56,30 @@ class Server:
 
     def run(self, sql: str, parameters: Parameters = ()) -> Rows:
         """For a statement that is harmless to repeat."""
+        return self.repeat(lambda session: session.run(sql, parameters))
+
+    def repeat(self, work: Callable[[Session], Value]) -> Value:
+        """`use`, again if the connection breaks."""
         began = time.monotonic()
-        return self.use(lambda session: self.insist(lambda: session.run(sql, parameters), began))
+        return self.use(lambda session: self.insist(lambda: work(session), began))
+
+    def run_alone(self, work: Callable[[Session], None]) -> None:
+        """`repeat`, for work that locks whole tables. Others queue behind it, so it waits in spells."""
+
+        def briefly(session: Session) -> None:
+            session.lock_timeout = _SPELL
+            try:
+                work(session)
+            finally:
+                session.lock_timeout = self.timeout
+
+        for _ in attempts(self.timeout, longest_pause=_SPELL):
+            try:
+                return self.repeat(briefly)
+            except StoreError as error:
+                if error.code != "store-busy":
+                    raise
+        raise errors.busy(f"a table of {self}", self.timeout)
 
     def insist(self, attempt: Callable[[], Value], began: float) -> Value:
         """Try until the time is up. It counts from `began`, so that those in a queue wait side by side."""

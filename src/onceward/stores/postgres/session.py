@@ -2,8 +2,8 @@
 
 import os
 import select
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 from weakref import WeakSet
@@ -133,6 +133,16 @@ class Session:
                 detail = f"{detail}; {POOLER_ADVICE}"
             raise StoreError(_ERROR_CODES.get(error.sqlstate or "", "store-unavailable"), detail) from None
         except BaseException:  # Such as a signal handler's. The statement may be under way, or hold a lock.
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            self.run("BEGIN")
+            yield
+            self.run("COMMIT")
+        except BaseException:
             self.close()
             raise
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from attrs import Factory, define, evolve, frozen
 
@@ -17,13 +18,12 @@ from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
+from onceward.stores.errors import DAMAGE, Erased
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
 from onceward.tooling.audit.operations import replan
 from onceward.tooling.audit.subjects import DisagreementError, Replay
 from onceward.tooling.audit.threads import replay_thread
 from onceward.tooling.conform import scratch
-
-DAMAGE = ("record-corrupted", "store-corrupted", "authority-head-not-found", "record_corrupted")
 
 
 @frozen
@@ -50,7 +50,7 @@ def length(backend: Backend, log: str) -> int:
     def is_past_the_end(position: int) -> bool:
         try:
             return not backend.read(log, position, 1)
-        except StoreError:  # The audit itself will come to this, and name it.
+        except (StoreError, Erased):  # The audit itself will come to this, and name it.
             return True
 
     upper = 1
@@ -67,7 +67,8 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
         elif log.startswith(OPERATION_PREFIX):
             _audit_operation(backend, log, found, on_record)
         elif log.startswith((RUN_PREFIX, GUARD_PREFIX, BUDGET_PREFIX)):
-            _audit_run(backend, log, found, on_record)
+            with suppress(Erased):  # Since it was listed.
+                _audit_run(backend, log, found, on_record)
         elif log.startswith(MEMORY_PREFIX):
             _count((True for _ in memories.stored(backend, log)), log, found, on_record)
         elif log.startswith(THREAD_PREFIX):

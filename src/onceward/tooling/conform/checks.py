@@ -18,7 +18,7 @@ from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Violation
 from onceward.spec.target import Target, close
 from onceward.stores.urls import Connect
-from onceward.tooling.conform import contract, processes
+from onceward.tooling.conform import contract, optional, processes
 from onceward.tooling.conform.scratch import Corner
 
 STEPS_PER_SCOPE = 400
@@ -48,6 +48,8 @@ def _hold_to_clause(clause: contract.Clause, url: str, seed: int) -> Finding:
             return Finding("not-applicable", "no other process can open this store")
         try:
             clause(corner)
+        except optional.LackingError as lacking:
+            return Finding("not-applicable", str(lacking))
         except contract.BrokenContractError as broken:
             return Finding("violation", str(broken))
         except Exception as error:
@@ -91,7 +93,7 @@ def _model_checks(spec: Spec[Any], on_store: OnStore) -> Iterator[Check]:
 CHECKS = (
     *(
         Check(clause.__name__.replace("_", "-"), clause.__doc__ or "", partial(_hold_to_clause, clause))
-        for clause in (*contract.CLAUSES, *processes.CLAUSES)
+        for clause in (*contract.CLAUSES, *optional.CLAUSES, *processes.CLAUSES)
     ),
     *_model_checks(authority.SPEC, Live),
     *_model_checks(driver.SPEC, driver_on_store),

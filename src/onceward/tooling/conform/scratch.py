@@ -1,14 +1,17 @@
 """A corner of a store that nothing else reads, so that a store in use can be checked."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 
 from onceward.stores.backend import Backend
+from onceward.stores.index import IndexEntry, Query
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import open_backend
 
 PREFIX = "conform/"
+Found = Mapping[str, IndexEntry] | None
 
 
 class Scratch:
@@ -19,11 +22,20 @@ class Scratch:
         self.permit_key = backend.permit_key
         self.acquire_owner, self.release_owner = backend.acquire_owner, backend.release_owner
         self.is_alive, self.close = backend.is_alive, backend.close
-        if ask := getattr(backend, "has_nothing_new", None):
-            self.has_nothing_new = lambda log, length, keys: ask(prefix + log, length, keys)
+        for name in ("has_nothing_new", "erase", "blank"):
+            if method := getattr(backend, name, None):
+                setattr(self, name, partial(lambda method, log, *rest: method(prefix + log, *rest), method))
+        if search := getattr(backend, "search", None):
+            self.search = partial(self._search, search)
+        if hasattr(backend, "scrub"):
+            self.scrub = lambda: None  # It would hold up a store that is in use.
 
-    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
-        return self._backend.append(self._prefix + log, position, record, keys)
+    def append(self, log: str, position: int, record: bytes, keys: Sequence[str], *entry: IndexEntry) -> bool:
+        return self._backend.append(self._prefix + log, position, record, keys, *entry)
+
+    def _search(self, search: Callable[[Query], Found], query: Query) -> Found:
+        found = search(query._replace(prefix=self._prefix + query.prefix))
+        return found and {log.removeprefix(self._prefix): entry for log, entry in found.items()}
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         return self._backend.read(self._prefix + log, position, limit)

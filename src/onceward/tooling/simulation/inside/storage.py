@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 
 from onceward.kernel.errors import StoreError
 from onceward.model.promises.ledger import SECRET
+from onceward.runner import transaction
 from onceward.stores.backend import Backend
 from onceward.stores.files import disk
 from onceward.stores.files.backend import FileBackend
+from onceward.stores.index import IndexEntry
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
@@ -31,23 +33,33 @@ class Watched:
         )
         self.permit_key = backend.permit_key
         self._relied_on: set[bytes | None] = {None}
-        for name in ("read", "find", "logs", "load_checkpoint", "has_nothing_new"):
+        for name in ("read", "find", "logs", "load_checkpoint", "has_nothing_new", "search"):
             if hasattr(backend, name):
                 setattr(self, name, partial(self._look, name))
+        for name in ("erase", "blank", "scrub"):
+            if hasattr(backend, name):
+                setattr(self, name, partial(self._write, getattr(backend, name)))
         for name in ("save_checkpoint", "release_owner", "is_alive", "close"):
             setattr(self, name, partial(self._call, getattr(backend, name)))
 
-    def append(self, log: str, position: int, record: bytes, keys: Sequence[str]) -> bool:
+    def append(self, log: str, position: int, record: bytes, keys: Sequence[str], *entry: IndexEntry) -> bool:
+        def append() -> bool:
+            written = self._backend.append(log, position, record, keys, *entry)
+            self._rely_on(record if written else None)
+            return written
+
         if SECRET.encode() in record:
             RUNTIME.ask("stored_a_secret", log)
+        return self._write(append)
+
+    def _write(self, method: Callable[..., Value], *arguments: object) -> Value:
         fault = RUNTIME.pause("writing")
         if fault in ("store-busy", "write-unknown"):
             raise StoreError(fault, "simulated")
-        written = self._call(self._backend.append, log, position, record, keys)
-        self._rely_on(record if written else None)
+        answer = self._call(method, *arguments)
         if RUNTIME.pause("written") == "write-unknown":
             raise StoreError("write-unknown", "simulated")
-        return written
+        return answer
 
     @contextmanager
     def turn(self, log: str) -> Iterator[None]:
@@ -130,6 +142,7 @@ def _sqlite_error(code: int) -> sqlite3.Error:
 
 # For the stores that an episode makes for itself. One that the user names is never made less durable.
 STAND_INS: list[tuple[object, str, object]] = [
+    (transaction, "this_worker", lambda: "host:1"),  # A real process id would change the records' sizes.
     (os, "pwrite", _write),
     (os, "fsync", _sync),
     (sqlite3, "connect", partial(_real_connect, factory=_Connection)),

@@ -1,0 +1,78 @@
+"""Erases a run, with what it wrote to long-term memory."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from onceward.agent.hosts import memories
+from onceward.agent.hosts.memories import MEMORY_PREFIX
+from onceward.agent.hosts.pending import idempotency_key
+from onceward.agent.log.notes import TERMS_KEY, RunConfig
+from onceward.agent.log.transaction import RunTransaction
+from onceward.agent.operating import status
+from onceward.agent.operating.cancelling import cancel
+from onceward.agent.operating.finding import RUNS, open_run
+from onceward.kernel.errors import Refused
+from onceward.runner import erasing, listing
+from onceward.runner.erasing import Erasure, Pruned
+from onceward.runner.listing import Selection
+from onceward.runner.transaction import SUBJECT
+from onceward.stores.backend import Backend
+from onceward.stores.index import NO_LIMIT
+
+
+def erasure(run: RunTransaction) -> Erasure:
+    return Erasure(run, partial(_check, run), partial(_prepare, run))
+
+
+def prune(backend: Backend, wanted: Selection, *, dry_run: bool, with_memory: bool) -> Pruned:
+    """The caller scrubs."""
+
+    def plan(run_id: str) -> Erasure:
+        run = open_run(backend, run_id)
+        if not run.subject.ended:
+            raise Refused("not-finished", f"it is {status.as_it_stands(run).state}")
+        if not with_memory and any(_notes(run)):
+            raise Refused("has-memory", "its notes in long-term memory would go with it")
+        return erasure(run)
+
+    return erasing.prune(listing.ids(backend, RUNS, wanted, may_write=False), plan, dry_run=dry_run)
+
+
+def _check(run: RunTransaction) -> None:
+    """Refuses a run with a call that may yet report, or that is unknown (ERASE-2)."""
+    outcome, draft = status.as_it_stands(run), run.draft()
+    if any(draft.fence(lane) is not None for lane in draft.subject.tickets):
+        raise Refused(
+            "effect-in-flight", f"a worker has a call of run {run.run_id!r} under way; let it finish"
+        )
+    for call in outcome.unknown:
+        if call.needs_ruling or not run.subject.ended:
+            doubt = f"nobody knows whether {call.tool} ({call.id}) of run {run.run_id!r} happened"
+            raise Refused("reconciliation-required", f"{doubt}; say so with `resolve` first")
+
+
+def _prepare(run: RunTransaction) -> None:
+    def end_it() -> None:
+        _check(run)
+        if not run.subject.ended:
+            cancel(run)
+
+    if not run.subject.ended:  # So that it writes no more notes.
+        run.transact(end_it, status.at_rest)
+    for log, key in _notes(run):
+        erasing.eraser(run.backend).blank(log, key)
+
+
+def _notes(run: RunTransaction) -> Iterator[tuple[str, str]]:
+    """The log and the key of each that the run has in long-term memory."""
+    entries = (it for _, change in run.authority.history(SUBJECT) for it in change.entries.items())
+    config = run.noted(TERMS_KEY, RunConfig)
+    assert config is not None
+    for effect in sorted({effect for effect, entry in entries if entry.kind == memories.remember.__name__}):
+        key, access = (
+            idempotency_key(config.nonce, effect),
+            run.state(effect.partition(":")[0]).config.memory_access,
+        )
+        for name in [access.binding_id] if access else listing.stateless(run.backend, MEMORY_PREFIX):
+            if any(run.backend.find(MEMORY_PREFIX + name, key, NO_LIMIT) or ()):
+                yield MEMORY_PREFIX + name, key
