@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from onceward.kernel.authority.reports import Done, Failed
@@ -36,7 +37,7 @@ def _perform(compensates: bool, effect: Effect) -> Done | Failed:
     if part.conduct == "refuse":
         return Failed(f"It is refused: {value()!a}", part.cost)
     if effect.kind == LAZY and not compensates:
-        return Done({"later": ((value() for _ in range(1)),)}, part.cost)
+        return Done({"later": (0, SimpleNamespace(it=(value() for _ in range(1))), 0)}, part.cost)
     return Done(value(), None if part.conduct == "report-nothing" else part.cost)
 
 

@@ -55,6 +55,12 @@ def _play(part: work.Part, context: ToolContext) -> Any:
     return part.result
 
 
+def _call(name: str, arguments: dict[str, Any]) -> Any:
+    part = _enter("entered", name, arguments)
+    with work.attempting(part.number, work.ending(part)):
+        return _play(part, arguments["context"])
+
+
 def _plain(name: str, usual_currency: str = "USD") -> Callable[..., Any]:
     def function(
         order: str,
@@ -64,9 +70,7 @@ def _plain(name: str, usual_currency: str = "USD") -> Callable[..., Any]:
         currency: str = usual_currency,
         api_key: str = SECRET,
     ) -> Any:
-        part = _enter("entered", name, locals())
-        with work.attempting(part.number, work.ending(part)):
-            return _play(part, context)
+        return _call(name, locals())
 
     function.__name__ = name
     return function
@@ -102,9 +106,7 @@ def _with_an_account(
     options: Options = Options(),  # noqa: B008
     currency: str = "USD",
 ) -> Any:
-    part = _enter("entered", name, locals())
-    with work.attempting(part.number, work.ending(part)):
-        return _play(part, context)
+    return _call(name, locals())
 
 
 def _lazily(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -154,9 +156,7 @@ class _Shop:
         options: Options = Options(),  # noqa: B008
         currency: str = "USD",
     ) -> Any:
-        part = _enter("entered", "restock", locals())
-        with work.attempting(part.number, work.ending(part)):
-            return _play(part, context)
+        return _call("restock", locals())
 
 
 def _probe(

@@ -64,6 +64,8 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "book"), (("peer", "calling"), ("look", "acted")), ("peers",)),
     Theme((), (("signal", "model"), ("signal", "acted")), ("milestones",)),
     Theme((), (("signal", "written"),), ("few-turns",), "FINISH-1"),
+    Theme((), (("deploy", "model"),), ("notes", "shared-notes", "early", "at-the-root")),
+    Theme(features=("pages",)),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -182,6 +184,9 @@ class _Author(Author):
             return turns
         if self.has("shared-notes"):
             return [*(TurnScript("remember", number=it) for it in range(4)), TurnScript("recall")]
+        if self.has("pages"):
+            long = TurnScript(calls=(CallScript("look", self.stem, result_size=120_000),))
+            return [long, TurnScript("read", number=1), TurnScript("read-on"), TurnScript("read-on")]
         if self.has("cut-twice"):
             return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]
         if self.has("loop") or self.has("near-loop"):
@@ -222,9 +227,8 @@ class _Author(Author):
     def script(self) -> AgentScript:
         random, nodes, turns = self.random, self.nodes(), self.root()
         innermost = self.turns(2 if self.has("deep") else random.randint(0, 1)) if nodes else []
-        if (
-            not nodes and not self.has("milestones") and self.chance(0.15)
-        ):  # All the same, but in a sub-agent.
+        is_moved_down = not nodes and not self.has("milestones") and self.chance(0.15)
+        if is_moved_down and "at-the-root" not in self.theme.features:  # All the same, but in a sub-agent.
             nodes, turns = [NodeScript("a", turns=tuple(turns))], [TurnScript("delegate")]
         is_awaited = not self.has("called") and self.has("awaited", 0.15)
         return AgentScript(

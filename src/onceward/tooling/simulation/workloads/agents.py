@@ -62,12 +62,12 @@ class Agents(Workload):
 
     def _call(self, run: Run, who: str, prompt: str | None, run_id: str) -> Actor:
         nodes = {it.name: (it.goal, [each.name for each in it.after]) for it in run.nodes}
-        # A run keeps the limits that it began with, whatever a deploy says.
-        limits = {} if self._version > 1 and any(it.turns for it in run.conversations) else run.limits
-        script = self._script
-        setup = Setup(
-            dict(run.settings), sorted(script.tools), limits, nodes, script.has_an_async_model, self._version
-        )
+        script, settings, limits = self._script, dict(run.settings), run.limits
+        if self._version > 1 and any(it.turns for it in run.conversations):
+            limits = {}  # A run keeps what it began with, whatever a deploy says. A later sub-agent need not.
+            if not script.nodes:
+                settings |= {"memory": settings["memory"] and "moved", "max_turns": settings["max_turns"] + 7}
+        setup = Setup(settings, sorted(script.tools), limits, nodes, script.has_an_async_model, self._version)
         verb = agents.arun if self._script.is_awaited else agents.run
         job = yield Do(who, verb.__name__, run, verb, (setup, prompt, run_id))
         if isinstance(job.result, Outcome):

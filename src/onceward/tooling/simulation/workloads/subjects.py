@@ -60,7 +60,7 @@ class Subjects(Workload):
             call.is_valid, call.effect_class, call.reserve = True, it.effect_class, it.reserve
             call.arguments = [self._padding, json.loads(it.payload)]
             # An empty value stays as it is, since those are the ones that are taken for none.
-            call.result = {"later": [[value]]} if it.is_lazy else value and [call.name, value]
+            call.result = {"later": [0, {"it": [value]}, 0]} if it.is_lazy else value and [call.name, value]
             self._scripts[call] = it, node
             effect = {"id": effect_id, "kind": LAZY if it.is_lazy else "work", "payload": call.arguments}
             effects.append(effect | {"effect_class": it.effect_class, "reserve": {"tokens": it.reserve}})
