@@ -254,14 +254,48 @@ def test_the_model_is_told_that_a_guarded_function_was_denied(shop):
     assert shop.paid == []
 
 
-def test_an_output_function_with_an_effect_is_guarded_as_the_manual_says(shop):
-    @shop.guard.once(key=lambda ctx: ctx.run_id, ignore=["ctx"])
-    def refund(ctx: RunContext, order: str, cents: int) -> str:
-        return shop.pay(order, cents)
+class Paid(BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize("shape", [str, lambda text: Paid(text=text), lambda text: None])
+def test_an_output_function_runs_once(shop, shape):
+    def refund(order: str, cents: int):
+        return shape(shop.pay(order, cents))
 
     agent = shop.agent(("final_result", REFUND[1]), output_type=refund)
-    assert run(agent).output == run(agent).output == "Refunded 7."
+    assert run(agent).output == run(agent).output == shape("Refunded 7.")
     assert shop.paid == ["7 900"]
+
+
+def test_an_output_function_that_raises_is_in_doubt(shop):
+    def refund(order: str, cents: int) -> str:
+        shop.pay(order, cents)
+        raise TimeoutError
+
+    agent = shop.agent(("final_result", REFUND[1]), output_type=refund)
+    for error in (TimeoutError, InDoubt):
+        with pytest.raises(error) as raised:
+            run(agent)
+    shop.guard.resolve(raised.value.id, happened=True, result="Seen.")
+    assert (run(agent).output, shop.paid) == ("Seen.", ["7 900"])
+
+
+def test_an_output_functions_retry_is_replayed_and_a_result_that_is_lost_is_refused(shop):
+    asked = []
+
+    def refund(order: str, cents: int) -> list[Paid]:
+        asked.append(cents)
+        if cents > 900:
+            raise ModelRetry("Too much.")
+        return [Paid(text=order)]
+
+    replies = ("final_result", {"order": "7", "cents": 901}), ("final_result", REFUND[1])
+    agent = shop.agent(*replies, output_type=refund)
+    assert run(agent).output == [Paid(text="7")]
+    with pytest.raises(Refused, match="replay_output_functions"):
+        run(agent)
+    assert asked == [901, 900]
 
 
 def test_a_result_comes_back_as_it_first_did(shop):

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from contextvars import copy_context
+from functools import partial
 from typing import Any, Self
 
 from pydantic_ai import (
@@ -25,11 +26,13 @@ from pydantic_ai.durable_exec import (
     replay_scope,
 )
 from pydantic_ai.models import Model
+from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import AgentDepsT
 
 from onceward.guard.guard import Guard
 from onceward.integrations.pydantic_ai.backend import OperationBackend, tool_unit
 from onceward.integrations.pydantic_ai.journal import Journal, Recorder
+from onceward.integrations.pydantic_ai.outputs import process_once
 from onceward.integrations.pydantic_ai.run import Run, current_call
 from onceward.integrations.pydantic_ai.tools import GuardedToolset
 from onceward.stores.backend import Backend
@@ -54,10 +57,15 @@ class OncewardDurability(BaseDurabilityCapability[AgentDepsT]):
         name: str | None = None,
         models: Mapping[str, Model] | None = None,
         event_stream_handler: EventStreamHandler[AgentDepsT] | None = None,
+        replay_output_functions: bool = False,
     ):
-        """`name` scopes the run ids, and is the agent's unless said. The others are as for any engine."""
+        """`name` scopes the run ids, and is the agent's unless said. The next two are as for any engine.
+
+        `replay_output_functions` says that those have no effect, or guard their own, and may run again.
+        """
         super().__init__(name=name, models=models, event_stream_handler=event_stream_handler)
         self.guard = store if isinstance(store, Guard) else Guard(store)
+        self._replays_outputs = replay_output_functions
         self._recorder = Recorder(self.guard)
         self._run: Run | None = None  # Only the copy that `for_run` makes has one.
 
@@ -130,6 +138,14 @@ class OncewardDurability(BaseDurabilityCapability[AgentDepsT]):
             current_call.reset(token)
         run.journal.raise_if_halted()
         return result
+
+    async def wrap_output_process(
+        self, ctx: RunContext[AgentDepsT], *, output_context: OutputContext, **rest: Any
+    ) -> Any:
+        process = partial(super().wrap_output_process, ctx, output_context=output_context, **rest)
+        if self._replays_outputs or ctx.partial_output or not output_context.has_function:
+            return await process()
+        return await process_once(self._run_of(ctx), output_context.function_name or "output", process)
 
     def _run_of(self, ctx: RunContext[Any]) -> Run:
         own = self if self._run else self.from_run_context(ctx)
