@@ -7,7 +7,7 @@ from onceward.agent.log.notes import Answer
 from onceward.agent.models import ContextOverflow, Message, ModelError, Reply, Request, ToolCall, ToolSpec
 from onceward.agent.operating.history import Event
 from onceward.agent.outcomes import CallStatus, Outcome
-from onceward.agent.providers import AnthropicModel, OpenAIModel
+from onceward.agent.providers import AnthropicModel, OpenAIModel, ProviderModel
 from onceward.agent.runs import Runs
 from onceward.agent.streaming import StreamEvent
 from onceward.agent.tools.mcp import MCPTools
@@ -28,6 +28,7 @@ __all__ = [
     "Node",
     "OpenAIModel",
     "Outcome",
+    "ProviderModel",
     "Reply",
     "Request",
     "Runs",

@@ -15,9 +15,9 @@ def scripted(*turns, tokens=10):
     def model(request):
         turn = sum(message.role == "assistant" for message in request.messages)
         if turn < len(turns) and request.tools:
-            return Reply(tool_calls=turns[turn], tokens=tokens)
+            return Reply(tool_calls=turns[turn], tokens=tokens, usd=0)
         told = "|".join(it.content for it in request.messages if it.role == "tool")
-        return Reply(told or "done", tokens=tokens)
+        return Reply(told or "done", tokens=tokens, usd=0)
 
     return model
 

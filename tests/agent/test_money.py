@@ -50,7 +50,9 @@ def test_the_commands_show_every_digit(tmp_path, capsys):
         context.report_usage(usd=1e-12)
 
     url, limit = f"sqlite:///{tmp_path}/runs.db", Decimal("1234567890.000000000001")
-    replies = iter([Reply(tool_calls=[ToolCall("c", "pay", {})], tokens=1), Reply("Done.", tokens=1)])
+    replies = iter(
+        [Reply(tool_calls=[ToolCall("c", "pay", {})], tokens=1, usd=0), Reply("Done.", tokens=1, usd=0)]
+    )
     with Agent(lambda request: next(replies), [pay], store=url, limits={"usd": limit}) as agent:
         assert agent.run("Pay.", run_id="r").used["usd"] == Decimal("0.000000150001")
     charged(1.50001e-7, url=url, limit=limit)

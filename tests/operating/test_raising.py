@@ -15,7 +15,7 @@ from onceward import Agent, Reply
     ],
 )
 def test_the_command_that_status_suggests_lets_the_run_go_on(onceward, options, suggested):
-    agent = Agent(lambda request: Reply("Done.", tokens=1), **options)
+    agent = Agent(lambda request: Reply("Done.", tokens=1, usd=0), **options)
     agent.run("Go.", run_id="r")
     command, cancel = onceward("status", "r", "--json")["next"]
     assert (command, cancel) == (f"onceward raise-limit r {suggested}", "onceward cancel r")

@@ -1,59 +1,95 @@
 """A server on loopback that speaks one provider's API, refuses what it refuses, and follows a script."""
 
 import json
+import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
-from onceward.agent.providers import PROVIDERS
-from providers.api_rules import Invalid, check_anthropic, check_openai
+import pytest
+
+from onceward import AnthropicModel, OpenAIModel, ProviderModel
+from providers import api_rules, dialects
+from providers.api_rules import Invalid
+from providers.dialects import Say
 
 KEY = "dummy-key-for-the-local-server"
-INPUT, CACHED, OUTPUT = 70, 20, 10  # Tokens in each reply.
-TOKENS = INPUT + CACHED + OUTPUT
 HANG_UP = object()
+# By the end of its path: an API's rules, its reply, and that as a stream.
+APIS = {
+    "/v1/chat/completions": (api_rules.check_openai, dialects.completion, dialects.completion_events),
+    "/v1/responses": (api_rules.check_responses, dialects.response, dialects.response_events),
+    "/v1/messages": (api_rules.check_anthropic, dialects.message, dialects.message_events),
+    "enerateContent": (api_rules.check_google, dialects.content, dialects.content_events),
+}
+TODAYS = {
+    "openai": "gpt-6.1-sol",
+    "anthropic": "claude-sonnet-5-5",
+    "google": "gemini-3.1-pro-preview",
+    "deepseek": "deepseek-v4-pro",
+    "mistral": "mistral-large-latest",
+}
 
 
-@dataclass
-class Say:
-    text: str = ""
-    calls: list = field(default_factory=list)  # Of (id, name, arguments).
-    stop: str | None = "end"  # Or "cut", or "filtered", or a finish reason to send as it is.
-    metered: bool = True
+def at(*providers):
+    """The servers that a test is run against. With none, all."""
+    return pytest.mark.parametrize("server", providers or list(TODAYS), indirect=True)
 
 
 @dataclass
 class Answer:
     status: int
     body: object = "try again"
+    events: list | None = None  # In place of the body.
+
+
+def model_at(provider, url, name="test-model", **options):
+    """Always at a local URL."""
+    if provider in ("openai", "anthropic"):
+        kind = OpenAIModel if provider == "openai" else AnthropicModel
+        return kind(name, **{"base_url": url, "api_key": KEY, **options})
+    return ProviderModel(pydantic_model(provider, url, name), **options)
+
+
+def pydantic_model(provider, url, name):
+    from pydantic_ai.models import infer_model
+    from pydantic_ai.providers import infer_provider_class
+
+    return infer_model(f"{provider}:{name}", lambda it: infer_provider_class(it)(base_url=url, api_key=KEY))
 
 
 class StrictServer(ThreadingHTTPServer):
     """Each step of `script` is a `Say`, an `Answer`, `HANG_UP`, or a function that returns one."""
 
+    request_queue_size = 128
+
     def __init__(self, provider):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.provider = provider
-        self.url = f"http://127.0.0.1:{self.server_port}" + "/v1" * (provider == "openai")
+        self.url = f"http://127.0.0.1:{self.server_port}" + "/v1" * (provider in ("openai", "deepseek"))
         self.script, self.requests, self.headers, self.invalid = [], [], [], []
         self.window, self.overflows = None, 0  # In characters of a request's messages.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def model(self, **options):
-        return PROVIDERS[self.provider]("test-model", **{"base_url": self.url, "api_key": KEY, **options})
+    def model(self, name="test-model", **options):
+        return model_at(self.provider, self.url, name, **options)
+
+    def todays_model(self, **options):
+        return self.model(TODAYS[self.provider], **options)
 
     def answer(self, path, headers, content):
-        is_openai = self.provider == "openai"
-        key = headers["x-api-key"] or headers.get("authorization", "").removeprefix("Bearer ")
         self.headers.append(headers)
-        if path != ("/v1/chat/completions" if is_openai else "/v1/messages"):
+        key = headers["x-api-key"] or headers["x-goog-api-key"] or headers.get("authorization", "")
+        if not (found := [it for end, it in APIS.items() if urlsplit(path).path.endswith(end)]):
             return Answer(404, "no such path")
-        if key != KEY:
+        if (key := key.removeprefix("Bearer ")) != KEY:
             return Answer(401, f"Incorrect API key provided: {key}")
+        check, reply, events = found[0]
         try:
             body = json.loads(content)
             json.dumps(body, ensure_ascii=False, allow_nan=False).encode()  # No lone surrogate, no NaN.
-            (check_openai if is_openai else check_anthropic)(body)
+            check(body)
         except (Invalid, KeyError, ValueError) as error:
             self.invalid.append(repr(error))
             return Answer(400, str(error))
@@ -62,25 +98,38 @@ class StrictServer(ThreadingHTTPServer):
             return Answer(400, _OVERFLOW[self.provider].format(size=size, window=self.window))
         self.requests.append(body)
         step = self.script.pop(0)
-        step = step() if callable(step) else step
-        return Answer(200, self.body_of(step)) if isinstance(step, Say) else step
+        if not isinstance(step := step() if callable(step) else step, Say):
+            return step
+        if body.get("stream") or "alt=sse" in path:
+            return Answer(200, events=list(events(reply(step, body)))[: step.events])
+        return Answer(200, reply(step, body))
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # A client may be killed.
+            super().handle_error(request, address)
 
     def body_of(self, say):
-        return (_completion if self.provider == "openai" else _message)(say)
+        return (dialects.completion if self.provider == "openai" else dialects.message)(say, {"model": "m"})
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # Connections are kept, as they are by the real ones.
+    disable_nagle_algorithm = True
+
     def do_POST(self):
         content = self.rfile.read(int(self.headers["content-length"]))
         answer = self.server.answer(self.path, self.headers, content)
         if answer is HANG_UP:
+            self.close_connection = True
             return
         body = answer.body
         if isinstance(body, str):
             body = {"type": "error", "error": {"type": "invalid_request_error", "message": body}}
         encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
+        if answer.events is not None:
+            encoded = "".join(map(_event, answer.events)).encode()
         self.send_response(answer.status)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", "application/json" if answer.events is None else "text/event-stream")
         self.send_header("content-length", str(len(encoded)))
         self.send_header("retry-after-ms", "1")
         self.end_headers()
@@ -96,39 +145,5 @@ _OVERFLOW = {
 }
 
 
-def _completion(say):
-    message = {"role": "assistant", "content": say.text or None}
-    for call_id, name, arguments in say.calls:
-        function = {
-            "name": name,
-            "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
-        }
-        message.setdefault("tool_calls", []).append({"id": call_id, "type": "function", "function": function})
-    reasons = {"end": "tool_calls" if say.calls else "stop", "cut": "length", "filtered": "content_filter"}
-    usage = {
-        "prompt_tokens": INPUT + CACHED,
-        "prompt_tokens_details": {"cached_tokens": CACHED},
-        "completion_tokens": OUTPUT,
-        "total_tokens": TOKENS,
-    }
-    choice = {"index": 0, "message": message, "finish_reason": reasons.get(say.stop, say.stop)}
-    return {
-        "id": "c",
-        "object": "chat.completion",
-        "choices": [choice],
-        "usage": usage if say.metered else None,
-    }
-
-
-def _message(say):
-    content = [{"type": "text", "text": say.text}] if say.text else []
-    content += [{"type": "tool_use", "id": id, "name": name, "input": given} for id, name, given in say.calls]
-    reasons = {"end": "tool_use" if say.calls else "end_turn", "cut": "max_tokens", "filtered": "refusal"}
-    usage = {
-        "input_tokens": INPUT,
-        "cache_read_input_tokens": CACHED - 5,
-        "cache_creation_input_tokens": 5,
-        "output_tokens": OUTPUT,
-    }
-    reply = {"id": "m", "type": "message", "role": "assistant", "content": content}
-    return reply | {"stop_reason": reasons.get(say.stop, say.stop), "usage": usage if say.metered else None}
+def _event(data):
+    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"

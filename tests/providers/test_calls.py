@@ -11,7 +11,8 @@ import pytest
 from onceward import Agent, InvalidInput
 from onceward.agent.models import ContextOverflow, Message, ModelError, Request, ToolCall, ToolSpec
 from onceward.agent.providers import resolve_model
-from providers.strict_server import HANG_UP, KEY, OUTPUT, TOKENS, Answer, Say
+from providers.dialects import OUTPUT, TOKENS, Say
+from providers.strict_server import HANG_UP, KEY, Answer
 
 ASK = Request([Message("system", "Be brief."), Message("user", "Hello")], [ToolSpec("look", "", {})], "run/1")
 
@@ -139,27 +140,17 @@ def test_no_secret_is_in_an_error_wherever_the_server_puts_it(server, options, q
 
 
 @pytest.mark.parametrize("whose", ["ours", "the user's"])
-@pytest.mark.parametrize(
-    ("settings", "named"),
-    [({"temprature": 0}, "temprature"), ({"extra_body": {"seed": object()}}, "not JSON serializable")],
-)
-def test_a_setting_that_the_sdk_refuses_is_named_and_free(server, whose, settings, named):
+def test_a_setting_that_the_sdk_refuses_is_named_and_free(server, whose):
     client = {} if whose == "ours" else {"client": own_client(server), "base_url": None, "api_key": None}
-    with pytest.raises(ModelError, match=f"was not asked: .*{named}") as failure:
-        server.model(**client, **settings)(ASK)
+    with pytest.raises(ModelError, match=r"was not asked: .*not JSON serializable") as failure:
+        server.model(**client, extra_body={"seed": object()})(ASK)
     assert (failure.value.tokens, server.headers) == (0, [])
 
 
-@pytest.mark.parametrize("server", ["anthropic"], indirect=True)
-def test_a_limit_that_needs_streaming_is_named_and_free(server):
-    with pytest.raises(ModelError, match="Streaming is required") as failure:
-        server.model(max_tokens=64_000)(ASK)
-    assert (type(failure.value), failure.value.tokens, server.headers) == (ModelError, 0, [])
-
-
-def test_streaming_is_refused_at_once(server):
-    with pytest.raises(InvalidInput, match="stream="):
-        server.model(stream=True)
+@pytest.mark.parametrize("keyword", ["stream", "temprature", "tools"])
+def test_a_keyword_that_cannot_be_sent_is_refused_at_once(server, keyword):
+    with pytest.raises(InvalidInput, match=f"{keyword}="):
+        server.model(**{keyword: True})
 
 
 def test_a_server_that_is_not_listening_cost_nothing(server):
@@ -206,8 +197,9 @@ def test_results_stay_with_their_calls_when_ids_are_replaced(server):
     server.model()(Request([Message("assistant", "", calls), Message("user", "An aside."), *results]))
     sent = server.requests[0]["messages"][2:]
     sent = sent if server.provider == "openai" else sent[0]["content"]
-    answers = [(it.get("tool_call_id") or it["tool_use_id"], it["content"]) for it in sent[:2]]
-    assert answers == [("same", "one"), ("call00000", "two")] and "An aside." in str(sent[2])
+    answers = [(it.get("tool_call_id") or it["tool_use_id"], str(it["content"])) for it in sent[:2]]
+    assert [call_id for call_id, _ in answers] == ["same", "call00000"] and "An aside." in str(sent[2])
+    assert "one" in answers[0][1] and "two" in answers[1][1]
 
 
 def test_the_server_refuses_an_unanswered_call(server):
@@ -232,7 +224,7 @@ def test_a_name_finds_its_provider(server, monkeypatch):
     monkeypatch.setenv(f"{server.provider.upper()}_BASE_URL", server.url)
     monkeypatch.setenv(f"{server.provider.upper()}_API_KEY", KEY)
     server.script = [Say("Hi")]
-    assert resolve_model(f"{server.provider}:llama3:8b")(ASK).text == "Hi"
+    assert Agent(f"{server.provider}:llama3:8b", store="memory://").run("Hello").text == "Hi"
     assert server.requests[0]["model"] == "llama3:8b"
 
 
@@ -242,7 +234,7 @@ def test_a_missing_sdk_names_its_extra(server, monkeypatch):
         server.model()
 
 
-@pytest.mark.parametrize("model", ["gpt", "openai:", "other:model", None])
+@pytest.mark.parametrize("model", ["gpt", "openai:", None])
 def test_an_unknown_model_is_refused(model):
     with pytest.raises(InvalidInput, match="openai:MODEL"):
         resolve_model(model)

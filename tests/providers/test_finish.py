@@ -7,11 +7,12 @@ from anthropic.types import StopReason
 from anthropic.types.beta import BetaStopReason
 
 from onceward import Agent, ContextOverflow, Message, ModelError, Request
-from providers.strict_server import TOKENS, Answer, Say
+from providers.dialects import TOKENS, Say
+from providers.strict_server import Answer, at
 
 ASK = Request([Message("user", "Hello")])
 PAY = [("a", "pay", {})]
-only_openai = pytest.mark.parametrize("server", ["openai"], indirect=True)
+only_openai = at("openai")
 
 WHOLE = ["stop", "end_turn", "stop_sequence", "eos", "eos_token", "STOP", "COMPLETE", "", None]
 CALLING = ["tool_calls", "tool_use", "function_call", "TOOL_CALL"]

@@ -8,7 +8,8 @@ import pytest
 from onceward import Agent, Request, Runs, tool
 from onceward.stores.memory import MemoryBackend
 from onceward.tooling.audit.store import audit
-from providers.strict_server import HANG_UP, KEY, TOKENS, Answer, Say
+from providers.dialects import TOKENS, Say
+from providers.strict_server import HANG_UP, KEY, Answer
 
 
 @pytest.fixture

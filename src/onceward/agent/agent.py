@@ -8,8 +8,7 @@ from attrs import field, frozen
 from onceward.agent.definition import Definition, Milestone, node_spec
 from onceward.agent.hosts import memories, outputs
 from onceward.agent.log.wrapping import START_WORKFLOW
-from onceward.agent.models import Model
-from onceward.agent.providers import resolve_model
+from onceward.agent.providers import AnyModel, resolve_model
 from onceward.agent.runnable import Limits, Runnable, checked_count, checked_text
 from onceward.agent.tools.tool import Tool
 from onceward.kernel.authority import inputs
@@ -26,7 +25,7 @@ class Agent(Runnable):
 
     def __init__(
         self,
-        model: str | Model,
+        model: AnyModel,
         tools: Sequence[Callable[..., Any]] = (),
         *,
         name: str | None = None,

@@ -1,12 +1,12 @@
 """What an agent sends to a model and gets back, whoever provides it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any, Literal
 
 from attrs import field, frozen
 
 from onceward.agent.images import Image
+from onceward.kernel.authority.dimensions import Amount
 
 
 @frozen
@@ -67,7 +67,7 @@ class Reply:
     # An earlier attempt at this call may have been billed, and `tokens` leaves it out.
     usage_unknown: bool = field(default=False, kw_only=True)
     # What the call cost. None means unknown.
-    usd: Decimal | None = field(default=None, kw_only=True)
+    usd: Amount | None = field(default=None, kw_only=True)
     # Whatever the model must be sent back, in a form of its own. It returns as `Message.reasoning`.
     reasoning: str | None = field(default=None, kw_only=True, repr=False)
 
@@ -78,17 +78,25 @@ class ModelError(Exception):
     The run is then blocked, and tries again when it is resumed. If the error is `final`, the run fails.
     """
 
-    def __init__(self, message: str = "", *, tokens: int | None = None, final: bool = False):
+    def __init__(
+        self, message: str = "", *, tokens: int | None = None, usd: Amount | None = None, final: bool = False
+    ):
         super().__init__(message)
-        self.tokens = tokens
+        self.tokens, self.usd = tokens, usd
         self.final = final
 
 
 class ContextOverflow(ModelError):
     """The request does not fit the model's window. The agent compacts its history and asks again."""
 
-    def __init__(self, message: str = "the request does not fit the context", *, tokens: int | None = 0):
-        super().__init__(message, tokens=tokens)
+    def __init__(
+        self,
+        message: str = "the request does not fit the context",
+        *,
+        tokens: int | None = 0,
+        usd: Amount | None = None,
+    ):
+        super().__init__(message, tokens=tokens, usd=usd)
 
 
 Model = Callable[[Request], Reply | Awaitable[Reply]]

@@ -1,12 +1,12 @@
 """Calls the model, and says what came of it. A provider's error blocks a run, and never ends it."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
 from typing import Any, Literal
 
 import msgspec
 
-from onceward.agent.hosts import paging, prompts
+from onceward.agent.hosts import costs, paging, prompts
+from onceward.agent.hosts.costs import Cost
 from onceward.agent.hosts.past import Earlier, Fit
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.raised import is_an_interruption
@@ -18,10 +18,11 @@ from onceward.agent.models import ContextOverflow, ModelError, Reply, name_of
 from onceward.agent.outcomes import last_reply
 from onceward.agent.spans import logger, span
 from onceward.kernel.authority import inputs
+from onceward.kernel.authority.dimensions import parse_amounts
 from onceward.kernel.authority.reports import Call, Done, Failed, Report, report_of, report_of_exception
 from onceward.kernel.driver import Envelope, OperationState
 from onceward.kernel.driver.context.compaction import can_page_out
-from onceward.kernel.driver.context.memory import estimate_tokens, tokens_of
+from onceward.kernel.driver.context.memory import tokens_of
 from onceward.kernel.driver.decisions import overflow_verdict
 from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.wire.commands import ForceCompact
@@ -30,7 +31,6 @@ from onceward.kernel.errors import InvalidInput
 
 # Not JSON, so that the call is sent back to the model and never runs on half of its arguments.
 CUT_OFF = "[These arguments were cut off, because the reply reached its token limit.]"
-_MAX_COUNT = 2**32 - 1
 # Shares of the window. The driver keeps a history below the first, unless its last turns alone are past it.
 _TOO_FULL, _CUT_TO = 0.9, 0.8
 
@@ -47,21 +47,26 @@ class Answered(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 async def ask(
-    pending: Pending, attached: Mapping[str, Attached], fit: Fit | None, call: Call, wait: Wait
+    pending: Pending,
+    attached: Mapping[str, Attached],
+    fit: Fit | None,
+    needs_usd: bool,
+    call: Call,
+    wait: Wait,
 ) -> Report:
     try:
-        answered, tokens = await _ask_within_the_window(pending, attached, fit, call.effect.id, wait)
-        answered = _unless_empty(pending.state, answered, tokens)
+        answered, cost = await _ask_within_the_window(pending, attached, fit, needs_usd, call.effect.id, wait)
+        answered = _unless_empty(pending.state, answered, cost)
     except ModelError as error:
+        cost = costs.of_an_error(error, needs_usd=needs_usd)
         compacts = isinstance(error, ContextOverflow) and _can_compact(pending.state)
         if not (compacts or error.final):
-            if (tokens_or_none := _count(error.tokens)) is None:
-                return report_of_exception(call, error, ModelError)
-            return report_of(call, Failed(error, {"tokens": tokens_or_none}))
-        kind: Literal["overflow", "failure"] = "overflow" if compacts else "failure"
-        answered, tokens = (
-            Answered(_text(error), kind=kind, unmetered=error.tokens is None),
-            error.tokens or 0,
+            if not cost.is_partial:
+                return report_of(call, Failed(error, cost.usage))
+            report = report_of_exception(call, error, ModelError)
+            return msgspec.structs.replace(report, usage=parse_amounts("usage", cost.usage))
+        answered = Answered(
+            _text(error), kind="overflow" if compacts else "failure", unmetered=cost.is_partial
         )
     except BaseException as error:
         if is_an_interruption(error):
@@ -69,12 +74,17 @@ async def ask(
         is_a_bug = not isinstance(error, InvalidInput)  # A wrong reply is named in the outcome.
         logger.warning("the model of run %r raised: %s", pending.run.run_id, error, exc_info=is_a_bug)
         return report_of_exception(call, error, InvalidInput)
-    return report_of(call, Done(msgspec.to_builtins(answered), {"tokens": tokens}))
+    return report_of(call, Done(msgspec.to_builtins(answered), cost.usage))
 
 
 async def _ask_within_the_window(
-    pending: Pending, attached: Mapping[str, Attached], fit: Fit | None, effect_id: str, wait: Wait
-) -> tuple[Answered, int]:
+    pending: Pending,
+    attached: Mapping[str, Attached],
+    fit: Fit | None,
+    needs_usd: bool,
+    effect_id: str,
+    wait: Wait,
+) -> tuple[Answered, Cost]:
     """While an overflow costs nothing and the driver can free nothing, it asks again with results cut.
 
     Before that, it asks again with less of the earlier runs.
@@ -95,10 +105,13 @@ async def _ask_within_the_window(
             request = listener.listening_to(effect_id, request)
         try:
             with span("model", run_id=pending.run.run_id, effect_id=effect_id, model=name_of(model)) as told:
+                reply = await wait.call(model, request)
+                if not isinstance(reply, Reply):
+                    inputs.reject("what a model returns", "a Reply", reply)
                 sent = earlier.tokens + min(size, room or size)
-                answered, tokens = _answered(await wait.call(model, request), sent)
-                told["tokens"] = tokens
-                return answered, tokens
+                cost = costs.of_a_reply(model, reply, sent, needs_usd=needs_usd)
+                told.update(_usage_of(reply) | told, tokens=cost.tokens, usd=cost.usd)
+                return _answered(reply, cost), cost
         except ContextOverflow as error:
             if fit and earlier.tokens and error.tokens == 0:
                 earlier = fit(earlier.tokens // 2, 0)
@@ -120,35 +133,31 @@ def _can_compact(state: OperationState) -> bool:
     return overflow_verdict(state.progress.overflows, allowed, can_page_out(draft)) == "compact"
 
 
-def _unless_empty(state: OperationState, answered: Answered, tokens: int) -> Answered:
+def _unless_empty(state: OperationState, answered: Answered, cost: Cost) -> Answered:
     """An empty reply is no answer. The model is asked once to go on, as if it had been cut off."""
     if answered.calls or answered.text.strip() or state.progress.closing:
         return answered
     if state.progress.continuations and not last_reply(state).strip():
-        raise ModelError(
-            "the model sent an empty reply, twice", tokens=None if answered.unmetered else tokens
-        )
+        tokens, usd = (None, None) if cost.is_partial else (cost.tokens, cost.usd)
+        raise ModelError("the model sent an empty reply, twice", tokens=tokens, usd=usd)
     return msgspec.structs.replace(answered, kind="truncated")
 
 
-def _answered(reply: object, context_tokens: int) -> tuple[Answered, int]:
-    """With what to charge for it, which is an estimate if the model does not say."""
-    if not isinstance(reply, Reply):
-        inputs.reject("what a model returns", "a Reply", reply)
+def _usage_of(reply: Reply) -> dict[str, object]:
+    """For the span, unless the model has told it more."""
+    total, output = costs.count(reply.tokens), costs.count(reply.output_tokens)
+    return (
+        {} if total is None or output is None else {"input_tokens": total - output, "output_tokens": output}
+    )
+
+
+def _answered(reply: Reply, cost: Cost) -> Answered:
     calls = [Asked(_text(it.id), _text(it.name), _storable(it.arguments)) for it in reply.tool_calls or ()]
     if reply.truncated and calls:  # What is left of its arguments may well parse.
         calls[-1] = msgspec.structs.replace(calls[-1], arguments=CUT_OFF)
-    text, tokens = _text(reply.text), _count(reply.tokens)
     kind: Literal["truncated", "reply"] = "truncated" if reply.truncated else "reply"
-    unmetered, reasoning = reply.usage_unknown or tokens is None, _text(reply.reasoning) or None
-    answered = Answered(text, calls, kind, _count(reply.output_tokens), unmetered, reasoning)
-    return answered, context_tokens + estimate_tokens(text) if tokens is None else tokens
-
-
-def _count(value: object) -> int | None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _MAX_COUNT:
-        return None
-    return ceil(value)
+    size, reasoning = costs.count(reply.output_tokens), _text(reply.reasoning) or None
+    return Answered(_text(reply.text), calls, kind, size, cost.is_partial, reasoning)
 
 
 def _text(value: object) -> str:

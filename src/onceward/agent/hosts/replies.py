@@ -5,9 +5,8 @@ from reprlib import repr as brief
 
 import msgspec
 
-from onceward.agent.hosts import fuse, outputs, quotes, validation
+from onceward.agent.hosts import costs, fuse, outputs, quotes, validation
 from onceward.agent.hosts.asking import Answered, ask
-from onceward.agent.hosts.past import Fit
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import attachments
 from onceward.agent.log.claims import MODEL_CALL, Job
@@ -22,7 +21,6 @@ from onceward.kernel.driver.context.memory import estimate_tokens
 from onceward.kernel.driver.wire import outcomes
 from onceward.kernel.driver.wire.work import Attachment, Message, ToolCall
 
-ROOM_FOR_A_REPLY = 1024  # Tokens.
 MAX_CALLS = 1024
 MAX_TEXT = 2**20  # Characters, of a reply that the driver has found too large.
 
@@ -53,15 +51,18 @@ def host(pending: Pending) -> None:
         _deliver(pending, effect_id, answered)
 
 
-def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job:
+def _job(pending: Pending, effect_id: str, entry: Entry | None) -> Job | None:
+    if refusal := costs.refusal(pending):
+        pending.claims.refusals.append(refusal)
+        return None
     window, past = pending.definition.max_context_tokens, pending.past
     fit = past.earlier(window) if past and not pending.path else None
-    reserve = entry.hold if entry and entry.hold else _reserve(pending, fit)
+    reserve = costs.reserve(pending, entry, fit)
     effect = Effect(effect_id, MODEL_CALL, effect_class="idempotent-keyed", reserve=reserve)
     attached = attachments.load(pending.run, pending.state)  # Here, since the call is made in another thread.
     return Job(
         effect,
-        partial(ask, pending, quotes.filled_in(pending, attached), fit),
+        partial(ask, pending, quotes.filled_in(pending, attached), fit, costs.limits_usd(pending)),
         in_the_callers_thread=not pending.path,
         is_unmetered=_is_unmetered,
     )
@@ -71,17 +72,6 @@ def _is_unmetered(report: Report) -> bool:
     return (
         report.kind == "done" and not report.error and msgspec.json.decode(report.value, type=_Cost).unmetered
     )
-
-
-def _reserve(pending: Pending, fit: Fit | None) -> dict[str, int]:
-    """A guess never refuses a call that has the budget to itself. It only keeps others from sharing it."""
-    subject, stated = pending.run.subject, pending.definition.reserve_tokens
-    if stated is not None or "tokens" not in subject.charter.limits:
-        return {"tokens": stated} if stated else {}
-    free = subject.charter.limits["tokens"] - subject.used.get("tokens", 0) - subject.held.get("tokens", 0)
-    size = pending.state.progress.context_tokens
-    size += fit(pending.definition.max_context_tokens, size).tokens if fit else 0
-    return {"tokens": max(1, min(free, size + ROOM_FOR_A_REPLY))}
 
 
 def _deliver(pending: Pending, effect_id: str, answered: Answered) -> None:

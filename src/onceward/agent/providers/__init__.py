@@ -1,23 +1,23 @@
-"""Models behind the official SDKs. An SDK is imported when its model is made, and not before."""
+"""Providers' models, through Pydantic AI's model layer, which is imported only when a model is made."""
+
+from typing import TYPE_CHECKING, TypeAlias
 
 from onceward.agent.models import Model
-from onceward.agent.providers.anthropic import AnthropicModel
-from onceward.agent.providers.openai import OpenAIModel
-from onceward.kernel.authority import inputs
+from onceward.agent.providers.model import AnthropicModel, OpenAIModel, ProviderModel
 
-PROVIDERS: dict[str, type[OpenAIModel | AnthropicModel]] = {
-    "openai": OpenAIModel,
-    "anthropic": AnthropicModel,
-}
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model as PydanticModel
 
-__all__ = ["AnthropicModel", "OpenAIModel", "resolve_model"]
+AnyModel: TypeAlias = "str | Model | PydanticModel"
+
+__all__ = ["AnthropicModel", "AnyModel", "OpenAIModel", "ProviderModel", "resolve_model"]
 
 
-def resolve_model(model: str | Model) -> Model:
-    """A callable stands for itself. Whether it is async shows in what it returns."""
-    if callable(model):
-        return model
-    provider, _, name = model.partition(":") if isinstance(model, str) else ("", "", "")
-    if provider not in PROVIDERS or not name:
-        inputs.reject("model", '"openai:MODEL", "anthropic:MODEL" or a function from Request to Reply', model)
-    return PROVIDERS[provider](name)
+def resolve_model(model: AnyModel) -> Model:
+    """A function stands for itself. Whether it is async shows in what it returns."""
+    if not callable(model):
+        model = ProviderModel(model)
+    # A subclass may have put its own code round the call.
+    if isinstance(model, ProviderModel) and type(model).__call__ is ProviderModel.__call__:
+        return model.acall
+    return model

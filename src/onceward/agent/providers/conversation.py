@@ -12,66 +12,67 @@ from typing import Any
 import msgspec
 from attrs import define, field
 
-from onceward.agent.models import Message, ToolCall, ToolSpec
+from onceward.agent.images import Image, common_type
+from onceward.agent.models import Message, ToolCall
 from onceward.kernel.authority.inputs import storable_text
 
 MAX_NAME_LENGTH = 64
+_VALID_ID = re.compile(r"[!-~]{1,40}")  # Pydantic AI narrows it for the providers that take less.
 
 
 @define
 class Conversation:
-    """`messages` start with the user and do not end with the assistant. None is empty.
+    """`messages` start with the user, and something follows each reply. None is empty.
 
     Each call has a valid name, an object for arguments and an id of its own, and its result comes next.
     """
 
-    valid_id: re.Pattern[str]
     system: str = ""
     messages: list[Message] = field(factory=list)
     _ids: set[str] = field(factory=set)
     _spare_ids: Iterator[int] = field(factory=count)
 
     @classmethod
-    def of(cls, history: Iterable[Message], valid_id: re.Pattern[str]) -> "Conversation":
-        conversation = cls(valid_id)
+    def of(cls, history: Iterable[Message]) -> "Conversation":
+        conversation = cls()
         for reply, following in _by_reply(history):
             conversation._add(reply, following)
         messages = conversation.messages
         if not messages or messages[0].role != "user":
             messages.insert(0, Message("user", "Begin."))
-        if messages[-1].role == "assistant":
-            messages.append(Message("user", "Continue."))
+        conversation._give_the_user_a_turn()
         return conversation
+
+    def _give_the_user_a_turn(self) -> None:
+        if self.messages and self.messages[-1].role == "assistant":
+            self.messages.append(Message("user", "Continue."))
 
     def _add(self, reply: Message, following: list[Message]) -> None:
         calls = [
             ToolCall(self._own_id(it.id), _name(it.name), _object(it.arguments)) for it in reply.tool_calls
         ]
         if calls or reply.content.strip():
-            self.messages.append(Message("assistant", _text(reply.content), calls))
+            self._give_the_user_a_turn()
+            self.messages.append(Message("assistant", _text(reply.content), calls, reasoning=reply.reasoning))
         for original, call in zip(reply.tool_calls, calls, strict=True):
             result = _take_result(original.id, following)
+            text, images = _shown(result)
             self.messages.append(
-                Message("tool", _text(result.content) or "(empty)", (), call.id, result.is_error)
+                Message("tool", text or "(empty)", (), call.id, result.is_error, images=images)
             )
         for message in following:
-            if not (text := _text(message.content)):
-                continue
+            text, images = _shown(message)
             if message.role == "system":
-                self.system += "\n\n" * bool(self.system) + text
-            else:
+                self.system = "\n\n".join(filter(None, (self.system, text)))
+            elif text or images:
                 label = "[The result of an earlier call]\n" if message.role == "tool" else ""
-                self.messages.append(Message("user", label + text))
+                self.messages.append(Message("user", label + text, images=images))
 
     def _own_id(self, wanted: str) -> str:
-        while wanted in self._ids or not self.valid_id.fullmatch(wanted):
+        while wanted in self._ids or not _VALID_ID.fullmatch(wanted):
             wanted = f"call{next(self._spare_ids):05}"
         self._ids.add(wanted)
         return wanted
-
-
-def object_schema(tool: ToolSpec) -> dict[str, Any]:
-    return {"type": "object", "properties": {}, **(tool.parameters or {})}
 
 
 def _by_reply(history: Iterable[Message]) -> Iterator[tuple[Message, list[Message]]]:
@@ -91,6 +92,14 @@ def _take_result(call_id: str, following: list[Message]) -> Message:
         if message.role == "tool" and message.tool_call_id == call_id:
             return following.pop(at)
     return Message("tool", "No result was recorded for this call.", is_error=True)
+
+
+def _shown(message: Message) -> tuple[str, list[Image]]:
+    """Providers refuse any other format, and an image that is not of the type that it claims."""
+    images = [Image(it.data) for it in message.images if common_type(it.data)]
+    others = [it.media_type for it in message.images if not common_type(it.data)]
+    notes = [f"[An image of type {it} is left out: it is no PNG, JPEG, GIF or WebP.]" for it in others]
+    return "\n".join(filter(None, (_text(message.content), *notes))), images
 
 
 def _text(content: str) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from onceward.agent import finish
 from onceward.agent.models import ModelError
+from onceward.agent.providers import finish
 
 # Only these are read: the rest of an error can quote the request, and so say anything.
 _WRAPPERS = ("error", "errors", "detail", "metadata", "base_resp")
@@ -20,13 +20,13 @@ _SECRET = re.compile(
 )
 
 
-def reported(body: object, status: int | None, tokens: int | None) -> ModelError:
+def reported(body: object, status: int | None = None) -> ModelError:
     """`status` is None for an error inside a 200, which often gives one as its code."""
     message = ": ".join(dict.fromkeys(_under(body, _MESSAGES + _WRAPPERS))) or str(body)
     codes = [it for it in _under(body, _CODES + _WRAPPERS) if re.fullmatch(r"\w+", it)]
     problem = f"answered {status or 'with an error'}: {message}"
     status = status or next((int(it) for it in codes if re.fullmatch(r"[45]\d\d", it)), None)
-    return finish.error(problem, status=status, code=" ".join(codes), tokens=tokens)
+    return finish.error(problem, status=status, code=" ".join(codes))
 
 
 def _under(body: object, keys: tuple[str, ...], depth: int = _MAX_DEPTH) -> Iterator[str]:

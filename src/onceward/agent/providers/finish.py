@@ -1,4 +1,4 @@
-"""What the end of a model call means, whoever provides it. A provider only translates into these terms."""
+"""What the end of a model call means, whoever provides it. What it cost is left to the caller."""
 
 import re
 
@@ -19,28 +19,26 @@ _UNFINISHED = {
 }
 
 
-def finished(
-    reply: Reply,
-    reason: str | None,
-    *,
-    refusal: str | None = None,
-    has_unreadable_calls: bool = False,
-) -> Reply:
+def is_good(reason: str | None) -> bool:
+    return _spelling(reason) in _ANSWERED | _CALLED | _UNFINISHED
+
+
+def finished(reply: Reply, reason: str | None, *, refusal: str | None = None) -> Reply:
     """The reply as a run may take it. Raises `ModelError` if it is no answer, and then no call of it runs."""
-    spelling = (reason or "").strip().lower().replace("-", "_")
     if refusal:
-        raise ModelError(f"gave a refusal: {refusal}", tokens=reply.tokens)
-    if spelling not in _ANSWERED | _CALLED | _UNFINISHED:
-        raise error(f"gave no whole reply: its finish reason is {reason!r}", tokens=reply.tokens)
-    if has_unreadable_calls or (spelling in _CALLED and not reply.tool_calls):
-        problem = f"announced tool calls that are absent or in an unknown form (finish reason {reason!r})"
-        raise ModelError(problem, tokens=reply.tokens)
-    return evolve(reply, truncated=True) if spelling in _UNFINISHED else reply
+        raise ModelError(f"gave a refusal: {refusal}")
+    if not is_good(reason):
+        raise error(f"gave no whole reply: its finish reason is {reason!r}")
+    if _spelling(reason) in _CALLED and not reply.tool_calls:
+        raise ModelError(f"announced tool calls that are absent (finish reason {reason!r})")
+    return evolve(reply, truncated=True) if _spelling(reason) in _UNFINISHED else reply
 
 
-def error(
-    message: str, *, status: int | None = None, code: str = "", tokens: int | None = None
-) -> ModelError:
+def _spelling(reason: str | None) -> str:
+    return (reason or "").strip().lower().replace("-", "_")
+
+
+def error(message: str, *, status: int | None = None, code: str = "") -> ModelError:
     """A `ContextOverflow` only if a shorter prompt would mend it. `status` is HTTP's."""
     said = f"{code} {message[:_MAX_READ]}".lower()
     overflowed = (
@@ -49,7 +47,7 @@ def error(
         and not _RATE_LIMIT.search(said)
         and not _blames_the_reply_limit(said)
     )
-    return (ContextOverflow if overflowed else ModelError)(message, tokens=tokens)
+    return (ContextOverflow if overflowed else ModelError)(message)
 
 
 _MAX_READ = 4000  # Characters.
