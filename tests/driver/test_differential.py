@@ -37,7 +37,7 @@ def first_difference(seed: int, tally: Counter) -> Difference | None:
     return None
 
 
-@pytest.mark.parametrize("sequences", [16, pytest.param(SEQUENCES, marks=pytest.mark.long)])
+@pytest.mark.parametrize("sequences", [20, pytest.param(SEQUENCES, marks=pytest.mark.long)])
 def test_every_difference_is_a_known_one(sequences):
     agreed, endings, unexplained = Counter(), Counter(), {}
     for seed in range(sequences):
