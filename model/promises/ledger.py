@@ -292,6 +292,25 @@ class Damage:
     after: object  # None if the store refused.
 
 
+@define(eq=False)
+class Payment:
+    """One that a run's model, or the caller of a guarded function, asks for under a key."""
+
+    run: Run
+    asked: tuple[str, int]  # The order, which is the key, and the amount.
+    needs_approval: bool | None  # What its predicate returns. None if that raises.
+    has_a_sibling: bool
+    wrong_answers: int  # That its model gives, before one of the output type.
+    answers: list[Verdict] = Factory(list)  # Each has `seen` the arguments that it lets run, if any.
+    attempts: list[Attempt] = Factory(list)
+    sibling_ran: list[int] = Factory(list)
+    told: list[tuple[int, str, bool]] = Factory(list)  # When, what, and whether as an error.
+    doubted: list[tuple[Job, Call]] = Factory(list)  # Each time that it waited for a ruling.
+    signed: list[tuple[str, str, bool]] = Factory(list)  # What was said, by whom, and if it surely landed.
+    logged: list[tuple[str, str]] | None = None
+    endings: list[tuple[int, str, str | None]] = Factory(list)  # When, in which state, and with what output.
+
+
 Sighting = tuple[int, str]  # When, and what.
 
 
@@ -301,6 +320,7 @@ class Ledger:
     jobs: list[Job] = Factory(list)
     commands: list[Command] = Factory(list)
     uses: list[Use] = Factory(list)
+    payments: list[Payment] = Factory(list)
     guarded: list[GuardedReply] = Factory(list)
     budgets: list[Budget] = Factory(list)
     accesses: list[Access] = Factory(list)

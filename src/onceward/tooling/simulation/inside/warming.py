@@ -8,12 +8,13 @@ from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, ToolCall
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
+from onceward.tooling.simulation.inside import payments
 from onceward.tooling.simulation.inside.system import MEMORY
 from onceward.tooling.simulation.inside.tools import tools
 
 _LOADED = (
     *("concurrent.futures.thread", "onceward.stores.sqlite", "onceward.stores.files.backend"),
-    "onceward.guard.results",
+    *("onceward.guard.results", "onceward.agent.tools.output"),
     *(f"{__package__}.{it}" for it in ("agents", "feeds", "guards", "logs", "subjects")),
 )
 
@@ -25,6 +26,7 @@ def warm_up(store: str | None) -> None:
     with suppress(Exception):  # The first episode will meet the same, and report it.
         for version in (1, 2):
             tools(version, True), tools(version, False)
+        payments.tools()
         if store:
             open_backend(store).close()
         replies = iter([Reply(tool_calls=[ToolCall("c", "f", {"x": 1})], tokens=1), Reply("Done.", tokens=1)])

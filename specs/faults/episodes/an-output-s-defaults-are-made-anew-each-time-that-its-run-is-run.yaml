@@ -1,0 +1,5 @@
+title: Counterexample to SHAPE-1
+simulate: payments
+seed: 687246767
+payers:
+- {}

@@ -1,0 +1,254 @@
+"""Runs and a guarded function ask for payments under a few keys. People approve, edit, rule and cancel."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any, Literal
+
+from attrs import frozen
+
+from onceward.agent.models import ToolCall
+from onceward.agent.outcomes import CallStatus
+from onceward.model.promises.endings import ENDED
+from onceward.model.promises.ledger import Call, Job, Payment, Run, Verdict
+from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
+from onceward.tooling.simulation.episode import Episode, Kind, Point
+from onceward.tooling.simulation.inside import payments
+from onceward.tooling.simulation.inside.payments import THRESHOLD, UNFORESEEN
+from onceward.tooling.simulation.inside.work import Part
+from onceward.tooling.simulation.processes import Process
+from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
+from onceward.tooling.simulation.world import Actor, Caller, Do, World
+
+Answer = Literal["approve", "deny", "edit", "mistype"]
+Conduct = Literal["succeed", "refuse", "raise", "act-and-raise"]
+_SMALL, _LARGE = 900, 9_000
+_THEMES = (
+    Theme(("pay",), (("kill", "acted"),), ("alike",), "KEY-1"),
+    Theme(features=("alike", "raises"), hard_case="KEY-2"),
+    Theme(features=("unforeseen",), hard_case="ASK-4"),
+    Theme(features=("edited",), hard_case="ASK-5"),
+    Theme(features=("edited", "raises"), hard_case="ASK-6"),
+    Theme(features=("wrong",), hard_case="SHAPE-1"),
+)
+_WEIGHTS: dict[Kind, int] = {
+    "kill": 5, "power-cut": 1, "interrupt": 2, "store-busy": 2, "write-unknown": 2, "stall": 3, "cancel": 1,
+}  # fmt: skip
+_LOGGED_AS = {"approve": "approved", "deny": "denied", "resolve": "resolved", "cancel": "ended"}
+
+
+@frozen
+class PayerScript:
+    order: str = "7"
+    cents: int = _SMALL
+    is_guarded: bool = False  # It calls a guarded function, and is no run.
+    has_a_sibling: bool = False
+    answers: tuple[Answer, ...] = ()  # After these, it is approved.
+    wrong_answers: int = 0
+
+
+@frozen
+class PaymentScript(Episode):
+    payers: tuple[PayerScript, ...] = ()
+    attempts: tuple[Conduct, ...] = ()  # Of all the payments together. After these, each succeeds.
+
+
+def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
+    author = Author(random, values, theme)
+    payers = [_draw_payer(author, is_first=not it) for it in range(random.choice((2, 2, 3)))]
+    conducts: list[Conduct] = ["succeed", "refuse", "raise", "act-and-raise"]
+    attempts = [random.choice(conducts[2:])] * author.has("raises") + random.sample(
+        conducts, random.randint(0, 2)
+    )
+    reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
+    setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, ("pay",), 3))
+    return PaymentScript(**setting, payers=tuple(payers), attempts=tuple(attempts))
+
+
+def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
+    random = author.random
+    if not (is_first or "alike" in author.theme.features) and author.chance(0.35):
+        return PayerScript("7", random.choice((_SMALL, _SMALL, _SMALL + 1)), is_guarded=True)
+    wrong = random.choice((1, 3) if is_first and author.has("wrong") else (0, 0, 0, 0, 1, 4))
+    if author.has("alike", 0.2):
+        return PayerScript(wrong_answers=wrong)
+    if is_first and author.has("edited"):
+        return PayerScript("7", _LARGE, False, True, random.choice((("edit",), ("mistype", "edit"))), wrong)
+    cents = (
+        UNFORESEEN if is_first and author.has("unforeseen") else random.choice((_SMALL, _SMALL + 1, _LARGE))
+    )
+    answers: list[Answer] = ["approve", "deny", "edit", "mistype"]
+    return PayerScript(
+        random.choice("7778"), cents, False, author.chance(0.4), (*random.sample(answers, 2),), wrong
+    )
+
+
+class Payments(Workload):
+    name, layer, script_type, themes, cycles = "payments", "agent", PaymentScript, _THEMES, 1
+    draw = staticmethod(_draw_script)
+
+    def __init__(self, world: World):
+        super().__init__(world)
+        assert isinstance(world.episode, PaymentScript)
+        self._conducts, self._scripts = list(world.episode.attempts), dict[Payment, PayerScript]()
+        self._was_cancelled = False  # A second cancel would change nothing, and so not be logged.
+        self._keys = Run("the keys")  # A call is one call, whichever run makes it.
+        self.ledger.runs.append(self._keys)
+        for number, it in enumerate(world.episode.payers):
+            waits = None if it.cents == UNFORESEEN else it.cents > THRESHOLD
+            asked = it.order, it.cents
+            payment = Payment(
+                Run(f"r{number}"), asked, not it.is_guarded and waits, it.has_a_sibling, it.wrong_answers
+            )
+            self.ledger.payments.append(payment)
+            self._scripts[payment] = it
+
+    def actors(self) -> Sequence[Actor]:
+        return [self._see_through(it, f"worker {1 + at % 2}") for at, it in enumerate(self.ledger.payments)]
+
+    def _see_through(self, payment: Payment, who: str) -> Actor:
+        step = self._call_guarded if self._scripts[payment].is_guarded else self._resume
+        for pause in self.persisting(who):
+            yield pause
+            if (yield from step(payment, who)):
+                return
+
+    def progress(self) -> int:
+        return super().progress() + sum(len(it.answers) for it in self.ledger.payments)
+
+    def _call_guarded(self, payment: Payment, who: str) -> Actor:
+        job = yield Do(who, f"pay{payment.asked}", payment.run, payments.call_guarded, payment.asked)
+        how, text = ("raised", "") if has_raised(job) else job.result
+        if not has_raised(job):
+            self.confirm(job)
+        if how == "returned":
+            payment.told.append((job.ended, text, False))
+        elif how == "unknown":
+            payment.doubted.append((job, call := self._call(payment.asked)))
+            verdict = self._ruling(call)
+            wish = Do(
+                who, f"resolve {text}", None, payments.resolve_guarded, (text, verdict.is_yes, verdict.seen)
+            )
+            self._enter((yield wish), call.rulings, verdict)
+        return how in ("returned", "refused")
+
+    def _resume(self, payment: Payment, who: str) -> Actor:
+        """Says whether the run has ended."""
+        job = yield Do(who, f"run {payment.run.id}", payment.run, payments.run, (payment.run.id,))
+        if has_raised(job):
+            return False
+        if job.result[0] in ENDED:
+            payment.endings.append((job.ended, job.result[0], job.result[2]))
+            return True
+        self._doubts_in(job, payment)
+        # Meanwhile another run may meet the same doubt, or settle it.
+        yield 0.2 if payment is self.ledger.payments[0] else self.random.choice((0.0, 0.2, 3.0, 3.0))
+        job = yield from self._look(payment, who)
+        for status, call in self._doubts_in(job, payment):
+            verdict = self._ruling(call)
+            options = {"happened": verdict.is_yes, "value": verdict.seen}
+            self._enter(
+                (yield from self._say(payment, "resolve", [status.id], options)), call.rulings, verdict
+            )
+            for other in [
+                it for it in self.ledger.payments if it.doubted and not self._scripts[it].is_guarded
+            ]:
+                self._doubts_in((yield from self._look(other, "operator")), other)
+        for status in () if has_raised(job) else [it for it in job.result[1] if it.state == "waiting"]:
+            yield from self._answer(payment, status)
+        return False
+
+    def _look(self, payment: Payment, who: str) -> Actor:
+        return (yield Do(who, f"status {payment.run.id}", payment.run, payments.status, (payment.run.id,)))
+
+    def _doubts_in(self, job: Job, payment: Payment) -> list[tuple[CallStatus, Call]]:
+        unknown = [
+            it for it in (() if has_raised(job) else job.result[1]) if it.needs_ruling and it.tool == "pay"
+        ]
+        found = [(it, self._call((it.arguments["order"], it.arguments["cents"]))) for it in unknown]
+        payment.doubted += [(job, call) for _, call in found]
+        return found
+
+    def _ruling(self, call: Call) -> Verdict:
+        verdict = Verdict(len(self.world.story), call.has_acted, seen=call.result if call.has_acted else None)
+        call.rulings.append(verdict)
+        return verdict
+
+    def _answer(self, payment: Payment, status: CallStatus) -> Actor:
+        how = [*self._scripts[payment].answers[len(payment.answers) :], "approve"][0]
+        order, cents = payment.asked
+        edits: dict[str, Any] = {"edit": _SMALL, "mistype": str(_SMALL)}
+        options = {"arguments": {"order": order, "cents": edits[how]}} if how in edits else {}
+        seen = None if how == "mistype" else (order, edits.get(how, cents))
+        payment.answers.append(verdict := Verdict(len(self.world.story), how != "deny", seen=seen))
+        job = yield from self._say(payment, "deny" if how == "deny" else "approve", [status.id], options)
+        self._enter(job, payment.answers, verdict)
+
+    def _say(self, payment: Payment, method: str, names: list[str], options: dict[str, Any]) -> Actor:
+        by = f"person {len(self.world.story)}"
+        words = method, [payment.run.id, *names], options | {"by": by}
+        says = " ".join([method, payment.run.id, *names, *map(str, options.values())])
+        job = yield Do("operator", says, payment.run, payments.answer, words)
+        if not is_refused(job):
+            payment.signed.append((_LOGGED_AS[method], by, not has_raised(job)))
+        return job
+
+    def _enter(self, job: Job, verdicts: list[Verdict], verdict: Verdict) -> None:
+        if is_refused(job):
+            verdicts.remove(verdict)
+        elif not has_raised(job):
+            verdict.accepted = job.ended
+
+    def look_back(self) -> Actor:
+        for payment in (it for it in self.ledger.payments if it.endings):
+            yield from self._resume(payment, AUDITOR)
+            job = yield Do(AUDITOR, "log", payment.run, payments.signatures, (payment.run.id,))
+            payment.logged = None if has_raised(job) else job.result
+
+    def read_everything(self) -> Actor:
+        wishes = [Do(AUDITOR, "status", it.run, payments.status, (it.run.id,)) for it in self.ledger.payments]
+        return (yield from self.unless_refused(wishes, "run-not-found", "store-not-found"))
+
+    def describe(self, result: Any) -> str:
+        return str(result[0]) if isinstance(result, tuple) else ""
+
+    def disturb(self, kind: Any, process: Process, thread: int) -> None:
+        if kind == "interrupt":
+            self.expose(self.world.running[thread].job, thread)
+        elif kind == "cancel" and not self._was_cancelled and self.ledger.payments:
+            self._was_cancelled = True
+            self.world.start(self._say(self.ledger.payments[0], "cancel", [], {}))
+
+    def _call(self, arguments: tuple[str, int]) -> Call:
+        if (call := next((it for it in self._keys.calls if it.arguments == arguments), None)) is None:
+            call = Call(
+                f"pay{arguments}", self._keys, 0, "pay", "irreversible", arguments, f"<paid {arguments}>"
+            )
+            self._keys.calls.append(call)
+        return call
+
+    def _payment(self, caller: Caller) -> Payment:
+        return next(it for it in self.ledger.payments if it.run is caller.run)
+
+    def on_asked(self, caller: Caller, turn: int, told: tuple[str, bool] | None) -> str | list[ToolCall]:
+        payment = self._payment(caller)
+        moment = self.world.tell(
+            caller.process.name, f"asks the model of {payment.run.id}", told[0] if told else ""
+        )
+        payment.told += [(moment, *told)] if told else []
+        if turn:
+            return '{"paid": true}' if turn > payment.wrong_answers else ('{"paid": 1}', "Paid.")[turn % 2]
+        pay = ToolCall("pay", "pay", dict(zip(("order", "cents"), payment.asked, strict=True)))
+        return [ToolCall("mail", "mail")] * payment.has_a_sibling + [pay]
+
+    def on_mailed(self, caller: Caller) -> None:
+        self._payment(caller).sibling_ran.append(self.world.tell(caller.process.name, "sends the mail"))
+
+    def on_entered(self, caller: Caller, arguments: tuple[str, int]) -> Part:
+        call = self._call(arguments)
+        call.attempts.append(
+            attempt := self.attempt(caller, f"enters {call.name}", call.name, (arguments,), {})
+        )
+        self._payment(caller).attempts.append(attempt)
+        conduct = self._conducts.pop(0) if self._conducts else "succeed"
+        return Part(self.follow(caller, call.name, "pay", attempt, False), conduct, call.result, {})
