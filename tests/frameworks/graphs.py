@@ -63,8 +63,9 @@ class Chat:
     def go_on(self):
         return self.invoke(None)
 
-    def answer(self, question, **answer):
-        return self.invoke(Command(resume={"onceward_id": question["onceward_id"], **answer}))
+    def answer(self, question, by_id=False, **said):
+        answer = {"onceward_id": question["onceward_id"], **said}
+        return self.invoke(Command(resume={self.interrupts[0].id: answer} if by_id else answer))
 
     def travel_to_before(self, node):
         *_, first = (it for it in self.graph.get_state_history(self.config) if node in it.next)

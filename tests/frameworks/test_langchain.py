@@ -414,16 +414,30 @@ def test_the_call_that_is_guarded_is_the_one_that_a_reviewer_edited(start, refun
 
 @in_each_graph
 @in_each_way
-@pytest.mark.parametrize("reply", ["yes", "no"])
-def test_a_tool_that_asks_first_gets_its_own_answer_and_not_the_guards(start, bank, reply):
+@pytest.mark.parametrize(("reply", "by_id"), [("yes", False), ("no", False), ("no", True)])
+def test_a_tool_that_asks_first_gets_its_own_answer_and_not_the_guards(start, bank, reply, by_id):
     def refund(order: str, cents: int) -> str:
         """Pay a customer back."""
         return bank.pay(order, cents) if interrupt("Sure?") != "no" else "Left."
 
     chat = start(ToolPolicy(refund, approval=True, asks_first=True))
-    assert chat.answer(chat.say(), approved=True) == chat.go_on() == "Sure?"
+    assert chat.answer(chat.say(), by_id, approved=True) == chat.go_on() == "Sure?"
     assert chat.invoke(Command(resume=reply)) == {"yes": "Refunded.", "no": "Left."}[reply]
     assert len(bank) == (reply == "yes")
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_nor_is_its_answer_taken_for_a_ruling_on_a_later_doubt(start, bank, by_id):
+    def refund(order: str, cents: int) -> str:
+        """Pay a customer back."""
+        return interrupt("Sure?") + bank.pay(order, cents)
+
+    bank.troubles = [TimeoutError()]
+    chat = start(ToolPolicy(refund, asks_first=True))
+    chat.say()
+    doubt = chat.invoke(Command(resume="Yes. "))
+    assert chat.go_on() == doubt and bank.pop() and not bank
+    assert chat.answer(doubt, by_id, happened=False) == "Yes. Refunded." and len(bank) == 1
 
 
 @in_each_graph
@@ -453,9 +467,7 @@ def test_an_agent_that_a_tool_runs_gets_its_answers(start, guard, refund, bank, 
         return inner.invoke({"messages": [("user", "Refund order 7")]})["messages"][-1].text
 
     chat = start(ToolPolicy(delegate, **policy), ("delegate", {}))
-    answer = {"onceward_id": chat.say()["onceward_id"], "approved": True}
-    assert chat.invoke(Command(resume={chat.interrupts[0].id: answer} if by_id else answer)) == "Refunded."
-    assert len(bank) == 1
+    assert chat.answer(chat.say(), by_id, approved=True) == "Refunded." and len(bank) == 1
 
 
 class Paid(AgentState):

@@ -37,7 +37,7 @@ def tool_context() -> ToolContext:
 
 
 class GuardedTool:
-    """The guarded functions for one name. Their parameters, but for `call`, are what an operator sees."""
+    """The guarded functions for one name. `arguments` and `within` name a call, for the store."""
 
     def __init__(self, guard: Guard, policy: ToolPolicy):
         self.guard, self.policy = guard, policy
@@ -157,9 +157,8 @@ class Call:
                 f"{self.tool.name} runs once in a thread, so it needs one: pass "
                 '{"configurable": {"thread_id": ...}}, or give its ToolPolicy key= or effect_class="pure"',
             )
-        return {"thread": str(thread)} | (
-            {"request": self._history.request} if self._policy.repeatable else {}
-        )
+        request = {"request": self._history.request} if self._policy.repeatable else {}
+        return {"thread": str(thread), **request}
 
     def _result(self, record: Any) -> Any:
         if isinstance(self.output, ParentCommand):

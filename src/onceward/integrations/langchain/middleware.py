@@ -46,24 +46,23 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Output]
     ) -> Output:
-        with Task.entered(request.runtime.config) as task:
-            try:
-                return handler(self._request(request, task))
-            except ToolError as error:
-                return message(request.tool_call, str(error), "error")
+        try:
+            return handler(self._request(request, Task.of(request.runtime.config)))
+        except ToolError as error:
+            return message(request.tool_call, str(error), "error")
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Output]]
     ) -> Output:
-        with Task.entered(request.runtime.config) as task:
-            try:
-                with task.under_way():
-                    return await handler(self._request(request, task))
-            except ToolError as error:
-                return message(request.tool_call, str(error), "error")
-            except GraphBubbleUp:
-                await task.calls_finished()
-                raise
+        task = Task.of(request.runtime.config)
+        try:
+            with task.under_way():
+                return await handler(self._request(request, task))
+        except ToolError as error:
+            return message(request.tool_call, str(error), "error")
+        except GraphBubbleUp:
+            await task.calls_finished()
+            raise
 
     def _request(self, request: ToolCallRequest, task: Task) -> ToolCallRequest:
         return _Request(**vars(request), guard=partial(self._with_the_guard_inside, task, request.state))

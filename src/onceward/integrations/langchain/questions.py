@@ -10,7 +10,6 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -58,33 +57,26 @@ class Task:
 
     _lock = threading.Lock()
     _running: WeakKeyDictionary[object, "Task"] = WeakKeyDictionary()
-    _enclosing: ContextVar["Task | None"] = ContextVar("onceward_langgraph_task", default=None)
 
-    def __init__(self, namespace: str, answers: dict[str, object]):
-        self._namespace, self._answers = namespace, answers
+    def __init__(self, namespace: str):
+        self._namespace = namespace
+        self._answers: dict[str, object] = {}
         self._calls: set[asyncio.Future[None]] = set()
 
     @classmethod
-    @contextmanager
-    def entered(cls, config: RunnableConfig) -> Iterator["Task"]:
+    def of(cls, config: RunnableConfig) -> "Task":
         settings = config.get("configurable", {})
-        task = cls(settings.get(CONFIG_KEY_CHECKPOINT_NS, ""), {})
-        if enclosing := cls._enclosing.get():  # It has taken the answers for an agent that its tool runs.
-            task._answers |= enclosing._answers
+        task = cls(settings.get(CONFIG_KEY_CHECKPOINT_NS, ""))
         if scratchpad := settings.get(CONFIG_KEY_SCRATCHPAD):
             with cls._lock:
                 # The scratchpad itself cannot be a weak key. This closure of its own lives as long.
                 task = cls._running.setdefault(scratchpad.get_null_resume, task)
                 task._take_answers(scratchpad)
-        token = cls._enclosing.set(task)
-        try:
-            yield task
-        finally:
-            cls._enclosing.reset(token)
+        return task
 
     def _take_answers(self, scratchpad: Any) -> None:
         if _is_answer(unaddressed := scratchpad.get_null_resume(False)):
-            scratchpad.get_null_resume(True)
+            scratchpad.get_null_resume(True)  # The guard of an agent that a tool runs can still read it.
             self._answers.setdefault(unaddressed[ID], unaddressed)
         for answer in [*filter(_is_answer, scratchpad.resume)]:
             scratchpad.resume.remove(answer)
