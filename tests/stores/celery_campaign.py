@@ -4,10 +4,12 @@ From tests/: python -m stores.celery_campaign {sqlite,file,postgresql} [--kills 
 """
 
 import time
+import warnings
 from collections import Counter
 from random import Random
 
 from celery import Celery
+from celery.exceptions import SecurityWarning
 
 from stores.campaign_crew import Crew, check_audit, command
 from stores.guard_payments import Books, Killer, Payer
@@ -26,6 +28,7 @@ def application(broker):
 
 
 def work(url, folder, seed, broker):
+    warnings.simplefilter("ignore", SecurityWarning)  # In a container, each worker says that it is root.
     app, payer = application(broker), Payer(url, folder, seed)
 
     @app.task(name="pay")

@@ -7,7 +7,7 @@ import time
 from random import Random
 
 from stores.campaign_crew import Crew, Tally, check_audit, command
-from stores.guard_payments import Books, Killer, Payer
+from stores.guard_payments import PAID, UNPAID, Books, Killer, Payer
 
 WORKERS = 16
 KEYS_A_KILL = 2
@@ -38,6 +38,8 @@ def run(url, folder, kills, seed=0):
         for _ in range(kills):
             _race_and_kill(crew, killer, books, let_out)
     calls, ended = len(books.answers), books.verify(keys)
+    in_the_function = killer.landed[UNPAID] + killer.landed[PAID]
+    assert in_the_function <= ended["in doubt"] <= kills, "the doubts are not those that the kills made"
     ruled = books.resolve_doubts()
     for order in range(keys):
         finisher.call(order)

@@ -9,7 +9,7 @@ from stores.guard_payments import Books, Payer
 @pytest.mark.parametrize("durable_url", ["sqlite", "postgresql"], indirect=True)
 def test_kills_among_16_racing_processes_run_no_key_twice(durable_url, tmp_path):
     report = guard_campaign.run(durable_url, tmp_path, kills=12)
-    assert report["ended"].total() == 24 and report["ended"]["done"] and report["ended"]["in doubt"]
+    assert report["ended"].total() == 24 and report["kills"].total() >= 12
 
 
 def test_celery_workers_that_are_killed_and_get_each_task_twice_pay_once(postgres, tmp_path):
