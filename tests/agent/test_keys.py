@@ -31,7 +31,7 @@ def paying(world, then=lambda: None):
 
 def payer(world, cents=900, then=lambda: None, **options):
     pay = tool(paying(world, then), **{"key": lambda order: order, **options})
-    return world.agent(scripted([call("pay", order="7", cents=cents)]), pay)
+    return world.agent(scripted([call("pay", order="7", cents=cents)]), pay, name="payer")
 
 
 def lose_the_line():
@@ -211,3 +211,56 @@ def test_a_key_on_a_function_that_is_guarded_by_it_does_not_wait_for_itself(worl
 def test_a_key_that_makes_no_sense_is_refused(world, options):
     with pytest.raises(InvalidInput, match="key"):
         payer(world, **options)
+
+
+def test_a_server_takes_up_a_run_whose_key_was_settled_elsewhere(world):
+    payer(world, then=lose_the_line).run("Go", run_id="a")
+    agent, stop = payer(world), threading.Event()
+    agent.run("Go", run_id="b")
+    with Guard(world.url) as guard, ThreadPoolExecutor() as pool:
+        guard.resolve(key_of(agent, "b"), happened=False)
+        assert agent.runs.ids(state="ready") == ["a", "b"]
+        served = pool.submit(agent.serve, stop=stop)
+        try:
+            wait_until(lambda: agent.runs.ids(state="completed") == ["a", "b"], "both runs")
+        finally:
+            stop.set(), served.result()
+    assert world.effects == ["7 900"] * 2
+
+
+def test_erasing_a_run_erases_the_calls_that_it_made_and_their_keys_stay_taken(each_world, tmp_path):
+    def agent(address):
+        ship = tool(lambda to: each_world.do("shipped") or f"to {to}", name="ship", key=lambda: "order 7")
+        return each_world.agent(scripted([call("ship", to=address)]), ship)
+
+    def holders():
+        return [it for it in tmp_path.rglob("*") if it.is_file() and b"Elm Street" in it.read_bytes()]
+
+    for run_id in ("maker", "reader", "last"):
+        agent("1 Elm Street").run("Go", run_id=run_id)
+    runs = agent("").runs
+    key = key_of(agent(""), "maker")
+    runs.delete("reader", "last")
+    with Guard(each_world.url) as guard:
+        assert guard.status(key).result == "to 1 Elm Street"
+        assert holders() or each_world.url.startswith("postgres")
+        runs.delete("maker")
+        with pytest.raises(Refused, match="erased"):
+            guard.status(key)
+    ((_, text, is_error),) = results(agent("2 Oak Street").run("Go"))
+    assert "erased" in text and is_error and each_world.effects == ["shipped"] and holders() == []
+
+
+def test_a_key_that_is_in_doubt_or_free_is_not_erased_by_accident(world):
+    def refuse():
+        raise ToolError("The card has expired.")
+
+    payer(world, then=refuse).run("Go", run_id="a")
+    agent = payer(world, then=lose_the_line)
+    assert "may be made again" in agent.runs.prune(0, dry_run=False).passed_over["a"]
+    agent.run("Go", run_id="b"), agent.run("Go", run_id="c")
+    with pytest.raises(Refused, match="reconciliation-required"):
+        agent.runs.delete("a")
+    agent.runs.resolve("b", happened=True)
+    agent.runs.delete("a", "b")
+    assert "erased" in agent.run(run_id="c").text and len(world.effects) == 2

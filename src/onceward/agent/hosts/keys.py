@@ -26,6 +26,7 @@ from onceward.kernel.authority.state import Entry, Refusal
 from onceward.kernel.errors import InvalidInput, Refused, StoreError
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.runner.owners import IdleOwners
+from onceward.stores.errors import Erased
 
 _REFUSALS = {
     "key-reused": "Not run: it is made only once for its key, which a call with other arguments has taken.",
@@ -75,6 +76,8 @@ async def _act(
     caller = _ToolCaller(pending, tool, asked, note, call, wait, owners)
     try:
         value, error = await caller.run()
+    except Erased:
+        return report_of(call, Failed(f"Not run. {keyed.ERASED}", {}))
     except StoreError as failure:  # A result is kept for the key's log, and the next resume finds it there.
         logger.warning("the log of %s failed", note.key, exc_info=failure)
         if caller.report and caller.report.kind != "raised":

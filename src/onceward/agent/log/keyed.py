@@ -3,7 +3,7 @@
 The run's own effect only stands for asking that log, so it may be sent again.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ import msgspec
 
 from onceward.agent.log import attachments, batches, overdue
 from onceward.agent.log.claims import MODEL_CALL
-from onceward.agent.log.notes import Keyed
+from onceward.agent.log.notes import Keyed, Note
 from onceward.agent.log.transaction import RunTransaction
 from onceward.guard import claims
 from onceward.guard.function import Intent
@@ -19,6 +19,10 @@ from onceward.guard.log import NODE, CallLog
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import EffectClass, Entry
 from onceward.kernel.errors import Refused
+from onceward.runner.transaction import NOTES
+from onceward.stores.errors import Erased
+
+ERASED = "An earlier call has taken its key for good, and what came of that call has been erased."
 
 
 class Standing(NamedTuple):
@@ -45,9 +49,12 @@ def intent_of(keyed: Keyed, effect_class: EffectClass = "irreversible") -> Inten
 
 
 def standing(run: RunTransaction, keyed: Keyed) -> Standing:
-    log = CallLog(run.backend, keyed.key)
-    # A worker that seems dead may have finished since the log was read, which `transact` finds out.
-    return Standing("not-started") if log.is_new else log.transact(lambda: standing_in(log, keyed))
+    try:
+        log = CallLog(run.backend, keyed.key)
+        # A worker that seems dead may have finished since the log was read, which `transact` finds out.
+        return Standing("not-started") if log.is_new else log.transact(lambda: standing_in(log, keyed))
+    except Erased:
+        return Standing("completed", ERASED)
 
 
 def standing_in(log: CallLog, keyed: Keyed) -> Standing:
@@ -70,20 +77,26 @@ def value_of(log: CallLog, keyed: Keyed, completed: Entry) -> object:
 
 
 def catch_up(run: RunTransaction, leaving: Collection[str] = ()) -> None:
-    """Settle each call that the run has in doubt, and its key's log has not (KEY-2)."""
-    for effect_id, entry in list(run.subject.open.items()):
+    """KEY-2."""
+    for effect_id, it in list(settled_elsewhere(run, leaving)):
+        lane, happened = run.subject.open[effect_id].node, it.state == "completed"
+        with suppress(Refused):  # Its lane has a live worker.
+            run.begin(Operation("decide", node=lane, effect_id=effect_id, happened=happened, value=it.value))
+
+
+def settled_elsewhere(run: RunTransaction, leaving: Collection[str] = ()) -> Iterator[tuple[str, Standing]]:
+    """Each call that the run has in doubt, and its key's log has not."""
+    for effect_id, entry in run.subject.open.items():
         may_be_keyed = entry.unresolved and entry.kind != MODEL_CALL and effect_id not in leaving
-        if (
-            not may_be_keyed
-            or not (keyed := noted(run, effect_id))
-            or overdue.is_still_running(run, effect_id)
-        ):
-            continue
-        if (it := standing(run, keyed)).state != "unknown":
-            happened = it.state == "completed"
-            with suppress(Refused):  # Its lane has a live worker.
-                run.begin(
-                    Operation(
-                        "decide", node=entry.node, effect_id=effect_id, happened=happened, value=it.value
-                    )
-                )
+        keyed = may_be_keyed and not overdue.is_still_running(run, effect_id) and noted(run, effect_id)
+        if keyed and (it := standing(run, keyed)).state != "unknown":
+            yield effect_id, it
+
+
+def tried_by(run: RunTransaction) -> Iterator[CallLog]:
+    """The guarded calls that hold this run's arguments, since it made them or tried to."""
+    for data in run.logs.read(NOTES, 0, run.logs.length(NOTES)) or ():
+        if isinstance(it := msgspec.json.decode(data, type=Note), Keyed):
+            with suppress(Erased):
+                if not (log := CallLog(run.backend, it.key)).is_new and log.was_tried_by(it.maker):
+                    yield log

@@ -1,22 +1,26 @@
-"""Erases a run, with what it wrote to long-term memory."""
+"""Erases a run, with what it wrote to long-term memory and the guarded calls that it made."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.hosts.pending import idempotency_key
+from onceward.agent.log import keyed
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.operating import status
 from onceward.agent.operating.cancelling import cancel
 from onceward.agent.operating.finding import RUNS, open_run
+from onceward.guard import erasing as guarded
 from onceward.kernel.errors import Refused
 from onceward.runner import erasing, listing
 from onceward.runner.erasing import Erasure, Pruned
 from onceward.runner.listing import Selection
 from onceward.runner.transaction import SUBJECT
 from onceward.stores.backend import Backend
+from onceward.stores.errors import Erased
 from onceward.stores.index import NO_LIMIT
 
 
@@ -33,6 +37,10 @@ def prune(backend: Backend, wanted: Selection, *, dry_run: bool, with_memory: bo
             raise Refused("not-finished", f"it is {status.as_it_stands(run).state}")
         if not with_memory and any(_notes(run)):
             raise Refused("has-memory", "its notes in long-term memory would go with it")
+        if free := [it.id for it in keyed.tried_by(run) if not it.completed()]:
+            raise Refused(
+                "not-finished", f"its call {free[0]} may be made again, but could not be once erased"
+            )
         return erasure(run)
 
     return erasing.prune(listing.ids(backend, RUNS, wanted, may_write=False), plan, dry_run=dry_run)
@@ -49,6 +57,8 @@ def _check(run: RunTransaction) -> None:
         if call.needs_ruling or not run.subject.ended:
             doubt = f"nobody knows whether {call.tool} ({call.id}) of run {run.run_id!r} happened"
             raise Refused("reconciliation-required", f"{doubt}; say so with `resolve` first")
+    for log in keyed.tried_by(run):
+        guarded.erasure(log).check()
 
 
 def _prepare(run: RunTransaction) -> None:
@@ -61,6 +71,9 @@ def _prepare(run: RunTransaction) -> None:
         run.transact(end_it, status.at_rest)
     for log, key in _notes(run):
         erasing.eraser(run.backend).blank(log, key)
+    for call in keyed.tried_by(run):
+        with suppress(Erased):
+            guarded.erasure(call).carry_out()
 
 
 def _notes(run: RunTransaction) -> Iterator[tuple[str, str]]:

@@ -115,7 +115,7 @@ def note_block(run: RunTransaction, why: Refusal | None) -> None:
 def _noted_block(run: RunTransaction) -> Refusal | None:
     noted = run.noted(_BLOCKED_KEY, Blocked)
     if noted and noted.code and noted.lengths == (run.subject.position, run.logs.length(NOTES)):
-        return Refusal(noted.code, noted.detail)
+        return None if any(keyed.settled_elsewhere(run)) else Refusal(noted.code, noted.detail)
     return None
 
 
