@@ -7,6 +7,7 @@ from onceward.model.promises import (  # noqa: F401
     endings,
     feeds,
     guards,
+    models,
     payments,
     permits,
     prompts,

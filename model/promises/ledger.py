@@ -4,6 +4,7 @@ A moment is the number of events so far.
 """
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Literal
 
 from attrs import Factory, define
@@ -274,6 +275,19 @@ class Access:
 
 
 @define(eq=False)
+class Dialogue:
+    """A run whose model reasons, is shown images and bills dollars."""
+
+    prompt: str
+    limit: Decimal | None
+    attached: dict[str, list[str]]  # By a message's text: the reasoning or the images that it came with.
+    askings: list[Attempt] = Factory(list)  # Each was given such texts, with what each had.
+    unpriced: list[str] = Factory(list)  # The texts of replies.
+    used: Decimal | None = None  # After all else has ended.
+    code: str | None = None
+
+
+@define(eq=False)
 class Owner:
     acquired: int
     may_be_dead: int = NEVER
@@ -323,6 +337,7 @@ class Ledger:
     payments: list[Payment] = Factory(list)
     guarded: list[GuardedReply] = Factory(list)
     budgets: list[Budget] = Factory(list)
+    dialogues: list[Dialogue] = Factory(list)
     accesses: list[Access] = Factory(list)
     owners: list[Owner] = Factory(list)
     logs: Mapping[str, Sequence[bytes]] = Factory(dict)  # As a new process read them in the end.

@@ -73,11 +73,9 @@ def of_a_reply(model: Model, reply: Reply, context_tokens: int, *, needs_usd: bo
     is_partial = reply.usage_unknown or tokens is None or (needs_usd and usd is None)
     output_tokens = count(reply.output_tokens) or estimate_tokens(inputs.storable_text(str(reply.text or "")))
     tokens = context_tokens + output_tokens if tokens is None else tokens
-    if (
-        usd is None
-        and (usd := _estimate(model, max(tokens - output_tokens, 0), output_tokens)) is None
-        and needs_usd
-    ):
+    if usd is None:
+        usd = _estimate(model, max(tokens - output_tokens, 0), output_tokens)
+    if usd is None and needs_usd:
         problem = f"the run has a usd limit, and {name_of(model)} did not say what its reply cost"
         raise ModelError(f"{problem}: return Reply(usd=...), with 0 if it is free", tokens=tokens)
     return Cost(tokens, usd, is_partial)

@@ -15,6 +15,7 @@ from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.inside.system import MEMORY, Place
 from onceward.tooling.simulation.workloads.agents import Agents, Workflows
 from onceward.tooling.simulation.workloads.base import Workload
+from onceward.tooling.simulation.workloads.dialogues import Dialogues
 from onceward.tooling.simulation.workloads.feeds import Feeds
 from onceward.tooling.simulation.workloads.guards import Guards
 from onceward.tooling.simulation.workloads.logs import Logs
@@ -23,7 +24,7 @@ from onceward.tooling.simulation.workloads.subjects import Subjects
 from onceward.tooling.simulation.world import Line, World
 
 WORKLOADS: dict[str, type[Workload]] = {
-    it.name: it for it in (Agents, Workflows, Payments, Subjects, Guards, Logs, Feeds)
+    it.name: it for it in (Agents, Workflows, Payments, Dialogues, Subjects, Guards, Logs, Feeds)
 }
 
 
