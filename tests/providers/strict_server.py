@@ -18,7 +18,7 @@ KEY = "dummy-key-for-the-local-server"
 HANG_UP = object()
 # By the end of its path: an API's rules, its reply, and that as a stream.
 APIS = {
-    "/v1/chat/completions": (api_rules.check_openai, dialects.completion, dialects.completion_events),
+    "/chat/completions": (api_rules.check_openai, dialects.completion, dialects.completion_events),
     "/v1/responses": (api_rules.check_responses, dialects.response, dialects.response_events),
     "/v1/messages": (api_rules.check_anthropic, dialects.message, dialects.message_events),
     "enerateContent": (api_rules.check_google, dialects.content, dialects.content_events),
@@ -69,6 +69,7 @@ class StrictServer(ThreadingHTTPServer):
         self.provider = provider
         self.url = f"http://127.0.0.1:{self.server_port}" + "/v1" * (provider in ("openai", "deepseek"))
         self.script, self.requests, self.headers, self.invalid = [], [], [], []
+        self.paths = []
         self.window, self.overflows = None, 0  # In characters of a request's messages.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -80,7 +81,10 @@ class StrictServer(ThreadingHTTPServer):
 
     def answer(self, path, headers, content):
         self.headers.append(headers)
-        key = headers["x-api-key"] or headers["x-goog-api-key"] or headers.get("authorization", "")
+        self.paths.append(path)
+        key = next(
+            filter(None, map(headers.get, ("x-api-key", "x-goog-api-key", "api-key", "authorization"))), ""
+        )
         if not (found := [it for end, it in APIS.items() if urlsplit(path).path.endswith(end)]):
             return Answer(404, "no such path")
         if (key := key.removeprefix("Bearer ")) != KEY:

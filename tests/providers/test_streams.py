@@ -84,6 +84,27 @@ def test_a_client_of_ones_own_carries_the_request(server, kind):
     assert failure.value.tokens == 0
 
 
+@at("openai")
+def test_a_synchronous_client_routes_the_request_its_own_way(server):
+    client = import_module("openai").AzureOpenAI(azure_endpoint=server.url, api_key=KEY, api_version="2026")
+    server.script = [Say("Hi")]
+    assert OpenAIModel("mine", client=client)(ASK).text == "Hi"
+    assert server.paths == ["/v1/openai/deployments/mine/chat/completions?api-version=2026"]
+
+
+@at()
+def test_a_run_is_streamed_and_told_when_its_text_starts_again(server):
+    async def heard():
+        return [
+            (it.kind, it.text) async for it in Agent(server.todays_model(), store="memory://").astream("Hi")
+        ]
+
+    server.script = [Say("Do not pay this order.", events=4), Say("Pay it.")]
+    events = asyncio.run(heard())
+    assert events[0][0] == "text" and [kind for kind, _ in events].count("retry") == 1
+    assert "".join(text for _, text in events[[kind for kind, _ in events].index("retry") : -1]) == "Pay it."
+
+
 @at("openai", "google")
 def test_one_model_serves_many_threads_and_loops_at_once(server):
     together = threading.Barrier(6, timeout=60)

@@ -25,6 +25,7 @@ _OF_THE_STAND_IN = (
     "accept",
     "connection",
     "user-agent",
+    "anthropic-version",
 )
 
 

@@ -23,10 +23,10 @@ from onceward.agent.providers import blocking, connections, errors, replies, tra
 from onceward.agent.providers.attempts import Attempts, is_refusal, recording
 from onceward.agent.providers.conversation import Conversation
 from onceward.agent.providers.prices import Prices
+from onceward.agent.providers.settings import in_force, without_tools
 from onceward.agent.providers.translation import Concession
 
 MAX_ERROR_LENGTH = 1000
-_ABOUT_TOOLS = ("tool_choice", "parallel_tool_calls")  # Refused in a request that offers none.
 _MAY_BLAME_THE_HISTORY = (400, 404, 422, 500)
 
 
@@ -37,11 +37,12 @@ class Caller:
         self.name = model.model_name
         self._model, self._members = model, list(connections.members(model))
         self._prices = Prices(self._members, price)
-        self._is_watched = all([connections.watch(it) for it in self._members])  # noqa: C419
+        watched = [connections.watch(it) for it in self._members]
+        self._is_watched = all(watched)
         self._clients = [it.provider.client for it in self._members if it.provider]
         self._providers = {it.system for it in self._members}
         self._can_stream = all(_can_stream(it) for it in self._members)
-        self._settings = _settings(self._members, settings)
+        self._settings = in_force(self._members, settings)
         self._needs: set[Concession] = set()  # Of every request to this server.
 
     def __repr__(self) -> str:
@@ -95,34 +96,28 @@ class Caller:
                 if not (self._is_watched or isinstance(error, AgentRunError | UserError)):
                     raise  # A fault in code of the user's own, of which only the type is stored.
                 failure = self._failure(error, attempts)
-            blames_the_history = (
-                isinstance(error, ModelHTTPError) and error.status_code in _MAY_BLAME_THE_HISTORY
-            )
             if type(failure) is not ModelError:
                 raise failure
             if attempts.is_a_stream and retries:
                 retries -= 1
                 if request.on_retry:
                     request.on_retry()
-            elif blames_the_history and (
-                concession := translation.concession_for(str(failure), conversation, made)
-            ):
-                spans.logger.warning("%r refused the history, and is sent it %s", self, concession)
-                made.add(concession)
-                self._needs |= made & {"with a reply after each result"}
-            else:
+                continue
+            may_blame_it = isinstance(error, ModelHTTPError) and error.status_code in _MAY_BLAME_THE_HISTORY
+            concession = translation.concession_for(str(failure), conversation, made)
+            if not (may_blame_it and concession):
                 raise failure
+            spans.logger.warning("%r refused the history, and is sent it %s", self, concession)
+            made.add(concession)
+            self._needs |= made & {"with a reply after each result"}
 
     async def _send(
         self, request: Request, conversation: Conversation, made: set[Concession], attempts: Attempts
     ) -> ModelResponse:
-        messages, tools, settings = (
-            translation.messages(conversation, made, self._providers),
-            request.tools,
-            self._settings,
-        )
+        messages = translation.messages(conversation, made, self._providers)
+        tools, settings = request.tools, self._settings
         if not tools:
-            settings = _without_tools(settings)
+            settings = without_tools(settings)
             # Anthropic wants the tools of a history defined, even when none may be called.
             if "anthropic" in self._providers and (tools := translation.tools_called_in(conversation)):
                 settings["tool_choice"] = "none"
@@ -172,35 +167,11 @@ def _can_stream(model: Model) -> bool:
     return not (lacks_it or (model.base_url or "").startswith(blocking.BASE_URL))
 
 
-def _settings(models: list[Model], stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that a request adds to the models' own."""
-    own: dict[str, Any] = {name: value for it in models for name, value in (it.settings or {}).items()}
-    defaults: dict[str, Any] = {"cache": True}
-    if any("ResponsesModel" in kind.__name__ for it in models for kind in type(it).__mro__):
-        defaults["openai_store"] = False  # Otherwise OpenAI keeps a copy that erasing a run cannot reach.
-    return (
-        {name: it for name, it in defaults.items() if name not in own}
-        | (own if len(models) == 1 else {})
-        | dict(stated)
-    )
-
-
-def _without_tools(settings: dict[str, Any]) -> dict[str, Any]:
-    body = settings.get("extra_body")
-    if isinstance(body, dict):
-        settings = settings | {
-            "extra_body": {name: it for name, it in body.items() if name not in _ABOUT_TOOLS}
-        }
-    return settings | {"tool_choice": None}
-
-
 def _text_of(event: object) -> str:
-    match event:
-        case (
-            PartStartEvent(part=TextPart(content=text))
-            | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
-        ):
-            return text
+    if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
+        return event.part.content
+    if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+        return event.delta.content_delta
     return ""
 
 

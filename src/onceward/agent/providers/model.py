@@ -31,8 +31,9 @@ class ProviderModel:
         with _needing(provider if provider in ("openai", "anthropic") else "pydantic-ai"):
             from onceward.agent.providers import lookup
             from onceward.agent.providers.caller import Caller
+            from onceward.agent.providers.settings import check
 
-            lookup.check_settings(settings)
+            check(settings)
             found = lookup.by_name(provider, name) if isinstance(model, str) else model
         self.acall = Caller(found, settings, price)
         self.name = self.acall.name
