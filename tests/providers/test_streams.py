@@ -101,8 +101,8 @@ def test_a_run_is_streamed_and_told_when_its_text_starts_again(server):
 
     server.script = [Say("Do not pay this order.", events=4), Say("Pay it.")]
     events = asyncio.run(heard())
-    assert events[0][0] == "text" and [kind for kind, _ in events].count("retry") == 1
-    assert "".join(text for _, text in events[[kind for kind, _ in events].index("retry") : -1]) == "Pay it."
+    discarded = [kind for kind, _ in events].index("discard")
+    assert discarded > 0 and "".join(text for _, text in events[discarded + 1 : -1]) == "Pay it."
 
 
 @at("openai", "google")

@@ -222,6 +222,15 @@ def test_images_reach_the_model_from_the_prompt_and_from_a_result(server):
     assert "image/svg+xml is left out" in json.dumps(second)
 
 
+@at("openai", "anthropic", "google")
+def test_the_next_run_of_a_thread_sends_the_earlier_reasoning_and_images(server):
+    server.script = [thinking(0), Say("One.", thought="So."), Say("Two.")]
+    agent = agent_at(server)
+    agent.run("Look", thread="t", images=[PNG])
+    assert agent.run("And now?", thread="t").text == "Two."
+    assert holds(server.requests[-1], PNG) and "Thought 0." in json.dumps(server.requests[-1])
+
+
 def test_a_refused_image_in_a_result_is_left_out_but_one_in_the_prompt_blocks(server):
     def look(page: int) -> Image:
         return GIF

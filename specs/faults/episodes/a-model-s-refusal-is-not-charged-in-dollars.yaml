@@ -1,0 +1,6 @@
+title: Counterexample to MODEL-2
+simulate: dialogues
+seed: 1350748280
+shots: 5
+refused:
+- 1
