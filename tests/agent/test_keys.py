@@ -9,7 +9,18 @@ import pytest
 from pydantic import BaseModel
 
 from agent.support import call, die, results, scripted, was_killed
-from onceward import Guard, Happened, Image, InDoubt, InvalidInput, Refused, ToolContext, ToolError, tool
+from onceward import (
+    Guard,
+    Happened,
+    Image,
+    InDoubt,
+    InvalidInput,
+    Refused,
+    Reply,
+    ToolContext,
+    ToolError,
+    tool,
+)
 from stores.support import wait_until
 
 AGAIN = "Not run again: this same call has already run. Its result was:\n"
@@ -264,3 +275,17 @@ def test_a_key_that_is_in_doubt_or_free_is_not_erased_by_accident(world):
     agent.runs.resolve("b", happened=True)
     agent.runs.delete("a", "b")
     assert "erased" in agent.run(run_id="c").text and len(world.effects) == 2
+
+
+def test_a_thread_asks_the_key_about_a_call_that_an_earlier_turn_left_in_doubt(world):
+    payer(world, then=lose_the_line).run("Go", run_id="a", thread="alice")
+    agent = world.agent(
+        lambda request: Reply(
+            "Done.", [call("pay", order="7", cents=900)] * (request.messages[-1].role == "user"), 1
+        ),
+        tool(paying(world), key=lambda order: order),
+    )
+    agent.runs.cancel("a")
+    with Guard(world.url) as guard:
+        guard.resolve(key_of(agent, "a"), happened=False)
+    assert agent.run("Again", thread="alice").state == "completed" and world.effects == ["7 900"] * 2

@@ -7,7 +7,7 @@ from functools import partial
 from onceward.agent.conversations import transcripts, window
 from onceward.agent.conversations.transcripts import EARLIER, ERASED, Transcript
 from onceward.agent.hosts.past import Fit, Twin
-from onceward.agent.log import turns
+from onceward.agent.log import keyed, turns
 from onceward.agent.log.notes import Precedents, Ruling
 from onceward.agent.log.thread import Thread
 from onceward.agent.log.transaction import RunTransaction
@@ -67,10 +67,17 @@ class ThreadPast:
 
 def _twin_in(run: RunTransaction, turn: int, key: str) -> Twin | None:
     for call_id in turns.made(run, run.noted(key, Precedents) or Precedents({})):
-        entry, ruling = run.entry(call_id), run.noted(ruling_key(call_id), Ruling)
-        label, is_ruled = f"{call_id} in turn {turn} of this thread", bool(ruling and ruling.after_the_end)
-        if (entry and entry.status == "completed") or (is_ruled and ruling and ruling.happened):
+        label, state = f"{call_id} in turn {turn} of this thread", _state_of(run, call_id)
+        if state == "completed":
             return Twin(label, "completed", f"{EARLIER}{turn}/{call_id}")
-        if not is_ruled:
+        if state == "unknown":
             return Twin(label, "unknown")
     return None
+
+
+def _state_of(run: RunTransaction, call_id: str) -> str:
+    if (entry := run.entry(call_id)) and entry.status == "completed":
+        return "completed"
+    if (ruling := run.noted(ruling_key(call_id), Ruling)) and ruling.after_the_end:
+        return "completed" if ruling.happened else "not-started"
+    return keyed.standing(run, note).state if (note := keyed.noted(run, call_id)) else "unknown"

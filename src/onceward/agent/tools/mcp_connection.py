@@ -7,7 +7,6 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
@@ -29,7 +28,7 @@ class _Link(NamedTuple):
 class Connection:
     def __init__(self, server: Any, timeout: float):
         self._server, self._timeout = server, timeout
-        self.address = _address(server.server if isinstance(server, Client) else server)
+        self.address = _address(server)
         self._starting = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._process = 0
@@ -119,11 +118,12 @@ class Connection:
 async def _answers(link: _Link) -> bool:
     if link.holder.done():
         return False
-    with suppress(MCPError):  # A server that knows no ping says so, which is an answer too.
-        try:
-            await link.client.session.send_ping()
-        except (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError):
-            return False
+    try:
+        await link.client.session.send_ping()
+    except RequestTimeoutError:  # It may only be busy. To connect again would cut the calls that it has.
+        raise
+    except MCPError as error:  # A server that knows no ping says so, which is an answer too.
+        return not isinstance(error, ConnectionClosedError | SessionNotFoundError)
     return True
 
 
@@ -138,6 +138,8 @@ def _new_client(server: Any) -> Client:
 
 def _address(server: object) -> str:
     """Tells one server from another. A URL or a command may hold a secret, so this is a digest."""
+    if isinstance(server, Client) and server.auth is None:  # Otherwise it may be another account's.
+        server = server.server
     named = repr(server) if isinstance(server, str | StdioServerParameters) else str(id(server))
     return sha256(named.encode(errors="backslashreplace")).hexdigest()[:12]
 
