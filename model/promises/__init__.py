@@ -11,6 +11,7 @@ from onceward.model.promises import (  # noqa: F401
     payments,
     permits,
     prompts,
+    services,
     stores,
 )
 from onceward.model.promises.book import BOOK, LAYERS, breaches

@@ -225,12 +225,12 @@ def _why_not_in_doubt(ledger: Ledger, call: Call, since: int, until: int) -> str
     ),
 )
 def doubt_has_a_cause(ledger: Ledger) -> Breaches:
-    """DOUBT-1: A call is unknown, or probed, only if it raised or its worker was stopped. A live worker keeps
-    its call, however long it takes, and keeps a result until the store takes it.
+    """DOUBT-1: A call is unknown, or probed, only if it raised, has a timeout or its worker was stopped. A
+    live worker keeps its call, however long it takes, and keeps a result until the store takes it.
 
     Whoever is told that a call is unknown may rule that it did not happen, and so have it made twice.
     """
-    for call in ledger.calls:
+    for call in (it for it in ledger.calls if not it.has_a_timeout):
         doubts = [(it.job.began, it.entered) for it in call.probed if not it.is_stray]
         doubts += [(it.job.began, it.job.ended) for it in call.run.looks if (call, "unknown") in it.calls]
         for since, until in doubts:

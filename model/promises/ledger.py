@@ -84,6 +84,7 @@ class Call:
     is_valid: bool = True
     is_repeatable: bool = False
     is_stale: bool = False
+    has_a_timeout: bool = False
     reserve: int = 0  # Tokens.
     attempts: list[Attempt] = Factory(list)
     compensations: list[Attempt] = Factory(list)
@@ -263,6 +264,33 @@ class Budget:
 
 
 @define(eq=False)
+class Service:
+    """A run of one call, which is left to servers."""
+
+    call: Call
+    agent: str  # That started it.
+    askings: list[Attempt] = Factory(list)  # What each was `given` is the text of its reply.
+    done_as: list[tuple[int, str, str]] = Factory(list)  # When, by which agent, and with which run's deps.
+
+
+@define(eq=False)
+class Shift:
+    """One call of `serve`."""
+
+    job: Job
+    told: int  # To stop.
+
+
+@define(eq=False)
+class Stream:
+    """One that was read to its end."""
+
+    job: Job
+    service: Service
+    events: list[tuple[str, str]]  # The kind of each, and its text or its result.
+
+
+@define(eq=False)
 class Access:
     """One call of a backend, or one input to the driver."""
 
@@ -338,6 +366,9 @@ class Ledger:
     guarded: list[GuardedReply] = Factory(list)
     budgets: list[Budget] = Factory(list)
     dialogues: list[Dialogue] = Factory(list)
+    services: list[Service] = Factory(list)
+    shifts: list[Shift] = Factory(list)
+    streams: list[Stream] = Factory(list)
     accesses: list[Access] = Factory(list)
     owners: list[Owner] = Factory(list)
     logs: Mapping[str, Sequence[bytes]] = Factory(dict)  # As a new process read them in the end.

@@ -16,10 +16,12 @@ from typer.testing import CliRunner
 from agent.support import call, die, finish, scripted, was_killed
 from onceward import Agent, ModelError, Node, Refused, Reply, StoreError, ToolContext, Workflow, tool
 from onceward.agent.outcomes import Outcome
-from onceward.agent.serving import agenda, server
+from onceward.agent.serving import agenda, backoff, looks, server
 from onceward.agent.serving.agenda import Agenda
 from onceward.agent.serving.looks import Look
 from onceward.cli.app import app
+from onceward.stores.index import IndexEntry
+from onceward.stores.urls import open_backend
 from stores.support import PATIENCE, wait_until
 
 
@@ -27,7 +29,7 @@ from stores.support import PATIENCE, wait_until
 def quick(monkeypatch):
     monkeypatch.setattr(server, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(server, "REVIEW_SECONDS", 0.02)
-    monkeypatch.setattr(agenda, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(backoff, "FIRST_PAUSE", 0.01)
 
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -177,14 +179,14 @@ def test_it_outlasts_a_provider_and_a_store_that_fail(world, monkeypatch):
             raise failures.pop()
         return Reply("done")
 
-    listing, outages = server.looks.ready, [StoreError("store-unavailable", "down")] * 2
+    listing, outages = looks.unattended, [StoreError("store-unavailable", "down")] * 2
 
-    def ready(backend):
+    def unattended(backend):
         if outages:
             raise outages.pop()
         return listing(backend)
 
-    monkeypatch.setattr(server.looks, "ready", ready)
+    monkeypatch.setattr(looks, "unattended", unattended)
     agent = world.agent(model)
     agent.submit("go", run_id="r")
     with served(agent) as runs:
@@ -207,7 +209,7 @@ def tries_in(seconds, arrivals, is_failing):
     plan, tries, states = Agenda("a"), [], {}
     for now in (tick / 4 for tick in range(4 * seconds)):
         states |= dict.fromkeys(arrivals.get(now, ()), ("ready", None))
-        plan.add_ready([it for it in states if states[it][0] == "ready"])
+        plan.add({it: IndexEntry("active") for it in states if states[it][0] == "ready"})
         for run_id in plan.take(8, now):
             outcome = partial(Outcome, run_id, used={"tokens": 0}, agent="a")
             assert plan.should_run(Look(outcome(states[run_id][0], code=states[run_id][1]), 1, {}), now)
@@ -219,7 +221,7 @@ def tries_in(seconds, arrivals, is_failing):
 
 @pytest.fixture
 def real_pauses(monkeypatch, quick):
-    monkeypatch.setattr(agenda, "FIRST_PAUSE", 1.0)
+    monkeypatch.setattr(backoff, "FIRST_PAUSE", 1.0)
     monkeypatch.setattr(agenda.logger, "disabled", True)
 
 
@@ -233,6 +235,28 @@ def test_a_provider_that_is_down_is_asked_seldom_however_many_runs_wait():
 def test_runs_that_always_fail_neither_spin_nor_hold_up_a_new_one():
     found = tries_in(3_600, {0: "abcde", 1_000: ["good"]}, lambda run_id, now: run_id != "good")
     assert ("good", 1_000) in found.tries and len(found.tries) < 5 * 25
+
+
+def test_an_idle_server_reads_no_run_that_has_ended_and_others_only_once(world, monkeypatch):
+    backend, calls = open_backend(world.url), []
+    agent = Agent(scripted([call("refund", order="7")]), [world.refund(approval=True)], store=backend)
+    for run_id in ("waiting", "ended"):
+        agent.run("go", run_id=run_id)
+    agent.runs.cancel("ended")
+    payer(world, "theirs").submit("go", run_id="foreign")
+
+    def counted(name, method, *arguments):
+        calls.append((name, *arguments[:1]))
+        return method(*arguments)
+
+    for name in ("read", "find", "logs", "search"):
+        monkeypatch.setattr(backend, name, partial(counted, name, getattr(backend, name)))
+    with served(agent):
+        wait_until(lambda: ("read", "run/waiting") in calls and ("read", "run/foreign") in calls, "both")
+        before = len(calls)
+        wait_until(lambda: len(calls) > before + 60, "many polls")
+    assert {it[0] for it in calls[-20:]} == {"search"} and not any("run/ended" in it for it in calls)
+    assert all("completed" not in it[1].states for it in calls if it[0] == "search")
 
 
 PROGRAM = """

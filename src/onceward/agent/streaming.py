@@ -109,7 +109,7 @@ class _Narrator:
 
     def _begin_speeches(self, run: RunTransaction, in_flight: Collection[str]) -> None:
         agents = {operation_id: agent for operation_id, agent, _ in run.running()}
-        for effect_id in in_flight:
+        for effect_id in sorted(in_flight):
             entry, agent = run.entry(effect_id), agents.get(batches.operation_of(effect_id))
             if entry and entry.kind == MODEL_CALL and agent and (agent == ROOT or self._subagents):
                 self._speeches.setdefault(effect_id, _Speech(agent, self._tell))

@@ -34,7 +34,7 @@ class CallOwners:
             self.lapsed.append(effect_id)
 
     def keep_only(self, effect_ids: set[str]) -> None:
-        for effect_id in self._by_effect.keys() - effect_ids:
+        for effect_id in [it for it in self._by_effect if it not in effect_ids]:
             self._backend.release_owner(self._by_effect.pop(effect_id))
 
 

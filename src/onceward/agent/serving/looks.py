@@ -1,15 +1,20 @@
 """What a server reads from the store. Each of these blocks."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.operating import status
+from onceward.agent.operating.finding import RUNS
 from onceward.agent.outcomes import Outcome
-from onceward.agent.runs import Runs
-from onceward.kernel.errors import Refused
+from onceward.runner import listing
+from onceward.runner.transaction import ACTIVE
 from onceward.stores.backend import Backend
-from onceward.stores.bundles import RUN_PREFIX
+from onceward.stores.errors import Erased
+from onceward.stores.index import IndexEntry, Query
+
+Listing = Mapping[str, IndexEntry]  # By run. It comes from the index alone, and opens no log.
 
 
 class Look(NamedTuple):
@@ -22,28 +27,27 @@ def at(backend: Backend, run_id: str) -> Look | None:
     """None if it has been erased since it was listed."""
     try:
         run = RunTransaction(backend, run_id)
-    except Refused as error:
-        if error.code == "erased":
+        if not run.logs.position:
             return None
-        raise
-    if not run.logs.position:
+        outcome = status.as_it_stands(run)
+    except Erased:
         return None
-    outcome = status.as_it_stands(run)
     return Look(outcome, run.logs.position, {it: state.head.next_step for it, _, state in run.running()})
 
 
-def ready(backend: Backend) -> list[str]:
-    return Runs(backend).ids(state="ready")
+def unattended(backend: Backend) -> Listing:
+    """The runs that may be ready. Without an index, that is all of them."""
+    if (found := listing.search(backend, Query(RUNS.prefix, [ACTIVE]))) is None:
+        return dict.fromkeys(listing.scan(backend, RUNS.prefix), IndexEntry(ACTIVE))
+    is_alive = cache(backend.is_alive)
+    return _oldest_first({log: it for log, it in found.items() if not (it.owner and is_alive(it.owner))})
 
 
-def stalled(backend: Backend, seen: Mapping[str, int | None]) -> dict[str, bool]:
-    """Each run that waits or is blocked, and whether its log is past the length at which it was `seen`.
+def resting(backend: Backend) -> Listing:
+    """The runs that wait or are blocked."""
+    return _oldest_first(listing.search(backend, Query(RUNS.prefix, RUNS.resting)) or {})
 
-    One that was seen at None is another agent's.
-    """
 
-    def has_news(run_id: str) -> bool:
-        length = seen.get(run_id, 0)
-        return length is not None and (not length or bool(backend.read(RUN_PREFIX + run_id, length, 1)))
-
-    return {it: has_news(it) for state in ("blocked", "waiting") for it in Runs(backend).ids(state=state)}
+def _oldest_first(by_log: Mapping[str, IndexEntry]) -> Listing:
+    ordered = sorted(by_log, key=lambda log: (by_log[log].since_ms, log))
+    return {log.removeprefix(RUNS.prefix): by_log[log] for log in ordered}

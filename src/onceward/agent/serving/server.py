@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from onceward.agent import fibers, identity
 from onceward.agent.calling import Calling
+from onceward.agent.operating.finding import RUNS
 from onceward.agent.outcomes import Outcome
 from onceward.agent.serving import looks
 from onceward.agent.serving.agenda import Agenda
@@ -74,11 +75,13 @@ class Server:
         backend = self._agent.backend
         self._winding_down = [it for it in self._winding_down if it.holds_a_run]
         try:
-            self._agenda.add_ready(ready := await off_the_loop(looks.ready, backend))
+            self._agenda.add(unattended := await off_the_loop(looks.unattended, backend))
+            self._agenda.look_again()
             self._next_poll = _after(began, POLL_SECONDS)
             if (began := time.monotonic()) >= self._next_review:
                 self._next_review = began + REVIEW_SECONDS
-                self._agenda.add_stalled(await off_the_loop(looks.stalled, backend, self._agenda.seen), ready)
+                self._agenda.add(resting := await off_the_loop(looks.resting, backend))
+                self._agenda.keep_only({*unattended, *resting})
                 self._next_review = _after(began, REVIEW_SECONDS)
         except Exception as error:
             _warn("the runs cannot be listed", error)
@@ -123,7 +126,7 @@ class Server:
     def _mention_another_agent(self, outcome: Outcome) -> None:
         """One that has no name may be this one, as it was before a deploy."""
         other = outcome.agent
-        if other != self._agent.name and other not in self._others:
+        if other != self._agent.name and other not in self._others and outcome.state not in RUNS.finished:
             self._others.add(other)
             if other is None or other.startswith(identity.PREFIX):
                 remedy = f"give it name={other!r}" if other else "`run` it"

@@ -3,12 +3,13 @@
 import gc
 from contextlib import suppress
 from importlib import import_module
+from itertools import product
 
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, ToolCall
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
-from onceward.tooling.simulation.inside import payments
+from onceward.tooling.simulation.inside import payments, services
 from onceward.tooling.simulation.inside.system import MEMORY
 from onceward.tooling.simulation.inside.tools import tools
 
@@ -27,6 +28,8 @@ def warm_up(store: str | None) -> None:
         for version in (1, 2):
             tools(version, True), tools(version, False)
         payments.tools()
+        for account, name in product(("ours", "theirs"), services.TOOLS):
+            services.tool_named(account, name)
         if store:
             open_backend(store).close()
         replies = iter([Reply(tool_calls=[ToolCall("c", "f", {"x": 1})], tokens=1), Reply("Done.", tokens=1)])

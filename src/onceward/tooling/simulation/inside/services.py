@@ -1,0 +1,123 @@
+"""The jobs of a service: its servers, and the web process that submits and streams."""
+
+import asyncio
+import time
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from onceward.agent.agent import Agent
+from onceward.agent.models import ModelError, Reply, Request, ToolCall
+from onceward.agent.tools.tool import Tool, tool
+from onceward.runner.functions import ToolContext, ToolError
+from onceward.tooling.simulation.inside import loops, system, work
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
+
+TIMEOUT, SLOW = 0.4, 1.0  # Seconds.
+CLASSES = {"charge": "idempotent-keyed", "book": "probeable", "look": "pure"}
+TIMED = ("wire", "send", "charge", "book", "look")
+ASYNC = ("send",)
+GATED = ("refund",)
+TOOLS = ("pay", *GATED, *TIMED)
+
+
+class Script(NamedTuple):
+    """Of one reply."""
+
+    number: int
+    pieces: list[str | None]  # None starts again.
+    text: str | None  # None if the provider then fails.
+    tool: str | None
+
+
+async def _model(account: str, request: Request) -> Reply:
+    run_id = next(it.content for it in request.messages if it.role == "user")
+    told = next((it.content for it in request.messages if it.role == "tool"), None)
+    script: Script = RUNTIME.ask("asked", account, run_id, told)
+    with work.attempting(script.number, "refused" if script.text is None else "returned"):
+        for piece in script.pieces:
+            RUNTIME.pause("model")
+            await asyncio.sleep(0.01)
+            if request.on_text and request.on_retry:
+                request.on_retry() if piece is None else request.on_text(piece)
+        if script.text is None:
+            raise ModelError("The provider is down.", tokens=0)
+        return Reply(script.text, [ToolCall("c", script.tool)] if script.tool else [], tokens=0)
+
+
+def _enter(verb: str, account: str, context: ToolContext) -> Any:
+    return RUNTIME.ask(verb, account, context.deps, context.run_id, context.idempotency_key)
+
+
+def _play(part: work.Part, context: ToolContext) -> Any:
+    context.report_usage(**part.cost)
+    work.act(part)
+    if part.conduct == "refuse":
+        raise ToolError(part.result)
+    return part.result
+
+
+def _plain(account: str, context: ToolContext) -> Any:
+    part = _enter("entered", account, context)
+    with work.attempting(part.number, work.ending(part)):
+        return _play(part, context)
+
+
+async def _awaited(account: str, context: ToolContext) -> Any:
+    part = _enter("entered", account, context)
+    with work.attempting(part.number, work.ending(part)):
+        await asyncio.sleep(part.seconds)
+        return _play(part._replace(seconds=0), context)
+
+
+def _probe(account: str, context: ToolContext) -> Any:
+    return work.probe(_enter("probed", account, context))
+
+
+@cache
+def tool_named(account: str, name: str) -> Tool[..., Any]:
+    options: dict[str, Any] = {"approval": name in GATED, "timeout": TIMEOUT if name in TIMED else None}
+    options |= {"effect_class": CLASSES.get(name, "irreversible")}
+    options |= {"probe": partial(_probe, account)} if name == "book" else {}
+    made = tool(partial(_awaited if name in ASYNC else _plain, account), name=name, **options)
+    made.with_defaults({})  # Its checks are built once, and not in each process.
+    return made
+
+
+def _agent(account: str) -> Agent:
+    """It has no name, and differs from the other only in the account that its functions are bound to."""
+    model, tools = partial(_model, account), [tool_named(account, it) for it in TOOLS]
+    return system.kept(
+        account,
+        lambda: Agent(model, tools, store=Program.place.url, lock_timeout=LOCK_TIMEOUT, patience=0.15),
+    )
+
+
+class _Order:
+    """Stands for the `Event` that stops a server."""
+
+    def wait(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        return bool(RUNTIME.ask("is_to_stop"))
+
+
+def serve(account: str) -> None:
+    order: Any = _Order()
+    _agent(account).serve(stop=order, deps_for=lambda run: run.metadata["customer"], concurrency=2)
+
+
+def submit(account: str, run_id: str) -> str:
+    return _agent(account).submit(run_id, run_id=run_id, metadata={"customer": run_id}).state
+
+
+def stream(account: str, run_id: str) -> list[tuple[str, str]] | None:
+    """The kind of each event, and its text or its result. None if the client went away."""
+
+    async def listen() -> list[tuple[str, str]]:
+        events = _agent(account).astream(run_id, run_id=run_id, metadata={"customer": run_id}, deps=run_id)
+        return [
+            (it.kind, it.text or (it.call and it.call.result) or (it.outcome and it.outcome.text) or "")
+            async for it in events
+        ]
+
+    return loops.serve(listen())
