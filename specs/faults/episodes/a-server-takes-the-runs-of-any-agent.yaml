@@ -1,0 +1,6 @@
+title: Counterexample to SERVE-1
+simulate: services
+seed: 3227694802
+runs:
+- {}
+- {account: theirs}
