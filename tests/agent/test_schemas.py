@@ -109,9 +109,9 @@ def test_a_reference_is_never_fetched(keyword, tmp_path):
             with pytest.raises(InvalidInput, match="never fetched"):
                 made({"properties": {"a": {"items": where}}})
         assert made({"$schema": url}).check({}) == {}
-        # Nothing says that this is a schema, until a call follows the reference to it.
-        with pytest.raises((ToolError, InvalidInput)):
-            made({"properties": {"a": {"$ref": "#/x"}}, "x": {keyword: url}}).check({"a": 1})
+        # Nothing but the reference to it says that this is a schema.
+        with pytest.raises(InvalidInput, match="never fetched"):
+            made({"properties": {"a": {"$ref": "#/x"}}, "x": {keyword: url}})
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -127,6 +127,7 @@ def takes_a_context(cents: ToolContext): ...
         ({"schema": {"type": "array"}}, '"object"'),
         ({"schema": {"properties": {"a": {"type": "text"}}}}, "no JSON Schema: .*properties.a"),
         ({"schema": {"default": {1}}}, "JSON cannot hold"),
+        ({"schema": {"properties": {"a": {"$ref": "#/x"}}, "x": {"allOf": 7}}}, "no JSON Schema"),
         ({"function": takes_a_context}, "not the model's to give"),
     ],
 )

@@ -44,10 +44,7 @@ class Schema(Parameters):
         self.description = docstrings.docstring_of(self._chain)
         kind = validator_for(self.schema, default=Draft202012Validator)
         self._dialect = specification_with(kind.ID_OF(kind.META_SCHEMA), default=DRAFT202012)
-        try:
-            kind.check_schema(self.schema)
-        except SchemaError as error:
-            self._refuse(f"its parameters are no JSON Schema: {error.json_path}: {error.message}")
+        self._check_form(kind, self.schema)
         if self.schema["type"] != "object":
             self._refuse('its parameters must be of the type "object"')
         self._hide_what_is_bound()
@@ -55,7 +52,7 @@ class Schema(Parameters):
         self._validator = kind(self.schema, registry=REGISTRY)
         root = self._dialect.create_resource(self.schema)
         resolver = REGISTRY.resolver_with_root(root)
-        self._check_references(root, resolver)
+        self._check_references(root, resolver, set())
         self._root = self._applying(_Part(self.schema, resolver))
         self.names = list(dict.fromkeys(key for it in self._root for key in _named(it.schema)))
         self.defaults = self._defaults(self._root)
@@ -68,15 +65,25 @@ class Schema(Parameters):
             if name in self.schema.get("required", ()):
                 self.schema["required"].remove(name)
 
-    def _check_references(self, resource: Resource[Any], resolver: Any) -> None:
-        schema, resolver = resource.contents, resolver.in_subresource(resource)
+    def _check_form(self, kind: Any, schema: object) -> None:
+        try:
+            kind.check_schema(schema)
+        except SchemaError as error:
+            self._refuse(f"its parameters are no JSON Schema: {error.json_path}: {error.message}")
+
+    def _check_references(self, resource: Resource[Any], resolver: Any, seen: set[int]) -> None:
+        """Also in what they lead to, which may lie where nothing else says that it is a schema."""
+        seen.add(id(schema := resource.contents))
+        for it in resource.subresources():
+            self._check_references(it, resolver.in_subresource(it), seen)
         for reference in _references(schema) if isinstance(schema, dict) else ():
             try:
-                resolver.lookup(reference)
+                found = resolver.lookup(reference)
             except Unresolvable:
                 self._refuse(f"{reference!r} is not in its schema, and a reference is never fetched")
-        for it in resource.subresources():
-            self._check_references(it, resolver)
+            if id(found.contents) not in seen:
+                self._check_form(type(self._validator), found.contents)
+                self._check_references(self._dialect.create_resource(found.contents), found.resolver, seen)
 
     def parse(self, arguments: object, written: object = None) -> dict[str, Any]:
         value = decoded(arguments)
