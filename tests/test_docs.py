@@ -47,6 +47,10 @@ def test_the_guards_page_runs_and_pays_nothing_when_it_is_run_again(tmp_path):
     assert [run(["-c", code], tmp_path) for _ in range(2)] == ["paying 7\npaying 8\n", ""]
 
 
+def test_the_page_on_conversations_runs(tmp_path):
+    run(["-c", "\n".join(blocks(ROOT / "docs/conversations.md", "python"))], tmp_path)
+
+
 def test_the_scenario_in_the_docs_holds(tmp_path):
     (text,) = blocks(ROOT / "docs/changing-a-rule.md", "yaml")
     (path := tmp_path / "s.yaml").write_text(text)

@@ -3,6 +3,7 @@
 from onceward.model.promises import (  # noqa: F401
     approvals,
     calls,
+    conversations,
     costs,
     endings,
     feeds,

@@ -223,6 +223,23 @@ class Run:
 
 
 @define(eq=False)
+class Said:
+    """A message on a thread, with the run that answers it. No two have the same text or answer."""
+
+    run: Run
+    thread: str
+    text: str
+    answer: str
+    sent: int = NEVER
+    taken: int = NEVER  # When its sender was first given an outcome.
+    askings: list[Attempt] = Factory(list)
+    erasing: int = NEVER  # When that was first asked for.
+    erased: int = NEVER
+    was_queued: bool = False
+    copies: list[str] = Factory(list)  # The logs that held any of its text in the end, beside its own.
+
+
+@define(eq=False)
 class Command:
     """One that a person typed, or a use of a permit."""
 
@@ -359,6 +376,7 @@ Sighting = tuple[int, str]  # When, and what.
 @define
 class Ledger:
     runs: list[Run] = Factory(list)
+    said: list[Said] = Factory(list)
     jobs: list[Job] = Factory(list)
     commands: list[Command] = Factory(list)
     uses: list[Use] = Factory(list)

@@ -20,6 +20,7 @@ from onceward import (
     tool,
 )
 from onceward.agent.log import turns
+from onceward.agent.log.thread import Thread, thread_named
 from onceward.stores.urls import open_backend
 from stores.support import wait_until
 
@@ -119,6 +120,20 @@ def test_messages_queue_behind_an_approval_and_keep_their_order(each_world):
     assert impatient.run(run_id="third").code == "behind-ready"
     assert [agent.run(run_id=it).state for it in ("second", "third")] == ["completed"] * 2
     assert [text for role, text in clerk.shown if role == "user"] == ["refund 7", "second", "third"]
+
+
+def test_a_submitted_message_keeps_its_place_though_another_found_it_absent(world, monkeypatch):
+    """`early` has joined when `rival` looks, and is written just before `rival` would overtake it."""
+    agent, begin = world.agent(Clerk(), patience=0), Thread.begin
+    turns.join(thread_named(agent.runs._backend, "alice"), "early")
+
+    def submit_and_begin(*arguments):
+        monkeypatch.setattr(Thread, "begin", begin)
+        agent.submit("early", run_id="early", thread="alice")
+        return begin(*arguments)
+
+    monkeypatch.setattr(Thread, "begin", submit_and_begin)
+    assert say(agent, "rival").behind == "early"
 
 
 def chat(world, prompt):

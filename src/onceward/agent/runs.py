@@ -5,6 +5,7 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from onceward.agent.conversations import reading
+from onceward.agent.conversations.erasing import delete_thread
 from onceward.agent.conversations.reading import Exchange
 from onceward.agent.hosts import children
 from onceward.agent.hosts.pending import signal
@@ -117,6 +118,10 @@ class Runs:
         A run with a call that is unknown or in flight is refused. The store is scrubbed once for all.
         """
         delete(self._backend, run_ids, lambda it: erasing.erasure(open_run(self._backend, it)))
+
+    def delete_thread(self, thread: str) -> list[str]:
+        """Erase all of its runs, as `delete` does, and then the thread. Returns the ids of the runs."""
+        return delete_thread(self._backend, thread)
 
     def prune(
         self,

@@ -3,13 +3,13 @@
 It keeps nothing that the log does not hold, so starting, resuming and recovering are all the same thing.
 """
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from reprlib import repr as brief
 from typing import NamedTuple
 
 from onceward.agent.conversations.past import ThreadPast
+from onceward.agent.creating import create
 from onceward.agent.definition import Definition, agent_of
 from onceward.agent.hosts import approvals, calls, children, context, memories, outputs, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
@@ -22,15 +22,13 @@ from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.operating import status
 from onceward.agent.options import NO_OPTIONS, RunOptions
 from onceward.agent.outcomes import Outcome
-from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount
-from onceward.kernel.authority.requests import Operation, parse_subject
+from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Refusal
 from onceward.kernel.driver.wire import steps
-from onceward.kernel.errors import InvalidInput, Refused
+from onceward.kernel.errors import Refused
 from onceward.runner import stepping
-from onceward.runner.listing import labels_of
-from onceward.runner.transaction import SUBJECT, limits_of
+from onceward.runner.transaction import limits_of
 
 HOSTS: dict[type, Callable[[Pending], None]] = {
     steps.CallProvider: replies.host,
@@ -90,7 +88,9 @@ class Session:
 
     def submit(self) -> Outcome:
         """Write the run if it is new, and start nothing."""
-        self.run.transact(self._open)
+        terms = self.run.transact(self._open)
+        if terms.thread and not self.run.subject.ended:  # From here on, no later message can overtake it.
+            turns.take_turn(thread_named(self.run.backend, terms.thread), self.run)
         return status.as_it_stands(self.run)
 
     def _take_its_turn(self, advance: Advance) -> Advance:
@@ -214,20 +214,7 @@ class Session:
             raise Refused(
                 "run-not-found", f"there is no run {run.run_id!r} to resume; to start one, give a prompt"
             )
-        inputs.visible_identifier("run_id", run.run_id)
-        given = {"limits": dict(self._limits), "prompt": self._prompt}
-        terms = RunConfig(
-            os.urandom(8).hex(), given, dict(self.options.metadata), self.options.thread, self.options.agent
-        )
-        run.note(terms, [TERMS_KEY])
-        run.logs.labels = labels_of(terms.metadata)
-        nodes, limits = {ROOT: limits_of("node", self._limits)}, limits_of("subject", self._limits)
-        run.authority.create(*parse_subject(SUBJECT, nodes, limits, None))
-        attachments.keep_prompt_images(run, self.options.images)
-        if fault := children.start(run, ROOT, self._definition, self._prompt, attachments.of_the_prompt(run)):
-            raise InvalidInput("invalid-argument", f"the run cannot start: {fault.message}")
+        terms = create(run, self._definition, self._prompt, self._limits, self.options)
         if terms.thread:  # Before the run is written, so that erasing the thread finds every run.
-            if self._definition.nodes:
-                raise InvalidInput("invalid-argument", "a Workflow has no model of its own to read a thread")
             turns.join(thread_named(run.backend, terms.thread), run.run_id)
         return terms

@@ -7,11 +7,11 @@ from functools import partial
 from onceward.agent.conversations import transcripts, window
 from onceward.agent.conversations.transcripts import EARLIER, ERASED, Transcript
 from onceward.agent.hosts.past import Fit, Twin
-from onceward.agent.log import keyed, turns
-from onceward.agent.log.notes import Precedents, Ruling
+from onceward.agent.log import turns
+from onceward.agent.log.notes import Precedents
 from onceward.agent.log.thread import Thread
 from onceward.agent.log.transaction import RunTransaction
-from onceward.agent.operating.status import ruling_key
+from onceward.agent.operating import status
 from onceward.agent.remembered import Remembered
 from onceward.kernel.errors import StoreError
 
@@ -23,6 +23,7 @@ class ThreadPast:
     def __init__(self, thread: Thread, turn: int, remembered: Remembered):
         self._thread, self._count, self._remembered = thread, turn - 1, remembered
 
+    @turns.despite_erasures
     def earlier(self, most_tokens: int) -> Fit:
         """What was read before an erasure, by this process or any other, is read again (TALK-4)."""
         log, erasures = self._thread.log, self._thread.last().erasures
@@ -35,12 +36,14 @@ class ThreadPast:
         self._remembered.put(log, (erasures, settled), sum(it.size for it in found) + 1000)
         return partial(window.fitted, found, self._count)
 
+    @turns.despite_erasures
     def body(self, name: str) -> str | None:
         if (found := _NAME.fullmatch(name)) is None or (turn := int(found[1])) > self._count:
             return None
         run = self._run(turn)
         return _GONE if run is None else transcripts.body(run, turn, found[2] or "")
 
+    @turns.despite_erasures
     def twin(self, keys: Sequence[str]) -> Twin | None:
         """TALK-3."""
         for key in keys:
@@ -66,18 +69,13 @@ class ThreadPast:
 
 
 def _twin_in(run: RunTransaction, turn: int, key: str) -> Twin | None:
+    """None if a person has since ruled that it did not happen."""
+    interrupted = {status.effect_of(it): it.state for it in status.outcome(run).calls}
     for call_id in turns.made(run, run.noted(key, Precedents) or Precedents({})):
-        label, state = f"{call_id} in turn {turn} of this thread", _state_of(run, call_id)
-        if state == "completed":
-            return Twin(label, "completed", f"{EARLIER}{turn}/{call_id}")
-        if state == "unknown":
-            return Twin(label, "unknown")
+        label = f"{call_id} in turn {turn} of this thread"
+        match interrupted.get(call_id, "unknown" if call_id in run.subject.open else "completed"):
+            case "completed":
+                return Twin(label, "completed", f"{EARLIER}{turn}/{call_id}")
+            case "unknown" | "running":
+                return Twin(label, "unknown")
     return None
-
-
-def _state_of(run: RunTransaction, call_id: str) -> str:
-    if (entry := run.entry(call_id)) and entry.status == "completed":
-        return "completed"
-    if (ruling := run.noted(ruling_key(call_id), Ruling)) and ruling.after_the_end:
-        return "completed" if ruling.happened else "not-started"
-    return keyed.standing(run, note).state if (note := keyed.noted(run, call_id)) else "unknown"

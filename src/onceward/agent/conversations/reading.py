@@ -27,6 +27,7 @@ class Exchange:
     outcome: Outcome
 
 
+@turns.despite_erasures
 def read(backend: Backend, thread_id: str, last: int | None, before: str | None) -> list[Exchange]:
     if last is not None and (type(last) is not int or not 0 <= last < 2**31):
         inputs.reject("last", "a whole number from 0 to 2**31 - 1", last)

@@ -18,7 +18,7 @@ from onceward.agent.log.notes import Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
 from onceward.agent.log.wrapping import as_asked
 from onceward.agent.operating import status
-from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.agent.outcomes import CallStatus, Outcome, ending
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.context.compaction import CHARACTERS_KEPT
 from onceward.kernel.driver.context.memory import BYTES_PER_TOKEN, tokens_of
@@ -59,13 +59,17 @@ ERASED = Transcript((form_of([notice("A part of this conversation has been erase
 
 
 def transcript_of(run: RunTransaction, turn: int) -> Transcript:
-    state, outcome, name = run.state(ROOT), status.outcome(run), f"{EARLIER}{turn}"
-    entries = _with_late_results(list(state.history), outcome, name)
+    state, name = run.state(ROOT), f"{EARLIER}{turn}"
+    entries, is_settled = list(state.history), True
+    if ending(run, ROOT).state != "completed":
+        outcome = status.outcome(run)
+        entries = [*_with_late_results(entries, outcome, name), _how_it_ended(run, outcome)]
+        is_settled = not (outcome.unknown or outcome.in_flight)
     if entries[0].turn.content != state.brief.goal:  # It was paged out.
         entries.insert(0, Entry(Turn("user", state.brief.goal, attachment=state.brief.attachment)))
-    entries = [*reversed([*_with_lasting_names(entries, state, name)]), *_how_it_ended(run, outcome)]
+    entries = [*_with_lasting_names(entries, state, name)][::-1]
     trimmed = (
-        [entries[0], *(trimmed_to(kept, it, f"{name}/{at}") for at, it in enumerate(entries[1:], 1))]
+        [entries[0], *(_trimmed_to(kept, it, f"{name}/{at}") for at, it in enumerate(entries[1:], 1))]
         for kept in CHARACTERS_KEPT.values()
     )
     forms, attached = tuple(map(form_of, (entries, *trimmed))), attachments.load(run, state)
@@ -73,13 +77,13 @@ def transcript_of(run: RunTransaction, turn: int) -> Transcript:
     return Transcript(
         forms,
         attached,
-        not (outcome.unknown or outcome.in_flight),
+        is_settled,
         any(f'"{EARLIER}' in it.turn.content for it in entries),
         forms[0].tokens * BYTES_PER_TOKEN + images + 1000 * len(entries),
     )
 
 
-def trimmed_to(kept: int, entry: Entry, name: str) -> Entry:
+def _trimmed_to(kept: int, entry: Entry, name: str) -> Entry:
     """A result loses its images and the end of its text."""
     turn = entry.turn
     if turn.role == "assistant" or (len(turn.content) <= kept + _LONGEST_MARK and not turn.attachment):
@@ -116,9 +120,8 @@ def _with_late_results(entries: list[Entry], outcome: Outcome, name: str) -> lis
     interrupted = {it.call_id: it for it in outcome.calls if it.agent == ROOT}
     for at in reversed(range(len(entries))):
         turn = entries[at].turn
-        if (call := interrupted.pop(turn.tool_call_id or "", None)) and turn.content.endswith(
-            batches.CUT_SHORT
-        ):
+        call = interrupted.pop(turn.tool_call_id or "", None)
+        if call and turn.content.endswith(batches.CUT_SHORT):
             text, is_error = _as_known_now(call)
             edit = turn.content.removesuffix(batches.CUT_SHORT)  # What a person changed, if anything.
             text = edit + text.removeprefix(edit)
@@ -133,7 +136,7 @@ def _as_known_now(call: CallStatus) -> tuple[str, bool]:
         return _UNKNOWN, True
     if call.state == "not-started":
         return "It did not happen: the run was cancelled.", True
-    return call.result or "The call happened, but its result was not recorded.", call.state != "completed"
+    return call.result or batches.NO_RESULT, call.state != "completed"
 
 
 def _with_lasting_names(entries: list[Entry], state: OperationState, name: str) -> Iterator[Entry]:
@@ -152,9 +155,7 @@ def _with_lasting_names(entries: list[Entry], state: OperationState, name: str) 
             yield entry
 
 
-def _how_it_ended(run: RunTransaction, outcome: Outcome) -> Iterator[Entry]:
-    if outcome.state == "completed":
-        return
+def _how_it_ended(run: RunTransaction, outcome: Outcome) -> Entry:
     lines = [f"The work on that message ended unfinished ({outcome.code})."]
     operations = [child_id(ROOT, it) for it in range(run.state(ROOT).progress.next_node)]
     if done := list(children.calls_made(run, operations) if operations else ()):
@@ -163,4 +164,4 @@ def _how_it_ended(run: RunTransaction, outcome: Outcome) -> Iterator[Entry]:
     for call in (it for it in outcome.calls if it.agent != ROOT):
         if call.state in ("unknown", "running") or run.noted(status.ruling_key(call.id), Ruling):
             lines.append(f"A sub-agent's {call.tool} {_json(call.arguments)}: {_as_known_now(call)[0]}")
-    yield notice("\n".join(lines))
+    return notice("\n".join(lines))

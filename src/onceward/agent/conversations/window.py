@@ -6,13 +6,12 @@ same room give the same history.
 
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
-
 from onceward.agent.conversations.transcripts import EARLIER, ERASED, Form, Transcript, cut, form_of, notice
 from onceward.agent.hosts.past import Earlier
 from onceward.kernel.driver.context.memory import BYTES_PER_TOKEN
 from onceward.kernel.driver.decisions import RUNG_PERCENT
 from onceward.kernel.driver.state import Entry
+from onceward.kernel.driver.wire.work import Turn
 
 _CEILINGS = [dict(RUNG_PERCENT)[it] for it in ("snip", "micro", "collapse")]  # Percent, for each form.
 _ROOM_FOR_NOTICES = 100  # Tokens.
@@ -76,11 +75,5 @@ def _outline(exchange: Transcript, turn: int, room: int) -> Form:
     """Of one that is too long by itself: the beginnings of its prompt and of its last words."""
     entries, kept = exchange.forms[0].entries, room * BYTES_PER_TOKEN // 4
     ends = [it.turn for it in (entries[0], *entries[1:][-1:]) if it.turn.role != "tool"]
-    return form_of(
-        [
-            Entry(
-                replace(it, content=cut(it.content, kept, f"{EARLIER}{turn}"), tokens=None, attachment=None)
-            )
-            for it in ends
-        ]
-    )
+    texts = [Turn(it.role, cut(it.content, kept, f"{EARLIER}{turn}")) for it in ends]
+    return form_of(list(map(Entry, texts)))

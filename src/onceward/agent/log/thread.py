@@ -13,13 +13,15 @@ from onceward.kernel.digests import digest
 from onceward.kernel.errors import StoreError
 from onceward.kernel.log.wrapped import seal, unseal
 from onceward.kernel.sizes import SIZES
+from onceward.runner.erasing import eraser
 from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend
 
 THREAD_PREFIX = "thread/"
+THREAD_LABEL = "=thread"  # In the index. No name in a run's metadata can have a "=".
 _ANY, _THE_END = "any", 2**31 - 1
 
-Event = Literal["joined", "began", "erased", "closed"]
+Event = Literal["joined", "queued", "began", "erased", "closed"]
 
 
 class Step(Stored, frozen=True):
@@ -30,9 +32,7 @@ class Step(Stored, frozen=True):
     run: str = ""  # That joins. No other record names it, so these are all that its erasure must blank.
     turn: int = 0  # That the run has, or had. They are numbered from 1.
     turns: int = 0  # That have begun.
-    served: int = (
-        -1
-    )  # Where the run that has the last of them joined. Those who joined after it are the queue.
+    served: int = -1  # Where the run with the last of them joined. Those who joined later are the queue.
     erasures: int = 0
     is_closed: bool = False
     calls_of: int = 0  # The turn whose calls this record can be found by.
@@ -86,6 +86,11 @@ class Thread:
         """Each of these writes is False if `last` is no longer the last."""
         return self._append(replace(_after(last, "joined"), run=run_id), [_key("joined", run_id)])
 
+    def keep_place(self, last: Step, joined: Step) -> bool:
+        """Whoever found its run absent, and is about to overtake it, has to look again."""
+        key = f"queued {joined.position}"
+        return bool(self._find(key)) or self._append(_after(last, "queued"), [key])
+
     def begin(self, last: Step, joined: Step, holders_calls: Sequence[str]) -> bool:
         turn = last.turns + 1
         step = replace(_after(last, "began"), turn=turn, turns=turn, served=joined.position)
@@ -94,6 +99,10 @@ class Thread:
     def mark_erased(self, last: Step, run_id: str, turn: int, holders_calls: Sequence[str]) -> bool:
         step = replace(_after(last, "erased"), turn=turn, erasures=last.erasures + 1)
         return self._append(step, [_key("run", run_id), f"turn {turn}", *holders_calls])
+
+    def forget(self, run_id: str) -> None:
+        """Once it is marked as erased. Its id may say whose it was."""
+        eraser(self.backend).blank(self.log, _key("joined", run_id))
 
     def close(self, last: Step) -> bool:
         return self._append(replace(_after(last, "closed"), is_closed=True), [])

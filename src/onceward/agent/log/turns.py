@@ -4,7 +4,9 @@ A run joins its thread, is created, and then begins its turn. Those are three wr
 last gives it the thread, so a place whose run was never created holds nobody up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import msgspec
 
@@ -14,9 +16,29 @@ from onceward.agent.log.thread import Step, Thread, thread_named
 from onceward.agent.log.transaction import RunTransaction
 from onceward.kernel.errors import Refused
 from onceward.runner.transaction import NOTES
-from onceward.stores.bundles import read_bundles
+from onceward.stores.bundles import RUN_PREFIX, read_bundles
+from onceward.stores.errors import Erased
 
+Given = ParamSpec("Given")
+Value = TypeVar("Value")
 _DID_NOTHING = ("planned", "failed")
+
+
+def despite_erasures(read: Callable[Given, Value]) -> Callable[Given, Value]:
+    """For a function that reads other runs. One may be erased under it, and is then absent the next time."""
+
+    @wraps(read)
+    def persist(*arguments: Given.args, **options: Given.kwargs) -> Value:
+        gone = set[str]()
+        while True:
+            try:
+                return read(*arguments, **options)
+            except Erased as error:
+                if error.detail in gone:
+                    raise
+                gone.add(error.detail)
+
+    return persist
 
 
 def thread_id_of(run: RunTransaction) -> str | None:
@@ -25,23 +47,31 @@ def thread_id_of(run: RunTransaction) -> str | None:
 
 
 def member(thread: Thread, run_id: str) -> RunTransaction | None:
-    """None if it has not been created, or not on this thread."""
-    run = RunTransaction(thread.backend, run_id)
-    thread_id = thread_id_of(run)
+    """None if it has not been created, or not on this thread, or has been erased."""
+    try:
+        thread_id = thread_id_of(run := RunTransaction(thread.backend, run_id))
+    except Erased:
+        return None
     return run if thread_id and thread_named(run.backend, thread_id).log == thread.log else None
 
 
 def join(thread: Thread, run_id: str) -> Step:
     """Gives it a place in the queue, unless it has one that nobody has overtaken."""
     while True:
-        last, joined = thread.last(), thread.joined(run_id)
-        if last.is_closed:
-            raise Refused("erased", "that thread is being erased, and takes no more messages")
-        if joined and (joined.position > last.served or thread.of_run(run_id)):
+        try:
+            last, joined, latest = thread.last(), thread.joined(run_id), thread.of_run(run_id)
+        except Erased:
+            last = None
+        if last is None or last.is_closed:
+            raise Refused("erased", "that thread has been erased, and its id cannot be used again")
+        if latest and latest.event == "erased":
+            raise Erased(RUN_PREFIX + run_id)
+        if joined and (joined.position > last.served or latest):
             return joined
         thread.join(last, run_id)
 
 
+@despite_erasures
 def take_turn(thread: Thread, run: RunTransaction) -> int | None:
     """The number of its turn, or None if that has not come. The run must be in the store."""
     while True:
@@ -51,9 +81,24 @@ def take_turn(thread: Thread, run: RunTransaction) -> int | None:
         if (joined := join(thread, run.run_id)).position > last.position:
             continue
         if next(_ahead(thread, last, joined.position), None):
-            return None
-        if thread.begin(last, joined, holders_calls(thread, last)):
+            if thread.keep_place(last, joined):
+                return None
+        elif thread.begin(last, joined, holders_calls(thread, last)):
             return last.turns + 1
+
+
+def leave(run: RunTransaction) -> None:
+    """For a run that has ended, before it is erased. From here on no model is shown it (TALK-4)."""
+    if (thread_id := thread_id_of(run)) is None:
+        return
+    thread = thread_named(run.backend, thread_id)
+    while True:
+        last, latest = thread.last(), thread.of_run(run.run_id)
+        if latest and latest.event == "erased":
+            break
+        turn = latest.turn if latest else 0
+        thread.mark_erased(last, run.run_id, turn, holders_calls(thread, last) if turn == last.turns else ())
+    thread.forget(run.run_id)
 
 
 def first_ahead(thread: Thread, run: RunTransaction) -> RunTransaction | None:

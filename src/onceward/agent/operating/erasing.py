@@ -7,7 +7,7 @@ from functools import partial
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.hosts.pending import idempotency_key
-from onceward.agent.log import keyed
+from onceward.agent.log import keyed, turns
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.operating import status
@@ -69,6 +69,7 @@ def _prepare(run: RunTransaction) -> None:
 
     if not run.subject.ended:  # So that it writes no more notes.
         run.transact(end_it, status.at_rest)
+    turns.leave(run)
     for log, key in _notes(run):
         erasing.eraser(run.backend).blank(log, key)
     for call in keyed.tried_by(run):

@@ -51,8 +51,8 @@ def outcome(run: RunTransaction, stopped_by: Refusal | None = None) -> Outcome:
     thread_id, ahead = turns.thread_id_of(run), None
     if root.head.terminal is not None:
         state, text, code, detail, outputs = ending(run, ROOT)
-    elif thread_id and (ahead := turns.first_ahead(thread_named(run.backend, thread_id), run)):
-        state, text, outputs, (code, detail) = "queued", None, {}, _waiting_for(as_it_stands(ahead))
+    elif thread_id and (ahead := _ahead_of(run, thread_id)):
+        state, text, outputs, (code, detail) = "queued", None, {}, _waiting_for(ahead)
     else:
         state, why = _unfinished(draft, open_calls, stopped_by or _noted_block(run))
         text, code, outputs = None, why.code if why else None, rows_of(root, "completed")
@@ -85,6 +85,12 @@ def as_it_stands(run: RunTransaction) -> Outcome:
     found = outcome(run)
     # A worker that seems dead may have finished and left since the log was read. Only a later read tells.
     return run.transact(lambda: outcome(run)) if run.draft().abandoned else found
+
+
+@turns.despite_erasures
+def _ahead_of(run: RunTransaction, thread_id: str) -> Outcome | None:
+    ahead = turns.first_ahead(thread_named(run.backend, thread_id), run)
+    return as_it_stands(ahead) if ahead else None
 
 
 def _waiting_for(ahead: Outcome) -> tuple[str, str]:

@@ -108,10 +108,10 @@ def cancel(run: str, by: str | None, store: str | None, as_json: bool) -> None:
     _acknowledge(report, formatting.cancellation(report), as_json)
 
 
-def delete(run: list[str], store: str | None, as_json: bool) -> None:
-    """Erase runs or guarded calls for good. Their ids can never run again."""
+def delete(run: list[str], thread: bool, store: str | None, as_json: bool) -> None:
+    """Erase runs, guarded calls or threads for good. Their ids can never run again."""
     with _operator(store) as operator:
-        report = operator.delete(run)
+        report = operator.delete_threads(run) if thread else operator.delete(run)
     print_json(report) if as_json else formatting.show(f"Erased {it}." for it in report["erased"])
 
 
@@ -205,6 +205,7 @@ _RULING = (
     Option("--result", metavar="TEXT", help="What it returned, if it happened."),
 )
 _TO_ERASE = Argument("run", "The ids of runs or guarded calls.", is_repeated=True)
+_THREADS = _flag("--thread", "They are the ids of threads: erase each, with all of its runs.")
 _FILTERS = (
     Option("--state", metavar="STATE", help="Only those in this state, such as blocked, waiting or failed."),
     Option(
@@ -236,7 +237,7 @@ COMMANDS = {
     "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, _BY, *_COMMON]),
     "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
     "cancel": Command(cancel, [_RUN_OR_SUBJECT], [_BY, *_COMMON]),
-    "delete": Command(delete, [_TO_ERASE], _COMMON),
+    "delete": Command(delete, [_TO_ERASE], [_THREADS, *_COMMON]),
     "prune": Command(prune, [], [*_FILTERS, *_PRUNING, *_COMMON]),
     "migrate": Command(migrate, [], _COMMON),
 }

@@ -92,6 +92,7 @@ def _rows(report: Report) -> Iterator[tuple[str, Iterable[str]]]:
             "worker" if report["in_flight"] or report["state"] == "running" else "last worker",
             [report["worker"]],
         )
+    yield "thread", filter(None, [report.get("thread")])
     yield "metadata", [f"{name}={value}" for name, value in report.get("metadata", {}).items()]
     yield "next", report["next"]
     if report["state"] == "ready" and "guarded" in report:

@@ -128,6 +128,9 @@ class Operator:
         erasing.delete(self._backend, names, self._erasure)
         return {"erased": list(names)}
 
+    def delete_threads(self, names: Sequence[str]) -> Report:
+        return {"erased": [it for name in names for it in (*self._runs.delete_thread(name), name)]}
+
     def prune(self, wanted: Selection, *, dry_run: bool, with_memory: bool) -> Report:
         with erasing.scrubbing(self._backend, dry_run=dry_run):
             runs = run_erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)

@@ -22,10 +22,12 @@ from onceward.tooling.simulation.workloads.logs import Logs
 from onceward.tooling.simulation.workloads.payments import Payments
 from onceward.tooling.simulation.workloads.services import Services
 from onceward.tooling.simulation.workloads.subjects import Subjects
+from onceward.tooling.simulation.workloads.threads import Threads
 from onceward.tooling.simulation.world import Line, World
 
 WORKLOADS: dict[str, type[Workload]] = {
-    it.name: it for it in (Agents, Workflows, Payments, Dialogues, Services, Subjects, Guards, Logs, Feeds)
+    it.name: it
+    for it in (Agents, Workflows, Payments, Dialogues, Services, Subjects, Guards, Logs, Feeds, Threads)
 }
 
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 from attrs import Factory, define
 
 from onceward.spec.mismatch import explain
+from onceward.stores.errors import Erased
 from onceward.tooling.simulation.inside.channel import Channel
 
 # Points that come so often that the scheduler hears of only a sample.
@@ -162,7 +163,8 @@ class Runtime:
         try:
             result = function(*arguments)
         except BaseException as error:
-            result = Raised(type(error).__name__, str(getattr(error, "code", "")), explain(error))
+            kind = "Refused" if isinstance(error, Erased) else type(error).__name__
+            result = Raised(kind, str(getattr(error, "code", "")), explain(error))
         self.ask("finished", result)
 
     def _hand_over(self, number: int, point: str) -> _Thread:

@@ -16,7 +16,10 @@ from onceward.tooling.simulation.inside.tools import tools
 _LOADED = (
     *("concurrent.futures.thread", "onceward.stores.sqlite", "onceward.stores.files.backend"),
     *("onceward.guard.results", "onceward.agent.tools.output"),
-    *(f"{__package__}.{it}" for it in ("agents", "dialogues", "feeds", "guards", "logs", "subjects")),
+    *(
+        f"{__package__}.{it}"
+        for it in ("agents", "dialogues", "feeds", "guards", "logs", "subjects", "threads")
+    ),
 )
 
 

@@ -1,0 +1,6 @@
+title: Counterexample to TALK-1
+simulate: threads
+seed: 1
+messages:
+- {calls: refund}
+- {}

@@ -1,0 +1,47 @@
+"""The jobs of a process that answers the messages of threads."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from onceward.agent.agent import Agent
+from onceward.agent.models import Reply, Request
+from onceward.agent.outcomes import Outcome
+from onceward.tooling.simulation.inside import system, work
+from onceward.tooling.simulation.inside.agents import PATIENCE, Response
+from onceward.tooling.simulation.inside.runtime import RUNTIME
+from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
+from onceward.tooling.simulation.inside.tools import tools
+
+FREE, GATED = "pay", "refund"
+
+
+def _model(request: Request) -> Reply:
+    response: Response = RUNTIME.ask("asked", list(request.messages), request.idempotency_key)
+    with work.attempting(response.number, "returned"):
+        RUNTIME.pause("model")
+        return response.reply
+
+
+def run(window: int, is_spent: bool, prompt: str | None, run_id: str, thread: str | None) -> Outcome:
+    def agent() -> Agent:
+        return Agent(
+            _model,
+            [it for it in tools(1, True).values() if it.name in (FREE, GATED)],
+            store=Program.place.url,
+            limits={"tokens": 1} if is_spent else {},
+            max_context_tokens=window,
+            lock_timeout=LOCK_TIMEOUT,
+            patience=PATIENCE,
+        )
+
+    outcome = system.kept(("agent", is_spent), agent).run(prompt, run_id=run_id, thread=thread)
+    return evolve(outcome, messages=())
+
+
+def logs_with(marks: Sequence[Sequence[str]]) -> list[list[str]]:
+    """For each group of marks, the logs that hold any of them."""
+    with RUNTIME.unscheduled():
+        backend = system.open_store()
+        held = {log: b"".join(backend.read(log, 0, 10_000) or ()) for log in backend.logs()}
+    return [[log for log, data in held.items() if any(it.encode() in data for it in some)] for some in marks]

@@ -1,0 +1,269 @@
+"""People send messages to threads, a server picks up what is queued, and an operator looks after it."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any, Literal
+
+from attrs import frozen
+
+from onceward.agent.models import Message, Reply, ToolCall
+from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.model.promises.conversations import marks_of
+from onceward.model.promises.endings import ENDED
+from onceward.model.promises.ledger import NEVER, Call, Order, Run, Said, Verdict
+from onceward.stores.bundles import RUN_PREFIX
+from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
+from onceward.tooling.simulation.episode import Episode, Kind, Point
+from onceward.tooling.simulation.inside import agents, threads
+from onceward.tooling.simulation.inside.agents import Response
+from onceward.tooling.simulation.inside.threads import FREE, GATED
+from onceward.tooling.simulation.inside.tools import ACCOUNT, as_given
+from onceward.tooling.simulation.inside.work import Conduct, Part
+from onceward.tooling.simulation.values import Values
+from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
+from onceward.tooling.simulation.world import Actor, Caller, Do, World
+
+ROOMY, TIGHT = 128_000, 450
+_OPERATOR = "worker 2"
+_WEIGHTS: dict[Kind, int] = {
+    "kill": 5, "stall": 4, "store-busy": 2, "write-unknown": 2, "power-cut": 1, "lose-locks": 1, "cancel": 3,
+}  # fmt: skip
+
+
+@frozen
+class MessageScript:
+    """Its model makes at most one call, and then answers."""
+
+    calls: Literal["", "pay", "refund", "read_result"] = ""
+    order: int = 0
+    thread: int = 0
+    sender: int = 1  # Each sends its own in order.
+    conduct: Conduct = "succeed"
+    then: Literal["", "cancel", "erase", "erase-thread"] = ""  # Once it needs a person, or has ended.
+    is_spent: bool = False
+
+
+@frozen
+class ThreadScript(Episode):
+    messages: tuple[MessageScript, ...] = ()
+    window: int = ROOMY
+
+
+_OPENINGS = {
+    "queue": (MessageScript("refund"), MessageScript(is_spent=True), MessageScript(sender=2)),
+    "doubt": (MessageScript("pay", conduct="act-and-raise", then="cancel"), MessageScript("pay")),
+    "repeat": (MessageScript("pay"), MessageScript("pay"), MessageScript("read_result")),
+    "erase": (MessageScript("pay", then="erase"), MessageScript(), MessageScript("pay")),
+}
+_THEMES = (
+    Theme(faults=(("kill", "written"),), features=("queue",), hard_case="TALK-1"),
+    Theme(features=("doubt",), hard_case="TALK-2"),
+    Theme(features=("repeat",), hard_case="TALK-3"),
+    Theme(features=("erase",), hard_case="TALK-4"),
+)
+
+
+def _draw_script(random: Random, values: Values, theme: Theme) -> ThreadScript:
+    messages = list(_OPENINGS[theme.features[0]])
+    messages += [
+        MessageScript(
+            random.choice(("", "pay", "pay", "refund", "read_result")),
+            order=random.randrange(2),
+            thread=int(random.random() < 0.2),
+            sender=random.randint(1, 2),
+            conduct=random.choice(("succeed", "succeed", "succeed", "refuse", "raise", "act-and-raise")),
+            then=random.choice(("", "", "", "", "cancel", "erase", "erase-thread")),
+            is_spent=random.random() < 0.15,
+        )
+        for _ in range(random.randint(1, 2))
+    ]
+    reach: dict[Point, int] = {"writing": 20, "written": 20, "read": 80, "model": 6, "calling": 2, "acted": 2}
+    setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, (), 3))
+    return ThreadScript(**setting, messages=tuple(messages), window=random.choice((ROOMY, ROOMY, TIGHT)))
+
+
+class Threads(Workload):
+    name, layer, script_type, themes, cycles = "threads", "agent", ThreadScript, _THEMES, 1
+    draw = staticmethod(_draw_script)
+
+    def __init__(self, world: World):
+        super().__init__(world)
+        assert isinstance(world.episode, ThreadScript)
+        self._window = world.episode.window
+        self._scripts: dict[Said, MessageScript] = {}
+        for number, script in enumerate(world.episode.messages):
+            run, thread = Run(f"m{number}"), f"customer{script.thread}@example.com"
+            self._scripts[Said(run, thread, f"<says {number}>", f"<answers {number}>")] = script
+            self.ledger.runs.append(run)
+        self.ledger.said += self._scripts
+        self._by_id = {it.run.id: it for it in self._scripts}
+        self._done: set[Said] = set()
+        self._raises = 0
+
+    def actors(self) -> Sequence[Actor]:
+        return [self._send(sender) for sender in (1, 2)]
+
+    def tidy_up(self) -> Actor:
+        for pause in self.persisting("the server"):
+            yield pause
+            if (yield from self._serve()):
+                return
+
+    def look_back(self) -> Actor:
+        marks = [[*marks_of(it), *[it.thread] * self._has_lost_its_thread(it)] for it in self._scripts]
+        job = yield Do(AUDITOR, "read every log", None, threads.logs_with, (marks,))
+        for said, logs in zip(self._scripts, () if has_raised(job) else job.result, strict=False):
+            said.copies = [it for it in logs if it != RUN_PREFIX + said.run.id or said.erased < NEVER]
+
+    def read_everything(self) -> Actor:
+        wishes = [
+            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
+        ]
+        return (yield from self.unless_refused(wishes, "run-not-found", "erased", "store-not-found"))
+
+    def progress(self) -> int:
+        return super().progress() + len(self._done) + self._raises
+
+    def describe(self, result: Any) -> str:
+        return " ".join(filter(None, (result.state, result.code))) if isinstance(result, Outcome) else ""
+
+    def disturb(self, kind: Any, process: Any, thread: int) -> None:
+        if kind == "cancel" and (run := self.world.run_in(process)):
+            self.world.start(self._cancel(self._by_id[run.id]))
+
+    def _send(self, sender: int) -> Actor:
+        """Each message until it is taken. Only the server resumes it after that."""
+        earlier = None
+        for said in (it for it, script in self._scripts.items() if script.sender == sender):
+            said.sent = len(self.world.story)
+            for pause in self.persisting(f"sender {sender}"):
+                yield pause
+                job = yield from self._run(said, f"worker {sender}", said.text)
+                if is_refused(job) and self._may_be_gone(said):
+                    self._done.add(said)
+                if said in self._done or not has_raised(job):
+                    break
+            if self._scripts[said].then == "cancel" or self.random.random() < 0.3:
+                yield from self._attend(said)
+            if earlier and self._scripts[earlier].then:  # By now a later run has read it.
+                yield from self._attend(earlier)
+            earlier = said
+
+    def _run(self, said: Said, who: str, prompt: str | None) -> Actor:
+        words = self._window, self._scripts[said].is_spent, prompt, said.run.id, prompt and said.thread
+        job = yield Do(who, f"run {said.run.id}", said.run, threads.run, words)
+        if isinstance(job.result, Outcome):
+            self.confirm(job)
+            said.taken, said.was_queued = (
+                min(said.taken, job.ended),
+                said.was_queued or bool(job.result.behind),
+            )
+        elif is_refused(job) and not self._may_be_gone(said):
+            self.ledger.errors.append((job.ended, f"a worker was refused: {job.result.text}"))
+        return job
+
+    def _serve(self) -> Actor:
+        """One round. Says whether all is done."""
+        for said in self._scripts:
+            if said not in self._done:
+                yield from self._attend(said)
+        job = yield from self._operate(None, "ids", state="ready")
+        for run_id in () if has_raised(job) else job.result:
+            yield from self._run(self._by_id[run_id], self.random.choice(("worker 1", "worker 2")), None)
+        return len(self._done) == len(self._scripts)
+
+    def _operate(self, said: Said | None, method: str, *arguments: object, **options: object) -> Actor:
+        says = " ".join([method, *map(str, arguments)])
+        return (
+            yield Do(
+                _OPERATOR, says, said.run if said else None, agents.operate, (method, arguments, options)
+            )
+        )
+
+    def _attend(self, said: Said) -> Actor:
+        job, then = (yield from self._operate(said, "status", said.run.id)), self._scripts[said].then
+        if has_raised(job):
+            if is_refused(job) and self._may_be_gone(said):
+                self._done.add(said)
+            return
+        outcome: Outcome = job.result
+        if then == "cancel" and outcome.state in ("waiting", "blocked", "queued"):
+            yield from self._cancel(said)
+            return
+        for status in outcome.calls:
+            yield from self._settle(said, status, job.ended)
+        if outcome.code == "budget-exhausted":
+            self._raises += outcome.limits["tokens"] == 1
+            yield from self._operate(said, "raise_limit", said.run.id, tokens=1000)
+        if outcome.state not in ENDED or outcome.unknown or outcome.in_flight:
+            return
+        if not then.startswith("erase") or (yield from self._erase(said, whole=then == "erase-thread")):
+            self._done.add(said)
+
+    def _settle(self, said: Said, status: CallStatus, seen: int) -> Actor:
+        for call in said.run.calls:
+            moment = len(self.world.story)
+            if status.state == "completed":
+                call.seen_finished = min(call.seen_finished, seen)
+            elif status.state == "waiting":
+                shown, is_of_a_repeat = as_given(status.arguments), bool(status.repeats)
+                call.answers.append(Verdict(moment, True, seen=shown, is_of_a_repeat=is_of_a_repeat))
+                yield from self._operate(said, "approve", said.run.id, status.id)
+            elif status.needs_ruling and (happened := self.truth_about(call)) is not None:
+                call.rulings.append(Verdict(moment, happened))
+                job = yield from self._operate(said, "resolve", said.run.id, status.id, happened=happened)
+                if happened and not has_raised(job):
+                    call.seen_finished = min(call.seen_finished, job.ended)
+
+    def _cancel(self, said: Said) -> Actor:
+        said.run.orders.append(order := Order("cancel", len(self.world.story)))
+        if not has_raised(job := (yield from self._operate(said, "cancel", said.run.id))):
+            order.accepted = job.ended
+
+    def _erase(self, said: Said, *, whole: bool) -> Actor:
+        """Says whether it is done."""
+        meant = [it for it in self._scripts if it is said or (whole and it.thread == said.thread)]
+        for it in meant:
+            it.erasing = min(it.erasing, len(self.world.story))
+        words = ("delete_thread", said.thread) if whole else ("delete", said.run.id)
+        if not has_raised(job := (yield from self._operate(said, *words))):
+            for it in meant:
+                it.erased = min(it.erased, job.ended)
+        return not has_raised(job)
+
+    def _may_be_gone(self, said: Said) -> bool:
+        return said.erasing < NEVER
+
+    def _has_lost_its_thread(self, said: Said) -> bool:
+        return all(it.erased < NEVER for it in self._scripts if it.thread == said.thread)
+
+    def on_asked(self, caller: Caller, messages: list[Message], key: str) -> Response:
+        said = self._by_id[caller.run.id]
+        script, name = self._scripts[said], f"the model of {said.run.id}"
+        calls = [self._call_for(said, script)] if script.calls and messages[-1].role != "tool" else []
+        said.askings.append(asking := self.attempt(caller, f"asks {name}", key, messages, {}))
+        asking.offered = [it.name for it in calls]
+        self.confirm(caller.job)
+        number = self.follow(caller, name, "model", asking, False)
+        return Response(number, Reply("" if calls else said.answer, calls, 1))
+
+    def _call_for(self, said: Said, script: MessageScript) -> ToolCall:
+        call_id, order = f"c-{said.run.id}", f"order {script.order}"
+        if script.calls not in (FREE, GATED):
+            return ToolCall(call_id, script.calls, {"call_id": "earlier-1"})
+        if not said.run.calls:
+            given: object = order, 900, False, {}, [], ACCOUNT
+            mark = f"<paid for {said.run.id}>"
+            name, moment, result = f"{script.calls} of {said.run.id}", len(self.world.story), mark + "." * 400
+            call = Call(name, said.run, moment, script.calls, "irreversible", given, result, id=call_id)
+            call.mark = mark
+            said.run.calls.append(call)
+        return ToolCall(call_id, script.calls, {"order": order, "cents": 900})
+
+    def on_entered(self, caller: Caller, tool: str, given: Any, key: str, call_id: str) -> Part:
+        (call,) = caller.run.calls
+        conduct = "succeed" if call.attempts else self._scripts[self._by_id[caller.run.id]].conduct
+        call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, given, {}))
+        attempt.needs_approval = tool == GATED
+        number = self.follow(caller, call.name, tool, attempt, False)
+        return Part(number, conduct, "No." if conduct == "refuse" else call.result, {})
