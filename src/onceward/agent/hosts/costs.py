@@ -93,6 +93,9 @@ def count(value: object) -> int | None:
 
 
 def _usd(value: Amount | None) -> Amount | None:
+    """None for what is no amount."""
+    if value is None:
+        return None
     try:
         parse_amounts("usd", {"usd": value})
     except InvalidInput:
