@@ -50,6 +50,10 @@ def test_a_default_that_has_changed_is_asked_about_again(guard, paid):
     assert (guard.status(again.id).arguments["currency"], paid) == ("eur", [])
 
 
+def test_a_predicate_that_forgets_to_answer_asks(guard, paid):
+    assert isinstance(refusal(guard.once(approval=lambda cents: None)(scripted(paid)), "7"), NeedsApproval)
+
+
 def test_a_predicate_that_raises_runs_nothing(guard, paid):
     with pytest.raises(ZeroDivisionError):
         guard.once(approval=lambda cents: 1 / 0)(scripted(paid))("7")

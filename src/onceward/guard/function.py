@@ -125,7 +125,7 @@ class Guarded:
             self.effect_class,
             storable(own),
             storable(whole),
-            bool(self._approval(bound, None)),
+            self._approval(bound, None) is not False,
         )
 
     def cost(self, bound: BoundArguments) -> Cost | None:

@@ -46,7 +46,7 @@ def is_an_episode(data: object) -> bool:
 def load(data: dict[str, Any]) -> Saved:
     """Raises ValueError, naming the field at fault."""
     rest = dict(data)
-    title, name = str(rest.pop("title", "An episode")), rest.pop(KEY)
+    title, name = str(rest.pop("title", None) or "An episode"), rest.pop(KEY)
     if not isinstance(name, str) or name not in WORKLOADS:
         raise ValueError(f"`{KEY}` must be one of {', '.join(WORKLOADS)}, not {name!r:.60}")
     episode = from_plain(rest, WORKLOADS[name].script_type)
