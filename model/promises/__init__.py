@@ -9,6 +9,7 @@ from onceward.model.promises import (  # noqa: F401
     feeds,
     guards,
     models,
+    operating,
     payments,
     permits,
     prompts,

@@ -308,6 +308,33 @@ class Stream:
 
 
 @define(eq=False)
+class Customer:
+    """One whose run, or guarded call, is to be erased."""
+
+    name: str
+    run: Run
+    has_a_note: bool  # In long-term memory.
+    is_pruned: bool  # Or else deleted.
+    finished: int = NEVER  # The earliest that their work can have.
+    ordered: int = NEVER  # When their erasure was first asked for,
+    gone: int = NEVER  # when anyone first learnt of it,
+    erased: int = NEVER  # and when it was acknowledged.
+    refusals: list[str] = Factory(list)  # The codes that `delete` gave.
+    told: list[tuple[Job, str]] = Factory(list)  # What each use of their id came to.
+    traces: list[tuple[int, str]] = Factory(list)  # When their address was seen, and in which file.
+
+
+@define(eq=False)
+class Search:
+    """Of the index, under every state, for one run or guarded call that did not move meanwhile."""
+
+    job: Job
+    name: str
+    truth: str
+    found_under: list[str]
+
+
+@define(eq=False)
 class Access:
     """One call of a backend, or one input to the driver."""
 
@@ -387,6 +414,8 @@ class Ledger:
     services: list[Service] = Factory(list)
     shifts: list[Shift] = Factory(list)
     streams: list[Stream] = Factory(list)
+    customers: list[Customer] = Factory(list)
+    searches: list[Search] = Factory(list)
     accesses: list[Access] = Factory(list)
     owners: list[Owner] = Factory(list)
     logs: Mapping[str, Sequence[bytes]] = Factory(dict)  # As a new process read them in the end.

@@ -28,6 +28,7 @@ from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url, open_s
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_GUARDED = "_onceward_guarded"  # On a wrapper.
 
 
 class Guard:
@@ -56,6 +57,14 @@ class Guard:
         """
         guard = partial(self._guard, options, sys._getframe(1).f_locals)
         return guard if function is None else guard(function)
+
+    def id_of(self, function: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> str:
+        """The id that this call of a guarded function has, or would have. Nothing is called or stored."""
+        guarded: Guarded = getattr(function, _GUARDED, None) or inputs.reject(
+            "function", "one that `once` has guarded", function
+        )
+        bound_to = [function.__self__] if inspect.ismethod(function) else []
+        return guarded.intent(guarded.parameters.bind((*bound_to, *args), kwargs)).id
 
     def status(self, id: str) -> GuardedCall:
         return operating.status(self._call(id))
@@ -153,6 +162,7 @@ def _wrapper(guarded: Guarded, open_store: Callable[[], GuardStore]) -> Callable
         return await way.run(Caller(guarded, parameters.bind(args, kwargs), open_store, way).run())
 
     wrapper: Any = wraps(guarded.function)(awaited if guarded.is_async else plain)
+    setattr(wrapper, _GUARDED, guarded)
     if parameters.injected:  # Frameworks read both, and must not ask a model for the context.
         hints = inspect.get_annotations(wrapper)
         wrapper.__annotations__ = {name: it for name, it in hints.items() if name not in parameters.injected}

@@ -16,6 +16,7 @@ from onceward.tooling.simulation.inside.system import MEMORY, Place
 from onceward.tooling.simulation.workloads.agents import Agents, Workflows
 from onceward.tooling.simulation.workloads.base import Workload
 from onceward.tooling.simulation.workloads.dialogues import Dialogues
+from onceward.tooling.simulation.workloads.erasures import Erasures
 from onceward.tooling.simulation.workloads.feeds import Feeds
 from onceward.tooling.simulation.workloads.guards import Guards
 from onceward.tooling.simulation.workloads.logs import Logs
@@ -27,7 +28,19 @@ from onceward.tooling.simulation.world import Line, World
 
 WORKLOADS: dict[str, type[Workload]] = {
     it.name: it
-    for it in (Agents, Workflows, Payments, Dialogues, Services, Subjects, Guards, Logs, Feeds, Threads)
+    for it in (
+        Agents,
+        Workflows,
+        Payments,
+        Dialogues,
+        Services,
+        Erasures,
+        Subjects,
+        Guards,
+        Logs,
+        Feeds,
+        Threads,
+    )
 }
 
 

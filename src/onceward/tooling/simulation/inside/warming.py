@@ -18,7 +18,7 @@ _LOADED = (
     *("onceward.guard.results", "onceward.agent.tools.output"),
     *(
         f"{__package__}.{it}"
-        for it in ("agents", "dialogues", "feeds", "guards", "logs", "subjects", "threads")
+        for it in ("agents", "dialogues", "erasures", "feeds", "guards", "logs", "subjects", "threads")
     ),
 )
 
