@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from onceward import Kernel
+from onceward import Agent, Kernel, Refused, Reply
+from onceward.stores.memory import MemoryBackend
 from onceward.testing import BackendSuite
+from onceward.tooling.conform import scratch
 from onceward.tooling.conform.checks import CHECKS
 from onceward.tooling.mutants.catalogue import every_fault
 from onceward.tooling.mutants.trial import plant
@@ -41,6 +44,49 @@ def test_the_memory_store_passes_all_that_one_process_can_check():
     findings = {check.name: check.run("memory://", 0) for check in CHECKS}
     others = {name: finding.verdict for name, finding in findings.items() if finding.verdict != "pass"}
     assert others == dict.fromkeys(("suspended-then-killed", "forked"), "not-applicable")
+
+
+class KeepsARefusedEntry(MemoryBackend):
+    def append(self, log, position, record, keys, entry=None):
+        if entry and self.read(log, 0, 0) is not None:
+            self._enter(log, entry)
+        return super().append(log, position, record, keys, entry)
+
+
+class NeedsOneLabelOnly(MemoryBackend):
+    def search(self, query):
+        return super().search(query._replace(labels=query.labels[:1]))
+
+
+class CheckpointsATombstone(MemoryBackend):
+    def save_checkpoint(self, log, checkpoint):
+        self._checkpoints = self._checkpoints.set(log, checkpoint)
+
+
+class AppendsToATombstone(MemoryBackend):
+    def append(self, log, *record):
+        self.erase(log, 1)
+        return super().append(log, *record) or log in self._erased
+
+
+class BlanksNothing(MemoryBackend):
+    def blank(self, log, key):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("wrong", "name"),
+    [
+        (KeepsARefusedEntry, "entries-follow-appends"),
+        (NeedsOneLabelOnly, "search-filters"),
+        (CheckpointsATombstone, "tombstones"),
+        (AppendsToATombstone, "erasing-races"),
+        (BlanksNothing, "blanks"),
+    ],
+)
+def test_each_clause_on_the_index_and_on_erasing_can_fail(wrong, name, monkeypatch):
+    monkeypatch.setattr(scratch, "MemoryBackend", wrong)
+    assert [it.run("memory://", 0).verdict for it in CHECKS if it.name == name] == ["violation"]
 
 
 def python(folder, *arguments):
@@ -82,7 +128,20 @@ def shelf(tmp_path):
 def test_the_manuals_backend_is_short_and_passes_the_manuals_tests(shelf):
     assert len((shelf / "shelf.py").read_text().splitlines()) < 100
     done = python(shelf, "-m", "pytest", "-q", "test_shelf.py", f"--basetemp={shelf}/temporary")
-    assert re.search(r"\n\d\d passed in ", done.stdout), done.stdout
+    assert re.search(r"\n\d\d passed, 5 skipped in ", done.stdout), done.stdout
+
+
+def test_the_manuals_backend_finds_runs_by_a_scan_and_is_named_as_unable_to_erase(shelf):
+    store = runpy.run_path(shelf / "shelf.py")["Shelf"](f"shelf://{shelf}/store", create=True, lock_timeout=1)
+    agent = Agent(lambda request: Reply("Done."), store=store)
+    for name in "ab":
+        agent.run("Go.", run_id=name, metadata={"customer": name})
+    assert agent.runs.ids(state="completed", metadata={"customer": "b"}) == ["b"]
+    assert agent.runs.ids(older_than=3600) == agent.runs.ids(state="ready") == []
+    for erase in (lambda: agent.runs.delete("a"), lambda: agent.runs.prune(0)):
+        with pytest.raises(Refused, match="cannot-erase: the backend Shelf cannot erase: it has no erase"):
+            erase()
+    assert agent.runs.ids() == ["a", "b"]
 
 
 def test_the_command_names_what_a_third_partys_backend_breaks(shelf):

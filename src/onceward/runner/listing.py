@@ -119,9 +119,9 @@ def candidates(
 
 def ids(backend: Backend, kind: Kind[Log], wanted: Selection, *, may_write: bool = True) -> list[str]:
     """If it `may_write`, it indexes the logs of format 1 that it has to read, once the store has an index."""
-    found = []
+    found, is_by_metadata_alone = [], wanted == Selection(metadata=wanted.metadata)
     for id, entry in candidates(backend, kind, wanted):
-        if entry and (entry.state in kind.finished or (wanted.state, wanted.until_ms) == (None, NO_LIMIT)):
+        if entry and (entry.state not in (ACTIVE, UNSTATED) or is_by_metadata_alone):
             found.append(id)
             continue
         with _passing_over(kind, id):

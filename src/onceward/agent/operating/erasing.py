@@ -49,7 +49,7 @@ def prune(backend: Backend, wanted: Selection, *, dry_run: bool, with_memory: bo
 def _check(run: RunTransaction) -> None:
     """Refuses a run with a call that may yet report, or that is unknown (ERASE-2)."""
     outcome, draft = status.as_it_stands(run), run.draft()
-    if any(draft.fence(lane) is not None for lane in draft.subject.tickets):
+    if outcome.in_flight or any(draft.fence(lane) is not None for lane in draft.subject.tickets):
         raise Refused(
             "effect-in-flight", f"a worker has a call of run {run.run_id!r} under way; let it finish"
         )
@@ -83,10 +83,8 @@ def _notes(run: RunTransaction) -> Iterator[tuple[str, str]]:
     config = run.noted(TERMS_KEY, RunConfig)
     assert config is not None
     for effect in sorted({effect for effect, entry in entries if entry.kind == memories.remember.__name__}):
-        key, access = (
-            idempotency_key(config.nonce, effect),
-            run.state(effect.partition(":")[0]).config.memory_access,
-        )
+        key = idempotency_key(config.nonce, effect)
+        access = run.state(effect.partition(":")[0]).config.memory_access
         for name in [access.binding_id] if access else listing.stateless(run.backend, MEMORY_PREFIX):
             if any(run.backend.find(MEMORY_PREFIX + name, key, NO_LIMIT) or ()):
                 yield MEMORY_PREFIX + name, key

@@ -33,7 +33,7 @@ def status(
     is_filtered = (state, older_than, metadata) != (None, None, None)
     if run is not None and (shows_all or is_filtered):
         fail("name a run or give filters, but not both")
-    with _operator(store) as operator:
+    with _operator(store, only_reads=True) as operator:
         wanted = filters.parse(state, older_than, metadata)
         report = operator.overview(wanted, shows_all=shows_all) if run is None else operator.status(run)
     if as_json:
@@ -46,7 +46,7 @@ def status(
 
 def log(run: str, store: str | None, as_json: bool) -> None:
     """Tell a run's story, from its first record. Long texts are whole only with --json."""
-    with _operator(store) as operator:
+    with _operator(store, only_reads=True) as operator:
         if as_json:
             print_json({"run_id": run, "events": [event._asdict() for event in operator.events(run)]})
         else:
@@ -129,7 +129,7 @@ def prune(
 
     if older_than is None:
         fail("say how old they must be, as in --older-than 90d")
-    with _operator(store) as operator:
+    with _operator(store, only_reads=not yes) as operator:
         wanted = filters.parse(state, older_than, metadata)
         report = operator.prune(wanted, dry_run=not yes, with_memory=with_memory)
     print_json(report) if as_json else formatting.show(formatting.pruning(report))
@@ -143,14 +143,16 @@ def migrate(store: str | None, as_json: bool) -> None:
 
 
 @contextmanager
-def _operator(store: str | None) -> Iterator["Operator"]:
+def _operator(store: str | None, *, only_reads: bool = False) -> Iterator["Operator"]:
     # Imported late, so that the other commands do not depend on a working kernel.
     from onceward.cli.operating.operator import Operator
     from onceward.kernel.errors import Refused, StoreError
     from onceward.stores.urls import DEFAULT_URL
 
     try:
-        with closing(Operator(store, os.environ.get(STORE_VARIABLE) or DEFAULT_URL)) as operator:
+        with closing(
+            Operator(store, os.environ.get(STORE_VARIABLE) or DEFAULT_URL, only_reads=only_reads)
+        ) as operator:
             yield operator
     except StoreError as error:
         fail(f"{error}; name the store with --store URL" if error.code == "store-not-found" else error)

@@ -30,7 +30,7 @@ from onceward.runner.transaction import Transaction
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import FORMAT, Migrating
 from onceward.stores.bundles import RUN_PREFIX
-from onceward.stores.urls import open_backend
+from onceward.stores.urls import open_backend, open_for_reading
 
 _PASSWORD = re.compile(r"(?P<before>://[^/:@]*:)[^/]*(?=@)|(?P<name>password=)[^&]*")
 
@@ -46,10 +46,10 @@ def _whereabouts(log: Transaction) -> Report:
 class Operator:
     """A name means a guarded call or a run if there is one, and otherwise a subject."""
 
-    def __init__(self, named_url: str | None, usual_url: str):
+    def __init__(self, named_url: str | None, usual_url: str, *, only_reads: bool):
         url = usual_url if named_url is None else named_url
         self._store_option = () if url == usual_url else ("--store", without_password(url))
-        self._backend = open_backend(url, create=False)
+        self._backend = open_for_reading(url) if only_reads else open_backend(url, create=False)
         self._runs = Runs(self._backend)
         self._runs.command_options = self._store_option
         self._store = AuthorityStore(self._backend)

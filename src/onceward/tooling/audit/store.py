@@ -20,6 +20,7 @@ from onceward.stores.backend import Backend
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
 from onceward.stores.errors import DAMAGE, Erased
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
+from onceward.tooling.audit.index import IndexAudit
 from onceward.tooling.audit.operations import replan
 from onceward.tooling.audit.subjects import DisagreementError, Replay
 from onceward.tooling.audit.threads import replay_thread
@@ -60,7 +61,7 @@ def length(backend: Backend, log: str) -> int:
 
 
 def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> Audit:
-    found = Audit()
+    found, index = Audit(), IndexAudit(backend)
     for log in backend.logs():
         if log.startswith(PREFIX):
             _audit_subject(backend, log, found, on_record)
@@ -69,6 +70,8 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
         elif log.startswith((RUN_PREFIX, GUARD_PREFIX, BUDGET_PREFIX)):
             with suppress(Erased):  # Since it was listed.
                 _audit_run(backend, log, found, on_record)
+                if not found.disagreement and (complaint := index.complaint(log)):
+                    found.disagreement = Disagreement(log, *complaint, ["FIND-1"])
         elif log.startswith(MEMORY_PREFIX):
             _count((True for _ in memories.stored(backend, log)), log, found, on_record)
         elif log.startswith(THREAD_PREFIX):
