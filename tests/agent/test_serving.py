@@ -143,6 +143,8 @@ def test_agents_that_differ_have_different_names():
         *(Agent(model, [Bank(it).pay]) for it in ("ours", "theirs", 7)),
         *(Agent(model, agents={"helper": Agent(model, instructions=it)}) for it in "ab"),
         *(Workflow({"only": Node(Agent(model), it)}) for it in "ab"),
+        Agent(model, [tool(Bank("ours").pay, approval=True)]),
+        Agent(model, output_type=int),
     ]
     assert len({it.name for it in agents}) == len(agents)
     assert Agent(model, [Bank("ours", "hunter2").pay], max_turns=3).name == agents[5].name

@@ -116,9 +116,7 @@ def test_a_call_that_times_out_is_told_as_unknown(world):
 
 @pytest.mark.parametrize("subagents", [False, True])
 def test_the_text_of_a_node_comes_only_if_it_is_asked_for(world, subagents):
-    workflow = Workflow({"draft": Node(Agent(saying("A draft.", "A draft.")))}, store=world.url)
-    if not subagents:
-        workflow = Workflow({"draft": Node(Agent(lambda request: Reply("A draft.")))}, store=world.url)
+    workflow = Workflow({"draft": Node(Agent(lambda request: Reply("A draft.")))}, store=world.url)
     *events, last = stream(workflow, "go", subagents=subagents)
     assert [(it.agent, it.text) for it in events] == [("main/draft", "A draft.")] * subagents + [
         ("main", last.outcome.text)

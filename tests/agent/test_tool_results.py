@@ -21,9 +21,10 @@ from pydantic import BaseModel, Field, SecretStr
 
 from onceward import Done, Effect, Happened, Kernel, Operation, ToolContext, tool
 from onceward.agent.calling import Calling
-from onceward.agent.tools.results import finish, result_text
+from onceward.agent.tools.results import result_text
 from onceward.agent.waiting import Waiter
 from onceward.runner import lazy
+from onceward.runner.lazy import finish
 
 wait = Calling(Waiter(), may_cut=False).block_on
 

@@ -50,7 +50,7 @@ class Calling:
         value = await self.awaited(returned)
         if not lazy.holds_lazy(value):
             return value
-        if isawaitable(returned):  # Otherwise it stays in the function's thread, as a cursor must.
+        if value is not returned:  # Otherwise it stays in the function's thread, as a cursor must.
             await self.before(lazy.finish)
         return lazy.finish(value, self.block_on)
 

@@ -14,6 +14,7 @@ from uuid import UUID
 
 from onceward.agent.definition import Definition
 from onceward.agent.tools import wrappers
+from onceward.agent.tools.tool import Tool
 from onceward.runner.functions import SECRET_NAME
 
 PREFIX = "unnamed-"
@@ -28,13 +29,17 @@ def _traits(it: Definition) -> object:
     model_name = getattr(it.model, "name", None)
     return (
         model_name if isinstance(model_name, str) else it.model and _of_a_function(it.model),
-        it.instructions,
+        it.system_prompt,
         it.memory,
-        [(name, _of_a_function(it.tools[name])) for name in sorted(it.tools)],
+        [_of_a_tool(it.tools[name]) for name in sorted(it.tools)],
         [(name, _traits(it.agents[name])) for name in sorted(it.agents)],
         sorted(it.nodes.items()),
         list(it.milestones),
     )
+
+
+def _of_a_tool(tool: Tool[..., Any]) -> object:
+    return tool.name, tool.effect_class, bool(tool.approval), _of_a_function(tool)
 
 
 def _of_a_function(function: Any) -> object:

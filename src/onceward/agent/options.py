@@ -1,12 +1,12 @@
 """What a caller says of one run, beside its prompt and its id."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from attrs import Factory, field, frozen
 
 from onceward.agent.images import Image
-from onceward.agent.log.transaction import RunTransaction
+from onceward.agent.log.claims import Claims, Reported
 from onceward.agent.models import Request
 from onceward.kernel.authority import inputs
 
@@ -15,7 +15,7 @@ class Listener(Protocol):
     def listening_to(self, effect_id: str, request: Request) -> Request:
         """Before each request to a model, in any thread."""
 
-    def after_a_write(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+    def after_a_write(self, stored: Sequence[Reported], claims: Claims) -> None:
         """Before the calls that it has claimed are made."""
 
 

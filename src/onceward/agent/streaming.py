@@ -1,7 +1,7 @@
 """`astream`: what a run does, told as it happens. Nothing here is stored, and the run never waits for it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import suppress
 from threading import Lock
 from typing import Literal
@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from onceward.agent import fibers
 from onceward.agent.hosts.asking import Answered
 from onceward.agent.log import batches
-from onceward.agent.log.claims import MODEL_CALL
+from onceward.agent.log.claims import MODEL_CALL, Claims, Reported
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.models import Request
 from onceward.agent.operating import status
@@ -21,6 +21,7 @@ from onceward.agent.outcomes import CallStatus, Outcome
 from onceward.agent.spans import logger
 from onceward.agent.waiting import FiberWaiter
 from onceward.kernel.authority.inputs import storable_text
+from onceward.kernel.authority.reports import Report
 from onceward.kernel.errors import StoreError
 
 
@@ -76,7 +77,7 @@ class _Speech:
 
 
 class _Narrator:
-    """A `Listener`. It compares the run with what it has told, and so makes up for a missed write."""
+    """A `Listener`."""
 
     def __init__(self, tell: Tell, subagents: bool):
         self._tell, self._subagents = tell, subagents
@@ -91,37 +92,29 @@ class _Narrator:
         speech.retry()
         return evolve(request, on_text=speech.add, on_retry=speech.retry)
 
-    def after_a_write(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+    def after_a_write(self, stored: Sequence[Reported], claims: Claims) -> None:
+        run = claims.run
+        for dispatch, report in stored:
+            if speech := self._speeches.pop(dispatch.call.effect.id, None):
+                speech.end(text := _text_of(report))
+                self._last_reply = text if speech.agent == ROOT else self._last_reply
         try:
-            self._end_speeches(run, in_flight)
-            self._tell_of_calls(run, in_flight)
-            self._begin_speeches(run, in_flight)
+            self._tell_of_calls(run, claims.in_flight)
         except StoreError as error:  # Calls have been claimed, and must be made all the same.
             logger.warning("the stream of run %r falls behind: %s", run.run_id, error)
+        for effect in (it.call.effect for it in claims.dispatches if it.call.effect.kind == MODEL_CALL):
+            if (operation_id := batches.operation_of(effect.id)) == ROOT or self._subagents:
+                agent = next((name for it, name, _ in run.running() if it == operation_id), operation_id)
+                self._speeches[effect.id] = _Speech(agent, self._tell)
 
     def end(self, outcome: Outcome) -> None:
         """The answer may be one that no model gave in this stream: a workflow's, or another worker's."""
-        for speech in self._speeches.values():
-            speech.end("")
         if outcome.text and not (self._last_reply and outcome.text.endswith(self._last_reply)):
             self._tell(StreamEvent("text", outcome.text))
         self._tell(StreamEvent("outcome", outcome=outcome))
 
-    def _begin_speeches(self, run: RunTransaction, in_flight: Collection[str]) -> None:
-        agents = {operation_id: agent for operation_id, agent, _ in run.running()}
-        for effect_id in sorted(in_flight):
-            entry, agent = run.entry(effect_id), agents.get(batches.operation_of(effect_id))
-            if entry and entry.kind == MODEL_CALL and agent and (agent == ROOT or self._subagents):
-                self._speeches.setdefault(effect_id, _Speech(agent, self._tell))
-
-    def _end_speeches(self, run: RunTransaction, in_flight: Collection[str]) -> None:
-        for effect_id in [it for it in self._speeches if it not in in_flight]:
-            text, speech = _stored_text(run, effect_id), self._speeches.pop(effect_id)
-            speech.end(text)
-            if speech.agent == ROOT:
-                self._last_reply = text
-
     def _tell_of_calls(self, run: RunTransaction, in_flight: Collection[str]) -> None:
+        """It compares the run with what it has told, and so makes up for a time that it failed."""
         calls = {status.effect_of(it): it for it in status.outcome(run).calls}
         for effect_id, told in list(self._open.items()):
             call = calls.get(effect_id) or _as_finished(run, effect_id, told)
@@ -139,11 +132,10 @@ class _Narrator:
                 self._tell(StreamEvent("waiting", call=call, agent=call.agent))
 
 
-def _stored_text(run: RunTransaction, effect_id: str) -> str:
-    entry = run.entry(effect_id)
-    if not (entry and entry.status == "completed" and entry.stored):
+def _text_of(report: Report) -> str:
+    if report.kind != "done" or report.error:
         return ""
-    answered = msgspec.json.decode(entry.value, type=Answered)
+    answered = msgspec.json.decode(report.value, type=Answered)
     return answered.text if answered.kind in ("reply", "truncated") else ""
 
 

@@ -3,6 +3,7 @@
 It is written once, as a coroutine. Its waiter decides whether that blocks a thread or is a fiber.
 """
 
+import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -36,9 +37,9 @@ class Worker:
             outcome = await wait_for_its_turn(outcome, self._work, self._waiter, self._patience)
             while outcome.code == PEER_AT_WORK.code and await self._outwait_the_peer():
                 outcome = await self._work()
-        except GeneratorExit:  # The interpreter is ending.
-            raise
         except BaseException:
+            if sys.is_finalizing():  # This fiber is being collected, and no other thread can run.
+                raise
             if not self._waiter.stopped:  # Whoever has stopped it chose what to cut.
                 self._waiter.stop()
             self._wind_down()
@@ -52,7 +53,7 @@ class Worker:
             dispatches, outcome, claims = self._session.advance(reported)
             del self._reported[: len(reported)]
             if listener := self._session.options.listener:
-                listener.after_a_write(self._session.run, claims.in_flight)
+                listener.after_a_write(reported, claims)
             if outcome is not None:
                 return outcome
             await self._make(dispatches)

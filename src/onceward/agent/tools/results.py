@@ -8,9 +8,7 @@ from typing import Any
 
 from onceward.agent.images import Image
 from onceward.kernel.authority.inputs import storable_text
-from onceward.runner.lazy import COLLECTIONS, finish, is_lazy, members
-
-__all__ = ["finish", "result_text"]
+from onceward.runner.lazy import COLLECTIONS, is_lazy, members
 
 MAX_DEPTH = 200
 IMAGE_MARK = "[image: "
