@@ -17,8 +17,8 @@ from onceward.agent.log.wrapping import in_order
 from onceward.agent.spans import logger
 from onceward.agent.tools.tool import Tool
 from onceward.guard import claims
-from onceward.guard.caller import KeyCaller
 from onceward.guard.errors import InDoubt
+from onceward.guard.key_caller import KeyCaller
 from onceward.guard.ways import Outcome, Plainly
 from onceward.kernel.authority.reports import Call, Done, Failed, Report, report_of, report_of_exception
 from onceward.kernel.authority.requests import Effect
