@@ -1,6 +1,6 @@
 """What a caller says of one run, beside its prompt and its id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from attrs import Factory, field, frozen
