@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 from zlib import crc32
 
 from attrs import asdict
 
 from onceward.kernel.sizes import SIZES, Sizes
+from onceward.spec.memory_disk import temporary_folder
 from onceward.spec.values import show_named
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.urls import Connect, open_backend
@@ -55,7 +55,7 @@ def scratch_store(store: Store) -> Iterator[Connect]:
         backend = MemoryBackend()
         yield lambda: backend
         return
-    with TemporaryDirectory(prefix="onceward-") as folder:
+    with temporary_folder() as folder:
         path = Path(folder, "store")
         yield partial(open_backend, path.as_uri() if store == "file" else f"sqlite:///{path}")
 

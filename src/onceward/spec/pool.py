@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from onceward.spec import memory_disk
 from onceward.spec.corpus import Corpus
 from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Outcome, Violation
@@ -66,8 +67,8 @@ def each(
 def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any]]:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     progress = context.Queue()
-    with tempfile.TemporaryDirectory(prefix="onceward-") as scratch:
-        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch))
+    with tempfile.TemporaryDirectory(prefix="onceward-") as scratch, memory_disk.temporary_folder() as quick:
+        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch, quick))
         try:
             yield pool, progress
         finally:  # A job may run for a minute, and nobody wants its result any more.
@@ -115,15 +116,16 @@ def _drain(progress: Any, report: Report) -> None:
         return
 
 
-def _start_worker(progress: Any, scratch: str) -> None:
+def _start_worker(progress: Any, scratch: str, quick: str) -> None:
     global _progress
     _progress = progress
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     _answer_stalls()
     gc.freeze()  # What is loaded by now stays to the end.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
-    # The parent removes this folder, even after killing a worker in the middle of a job.
+    # The parent removes these folders, even after killing a worker in the middle of a job.
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
+    memory_disk.keep_within(quick)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from contextlib import closing
 from contextvars import ContextVar
 from copy import copy
 from functools import cache
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 from unittest.mock import patch
 
@@ -31,6 +30,7 @@ from onceward.model.agent import machine
 from onceward.model.agent.state import Answer, Result, Run, Scope, script
 from onceward.model.authority.values import Table
 from onceward.runner.functions import ToolContext, ToolError
+from onceward.spec.memory_disk import temporary_folder
 from onceward.spec.reading import whole
 from onceward.stores.backend import Backend
 from onceward.stores.memory import MemoryBackend
@@ -238,7 +238,7 @@ class InMemory(_Runner):
 
 class OnSqlite(_Runner):
     def __init__(self, audit: Callable[[Backend], object], scope: Scope):
-        self._folder = TemporaryDirectory(prefix="onceward-")
+        self._folder = temporary_folder()
         super().__init__(audit, scope, open_backend(f"sqlite:///{self._folder.name}/fuzz.db"))
 
     def close(self) -> None:

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from onceward.adapters.authority import api_calls, translation
@@ -12,6 +11,7 @@ from onceward.adapters.scratch import Store
 from onceward.model.authority.actions import Scope
 from onceward.model.authority.state import Answer
 from onceward.runner.kernel import Kernel
+from onceward.spec.memory_disk import temporary_folder
 
 SCOPE_ON: dict[Store, str] = {"file": "files", "memory": "memory"}  # Every other scope runs on SQLite.
 
@@ -26,7 +26,7 @@ class Disk(NamedTuple):
 
     @contextmanager
     def temporary(self) -> Iterator[tuple[str, Path]]:
-        with TemporaryDirectory(prefix="onceward-") as folder:
+        with temporary_folder() as folder:
             yield self.url_of(path := Path(folder, "store")), path
 
 

@@ -21,10 +21,12 @@ class Disk:
         self.synced = self.look()
 
     def sync(self, inode: int) -> None:
-        if inode not in self._open or stat.S_ISDIR(os.fstat(self._open[inode]).st_mode):
+        if inode not in self._open:
             self._watch_all(self._root)
         if inode in self._open:
-            self.synced = {**self.synced, inode: _content(self._open[inode])}
+            self.synced = {**self.synced, inode: (content := _content(self._open[inode]))}
+            if isinstance(content, Mapping) and not all(it in self._open for it in content.values()):
+                self._watch_all(self._root)
 
     def holds(self, data: bytes, inode: int = 0) -> bool:
         """Whether this would be in some file, whatever a power cut took."""
