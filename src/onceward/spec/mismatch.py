@@ -36,13 +36,12 @@ class Unaccepted(str):
 
 def explain(error: BaseException) -> str:
     """The exception, and the last place on its way that is neither the engine's nor a library's."""
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if is_the_authors(Path(it.filename))]
-    place = ""
-    if frames:
-        path = Path(frames[-1].filename)
-        file = path.as_posix().rpartition("/onceward/")[2] if "onceward" in path.parts else path.name
-        place = f" (in {frames[-1].name}, {file}:{frames[-1].lineno})"
-    return f"{type(error).__name__}: {error}{place}"
+    said = f"{type(error).__name__}: {error}"
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if is_the_authors(path := Path(frame.f_code.co_filename)):
+            file = path.as_posix().rpartition("/onceward/")[2] if "onceward" in path.parts else path.name
+            return f"{said} (in {frame.f_code.co_name}, {file}:{line})"
+    return said
 
 
 def is_the_authors(path: Path) -> bool:

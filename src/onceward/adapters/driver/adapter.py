@@ -1,7 +1,9 @@
 """The kernel in memory, behind the adapter interface. It can be copied, so `explore` uses it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 from immutables import Map
@@ -23,6 +25,7 @@ from onceward.kernel.driver import (
 )
 from onceward.kernel.driver.answers import Accepted
 from onceward.kernel.driver.state import CREATED
+from onceward.kernel.driver.wire.normalize import NormalizedInput
 from onceward.kernel.driver.wire.steps import Publishes
 from onceward.model.driver import Scope, actions
 from onceward.model.driver.state import DONE, NO_LIMIT, Answer
@@ -137,6 +140,7 @@ class TransactionAdapter(DriverAdapter):
         self._counts_tail = scope.config.max_tail < NO_LIMIT
         self._checkpoint: CheckpointCandidate | None = None
         self._candidate: Candidate | None = None
+        self._as_sent: Callable[[bytes], bytes | NormalizedInput] = bytes
         self._durable: Map[int, tuple[Accepted, bytes]] = Map()
 
     @property
@@ -178,7 +182,7 @@ class TransactionAdapter(DriverAdapter):
 
     def _send(self, sent: actions.Input) -> Answer:
         envelope = self._host.envelope(sent)
-        answer = self.transaction.prepare(envelope)
+        answer = self.transaction.prepare(self._as_sent(envelope))
         if isinstance(answer, Prepared):
             self._candidate = Candidate(answer, sent, envelope)
             if sent.via == "submit":
@@ -275,6 +279,7 @@ class MemoryAdapter(TransactionAdapter):
 
     def __init__(self, scope: Scope):
         super().__init__(scope, MemoryJournal())
+        self._as_sent = cache(_decoded_if_sound)  # Many states are sent the same envelope.
 
     def __copy__(self) -> Self:
         return self._with(transaction=copy(self.transaction))
@@ -283,6 +288,10 @@ class MemoryAdapter(TransactionAdapter):
         self._journal = self._journal.including(
             prepared.step_seq, prepared.record_bytes, prepared.record.keys
         )
+
+
+def _decoded_if_sound(envelope: bytes) -> bytes | NormalizedInput:
+    return envelope if isinstance(normalized := normalize(envelope), Fault) else normalized
 
 
 def in_memory(scope: Scope) -> DriverAdapter:
