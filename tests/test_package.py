@@ -20,7 +20,7 @@ def test_a_wheel_built_from_the_sdist_checks_itself(tmp_path):
         check=True,
         capture_output=True,
     )
-    for arguments in (["prove", "--layer=authority"], ["scenario"], ["mutants", "18"]):
+    for arguments in (["prove", "--rule=BUDGET-4"], ["scenario"], ["mutants", "18"]):
         status, out, errors = run_command(arguments, package_in=site, cwd=tmp_path)
         assert status == 0, out + errors
         assert str(site) in out

@@ -1,11 +1,12 @@
 """Every listed fault is caught, by the rule that it breaks."""
 
+import json
 from functools import partial
 
 import pytest
 
 from onceward.tooling.mutants import trial
-from onceward.tooling.mutants.catalogue import Edit, Mutant, listed, recorded_scopes
+from onceward.tooling.mutants.catalogue import SCOPES, Edit, Mutant, listed, recorded_scopes
 from onceward.tooling.specs import SPECS
 from warm import run_command
 
@@ -51,6 +52,14 @@ def test_a_fault_in_the_product_is_caught(fault):
 def test_a_weakened_rule_breaks_its_own_invariant(fault):
     finding = checked(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
     assert (finding.status, finding.rules, finding.note) == ("caught", [fault.rule], "")
+
+
+def test_the_scope_that_catches_a_fault_is_recorded(onceward):
+    title = next(it.title for it in listed(in_model=False) if it.number == 18)
+    copy = onceward.edited((SCOPES, f'"{title}"', '"a fault that is gone"'))
+    assert copy("mutants", "18", "--record", "--jobs=1").status == 0
+    recorded = json.loads((copy.package_in / "onceward" / SCOPES).read_text())
+    assert (("explore", recorded[title]) in JOBS, "a fault that is gone" in recorded) == (True, False)
 
 
 def test_every_invariant_has_such_a_weakening():

@@ -20,7 +20,7 @@ from onceward.spec.target import Target
 from onceward.spec.walk import TimeIsUp, Walk, WalkFailedError
 
 STEPS_PER_EXAMPLE = 50
-# Hypothesis favours any literals that it has read in this process, and then a seed would not replay.
+# Hypothesis favours literals, its own and any that it has read, and no action is to be favoured.
 _FAR_FROM_ANY_LITERAL = 7**13
 
 

@@ -8,7 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from pathlib import PurePosixPath
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from attrs import frozen
@@ -199,8 +200,8 @@ def _occurrences(
                     yield from ((other, at, it) for it in line.words if it.text == text and it.mark in marks)
 
     def distance(other: str) -> tuple[int, bool, bool]:
-        shared = set(PurePosixPath(file).parents) & set(PurePosixPath(other).parents)
-        return -len(shared), other != file, not other.startswith("kernel/")  # All the product uses its types.
+        shared = sum(takewhile(bool, map(eq, file.split("/")[:-1], other.split("/")[:-1])))
+        return -shared, other != file, not other.startswith("kernel/")  # All the product uses its types.
 
     nearest = sorted(tree.files, key=distance)
     if word.mark:
