@@ -30,7 +30,7 @@ def milliseconds(agent, count, thread):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lengths", nargs="*", type=int, default=[0, 500, 1500, 3000])
+    parser.add_argument("lengths", nargs="*", type=int, default=[1, 500, 1500, 3000])
     print("| messages before | ms a message | ms for an agent's first | bytes a message |")
     print("| ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:

@@ -53,7 +53,7 @@ def check_raise(subject: Subject, operation: Operation) -> Refusal | None:
     """Calls have started under the limits as they are, so none may go down (BUDGET-6)."""
     asked = [(operation.limits, subject.limits)]
     asked += [(limits, subject.nodes[name].limits) for name, limits in operation.node_limits.items()]
-    if any(is_lower(new[dimension], old[dimension]) for new, old in asked for dimension in new):
+    if any(is_lower(new[dimension], old.get(dimension)) for new, old in asked for dimension in new):
         return Refusal("limit-lowered")
     return None
 
