@@ -21,6 +21,7 @@ class Sizes:
     spans_per_checkpoint: int = 4
 
     keys_per_query: int = 500  # Older versions of SQLite take 999 parameters.
+    pages_to_zero: int = 2000  # By a scrub of SQLite, before it lets other writers have a turn.
 
     # The file store. Its head moves when a tail this long follows it, which bounds what opening has to read.
     tail_records: int = 128

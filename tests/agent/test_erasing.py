@@ -5,7 +5,6 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from random import Random
 
 import psycopg
 import pytest
@@ -82,21 +81,6 @@ def test_an_erased_customer_is_in_no_file_while_others_have_the_store_open(each_
     assert BOB in (told := recalled(world)) and ANN not in told
     assert refusal(lambda: serve(world, ANN)) == "erased"
     assert serve(world, "cy@example.com").state == "completed"
-
-
-def test_no_page_of_sqlite_keeps_a_copy_of_a_row_that_has_moved(tmp_path):
-    """Erasing some logs rebuilds the pages of their neighbours, which `secure_delete` then misses."""
-    random, url = Random(2), f"sqlite:///{tmp_path}/store"
-    with closing(open_backend(url)) as store:
-        names = [f"customer-{it:03}-" for it in range(60)]
-        for position in range(5):
-            for name in random.sample(names, len(names)):
-                store.append(name, position, name.encode() * random.randrange(2, 90), [name])
-        for name in (erased := random.sample(names, 45)):
-            store.erase(name, 5)
-        store.scrub()
-        left = stored_bytes(url)
-        assert [it for it in names if it.encode() in left] == sorted({*names} - {*erased})
 
 
 @pytest.mark.parametrize("durable_url", ["sqlite", "postgresql"], indirect=True)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from onceward.kernel.errors import StoreError
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors, rows, sqlite_index
+from onceward.stores import errors, rows, sqlite_index, sqlite_scrubbing
 from onceward.stores.backend import FORMAT
 from onceward.stores.descriptors import SharedDescriptor
 from onceward.stores.index import NO_ENTRY, IndexEntry, Query
@@ -221,12 +221,8 @@ class SqliteBackend(FileOwners):
         )
 
     def scrub(self) -> None:
-        """`secure_delete` is not enough: a page that was rebuilt keeps copies of rows that it once held."""
-        if self._is_up_to_date() and (due := self._select("SELECT made FROM erasures WHERE scrubbed < made")):
-            self._shared.rewrite()
-            self._shared.write(
-                lambda db: db.execute("UPDATE erasures SET scrubbed = max(scrubbed, ?)", due[0])
-            )
+        if self._is_up_to_date():
+            sqlite_scrubbing.scrub(self._shared)
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
         statement = "REPLACE INTO checkpoints SELECT id, ? FROM logs WHERE name = ?"

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
-from onceward.stores.backoff import TakenError, Value, attempts
+from onceward.stores.backoff import TakenError, Value
 from onceward.stores.sqlite_database import Admit, Database
 
 ERROR_CODES = {
@@ -32,14 +31,14 @@ class SharedConnection:
 
     def __init__(self, path: Path, lock_timeout: float, admit: Admit, *, read_only: bool = False):
         self.database = Database.of(path)
-        self._timeout, self._admit, self._read_only = lock_timeout, admit, read_only
+        self.timeout, self._admit, self._read_only = lock_timeout, admit, read_only
         self._user = object()
         self._admitted: sqlite3.Connection | None = None
         weakref.finalize(self, self.database.leave, self._user)  # Also at exit.
 
     def run(self, work: Callable[[], Value]) -> Value:
         """At the front of the queue, where `begin` may be called."""
-        return self.database.queue.run(partial(self._attempt, work), self._timeout)
+        return self.database.queue.run(partial(self._attempt, work), self.timeout)
 
     def read(self, work: Callable[[sqlite3.Connection], Value]) -> Value:
         def attempt() -> Value:
@@ -62,29 +61,13 @@ class SharedConnection:
 
         return self.run(attempt)
 
-    def rewrite(self) -> None:
-        """Leaves nothing but live rows in the database, and nothing at all in its WAL."""
-
-        def alone(statement: str) -> list[Any]:
-            (db := self.begin()).rollback()  # Neither runs in a transaction. Our own lock holds writers off.
-            answer = db.execute(statement).fetchall()
-            self.database.confirm(db)
-            return answer
-
-        self.run(partial(alone, "VACUUM"))
-        for _ in attempts(self._timeout, longest_pause=0.05):
-            ((is_held_up, _, _),) = self.run(partial(alone, "PRAGMA wal_checkpoint(TRUNCATE)"))
-            if not is_held_up:
-                return
-        raise errors.busy(f"{self.database.path}, which something is reading,", self._timeout)
-
     def begin(self) -> sqlite3.Connection:
         self.database.start_writing(db := self._connection(to_write=True))
         return db
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        with closing(self.database.queue.hold(partial(self._attempt, self.begin), self._timeout)) as held:
+        with closing(self.database.queue.hold(partial(self._attempt, self.begin), self.timeout)) as held:
             next(held)
             yield
 

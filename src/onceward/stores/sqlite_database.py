@@ -225,6 +225,7 @@ def _try_door(file: SharedDescriptor) -> bool:
 def _configure(db: sqlite3.Connection) -> sqlite3.Connection:
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
+    db.execute("PRAGMA secure_delete = ON")
     return db
 
 

@@ -33,7 +33,8 @@ STEPS = {
         f"CREATE INDEX logs_by_state ON logs ({KIND}, state, since) WHERE state IS NOT NULL",
         "CREATE TABLE labels (label TEXT, log INT, PRIMARY KEY (label, log)) WITHOUT ROWID",
         "CREATE INDEX labels_by_log ON labels (log)",
-        "CREATE TABLE erasures AS SELECT 0 AS made, 0 AS scrubbed",
+        # Format 1 may have been written without `secure_delete`.
+        "CREATE TABLE erasures AS SELECT 0 made, 0 scrubbed, count(*) > 0 is_from_format_1 FROM logs",
     ),
 }
 
