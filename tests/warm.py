@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
@@ -60,7 +60,7 @@ def python(arguments, *, package_in, cwd, loaded=LIBRARIES, **variables):
         return status, *(it.read_text() for it in streams)
 
 
-@cache
+@lru_cache(4)
 def _server(loaded, environment):
     """Python and its libraries read variables as they load, so each set of those has a server."""
     ours, its = Pipe()
