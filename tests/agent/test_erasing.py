@@ -104,6 +104,15 @@ def test_a_reader_that_holds_the_bytes_back_is_reported_and_a_second_delete_fini
         assert b"ann@example" not in stored_bytes(world.url)
 
 
+def test_a_scrub_that_is_put_off_is_made_by_the_next_prune(each_world):
+    serve(each_world, ANN)
+    with Runs(each_world.url) as runs:
+        runs.delete(f"for {ANN}", scrub=False)
+        assert runs.prune(3600).ids == runs.ids() == [] and b"ann@example" in stored_bytes(each_world.url)
+        runs.prune(3600, dry_run=False)
+        assert b"ann@example" not in stored_bytes(each_world.url)
+
+
 def test_a_role_that_cannot_rewrite_the_tables_is_told_so(postgres, tmp_path):
     serve(World(url := postgres.empty_database(), tmp_path), ANN)
     role = f"clerk_{postgres.database}"

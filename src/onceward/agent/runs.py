@@ -112,16 +112,17 @@ class Runs:
         text, urgent = inputs.remark("text", text), inputs.flag("urgent", urgent)
         self._transact(run_id, lambda run: _signal(run, text, urgent))
 
-    def delete(self, *run_ids: str) -> None:
+    def delete(self, *run_ids: str, scrub: bool = True) -> None:
         """Erase these runs for good, with their notes in long-term memory. Their ids can never run again.
 
-        A run with a call that is unknown or in flight is refused. The store is scrubbed once for all.
+        A run with a call that is unknown or in flight is refused. Without `scrub`, their bytes may stay
+        in the store's files until the next `delete` or `prune`.
         """
-        delete(self._backend, run_ids, lambda it: erasing.erasure(open_run(self._backend, it)))
+        delete(self._backend, run_ids, lambda it: erasing.erasure(open_run(self._backend, it)), scrub=scrub)
 
-    def delete_thread(self, thread: str) -> list[str]:
+    def delete_thread(self, thread: str, *, scrub: bool = True) -> list[str]:
         """Erase all of its runs, as `delete` does, and then the thread. Returns the ids of the runs."""
-        return delete_thread(self._backend, thread)
+        return delete_thread(self._backend, thread, scrub=scrub)
 
     def prune(
         self,
@@ -138,7 +139,7 @@ class Runs:
         """
         wanted = selection(state, metadata, listing.required(older_than))
         with_memory, dry_run = inputs.flag("with_memory", with_memory), inputs.flag("dry_run", dry_run)
-        with scrubbing(self._backend, dry_run=dry_run):
+        with scrubbing(self._backend, scrub=not dry_run):
             return erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)
 
     def close(self) -> None:

@@ -98,14 +98,14 @@ class Guard:
             ) from None
         operating.resolve(log, id, happened=happened, result=stored, by=by)
 
-    def delete(self, *ids: str) -> None:
+    def delete(self, *ids: str, scrub: bool = True) -> None:
         """Erase these calls for good, unless one is unknown or running. Their keys are refused for ever."""
-        delete(self._store().backend, ids, lambda id: erasing.erasure(self._call(id)))
+        delete(self._store().backend, ids, lambda id: erasing.erasure(self._call(id)), scrub=scrub)
 
     def prune(self, older_than: Age, *, state: State | None = None, dry_run: bool = True) -> Pruned:
         """Say which finished calls would be erased. With `dry_run=False`, erase them."""
         wanted = operating.selection(state, listing.required(older_than))
-        with scrubbing(backend := self._store().backend, dry_run=inputs.flag("dry_run", dry_run)):
+        with scrubbing(backend := self._store().backend, scrub=not inputs.flag("dry_run", dry_run)):
             return erasing.prune(backend, wanted, dry_run=dry_run)
 
     def budget(self, name: str) -> views.Budget:

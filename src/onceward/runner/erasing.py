@@ -6,6 +6,7 @@ from typing import cast
 
 from attrs import Factory, frozen
 
+from onceward.kernel.authority import inputs
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.transaction import Transaction
 from onceward.stores.backend import Backend, Erasing
@@ -46,21 +47,21 @@ def eraser(backend: Backend) -> Erasing:
 
 
 @contextmanager
-def scrubbing(backend: Backend, *, dry_run: bool = False) -> Iterator[None]:
-    """Around any number of erasures, since a scrub may rewrite the whole store."""
-    store = eraser(backend)
+def scrubbing(backend: Backend, *, scrub: bool = True) -> Iterator[None]:
+    """Around any number of erasures, since a scrub may read or rewrite the whole store."""
+    store, scrub = eraser(backend), inputs.flag("scrub", scrub)
     yield
     try:
-        if not dry_run:
+        if scrub:
             store.scrub()
     except StoreError as error:
         advice = "it is erased, but its bytes may stay in the store's files until this is repeated"
         raise StoreError(error.code, f"{error.detail}; {advice}") from None
 
 
-def delete(backend: Backend, ids: Sequence[str], plan: Callable[[str], Erasure]) -> None:
+def delete(backend: Backend, ids: Sequence[str], plan: Callable[[str], Erasure], *, scrub: bool) -> None:
     """Each is checked before any is erased. One that is erased already is only scrubbed again."""
-    with scrubbing(backend):
+    with scrubbing(backend, scrub=scrub):
         for step in (lambda it: it.check(), Erasure.carry_out):
             for id in ids:
                 with suppress(Erased):
@@ -72,7 +73,8 @@ def prune(ids: Iterable[str], plan: Callable[[str], Erasure], *, dry_run: bool) 
     pruned = Pruned()
     for id in ids:
         try:
-            plan(id).check() if dry_run else plan(id).carry_out()
+            erasure = plan(id)
+            (erasure.check if dry_run else erasure.carry_out)()
         except Erased:
             continue
         except (Refused, StoreError) as error:

@@ -21,10 +21,10 @@ from onceward.stores.backend import Backend
 from onceward.stores.errors import Erased
 
 
-def delete_thread(backend: Backend, thread_id: str) -> list[str]:
+def delete_thread(backend: Backend, thread_id: str, *, scrub: bool) -> list[str]:
     """Its log goes last, so that a kill leaves it to be erased again (TALK-4)."""
     thread, erased = thread_named(backend, inputs.identifier("thread", thread_id)), list[str]()
-    with scrubbing(backend), suppress(Erased):
+    with scrubbing(backend, scrub=scrub), suppress(Erased):
         if thread.last().position < 0:
             raise Refused("thread-not-found", f"there is no thread {thread_id!r} in this store")
         for run_id in _run_ids(thread, thread_id):

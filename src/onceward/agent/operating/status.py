@@ -102,7 +102,9 @@ def _waiting_for(ahead: Outcome) -> tuple[str, str]:
 
 def at_rest(run: RunTransaction) -> str:
     """Its state for the index: `active`, if that can change without a write to this log (FIND-1)."""
-    found, subject = outcome(run), run.subject
+    if (subject := run.subject).ended and not subject.open:
+        return ending(run, ROOT).state
+    found = outcome(run)
     follows_a_key = any(it.unresolved and keyed.noted(run, name) for name, it in subject.open.items())
     if subject.ended:
         in_doubt = [it for it in found.unknown if it.needs_ruling or follows_a_key]

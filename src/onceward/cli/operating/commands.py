@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from optparse import Option
 from typing import TYPE_CHECKING
 
@@ -108,11 +109,11 @@ def cancel(run: str, by: str | None, store: str | None, as_json: bool) -> None:
     _acknowledge(report, formatting.cancellation(report), as_json)
 
 
-def delete(run: list[str], thread: bool, store: str | None, as_json: bool) -> None:
+def delete(run: list[str], thread: bool, no_scrub: bool, store: str | None, as_json: bool) -> None:
     """Erase runs, guarded calls or threads for good. Their ids can never run again."""
     with _operator(store) as operator:
-        report = operator.delete_threads(run) if thread else operator.delete(run)
-    print_json(report) if as_json else formatting.show(f"Erased {it}." for it in report["erased"])
+        report = (operator.delete_threads if thread else operator.delete)(run, scrub=not no_scrub)
+    _show(report, [f"Erased {it}." for it in report["erased"]], as_json)
 
 
 def prune(
@@ -132,14 +133,14 @@ def prune(
     with _operator(store, only_reads=not yes) as operator:
         wanted = filters.parse(state, older_than, metadata)
         report = operator.prune(wanted, dry_run=not yes, with_memory=with_memory)
-    print_json(report) if as_json else formatting.show(formatting.pruning(report))
+    _show(report, formatting.pruning(report), as_json)
 
 
 def migrate(store: str | None, as_json: bool) -> None:
     """Bring a store to today's format now, and index its runs. Stop the workers of earlier releases first."""
     with _operator(store) as operator:
         report = operator.migrate()
-    print_json(report) if as_json else formatting.show([formatting.migration(report)])
+    _show(report, [formatting.migration(report)], as_json)
 
 
 @contextmanager
@@ -178,10 +179,14 @@ def _who(by: str | None) -> str:
 
 
 def _acknowledge(report: Report, sentence: str, as_json: bool) -> None:
+    _show(report, chain([sentence, ""], formatting.status(report)), as_json)
+
+
+def _show(report: Report, lines: Iterable[str], as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        formatting.show([sentence, "", *formatting.status(report)])
+        formatting.show(lines)
 
 
 def _flag(name: str, help: str, dest: str | None = None) -> Option:
@@ -207,6 +212,7 @@ _RULING = (
     Option("--result", metavar="TEXT", help="What it returned, if it happened."),
 )
 _TO_ERASE = Argument("run", "The ids of runs or guarded calls.", is_repeated=True)
+_NO_SCRUB = _flag("--no-scrub", "Leave their bytes in the files until the next delete or prune.")
 _THREADS = _flag("--thread", "They are the ids of threads: erase each, with all of its runs.")
 _FILTERS = (
     Option("--state", metavar="STATE", help="Only those in this state, such as blocked, waiting or failed."),
@@ -239,7 +245,7 @@ COMMANDS = {
     "resolve": Command(resolve, [_RUN_OR_SUBJECT, _EFFECT], [*_RULING, _BY, *_COMMON]),
     "raise-limit": Command(raise_limit, [_RUN, _LIMIT], [_BY, *_COMMON]),
     "cancel": Command(cancel, [_RUN_OR_SUBJECT], [_BY, *_COMMON]),
-    "delete": Command(delete, [_TO_ERASE], [_THREADS, *_COMMON]),
+    "delete": Command(delete, [_TO_ERASE], [_THREADS, _NO_SCRUB, *_COMMON]),
     "prune": Command(prune, [], [*_FILTERS, *_PRUNING, *_COMMON]),
     "migrate": Command(migrate, [], _COMMON),
 }

@@ -124,15 +124,17 @@ class Operator:
             self._kernel.cancel(name)
         return self.status(name)
 
-    def delete(self, names: Sequence[str]) -> Report:
-        erasing.delete(self._backend, names, self._erasure)
+    def delete(self, names: Sequence[str], *, scrub: bool) -> Report:
+        erasing.delete(self._backend, names, self._erasure, scrub=scrub)
         return {"erased": list(names)}
 
-    def delete_threads(self, names: Sequence[str]) -> Report:
-        return {"erased": [it for name in names for it in (*self._runs.delete_thread(name), name)]}
+    def delete_threads(self, names: Sequence[str], *, scrub: bool) -> Report:
+        with erasing.scrubbing(self._backend, scrub=scrub):
+            erased = [it for name in names for it in (*self._runs.delete_thread(name, scrub=False), name)]
+        return {"erased": erased}
 
     def prune(self, wanted: Selection, *, dry_run: bool, with_memory: bool) -> Report:
-        with erasing.scrubbing(self._backend, dry_run=dry_run):
+        with erasing.scrubbing(self._backend, scrub=not dry_run):
             runs = run_erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)
             calls = call_erasing.prune(self._backend, filters.for_guarded_calls(wanted), dry_run=dry_run)
         passed_over = runs.passed_over | calls.passed_over
