@@ -322,6 +322,16 @@ def test_a_call_that_outlasts_the_grace_or_a_second_signal_is_unknown(world, spa
     assert (finish(process), world.refunder("7").runs.status("r").code) == (0, "reconciliation-required")
 
 
+def serve_until_a_tools_thread_is_signalled(world):
+    agent = world.refunder("7", then=lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM))
+    agent.submit("go")
+    agent.serve()
+
+
+def test_a_signal_stops_it_whichever_thread_takes_that(world, spawn):
+    assert finish(spawn(serve_until_a_tools_thread_is_signalled, world)) == 0
+
+
 def serve_until_told(world):
     world.refunder("7", name="shop").serve(concurrency=4)
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import wait
 from contextlib import asynccontextmanager, contextmanager
+from itertools import count
 
 from onceward.agent.loops import background_loop
 from onceward.agent.serving.server import POLL_SECONDS, Server
@@ -17,11 +18,11 @@ def until_stopped(server: Server, stop: threading.Event | None) -> None:
     with _signals_stop(server):
         done = asyncio.run_coroutine_threadsafe(server.work(), background_loop())
         try:
-            while stop and not (done.done() or stop.wait(POLL_SECONDS)):
-                pass
-            if stop:
-                server.stop()
-            wait([done])
+            while not done.done():  # In short waits: a signal that another thread takes wakes nobody.
+                if stop is None or server.is_stopping:
+                    wait([done], POLL_SECONDS)
+                elif stop.wait(POLL_SECONDS):
+                    server.stop()
         except BaseException:
             done.cancel()
             raise
@@ -30,11 +31,11 @@ def until_stopped(server: Server, stop: threading.Event | None) -> None:
 
 @contextmanager
 def _signals_stop(server: Server) -> Iterator[None]:
-    process = os.getpid()
+    process, earlier_signals = os.getpid(), count()  # One handler can interrupt another.
 
     def handle(number: int, frame: object) -> None:
         if os.getpid() == process:
-            server.stop(in_a_hurry=server.is_stopping)
+            server.stop(in_a_hurry=bool(next(earlier_signals)))
         else:  # A child that a tool forked.
             signal.signal(number, before[number])
             signal.raise_signal(number)

@@ -45,7 +45,8 @@ class Server:
     def stop(self, *, in_a_hurry: bool = False) -> None:
         """From any thread, or a signal's handler. Unless it is in a hurry, calls under way finish."""
         self.is_stopping = True
-        self._is_in_a_hurry |= in_a_hurry
+        if in_a_hurry:
+            self._is_in_a_hurry = True
         for waiter in self._at_work.copy():
             waiter.stopped = True
 
