@@ -247,6 +247,9 @@ def plain(order): ...
         (plain, {"effect_class": "safe"}, "effect_class"),
         (plain, {"reserve": {"tokens": 1}}, "need `limits`"),
         (plain, {"limits": {"euros": 1}}, "euros"),
+        (plain, {"limits": {"commands": 1}}, "nothing would count"),
+        (plain, {"limits": {"turns": 1}, "reserve": {"turns": 1}}, "no turns"),
+        (lambda cents, order_id: None, {"name": "z", "key": lambda order, cents: order}, "must take"),
         (plain, {"keys": None}, "keys"),
     ],
 )

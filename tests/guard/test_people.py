@@ -114,6 +114,7 @@ def test_a_failure_is_free_and_a_doubt_keeps_its_hold(guard, paid):
     assert refusal(refund, "9").code == "budget-exhausted"
     assert (guard.budget("refund").used, guard.budget("refund").held) == ({"commands": 1}, {"commands": 1})
     guard.resolve(refusal(refund, "7").id, happened=False)
+    assert guard.budget("refund").held == {"commands": 0} and len(guard.calls()) == 2
     refund("7")
     assert (guard.budget("refund").used, guard.budget("refund").held) == ({"commands": 2}, {"commands": 0})
 

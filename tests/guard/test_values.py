@@ -2,14 +2,16 @@
 
 import dataclasses
 import enum
+import io
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, create_model
 
 from onceward import InDoubt, InvalidInput, Refused
 
@@ -42,6 +44,15 @@ class Opened:
 @dataclasses.dataclass
 class Closed:
     ticket: int
+
+
+class Priced(BaseModel):
+    order: str
+    cents: int = Field(0, exclude=True)
+
+
+class Renamed(BaseModel):
+    n: int = Field(validation_alias="in", serialization_alias="out")
 
 
 class Response:
@@ -103,6 +114,8 @@ def test_these_are_one_call(guard, paid, one, other):
         (b"\xfe", b"\xff"),
         ([1, 2], [2, 1]),
         (Opened(7), Closed(7)),
+        (Priced(order="7", cents=5), Priced(order="7", cents=50_000)),
+        ("db://ann:a@host", "db://ann:b@host"),
         (SecretStr("a"), SecretStr("b")),
         ({"token": "a"}, {"token": "b"}),
     ],
@@ -133,8 +146,15 @@ def test_a_deploy_may_add_a_parameter(guard, paid):
     assert paid == ["7"]
 
 
-def test_an_id_is_one_key_as_a_number_and_as_text(guard, paid):
-    handle = counting(guard, paid, key=lambda value: value)
+def test_a_deploy_may_add_a_field(guard, paid):
+    handle = counting(guard, paid)
+    for more in ({}, {"note": (str, "")}):
+        assert handle(create_model("Order", id=int, **more)(id=7)) == 1
+
+
+@pytest.mark.parametrize("key", [lambda value: value, lambda value: ("shop", value)])
+def test_an_id_is_one_key_as_a_number_and_as_text(guard, paid, key):
+    handle = counting(guard, paid, key=key)
     handle(7)
     with pytest.raises(Refused, match="key-reused"):
         handle("7")
@@ -156,10 +176,12 @@ def test_an_object_is_no_key_and_is_not_used_up(guard, paid):
 
 def test_no_secret_is_stored(guard, paid):
     handle = counting(guard, paid, approval=True)
+    secrets = {"api_key": "hunter2", "auth": ("ann", "hunter2"), "url": "db://ann:hunter2@host"}
+    secrets["headers"] = {"X-Api-Key": "hunter2", "Authorization": "Bearer hunter2"}
     with pytest.raises(Refused) as asked:
-        handle(Login(word="hunter2"), api_key="hunter2", headers={"X-Api-Key": "hunter2"})
+        handle(Login(word="hunter2"), **secrets)
     guard.approve(asked.value.id)
-    handle(Login(word="hunter2"), api_key="hunter2", headers={"X-Api-Key": "hunter2"})
+    handle(Login(word="hunter2"), **secrets)
     guard.close()
     assert (
         b"hunter2" not in Path("onceward.db").read_bytes() and b"[secret]" in Path("onceward.db").read_bytes()
@@ -173,6 +195,12 @@ def test_no_secret_is_stored(guard, paid):
         ("Receipt | None", RECEIPT),
         (list[Opened], [Opened(1)]),
         (Decimal, Decimal("0.10")),
+        (Opened | Closed, Closed(1)),
+        (Opened | Closed, Opened(1)),
+        (str | Decimal, Decimal("0.10")),
+        (Decimal | str, "0.10"),
+        (Renamed, Renamed(**{"in": 1})),
+        (Iterable[int], [1, 2]),
         (datetime, NOON),
         (tuple[int, Color], (1, Color.RED)),
         (dict[int, set[uuid.UUID]], {1: {uuid.UUID(int=7)}}),
@@ -221,6 +249,9 @@ def test_with_no_declared_type_it_comes_back_as_json(guard, paid):
         (Any, Login(word="hunter2")),
         (Receipt, LongReceipt(orderId="7", amount=1)),
         (int, "many"),
+        (list[Opened | Closed], [Closed(1)]),
+        (Priced, Priced(order="7", cents=5)),
+        (io.BytesIO, io.BytesIO(b"%PDF\nx")),
         (Any, b"\xff"),
     ],
     ids=lambda it: type(it).__name__,
@@ -230,6 +261,7 @@ def test_what_would_not_come_back_whole_reaches_its_first_caller_alone(guard, pa
     assert make() is value
     with pytest.raises(Refused, match="result-not-stored") as raised:
         make()
+    assert not isinstance(value, io.BytesIO) or value.read() == b"%PDF\nx"
     assert paid == [1] and "hunter2" not in str(raised.value)
 
 
@@ -258,3 +290,7 @@ def test_a_ruling_gives_a_result_of_the_declared_type(guard, onceward):
     assert refund("7") == refund("8") == refund("6") == RECEIPT
     with pytest.raises(Refused, match="result-mismatch"):
         refund("9")
+    with pytest.raises(Refused, match="not-correctable"):
+        guard.correct(ids[0], result=RECEIPT)
+    guard.correct(ids[2], result=RECEIPT, by="maria")
+    assert refund("9") == RECEIPT and "by maria" in onceward("log", ids[2])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from onceward import Agent, Done, Effect, Kernel, Node, Operation, Reply, ToolCall, Workflow, tool
-from onceward.cli.operating.operator import without_password
+from onceward.stores.urls import without_password
 
 
 def asking_for(*calls, tokens=10):

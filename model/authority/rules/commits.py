@@ -152,7 +152,8 @@ def replay_repeats_the_answer(step: Step) -> bool:
     """PERMIT-4: An exact replay returns the first receipt and results, and changes nothing, however
     late it comes.
 
-    Retrying must be safe, and must tell the caller what it missed.
+    Retrying must be safe, and must tell the caller what it missed. Of a value that could not be stored, it
+    can tell only that.
     """
     first = step.permit and step.permit.first
     return not first or (step.did_nothing and step.answer == first._replace(committed=False, receipt="first"))

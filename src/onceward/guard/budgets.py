@@ -7,6 +7,7 @@ waiting. Its report comes as a late one, which the authority charges whatever ha
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -40,25 +41,17 @@ class Budget:
         self._open: Transaction | None = None
         self._writes = 0
 
-    def hold(self, cost: Cost, effect_id: str) -> Attempt:
-        """In place of any hold that this effect has. Raises `Refused`. GUARD-4."""
-        effect = Effect(effect_id, "hold", effect_class="pure", reserve=cost.reserve)
+    def refusal(self, cost: Cost, effect_id: str) -> Refused | None:
+        """What `hold` would say now. It holds nothing."""
 
-        def decide(log: Transaction) -> Attempt | Refused:
-            try:
-                _keep_to(log, cost, effect)
-                if log.clear_failure(_NODE) == "pending":
-                    log.begin(Operation("start", node=_NODE))
-                step = log.begin(Operation("perform", node=_NODE, effects=[effect]), _NOBODY)
-            except Refused as refused:
-                detail = refused.detail.replace("the subject", "it").replace(f"node {_NODE!r}", "it")
-                return Refused(refused.code, f"budget {self._name!r}: {detail}", *refused.args[2:])
-            assert step.attempt is not None
-            return step.attempt
+        def decide(log: Transaction) -> None:
+            stepping.issue(log.authority, SUBJECT, _prepared(log, cost, effect_id), "")
 
-        if isinstance(held := self._transact(decide), Refused):
-            raise held
-        return held
+        return self._or_refusal(decide)
+
+    def hold(self, cost: Cost, effect_id: str) -> Attempt | Refused | None:
+        """In place of any hold that this effect has. GUARD-4."""
+        return self._or_refusal(lambda log: log.begin(_prepared(log, cost, effect_id), _NOBODY).attempt)
 
     def charge(self, held: Attempt, report: Report) -> None:
         """A call that is in doubt keeps its hold."""
@@ -79,14 +72,51 @@ class Budget:
             raise Refused("budget-not-found", f"no call has used a budget {self._name!r} in this store")
         return found
 
+    def _or_refusal(self, decide: Callable[[Transaction], Value]) -> Value | Refused:
+        def caught(log: Transaction) -> Value | Refused:
+            try:
+                return decide(log)
+            except Refused as refused:
+                detail = refused.detail.replace("the subject", "it").replace(f"node {_NODE!r}", "it")
+                return Refused(refused.code, f"budget {self._name!r}: {detail}", *refused.args[2:])
+
+        return self._transact(caught)
+
     def _transact(self, decide: Callable[[Transaction], Value]) -> Value:
         with self._lock:
-            # A digest, since a budget may be named for a customer. After an exception the log is opened anew.
-            log = self._open or Transaction(self._backend, BUDGET_PREFIX + digest(self._name).hex())
+            # After an exception the log is opened anew.
+            log = self._open or Transaction(self._backend, log_of(self._name))
             self._open, self._writes = None, self._writes + 1
             value = log.transact(lambda: decide(log))
             self._open = log if self._writes % _WRITES_PER_OPENING else None
             return value
+
+
+def log_of(name: str) -> str:
+    """A digest, since a budget may be named for a customer."""
+    return BUDGET_PREFIX + digest(name).hex()
+
+
+def releasing(backend: Backend, log_name: str, effect_id: str) -> Callable[[], object]:
+    """What frees the hold that this effect has now, and no later one."""
+    log = Transaction(backend, log_name)
+    if not log.logs.position or (entry := log.subject.open.get(effect_id)) is None:
+        return lambda: None
+    ruling = Operation("decide", node=_NODE, effect_id=effect_id, happened=False, run=entry.latest_run)
+
+    def decide() -> None:
+        with suppress(Refused):  # The call is being made again.
+            log.begin(ruling)
+
+    return lambda: log.transact(decide)
+
+
+def _prepared(log: Transaction, cost: Cost, effect_id: str) -> Operation:
+    effect = Effect(effect_id, "hold", effect_class="pure", reserve=cost.reserve)
+    _keep_to(log, cost, effect)
+    if log.clear_failure(_NODE) == "pending":
+        log.begin(Operation("start", node=_NODE))
+    return Operation("perform", node=_NODE, effects=[effect])
 
 
 def _keep_to(log: Transaction, cost: Cost, effect: Effect) -> None:

@@ -1,14 +1,16 @@
 """Calls a guarded function or its probe, and says what came of it."""
 
-import logging
 from collections.abc import Callable, Mapping
 from inspect import BoundArguments
 
 from msgspec.structs import replace
 
 from onceward.guard import claims
+from onceward.guard.budgets import log_of
+from onceward.guard.claims import Decision
 from onceward.guard.function import Guarded
-from onceward.guard.key_caller import KeyCaller
+from onceward.guard.key_caller import KeyCaller, logger
+from onceward.guard.log import BUDGET, Budgeted
 from onceward.guard.store import GuardStore
 from onceward.guard.ways import Outcome, Way
 from onceward.kernel.authority.dimensions import Amount, parse_amounts
@@ -22,11 +24,9 @@ from onceward.kernel.authority.reports import (
     report_of_exception,
 )
 from onceward.kernel.authority.state import Entry
-from onceward.kernel.authority.steps import Attempt
+from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.functions import ToolContext, ToolError
-
-logger = logging.getLogger("onceward.guard")
 
 Usage = Mapping[str, Amount]
 
@@ -53,7 +53,7 @@ class Caller(KeyCaller):
         return report_of(call, found)
 
     async def _execute(self, call: Call, context: ToolContext) -> tuple[Outcome, Report]:
-        if self._cost and (refusal := await self._way.block(self._take_a_hold, call)):
+        if self._cost and (refusal := await self._way.block(self._take_a_hold)):
             return self._failed(call, refusal, refusal.code, {})
         value, error = outcome = await self._way.call(self._guarded.call, self._bound, context)
         if error is None:
@@ -83,14 +83,27 @@ class Caller(KeyCaller):
             )
             return replace(report, error=str(error))
 
-    def _take_a_hold(self, call: Call) -> Refused | StoreError | None:
+    def _hopeless(self) -> Refused | None:
+        """If its budget were to refuse it only once it is claimed, a crash then would put it in doubt."""
+        if self._cost is None or (not self._log.is_new and self._log.subject.open):
+            return None
+        return self._store().budgets[self._cost.budget].refusal(self._cost, self._log.id_of_hold)
+
+    def _decide(self) -> Decision:
+        decision = super()._decide()
+        if self._cost and isinstance(decision, AttemptStep):
+            self._log.note(Budgeted(log_of(self._cost.budget)), [BUDGET])
+        return decision
+
+    def _take_a_hold(self) -> Refused | StoreError | None:
         assert self._cost is not None
         try:
-            self._hold = (
-                self._store().budgets[self._cost.budget].hold(self._cost, f"{self._log.id}:{call.effect.id}")
-            )
-        except (Refused, StoreError) as error:
+            held = self._store().budgets[self._cost.budget].hold(self._cost, self._log.id_of_hold)
+        except StoreError as error:
             return error
+        if isinstance(held, Refused):
+            return held
+        self._hold = held
         return None
 
     def _charge(self, report: Report) -> None:
@@ -102,19 +115,14 @@ class Caller(KeyCaller):
                 logger.warning("the reserve of %s may stay held: %s", self._log.id, error)
 
     def _stored(self, entry: Entry) -> Outcome:
-        happened = f"{self._log.id} has happened, and will not run again, but"
-        if not entry.stored:
-            return Outcome(
-                error=Refused("result-not-stored", f"{happened} its result was not stored: {entry.error}")
-            )
-        try:
-            return Outcome(self._results.decode(entry.value))
-        except ValueError as error:
-            return Outcome(
-                error=Refused(
-                    "result-mismatch", f"{happened} its result is not of the declared type: {error}"
-                )
-            )
+        code, problem = "result-not-stored", f"was not stored: {entry.error}"
+        for result in self._log.results(entry):
+            try:
+                return Outcome(self._results.decode(result))
+            except ValueError as error:
+                code, problem = "result-mismatch", f"is not of the declared type ({error})"
+        said = f"{self._log.id} has happened, and will not run again, but its result {problem}"
+        return Outcome(error=Refused(code, f"{said}; `guard.correct` gives it another"))
 
 
 def _of_doubt(call: Call, error: BaseException, usage: Usage) -> Report:

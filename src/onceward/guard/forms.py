@@ -6,13 +6,16 @@ from decimal import Decimal
 from enum import Enum
 from hashlib import sha256
 from math import isfinite
+from types import NoneType
 from typing import Any
 
+from onceward.guard.records import Field, fields_of
 from onceward.kernel.authority import inputs
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import InvalidInput
 from onceward.runner.functions import SECRET_NAME
-from onceward.runner.lazy import COLLECTIONS, is_lazy, members
+from onceward.runner.lazy import COLLECTIONS, is_lazy
+from onceward.stores.urls import without_password
 
 _MAX_DEPTH = inputs.MAX_JSON_DEPTH // 2 - 4  # A record takes two levels, and a payload has a few of its own.
 
@@ -20,7 +23,10 @@ _MAX_DEPTH = inputs.MAX_JSON_DEPTH // 2 - 4  # A record takes two levels, and a 
 class Form:
     """Of one value. `shown` has no secret in it, and `exact` is for digests and comparisons alone."""
 
-    def __init__(self, where: str, value: object):
+    def __init__(self, where: str, value: object, *, with_defaults: bool = True):
+        """Without defaults, a record is the same after a deploy has given it another field."""
+        self.has_a_default = False
+        self._with_defaults = with_defaults
         self.opaque: type | None = None  # Of a part that is known by its type alone.
         self._where, self._hides, self._has_a_secret = where, False, False
         self.exact = self.shown = self._of(value, 0)
@@ -34,7 +40,7 @@ class Form:
         if isinstance(value, Enum):
             return self._of(value.value, depth)
         if isinstance(value, str):
-            return inputs.storable_text(value)
+            return self._text(inputs.storable_text(value))
         if isinstance(value, int | float | Decimal):
             return _number(value)
         if depth > _MAX_DEPTH:
@@ -46,15 +52,28 @@ class Form:
         if isinstance(value, COLLECTIONS):
             items = [self._of(it, depth + 1) for it in value]
             return sorted(items, key=canonical) if isinstance(value, Set) else items
-        if (fields := members(value)) is not None:  # `Opened(7)` is not `Closed(7)`.
-            return {type(value).__name__: self._object(fields, depth + 1)}
+        if (fields := fields_of(value)) is not None:  # `Opened(7)` is not `Closed(7)`.
+            return {type(value).__name__: self._record(fields, depth + 1)}
         return self._scalar(value, depth)
+
+    def _text(self, text: str) -> str:
+        if "://" in text and " " not in text and (masked := without_password(text)) != text:
+            self._has_a_secret = True
+            return masked if self._hides else text
+        return text
+
+    def _record(self, fields: Mapping[str, Field], depth: int) -> dict[str, Any]:
+        usual = [name for name, it in fields.items() if _is_its_default(it)]
+        self.has_a_default |= bool(usual)
+        kept = {name: it for name, it in fields.items() if self._with_defaults or name not in usual}
+        hidden = {name: self._secret(it.value, depth) for name, it in kept.items() if it.is_hidden}
+        return self._object({name: it.value for name, it in kept.items() if not it.is_hidden}, depth) | hidden
 
     def _object(self, parts: Mapping[Any, Any], depth: int) -> dict[str, Any]:
         found = {}
         for key, part in parts.items():
             name = text_of(self._of(key, depth))
-            is_secret = isinstance(part, str | bytes) and SECRET_NAME.search(name.replace("-", "_"))
+            is_secret = not isinstance(part, int | NoneType) and SECRET_NAME.search(name.replace("-", "_"))
             found[name] = self._secret(part, depth) if is_secret else self._of(part, depth)
         return found
 
@@ -80,9 +99,18 @@ class Form:
         return f"[{type(value).__name__} object]"
 
 
+def _is_its_default(field: Field) -> bool:
+    try:
+        return type(field.value) is type(field.default) and bool(field.value == field.default)
+    except ValueError:  # Arrays have no plain equality.
+        return False
+
+
 def text_of(form: object) -> str:
     """A queue may turn the id 7 into "7", so those are one."""
-    return form if isinstance(form, str) else canonical(form).decode()
+    if isinstance(form, str):
+        return form
+    return canonical(list(map(text_of, form)) if isinstance(form, list) else form).decode()
 
 
 def _number(value: int | float | Decimal) -> int | float | str:

@@ -90,9 +90,7 @@ class Guarded:
         self._approval = self._hook("approval", options.get("approval", False), inputs.flag)
         self._limits = options.get("limits")
         if self._limits is not None:
-            parse_amounts(
-                "limits", {name: it or 0 for name, it in inputs.mapping("limits", self._limits).items()}
-            )
+            self._check_limits(options.get("reserve", {}))
         elif "budget" in options or "reserve" in options:
             self.parameters.refuse("`budget` and `reserve` need `limits`")
         self._budget = self._hook("budget", options.get("budget", self.name), inputs.identifier)
@@ -118,7 +116,8 @@ class Guarded:
         given = {name: it for name, it in bound.arguments.items() if name not in self._ignored}
         whole = self._form(given)
         stated = {name: it for name, it in given.items() if not self._is_its_default(name, it)}
-        own = whole if len(stated) == len(given) else self._form(stated)
+        is_all_stated = len(stated) == len(given) and not whole.has_a_default
+        own = whole if is_all_stated else self._form(stated, with_defaults=False)
         return Intent(
             id_of(self.name, self._key_of(bound, own)),
             self.name,
@@ -138,8 +137,9 @@ class Guarded:
         arguments = bound.arguments | dict.fromkeys(self.parameters.injected, context)
         return parameters.call(self.function, self.parameters.whole, arguments)
 
-    def _form(self, arguments: Mapping[str, object]) -> Form:
-        return Form(f"an argument of {self.name}, which `ignore=` could leave out,", arguments)
+    def _form(self, arguments: Mapping[str, object], *, with_defaults: bool = True) -> Form:
+        where = f"an argument of {self.name}, which `ignore=` could leave out,"
+        return Form(where, arguments, with_defaults=with_defaults)
 
     def _is_its_default(self, name: str, value: object) -> bool:
         if name not in self._defaults:
@@ -149,7 +149,7 @@ class Guarded:
 
     def _key_of(self, bound: BoundArguments, arguments: Form) -> object:
         where = f"the key of {self.name}"
-        form = Form(where, self._key(bound, None)) if self._key else arguments
+        form = Form(where, self._key(bound, None), with_defaults=False) if self._key else arguments
         return checked_key(where, form, is_stated=self._key is not None)
 
     def _hook(self, role: str, option: Any, check: Callable[[str, Any], object] | None = None) -> Hook:
@@ -160,6 +160,18 @@ class Guarded:
             inputs.reject(role, "a plain function of the call's arguments", option)
         check(role, option)
         return lambda bound, context: option
+
+    def _check_limits(self, reserve: object) -> None:
+        limits = {name: it for name, it in inputs.mapping("limits", self._limits).items() if it is not None}
+        parse_amounts("limits", limits)
+        if "turns" in limits:
+            self.parameters.refuse(
+                'it has no turns; to limit its calls, give each a reserve of {"commands": 1}'
+            )
+        can_report = self.parameters.injected or callable(reserve)
+        if not can_report and (unused := limits.keys() - inputs.mapping("reserve", reserve).keys()):
+            remedy = "name it in `reserve`, or report it through a ToolContext"
+            self.parameters.refuse(f"nothing would count against its limit on {min(unused)}; {remedy}")
 
     def _checked_names(self, names: object) -> list[str]:
         known = self.parameters.public.parameters

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial, wraps
 from types import TracebackType
-from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 import msgspec
 
@@ -18,13 +18,16 @@ from onceward.guard.operating import GuardedCall
 from onceward.guard.store import GuardStore
 from onceward.guard.ways import OnTheLoop, Plainly
 from onceward.kernel.authority import inputs, views
-from onceward.kernel.errors import InvalidInput
+from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner import listing
 from onceward.runner.erasing import Pruned, delete, scrubbing
 from onceward.runner.listing import Age
 from onceward.stores.backend import Backend
 from onceward.stores.errors import Erased
 from onceward.stores.urls import DEFAULT_URL, LOCK_TIMEOUT, absolute_url, open_store
+
+if TYPE_CHECKING:
+    from onceward.guard.results import Results
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -86,17 +89,21 @@ class Guard:
 
     def resolve(self, id: str, *, happened: bool, result: object = None, by: str = "") -> None:
         """Say whether a call in doubt happened. If so, later calls return `result`. If not, one runs."""
-        from onceward.guard.results import Results
-
         log = self._call(id)
-        results = known.results if (known := self._functions.get(log.name)) else Results()
-        try:
-            stored = msgspec.json.decode(results.encode(result))
-        except ValueError as error:
-            raise InvalidInput(
-                "invalid-argument", f"the result of {log.name} cannot be stored: {error}"
-            ) from None
+        stored = msgspec.json.decode(self._encoded(log.name, result))
         operating.resolve(log, id, happened=happened, result=stored, by=by)
+
+    def correct(self, id: str, *, result: object, by: str = "") -> None:
+        """Give a result to a finished call whose own was not stored, or does not fit today's return hint."""
+        if (entry := (log := self._call(id)).completed()) is None:
+            raise Refused("not-correctable", f"{id} has not completed; `resolve` answers a call in doubt")
+        for stored in log.results(entry):
+            with suppress(ValueError):
+                self._results(log.name).decode(stored)
+                raise Refused(
+                    "not-correctable", f"{id} has a result that fits {log.name}, as this guard knows it"
+                )
+        operating.correct(log, self._encoded(log.name, result), by)
 
     def delete(self, *ids: str, scrub: bool = True) -> None:
         """Erase these calls for good, unless one is unknown or running. Their keys are refused for ever."""
@@ -134,6 +141,19 @@ class Guard:
             )
         self._functions[guarded.name] = guarded
         return _wrapper(guarded, self._store)
+
+    def _results(self, name: str) -> "Results":
+        from onceward.guard.results import Results
+
+        return known.results if (known := self._functions.get(name)) else Results()
+
+    def _encoded(self, name: str, result: object) -> msgspec.Raw:
+        try:
+            return self._results(name).encode(result)
+        except ValueError as error:
+            raise InvalidInput(
+                "invalid-argument", f"the result of {name} cannot be stored: {error}"
+            ) from None
 
     def _call(self, id: str) -> CallLog:
         return operating.open_call(self._store().backend, id)

@@ -1,5 +1,6 @@
 """One call under a key: claim it or wait for it, have it made, and record what came of it."""
 
+import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -24,6 +25,9 @@ from onceward.runner.owners import IdleOwners
 from onceward.stores.backend import Backend
 from onceward.stores.backoff import pauses_for_a_peer
 
+logger = logging.getLogger("onceward.guard")
+
+_LONG_WAIT = 30  # Seconds. Calls that wait for each other look like this.
 _inside: ContextVar[tuple["KeyCaller", ...]] = ContextVar("onceward_guarded", default=())
 
 
@@ -44,6 +48,10 @@ class KeyCaller(ABC):
     @abstractmethod
     def _stored(self, entry: Entry) -> Outcome: ...
 
+    def _hopeless(self) -> Refused | None:
+        """Asked before anything is claimed."""
+        return None
+
     def _charge(self, report: Report) -> None:  # noqa: B027
         """Once it is recorded."""
 
@@ -58,7 +66,7 @@ class KeyCaller(ABC):
             raise
 
     async def _run(self) -> Outcome:
-        decision, pauses = await self._way.block(self._begin), pauses_for_a_peer()
+        decision, pauses, waited = await self._way.block(self._begin), pauses_for_a_peer(), 0.0
         while True:
             match decision:
                 case Refused():
@@ -72,7 +80,9 @@ class KeyCaller(ABC):
                         return outcome
                 case "wait":
                     self._refuse_to_wait_for_itself()
-                    await self._way.sleep(next(pauses))
+                    await self._way.sleep(pause := next(pauses))
+                    if waited < _LONG_WAIT <= (waited := waited + pause):
+                        logger.warning("%s has waited %d s for an earlier call", self._log.id, _LONG_WAIT)
                     decision = await self._way.block(self._begin)
 
     def _begin(self) -> Decision:
@@ -81,6 +91,8 @@ class KeyCaller(ABC):
         if entry := log.completed():
             return claims.reuse(self._intent, entry) or entry
         keeping.offer_now(backend, log.log)
+        if refusal := self._hopeless():
+            return refusal
         self._owner = self._owners.take()
         decision = log.transact(self._decide)
         if not isinstance(decision, AttemptStep):

@@ -1,8 +1,11 @@
 """The log of one key: an authority subject with one node, and what people were asked and have answered."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, Literal
+
+from msgspec import Raw
 
 from onceward.guard.function import KEY_DIGITS
 from onceward.kernel.authority.requests import parse_subject
@@ -12,7 +15,7 @@ from onceward.stores.backend import Backend
 
 GUARD_PREFIX = "guard/"
 NODE = "call"
-LAST_QUESTION = "question"
+LAST_QUESTION, BUDGET, CORRECTION = "question", "budget", "correction"  # Keys of notes.
 REPLACED = "replaced"  # A log of its own, so that its length numbers the effects.
 _FIRST_RUN = 1  # The position of a subject's first claim.
 _ID = re.compile(rf"([^\ud800-\udfff]+:[0-9a-f]{{{KEY_DIGITS}}})(:(?:run|ask)\d+)?")
@@ -61,7 +64,20 @@ class Tried(_Note, frozen=True):
     maker: str
 
 
-Note = Question | Answer | Ruling | Replaced | Tried
+class Budgeted(_Note, frozen=True):
+    """The log of the budget on which its last attempt has a hold."""
+
+    log: str
+
+
+class Correction(_Note, frozen=True):
+    """It stands for a result that was not stored, or does not fit its type."""
+
+    result: Raw
+    by: str = ""
+
+
+Note = Question | Answer | Ruling | Replaced | Tried | Budgeted | Correction
 
 
 def key_id(name: str) -> str | None:
@@ -92,10 +108,21 @@ class CallLog(Transaction):
     def effect_id(self) -> str:
         return str(self.logs.length(REPLACED) + 1)
 
+    @property
+    def id_of_hold(self) -> str:
+        return f"{self.id}:{self.effect_id}"
+
     def completed(self) -> Entry | None:
         """No later write changes that, so it needs no second look."""
         entry = None if self.is_new else self.entry(self.effect_id)
         return entry if entry and entry.status == "completed" else None
+
+    def results(self, completed: Entry) -> Iterator[Raw]:
+        """The first of these that fits its type counts."""
+        if completed.stored:
+            yield completed.value
+        if correction := self.noted(CORRECTION, Correction):
+            yield correction.result
 
     def was_tried_by(self, maker: str) -> bool:
         return self.noted(maker, Tried) is not None

@@ -5,13 +5,19 @@ from typing import Any, get_args
 
 import msgspec
 from attrs import Factory, frozen
+from msgspec import Raw
 
+from onceward.guard import budgets
 from onceward.guard.log import (
+    BUDGET,
+    CORRECTION,
     GUARD_PREFIX,
     NODE,
     STATES,
     Answer,
+    Budgeted,
     CallLog,
+    Correction,
     Ruling,
     State,
     answer_key,
@@ -135,6 +141,9 @@ def answer(log: CallLog, name: str, *, approved: bool, by: str, reason: str) -> 
 def resolve(log: CallLog, name: str, *, happened: bool, result: object, by: str) -> None:
     """`result` is plain JSON. ASK-3."""
     happened, by = inputs.flag("happened", happened), inputs.remark("by", by)
+    budgeted = None if happened else log.noted(BUDGET, Budgeted)
+    # The hold is found before the ruling, after which the call may take another.
+    release = budgeted and budgets.releasing(log.backend, budgeted.log, log.id_of_hold)
 
     def decide() -> Refused | None:
         draft = log.draft()
@@ -154,3 +163,9 @@ def resolve(log: CallLog, name: str, *, happened: bool, result: object, by: str)
         return None
 
     log.transact_or_refuse(decide)
+    if release:
+        release()
+
+
+def correct(log: CallLog, result: Raw, by: str) -> None:
+    log.transact(lambda: log.note(Correction(result, inputs.remark("by", by)), [CORRECTION]))

@@ -10,6 +10,7 @@ from onceward.runner.functions import ToolContext
 
 Hook = Callable[[BoundArguments, ToolContext | None], Any]
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
@@ -81,6 +82,10 @@ def _without(signature: Signature, *names: str) -> Signature:
 
 
 def _fits(given: Signature, taken: Signature) -> bool:
+    """By position, unless one of the function's names would then stand for another."""
+    pairs = zip(given.parameters, taken.parameters.values(), strict=False)
+    if any(it.name != own and it.name in given.parameters and it.kind in _BY_POSITION for own, it in pairs):
+        return False
     parameters = given.parameters.values()
     is_open = any(it.kind in VARIADIC for it in parameters)
     try:

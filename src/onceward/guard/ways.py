@@ -1,6 +1,7 @@
 """The two ways to make a guarded call. `Caller` is a coroutine, which on the plain way never yields."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Coroutine
 from inspect import isawaitable
@@ -91,6 +92,13 @@ class OnTheLoop:
         task.add_done_callback(_tasks.discard)
         try:
             outcome = await asyncio.shield(task)
-        finally:
+        except asyncio.CancelledError:
             self._has_left = True
+            task.add_done_callback(_log_what_nobody_awaits)
+            raise
         return outcome.delivered()
+
+
+def _log_what_nobody_awaits(task: asyncio.Task[Outcome]) -> None:
+    if not task.cancelled() and (error := task.exception() or task.result().error):
+        logging.getLogger("onceward.guard").warning("a call raised after its caller had left", exc_info=error)

@@ -13,7 +13,8 @@ from onceward.kernel.errors import InvalidInput
 
 # Of a parameter whose value is never stored or shown.
 SECRET_NAME = re.compile(
-    r"(?i)(^|_)((api|access|private|secret)_?key|token|secret|passw(or)?d|credentials?|dsn)$"
+    r"(?i)(^|_)((api|access|private|secret)_?key|token|secret|passw(or)?d|passphrase|pwd|credentials?|dsn"
+    r"|auth|authorization|cookies?)$"
 )
 
 

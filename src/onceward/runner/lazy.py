@@ -7,6 +7,7 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
+    Generator,
     Iterable,
     Iterator,
     Mapping,
@@ -60,15 +61,17 @@ def members(value: Any) -> Mapping[Any, Any] | None:
 
 
 def is_deferred(value: object) -> bool:
-    """Certainly lazy, unlike an HTTP response, which can also be iterated."""
-    if isawaitable(value) or isinstance(value, Iterator | AsyncIterator | Future):
+    """Certainly lazy, unlike an HTTP response, a file or a cursor, which can also be iterated."""
+    if isawaitable(value) or isinstance(value, Generator | AsyncIterator | Future):
         return True
+    if isinstance(value, Iterator):
+        return not hasattr(value, "close")
     # The body of a `contextmanager` has not run.
     return isinstance(value, AbstractContextManager | AbstractAsyncContextManager) and hasattr(value, "gen")
 
 
 def is_lazy(value: object) -> bool:
-    if is_deferred(value) or isinstance(value, AsyncIterable):
+    if is_deferred(value) or isinstance(value, Iterator | AsyncIterable):
         return True
     # A query or a stream, as against a value that has parts, such as an array or a network.
     kind: Any = type(value)

@@ -1,6 +1,7 @@
 """From a store's URL to its backend. Each is imported only when its URL is opened."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -21,6 +22,7 @@ _FORMS = "memory://, sqlite:///relative.db, sqlite:////absolute.db, file:///abso
 _ENCODED = "sqlite://localhost"  # Then a percent-encoded path, for one that cannot be written plainly.
 # In bytes. SQLite takes 512 with "-journal", and a folder's path leaves room for its logs' files.
 _LONGEST_NAME, _LONGEST_DATABASE, _LONGEST_FOLDER = 255, 504, 3900
+_PASSWORD = re.compile(r"(?P<before>://[^/:@]*:)[^/]*(?=@)|(?P<name>password=)[^&]*")
 
 Connect = Callable[[], Backend]  # Each call opens the same store again.
 
@@ -29,6 +31,10 @@ class Opener(Protocol):
     """What an entry point names. The entry point's own name is the URL's scheme."""
 
     def __call__(self, url: str, /, *, create: bool, lock_timeout: float) -> Backend: ...
+
+
+def without_password(url: str) -> str:
+    return _PASSWORD.sub(r"\g<before>\g<name>PASSWORD", url)
 
 
 def absolute_url(url: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from onceward.adapters.authority import translation
 from onceward.adapters.authority.translation import SUBJECT, Fences
@@ -89,7 +90,7 @@ def result(
     """`first` is the result of the run that spent this permit, if one has."""
     committed = after.head != before.head
     if it.operation_receipt and first and not committed:
-        receipt = "first" if it == first else "wrong"
+        receipt = "first" if _as_stored(it) == _as_stored(first) else "wrong"
     elif permit and (it.revision, it.operation_permit_id) != (after.head.revision, permit.permit_id):
         receipt = "wrong"
     elif it.operation_receipt:
@@ -106,3 +107,8 @@ def _names_one_whole_commit(it: Result, permit: Permit, before: Subject, after: 
     true = permit.permit_id, SUBJECT, permit.operation, after.head.revision, it.outcome
     is_one_write = (after.position, after.head.commits) == (before.position + 1, before.head.commits + 1)
     return said == true and is_one_write
+
+
+def _as_stored(it: Result) -> Result:
+    """A value that cannot be stored reaches only the caller whose executor gave it (PERMIT-4)."""
+    return replace(it, values={name: translation.returned(value) for name, value in it.values.items()})

@@ -198,7 +198,7 @@ def _no_counterpart(side: str, kind: type, field: str) -> AdapterError:
 
 def scripted(it: state.Entry) -> Any:
     """An entry's value, where the model's own reports gave it."""
-    return _returned(value_of(it))
+    return returned(value_of(it))
 
 
 def digested(it: state.Entry | requests.Request) -> str | None:
@@ -206,7 +206,7 @@ def digested(it: state.Entry | requests.Request) -> str | None:
     return None if it.value == state.NULL else f"JSON {sha256(it.value).hexdigest()[:16]}"
 
 
-def _returned(value: Any) -> Any:
+def returned(value: Any) -> Any:
     """The caller whose own executor gave the NaN gets it back."""
     return UNSTORABLE if isinstance(value, NotStored | float) else value
 
@@ -329,7 +329,7 @@ def answer(it: Result, *, committed: bool, receipt: str | None) -> model.Answer:
         using=("operation_receipt",),
         committed=committed,
         receipt=receipt,
-        values=Table({effect_id: _returned(value) for effect_id, value in it.values.items()}),
+        values=Table({effect_id: returned(value) for effect_id, value in it.values.items()}),
         calls=(),
         view=None,
         depends_on_telemetry=False,
@@ -360,7 +360,7 @@ def _effect_view(it: views.EffectStatus) -> model.EffectView:
         it,
         using=("status", "event"),
         payload=it.payload if it.status in state.UNRESOLVED else None,
-        value=_returned(it.value),
+        value=returned(it.value),
         zero_delta=it.event == "zero-delta-attempt",
     )
 

@@ -179,14 +179,15 @@ class Tool(Generic[P, R], metaclass=_ByType):
         """As `Guard` knows the call: its id, and its arguments without their defaults and with them."""
         assert self._key is not None
         where, form = f"the key of {self.name}", partial(Form, f"an argument of {self.name}")
-        key = checked_key(where, Form(where, self._key(self._given(checked, context))), is_stated=True)
+        named = Form(where, self._key(self._given(checked, context)), with_defaults=False)
+        key = checked_key(where, named, is_stated=True)
         usual = self._signature.defaults
         own = {
             name: it
             for name, it in checked.items()
             if name in stated and not (name in usual and is_the_default(form, name, it, usual[name]))
         }
-        return id_of(self.name, key), storable(form(own)), storable(form(checked))
+        return id_of(self.name, key), storable(form(own, with_defaults=False)), storable(form(checked))
 
     def does_the_same_as(self, other: "Tool[..., Any]") -> bool:
         """Whether both run the same code, under whatever wrappers, with no plain setting that differs."""

@@ -8,7 +8,7 @@ import msgspec
 from onceward.agent.operating import history
 from onceward.agent.operating.history import Event, Told
 from onceward.guard import operating
-from onceward.guard.log import Answer, CallLog, Note, Question, Ruling
+from onceward.guard.log import Answer, CallLog, Correction, Note, Question, Ruling
 from onceward.kernel.authority.records import Change
 from onceward.kernel.log.wrapped import unseal
 from onceward.stores.authority import PREFIX
@@ -69,5 +69,8 @@ def _tell(log: CallLog, part: Part, told: list[Told]) -> None:
         case Answer():
             data = {"name": log.name, "by": note.by, "reason": note.reason}
             told.append(("approved" if note.approved else "denied", log.id_of_question(note.number), data))
+        case Correction():
+            data = {"name": log.name, "result": msgspec.json.decode(note.result), "by": note.by}
+            told.append(("corrected", log.id, data))
         case Ruling():  # It follows the `decide` that it signs.
             told[-1][2]["by"] = note.by

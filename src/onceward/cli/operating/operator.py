@@ -1,6 +1,5 @@
 """One store's runs, guarded calls and plain `Kernel` subjects, as the reports that the commands print."""
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
@@ -30,13 +29,7 @@ from onceward.runner.transaction import Transaction
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import FORMAT, Migrating
 from onceward.stores.bundles import RUN_PREFIX
-from onceward.stores.urls import open_backend, open_for_reading
-
-_PASSWORD = re.compile(r"(?P<before>://[^/:@]*:)[^/]*(?=@)|(?P<name>password=)[^&]*")
-
-
-def without_password(url: str) -> str:
-    return _PASSWORD.sub(r"\g<before>\g<name>PASSWORD", url)
+from onceward.stores.urls import open_backend, open_for_reading, without_password
 
 
 def _whereabouts(log: Transaction) -> Report:
