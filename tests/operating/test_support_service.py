@@ -14,10 +14,13 @@ import httpx2
 import pytest
 import uvicorn
 
+from agent.test_erasing import stored_bytes
+from onceward.stores.urls import open_backend
 from providers.conftest import nothing_inherited  # noqa: F401
 from providers.dialects import Say
 from providers.strict_server import KEY, StrictServer
 from stores.conftest import postgres  # noqa: F401
+from stores.postgres_server import execute
 from stores.support import PATIENCE, wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -81,16 +84,20 @@ def model(monkeypatch):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def stored_bytes(request, monkeypatch):
-    """Names the store, and gives a function that reads its files."""
-    if request.param == "sqlite":
-        return lambda: b"".join(it.read_bytes() for it in Path().glob("onceward.db*") if it.is_file())
-    server = request.getfixturevalue("postgres")
-    monkeypatch.setenv("ONCEWARD_STORE", url := server.empty_database())
-    return lambda: server.bytes_of_the_tables(url)
+def url(request, monkeypatch, tmp_path):
+    is_local = request.param == "sqlite"
+    url = (
+        f"sqlite:///{tmp_path}/store/db" if is_local else request.getfixturevalue("postgres").empty_database()
+    )
+    (tmp_path / "store").mkdir()
+    monkeypatch.setenv("ONCEWARD_STORE", url)
+    if not is_local:  # Uncompressed, so that a search of its files can find a text.
+        open_backend(url).close()
+        execute(url, "ALTER TABLE onceward.records ALTER record SET STORAGE EXTERNAL")
+    return url
 
 
-def test_a_customer_is_served_through_a_crash_and_a_deploy_and_is_then_erased(model, stored_bytes, onceward):
+def test_a_customer_is_served_through_a_crash_and_a_deploy_and_is_then_erased(model, url, onceward):
     asked, killed = threading.Event(), threading.Event()
 
     def reply_too_late():
@@ -146,11 +153,8 @@ def test_a_customer_is_served_through_a_crash_and_a_deploy_and_is_then_erased(mo
         assert answer_to(client, 8, 2) == "That was refunded before."
         assert Path("bank.txt").read_text() == "12 9000\n13 6000\n"
 
-        assert ADDRESS.encode() in stored_bytes()
+        assert ADDRESS.encode() in stored_bytes(url)
         assert client.delete("/customers/7").json() == ["7-1", "7-2"]
-        assert ADDRESS.encode() not in stored_bytes() and b"13 Acacia Avenue" in stored_bytes()
+        assert ADDRESS.encode() not in stored_bytes(url) and b"13 Acacia Avenue" in stored_bytes(url)
         assert client.put("/customers/7/messages/2", json={"text": "Refund it."}).status_code == 409
-    assert (
-        onceward("audit", os.environ.get("ONCEWARD_STORE", "sqlite:///onceward.db"), "--json")["verdict"]
-        == "pass"
-    )
+    assert onceward("audit", url, "--json")["verdict"] == "pass"

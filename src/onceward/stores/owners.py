@@ -95,7 +95,7 @@ class FileOwners:
         self._until_the_sweep -= 1
         if self._until_the_sweep > 0:
             return
-        names = os.listdir(self._owners_folder)  # noqa: PTH208
+        names = sorted(os.listdir(self._owners_folder))  # noqa: PTH208
         self._until_the_sweep = len(names) // 2
         for name in names:
             if name.isalnum() and (self._owners_folder, name) not in _held:

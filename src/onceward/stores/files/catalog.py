@@ -132,7 +132,7 @@ def _digest(text: str) -> str:
 def _names_in(folder: Path) -> list[str]:
     """Without what a file manager has left there."""
     try:
-        return [it for it in os.listdir(folder) if it[0].isalnum()]  # noqa: PTH208
+        return [it for it in sorted(os.listdir(folder)) if it[0].isalnum()]  # noqa: PTH208
     except FileNotFoundError:
         return []
 

@@ -26,7 +26,7 @@ def name_in_format_1(log: str) -> str:
 
 def inside(parent: Path) -> list[Path]:
     with suppress(FileNotFoundError):
-        return [parent / it for it in os.listdir(parent) if not it.startswith(".")]  # noqa: PTH208
+        return [parent / it for it in sorted(os.listdir(parent)) if not it.startswith(".")]  # noqa: PTH208
     return []
 
 
