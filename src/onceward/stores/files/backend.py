@@ -14,7 +14,7 @@ from onceward.kernel.sizes import SIZES
 from onceward.stores import errors
 from onceward.stores.backend import FORMAT
 from onceward.stores.backoff import Value
-from onceward.stores.descriptors import SharedDescriptor, identity_of
+from onceward.stores.descriptors import Identity, SharedDescriptor, identity_of
 from onceward.stores.files import disk, folders, frames, heads, migration
 from onceward.stores.files.catalog import Catalog, entry_of, with_entry
 from onceward.stores.files.locks import Locks
@@ -51,8 +51,7 @@ class FileBackend(FileOwners):
                 if not create:
                     raise errors.not_found(root)
                 self._make_store()
-            self.permit_key = self._read_marker().permit_key
-            self._store = identity_of(root), self.permit_key
+            _, self.permit_key = self._store = self._identity()
         self._marker, self._stamp = str(root / MARKER), (0, 0, 0)
         self._last_written: Log | None = None
 
@@ -104,14 +103,14 @@ class FileBackend(FileOwners):
             marker = os.stat(self._marker)  # noqa: PTH116
             stamp = marker.st_dev, marker.st_ino, marker.st_ctime_ns
             # The number of a deleted folder can be used again, so the key is compared too.
-            if (
-                stamp != self._stamp
-                and (identity_of(self._root), self._read_marker().permit_key) != self._store
-            ):
+            if stamp != self._stamp and self._identity() != self._store:
                 raise errors.replaced(self._root)
         except (FileNotFoundError, NotADirectoryError):
             raise errors.replaced(self._root) from None
         self._stamp = stamp
+
+    def _identity(self) -> tuple[Identity | None, bytes]:
+        return identity_of(self._root), self._read_marker().permit_key
 
     def migrate(self) -> None:
         if not self._is_up_to_date():
@@ -243,13 +242,10 @@ class FileBackend(FileOwners):
     def logs(self) -> Sequence[str]:
         with self._naming_errors("list"):
             self._check_store()
-            # Twice, if a migration may be renaming the folders.
-            names = [
-                folders.log_in(it)
-                for _ in range(2 - self._is_up_to_date())
-                for it in folders.inside(self._logs)
-            ]
-            return sorted({it for it in names if it is not None})
+            found = folders.inside(self._logs)
+            if not self._is_up_to_date():  # A migration may be renaming them.
+                found += folders.inside(self._logs)
+            return sorted({name for it in found if (name := folders.log_in(it)) is not None})
 
     def search(self, query: Query) -> Mapping[str, IndexEntry] | None:
         def open_log(folder: str) -> Log | None:
@@ -287,11 +283,12 @@ class FileBackend(FileOwners):
     def scrub(self) -> None:
         with self._naming_errors("write to"):
             self._check_store()
-            for folder in folders.inside(self._root / ERASING):
+            if erased := folders.inside(self._root / ERASING):
+                disk.sync_folder(self._logs)  # Whoever moved them may have died before this.
+            for folder in erased:
                 folders.remove(folder)
-            if (
-                unborn := self._logs / folders.UNBORN
-            ).exists():  # It may hold the first record of a retried run.
+            unborn = self._logs / folders.UNBORN  # A kill may have left a run's first record in it.
+            if unborn.exists():
                 self._locks.run(self._root, partial(folders.remove, unborn))
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:

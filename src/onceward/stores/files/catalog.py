@@ -11,6 +11,7 @@ from functools import cache
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -22,6 +23,11 @@ from onceward.stores.index import NO_ENTRY, NO_LIMIT, IndexEntry, Query, kind_of
 
 _ENTRY_KEY = "\0entry"  # No key of a caller's, since those are printable. The entry itself is the next key.
 _BUCKETS = (24, 14)  # Bits of a time in milliseconds: folders of about 5 hours, and in them of 16 seconds.
+
+
+class _Found(NamedTuple):
+    log: str
+    entry: IndexEntry
 
 
 def with_entry(keys: Sequence[str], entry: IndexEntry | None) -> Sequence[str]:
@@ -73,30 +79,35 @@ class Catalog:
 
     def search(self, query: Query, open_log: Callable[[str], Log | None]) -> dict[str, IndexEntry]:
         """`open_log` is given the name of a folder."""
-        labelled = [set(_names_in(self._of_label(it))) for it in query.labels]
 
         @cache
-        def confirmed(folder: str, said: IndexEntry) -> tuple[str, IndexEntry] | None:
+        def truth(folder: str, said: IndexEntry) -> _Found | None:
+            """A damaged log is taken to be as `said`, since it needs attention too."""
             if not (log := open_log(folder)) or not log.name.startswith(query.prefix):
                 return None
             try:
-                entry = entry_of(log, with_labels=bool(labelled))
-            except (OSError, StoreError):  # Damage needs attention too.
-                return (log.name, said) if log.folder.exists() else None
-            is_true = replace(entry, owner="", labels=()) == said and set(query.labels) <= set(entry.labels)
-            return (log.name, replace(entry, labels=())) if is_true else None
+                entry = entry_of(log, with_labels=bool(query.labels))
+            except (OSError, StoreError):
+                return _Found(log.name, said) if log.folder.exists() else None
+            return _Found(log.name, replace(entry, labels=())) if {*query.labels} <= {*entry.labels} else None
 
-        found: dict[str, IndexEntry] = {}
-        # Twice, for a log that moves meanwhile to a state which has been looked at.
-        for state in [*query.states] * 2:
-            listed = _latest_first(self._of_state(query.prefix, state), _BUCKETS, query.until_ms)
-            matches = (
-                confirmed(folder, IndexEntry(state, since_ms))
-                for since_ms, folder in listed
-                if all(folder in it for it in labelled)
-            )
-            found.update(islice(filter(None, matches), query.limit))
-        return found
+        def by_state(state: str) -> Iterator[_Found]:
+            for since_ms, folder in _latest_first(
+                self._of_state(query.prefix, state), _BUCKETS, query.until_ms
+            ):
+                said = IndexEntry(state, since_ms)
+                if (found := truth(folder, said)) and replace(found.entry, owner="") == said:
+                    yield found
+
+        if query.labels:
+            labelled = set.intersection(*(set(_names_in(self._of_label(it))) for it in query.labels))
+            known = filter(None, (truth(folder, NO_ENTRY) for folder in labelled))
+            old_enough = [it for it in known if it.entry.since_ms <= query.until_ms]
+            old_enough.sort(key=lambda it: it.entry.since_ms, reverse=True)
+            groups = [iter([it for it in old_enough if it.entry.state == state]) for state in query.states]
+        else:  # Twice, for a log that moves meanwhile to a state which has been looked at.
+            groups = [by_state(state) for state in [*query.states] * 2]
+        return dict(it for latest_first in groups for it in islice(latest_first, query.limit))
 
     def _of_state(self, name: str, state: str) -> Path:
         return self._folder / f"{state}.{_digest(kind_of(name) + state)}"

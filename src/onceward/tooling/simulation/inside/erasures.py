@@ -122,10 +122,10 @@ def search(matters: Sequence[Matter]) -> list[tuple[str, list[str]] | None]:
 
 def answer(matter: Matter, call: str, happened: bool | None) -> None:
     """An approval, or else a ruling."""
-    if matter.is_guarded:
-        _guard().approve(call) if happened is None else _guard().resolve(
-            call, happened=happened, result="Paid." if happened else None
-        )
+    if matter.is_guarded and happened is None:
+        _guard().approve(call)
+    elif matter.is_guarded:
+        _guard().resolve(call, happened=bool(happened), result="Paid." if happened else None)
     elif happened is None:
         Runs(_store()).approve(matter.address, call)
     else:
