@@ -67,9 +67,9 @@ class Workload(Users, ABC):
         """From a new process, when all else has ended."""
         yield from ()
 
-    @abstractmethod
     def read_everything(self) -> Actor:
-        """Returns all that the store says, or None if it is refused."""
+        """Returns all that the store says, or None if it is refused. By default, what `audit` finds."""
+        return (yield from self.unless_refused([Do(AUDITOR, "audit", None, work.audited)]))
 
     def play(self) -> None:
         for stage in self._stages():
