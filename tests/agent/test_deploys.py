@@ -112,6 +112,26 @@ def test_an_open_call_whose_tool_is_gone_blocks_until_it_is_back_or_denied(world
     assert (world.agent(scripted()).run(run_id="r").state, world.effects) == ("completed", [])
 
 
+@pytest.mark.parametrize("approval", [True, lambda order: order == "7"], ids=["always", "predicate"])
+@pytest.mark.parametrize("answer", ["none", "deny", "edit"])
+def test_a_question_holds_the_rest_of_its_reply_though_its_tool_is_gone(world, approval, answer):
+    def notify() -> None:
+        world.do("notified")
+
+    model = scripted([call("refund", "a", order="7"), call("notify"), call("refund", "b", order="8")])
+    before, after = world.agent(model, world.refund(approval=approval), notify), world.agent(model, notify)
+    for waiting in before.run("go", run_id="r").waiting:
+        if answer == "deny":
+            before.runs.deny("r", waiting.id)
+        elif answer == "edit":
+            before.runs.approve("r", waiting.id, arguments={"order": "9"})
+    if answer == "deny":
+        assert after.run(run_id="r").state == "completed"
+    else:
+        assert refusal(lambda: after.run(run_id="r")) == "run-mismatch"
+    assert world.effects == []
+
+
 def refund_and_die(world, effect_class):
     world.refunder("7", then=die, tool_options={"effect_class": effect_class}).run("go", run_id="r")
 

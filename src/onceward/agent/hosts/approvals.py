@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from onceward.agent.hosts import edits
+from onceward.agent.hosts.paging import READ_RESULT
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.hosts.repeats import Twins
 from onceward.agent.log import batches
@@ -60,16 +61,16 @@ def clear(pending: Pending, batch: Sequence[work.ToolCall], calls: Sequence[Call
     unapproved, was_edited = [], False
     for sent, call in zip(batch, calls, strict=True):
         tool = pending.definition.tools.get(call.tool)
-        if tool is None or problem_of(sent):
+        if problem_of(sent) or call.tool == READ_RESULT:
             continue
         question = batches.question_about(run, state, call)
-        if question is None and tool.approval and batches.skipped(run, call.id):
-            continue  # It was skipped before a deploy gated it, so there is nothing to ask.
+        if question is None and batches.skipped(run, call.id):
+            continue  # There is nothing to ask, even if a deploy has gated it since.
         if question or (sent.name not in gated_from_the_start and _needs_approval(pending, tool, call)):
             answer = _answer_to_todays_call(pending, tool, call, question)
             is_answered, was_denied = is_answered and answer is not None, was_denied or answer is False
             was_edited = was_edited or batches.edit_of(run, call.id) is not None
-        elif sent.name not in gated_from_the_start and tool.effect_class != "pure":
+        elif sent.name not in gated_from_the_start and not (tool and tool.effect_class == "pure"):
             unapproved.append(call)
     if (was_denied or was_edited) and is_answered:  # RUN-7.
         for call in unapproved:
@@ -85,10 +86,10 @@ def with_defaults(tool: Tool[..., Any], arguments: dict[str, Any]) -> dict[str, 
         return arguments
 
 
-def _needs_approval(pending: Pending, tool: Tool[..., Any], call: CallRef) -> bool:
+def _needs_approval(pending: Pending, tool: Tool[..., Any] | None, call: CallRef) -> bool:
     """A predicate that raises has not let the call through (ASK-4)."""
-    if not callable(tool.approval):
-        return tool.approval
+    if tool is None or not callable(tool.approval):
+        return bool(tool and tool.approval)
     if not _is_unstarted(entry := pending.run.entry(call.id)):
         return False
     try:
@@ -100,21 +101,28 @@ def _needs_approval(pending: Pending, tool: Tool[..., Any], call: CallRef) -> bo
 
 
 def _answer_to_todays_call(
-    pending: Pending, tool: Tool[..., Any], call: CallRef, question: Question | None
+    pending: Pending, tool: Tool[..., Any] | None, call: CallRef, question: Question | None
 ) -> bool | None:
+    """None while the batch must wait. Only a denial can do without the tool, which a deploy may remove."""
     run = pending.run
     if not _is_unstarted(entry := run.entry(call.id)):
         return True
+    answer = run.noted(question.id, Answer) if question else None
+    if answer and not answer.approved:
+        if not batches.skipped(run, call.id):
+            batches.skip(run, call, f"{DENIED} {answer.reason}".rstrip())
+        return False
+    if tool is None:
+        if batches.skipped(run, call.id):
+            return True
+        pending.lacks(f"the tool {call.tool}, for {call.id}")
+        return None
     if question is None:
         seen, stored = None, batches.stored_arguments(entry)
         wanted = with_defaults(tool, call.arguments if stored is None else stored)
+    elif answer is None:
+        return None
     else:
-        if (answer := run.noted(question.id, Answer)) is None:
-            return None
-        if not answer.approved:
-            if not batches.skipped(run, call.id):
-                batches.skip(run, call, f"{DENIED} {answer.reason}".rstrip())
-            return False
         seen = in_order(question.arguments)
         if answer.arguments is not None:
             try:
