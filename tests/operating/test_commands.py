@@ -49,6 +49,23 @@ def test_calls_are_answered_one_by_one_by_either_id(onceward):
     assert "Not Bob." in agent.run(run_id="r").text and paid == ["ann", "cy"]
 
 
+def test_the_command_that_a_refusal_suggests_says_all_that_was_said(onceward):
+    def paste_the_last(*words):
+        onceward(*shlex.split(onceward(*words, exits=2).splitlines()[-1])[1:])
+
+    agent = payer(paid := [], "ann", "bob", then=time_out)
+    agent.run("Pay", run_id="r")
+    paste_the_last("approve", "r", "--arguments", '{"to": "o\'hara"}', "--by", "-maria", "--reason", "Typo.")
+    agent.runs.approve("r", "c0")
+    agent.run(run_id="r")
+    agent.runs.resolve("r", happened=True)
+    agent.run(run_id="r")
+    paste_the_last("resolve", "r", "--happened", "--result", "receipt 9")
+    assert "receipt 9" in agent.run(run_id="r").text and paid == ["ann", "o'hara"]
+    first = next(it.data for it in agent.runs.log("r") if it.kind == "approved")
+    assert (first["by"], first["reason"]) == ("-maria", "Typo.")
+
+
 @pytest.mark.parametrize("run_id", ["r", "it's a $(run)", "--json"])
 @pytest.mark.parametrize("store", ["sqlite:///onceward.db", "sqlite:///my runs.db", "file://{}/store"])
 def test_the_next_command_can_be_pasted(onceward, run_id, store, tmp_path):

@@ -16,6 +16,7 @@ from onceward.agent.spans import logger
 from onceward.kernel.authority import inputs
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import Refused
+from onceward.runner import commands
 from onceward.stores.authority import now_ms
 
 
@@ -55,6 +56,8 @@ def answer(run: RunTransaction, name: str | None, said: Said, options: Sequence[
     if len(meant) > 1:
         choices = naming.choices([waiting[it] for it in meant if it in waiting])
         why = f"that could mean any of {len(meant)} calls that run {run.run_id!r} has asked about"
+        # Without the edit, the command that it suggests would approve the model's own arguments.
+        options = [*commands.given(arguments=said.arguments, reason=reason, by=said.by), *options]
         raise naming.ambiguous(why, "approve" if approved else "deny", run.run_id, choices, *options)
     if meant and (call := waiting.get(meant[0])):
         given = Answer(call.id, call.call_id, call.tool, approved, reason)

@@ -16,6 +16,7 @@ from onceward.guard import operating as guard
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.errors import InvalidInput, Refused
+from onceward.runner import commands
 
 
 @define
@@ -45,6 +46,8 @@ class Resolving:
 
     def _rule(self, run: RunTransaction, options: Sequence[str]) -> CallStatus:
         happened, value = self.happened, self.value
+        result = None if value is None else result_text(value)
+        options = [*commands.given(result=result, by=self.by), *options]
         call = _unknown_call(run, status.outcome(run), self.name, happened, options)
         if value is not None and not happened:
             raise InvalidInput("invalid-argument", "a call that did not happen has no value")

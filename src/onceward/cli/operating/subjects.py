@@ -12,6 +12,7 @@ from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
 from onceward.kernel.authority.state import Entry, Subject
 from onceward.kernel.errors import Refused
+from onceward.runner import commands
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
 
@@ -58,9 +59,8 @@ def resolve(
     if len(meant) > 1 or (not happened and call["id"] not in (effect, call["effect_id"])):
         why = "that could mean more than one effect or attempt"
         choices = [(it["id"], it["tool"], it["arguments"]) for it in unknown]
-        raise naming.ambiguous(
-            why, "resolve", name, choices, "--happened" if happened else "--not-happened", *options
-        )
+        said = "--happened" if happened else "--not-happened"
+        raise naming.ambiguous(why, "resolve", name, choices, said, *commands.given(result=value), *options)
     about = {key: call[key] for key in ("node", "effect_id", "run")}
     result = kernel.apply(name, Operation("decide", **about, happened=happened, value=value))
     if result.operation_receipt is None:
