@@ -78,6 +78,8 @@ def _tamperings(permit: Permit, it: model.Operation, how: str) -> Iterator[tuple
         yield permit, Operation("stop" if it.name == "escalate" else "escalate")
     elif how == "other-scope":
         elsewhere: dict[str, Any] = {"nodes": {"z": {}}} if "nodes" in arguments else {"node": "z"}
+        if it.name == "raise-limit":  # It names its nodes among their limits.
+            elsewhere = {"node_limits": {"z": {"commands": 1}}}
         yield permit, Operation(it.name, **arguments | elsewhere)
     else:
         yield permit, Operation(it.name, **{**arguments, "claims": [{"note": "added later"}]})
