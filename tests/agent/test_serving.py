@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from functools import partial
 from types import SimpleNamespace
 
@@ -361,3 +361,28 @@ def test_bad_input_to_the_command_is_named(words, message, tmp_path, monkeypatch
     (tmp_path / "tiny.py").write_text("from onceward import Agent\nagent = Agent(print, store='memory://')")
     result = CliRunner().invoke(app, ["serve", *words], catch_exceptions=False)
     assert (result.exit_code, message in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("timeout", [None, 0.01], ids=["client left", "timed out"])
+def test_to_stop_it_waits_for_a_call_that_a_stream_has_left_behind(world, timeout):
+    agent = world.refunder("7", then=lambda: world.wait_at("paid"), tool_options={"timeout": timeout})
+
+    async def main():
+        async with aclosing(agent.astream("go", run_id="r")) as events:
+            while (await anext(events)).kind != ("outcome" if timeout else "call"):
+                pass
+        async with agent.serving():
+            asyncio.get_running_loop().call_later(0.2, world.open, "paid")
+        return agent.runs.status("r")
+
+    try:
+        outcome = asyncio.run(main())
+    finally:
+        world.open("paid")
+    assert ([it.state for it in outcome.calls], world.effects) == (["completed"], ["7"])
+
+
+def test_it_names_an_agent_that_it_may_have_been_before_a_rename(world, caplog):
+    world.refunder("7", name="desk").submit("go", run_id="a")
+    with caplog.at_level("INFO", "onceward.agent"), served(world.refunder("7", name="helpdesk")):
+        wait_until(lambda: "give it name='desk'" in caplog.text, "the mention")

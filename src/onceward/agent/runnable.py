@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from types import TracebackType
 from typing import Any, Self, TypedDict, Unpack
+from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
@@ -70,6 +71,8 @@ class Runnable:
         self._patience = inputs.seconds("patience", patience)
         self._backend: Backend | None = None
         self._opening = threading.Lock()
+        # Unlike a `WeakSet`, it can be listed while other threads add to it.
+        self._waiters: WeakKeyDictionary[Waiter, None] = WeakKeyDictionary()
 
     def run(
         self, prompt: str | None = None, *, deps: object = None, **options: Unpack[StartOptions]
@@ -164,6 +167,7 @@ class Runnable:
     async def _run(
         self, prompt: str | None, run_id: str, options: RunOptions, waiter: Waiter, patience: float
     ) -> Outcome:
+        self._waiters[waiter] = None
         with span("run", run_id=run_id) as attributes:
             outcome = await Worker(self._session(prompt, run_id, options), waiter, patience).run()
             attributes.update(state=outcome.state, code=outcome.code, tokens=outcome.used["tokens"])
@@ -187,7 +191,11 @@ class Runnable:
         def resume(run_id: str, deps: object, waiter: Waiter) -> Work[Outcome]:
             return self._run(None, run_id, RunOptions(deps=deps), waiter, patience=0)
 
-        return Server(Served(self.name, self._store(), resume, deps_for or same_deps), concurrency, grace)
+        def waiters() -> list[Waiter]:
+            return [it for reference in self._waiters.keyrefs() if (it := reference())]
+
+        served = Served(self.name, self._store(), resume, deps_for or same_deps, waiters)
+        return Server(served, concurrency, grace)
 
     def _store(self) -> Backend:
         with self._opening:

@@ -1,6 +1,7 @@
 """The loop of a server: it lists the runs that can go on, runs so many at a time, and stops when asked."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from onceward.agent.outcomes import Outcome
 from onceward.agent.serving import looks
 from onceward.agent.serving.agenda import Agenda
 from onceward.agent.spans import logger
-from onceward.agent.waiting import FiberWaiter
+from onceward.agent.waiting import FiberWaiter, Waiter
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.offloading import off_the_loop
 from onceward.stores.backend import Backend
@@ -29,6 +30,7 @@ class Served(NamedTuple):
     backend: Backend
     resume: Callable[[str, object, FiberWaiter], fibers.Work[Outcome]]  # With a run's id and its deps.
     deps_for: Callable[[Outcome], Any]
+    waiters: Callable[[], list[Waiter]]  # Of all its runs in this process, whoever started them.
 
 
 class Server:
@@ -125,22 +127,21 @@ class Server:
             self._at_work.remove(waiter)
 
     def _mention_another_agent(self, outcome: Outcome) -> None:
-        """One that has no name may be this one, as it was before a deploy."""
+        """It may be this one, as it was before a deploy. That is likelier if nobody named it."""
         other = outcome.agent
         if other != self._agent.name and other not in self._others and outcome.state not in RUNS.finished:
             self._others.add(other)
-            if other is None or other.startswith(identity.PREFIX):
-                remedy = f"give it name={other!r}" if other else "`run` it"
-                logger.warning(
-                    "run %r is not served, nor any other of its agent's. If that is this one, %s",
-                    *(outcome.run_id, remedy),
-                )
+            logger.log(
+                logging.WARNING if other is None or other.startswith(identity.PREFIX) else logging.INFO,
+                "run %r is not served, nor any other of its agent's. If that is this one, %s",
+                *(outcome.run_id, f"give it name={other!r}" if other else "`run` it"),
+            )
 
     async def _drain(self) -> None:
-        """SERVE-2."""
+        """SERVE-2. Nobody else waits for the call of a stream whose client has left, so this does too."""
         logger.info("stopping, once the calls under way are stored")
-        give_up_at = time.monotonic() + self._grace
-        while self._tasks or any(it.holds_a_run for it in self._winding_down):
+        give_up_at, waiters = time.monotonic() + self._grace, self._agent.waiters()
+        while self._tasks or any(it.holds_a_run for it in waiters):
             if self._is_in_a_hurry or time.monotonic() >= give_up_at:
                 logger.warning("stopping with calls under way, which may be left unknown")
                 return
@@ -152,4 +153,7 @@ def _after(began: float, seconds: float) -> float:
 
 
 def _warn(what: str, error: BaseException) -> None:
-    logger.warning("%s: %r", what, error, exc_info=not isinstance(error, Refused | StoreError) and error)
+    if isinstance(error, Refused | StoreError):
+        logger.warning("%s: %s", what, error)
+    else:
+        logger.warning("%s: %r", what, error, exc_info=error)
