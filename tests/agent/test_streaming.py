@@ -189,3 +189,20 @@ def test_runs_that_wait_on_their_model_hold_no_thread_and_no_descriptor():
     benchmark = Path(__file__).parents[2] / "benchmarks/bench_waiting.py"
     found = json.loads(subprocess.run([sys.executable, benchmark, "150"], capture_output=True).stdout)
     assert (found["completed"], found["threads"] < 50, found["descriptors"] < 100) == (150, True, True)
+
+
+@pytest.mark.parametrize(
+    ("replies", "left"),
+    [
+        ([Reply("Sure!"), Reply("[1]")], "[1]"),
+        ([Reply("Su", truncated=True), Reply("re!"), Reply("[", truncated=True), Reply("1]")], "[1]"),
+        ([Reply("No."), Reply("Wait. ", [call("nothing")]), Reply("[1]")], "Wait. [1]"),
+        ([Reply(f"No {it}.") for it in range(4)], "No 3."),
+    ],
+)
+def test_an_answer_that_is_not_of_the_output_type_is_discarded(world, replies, left):
+    script, shown = iter(replies), ""
+    for event in stream(world.agent(lambda request: next(script), output_type=list[int]), "go"):
+        assert event.kind != "discard" or shown.endswith(event.text)
+        shown = shown.removesuffix(event.text) if event.kind == "discard" else shown + event.text
+    assert shown == left and left.endswith(event.outcome.text)

@@ -10,6 +10,7 @@ import msgspec
 from attrs import evolve, frozen
 
 from onceward.agent import fibers
+from onceward.agent.hosts import outputs
 from onceward.agent.hosts.asking import Answered
 from onceward.agent.log import batches
 from onceward.agent.log.claims import MODEL_CALL, Claims, Reported
@@ -85,6 +86,7 @@ class _Narrator:
         self._open: dict[str, CallStatus] = {}
         self._waiting: set[str] = set()
         self._last_reply = ""  # Of the root.
+        self._cut_off: dict[str, str] = {}  # By operation: the start of an answer that is to be continued.
 
     def listening_to(self, effect_id: str, request: Request) -> Request:
         if (speech := self._speeches.get(effect_id)) is None:
@@ -93,12 +95,19 @@ class _Narrator:
         return evolve(request, on_text=speech.add, on_retry=speech.retry)
 
     def after_a_write(self, stored: Sequence[Reported], claims: Claims) -> None:
-        run = claims.run
+        run, answers = claims.run, []
         for dispatch, report in stored:
             if speech := self._speeches.pop(dispatch.call.effect.id, None):
-                speech.end(text := _text_of(report))
+                reply, operation_id = _reply_in(report), batches.operation_of(dispatch.call.effect.id)
+                speech.end(text := reply.text if reply else "")
                 self._last_reply = text if speech.agent == ROOT else self._last_reply
+                if reply and (answer := self._whole_answer(operation_id, reply)):
+                    answers.append((operation_id, speech.agent, answer))
         try:
+            for operation_id, agent, answer in answers:
+                if outputs.was_sent_back(run, operation_id):
+                    self._tell(StreamEvent("discard", answer, agent=agent))
+                    self._last_reply = "" if agent == ROOT else self._last_reply
             self._tell_of_calls(run, claims.in_flight)
         except StoreError as error:  # Calls have been claimed, and must be made all the same.
             logger.warning("the stream of run %r falls behind: %s", run.run_id, error)
@@ -112,6 +121,13 @@ class _Narrator:
         if outcome.text and not (self._last_reply and outcome.text.endswith(self._last_reply)):
             self._tell(StreamEvent("text", outcome.text))
         self._tell(StreamEvent("outcome", outcome=outcome))
+
+    def _whole_answer(self, operation_id: str, reply: Answered) -> str | None:
+        """None for a reply after which the agent goes on."""
+        text = self._cut_off.pop(operation_id, "") + reply.text
+        if reply.kind == "truncated" and not reply.calls:
+            self._cut_off[operation_id] = text
+        return text if reply.kind == "reply" and not reply.calls else None
 
     def _tell_of_calls(self, run: RunTransaction, in_flight: Collection[str]) -> None:
         """It compares the run with what it has told, and so makes up for a time that it failed."""
@@ -132,11 +148,11 @@ class _Narrator:
                 self._tell(StreamEvent("waiting", call=call, agent=call.agent))
 
 
-def _text_of(report: Report) -> str:
+def _reply_in(report: Report) -> Answered | None:
     if report.kind != "done" or report.error:
-        return ""
+        return None
     answered = msgspec.json.decode(report.value, type=Answered)
-    return answered.text if answered.kind in ("reply", "truncated") else ""
+    return answered if answered.kind in ("reply", "truncated") else None
 
 
 def _as_finished(run: RunTransaction, effect_id: str, call: CallStatus) -> CallStatus:

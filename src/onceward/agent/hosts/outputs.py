@@ -53,6 +53,12 @@ def is_wrong(pending: Pending) -> bool:
     return bool(noted and noted.problem)
 
 
+def was_sent_back(run: RunTransaction, operation_id: str) -> bool:
+    """Of its latest answer. The last wrong one is not, and stays as the run's `text`."""
+    noted = run.noted(output_key(operation_id), Output)
+    return bool(noted and noted.problem and noted.last_words is None)
+
+
 def typed(run: RunTransaction, definition: Definition, outcome: Outcome) -> Outcome:
     """With its `output` as the type that today's program declares."""
     if (wanted := definition.output_type) is None or outcome.state != "completed":
