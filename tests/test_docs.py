@@ -51,6 +51,11 @@ def test_the_page_on_conversations_runs(tmp_path):
     run(["-c", "\n".join(blocks(ROOT / "docs/conversations.md", "python"))], tmp_path)
 
 
+def test_the_readmes_guard_pays_once(tmp_path):
+    code = blocks(ROOT / "README.md", "python")[0]
+    assert [run(["-c", code], tmp_path) for _ in range(2)] == ["Paying 7\n", ""]
+
+
 def test_the_scenario_in_the_docs_holds(tmp_path):
     (text,) = blocks(ROOT / "docs/changing-a-rule.md", "yaml")
     (path := tmp_path / "s.yaml").write_text(text)
