@@ -5,9 +5,11 @@ import json
 import subprocess
 import sys
 import threading
+from datetime import date
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel
 
 from agent.support import call, scripted
 from onceward import Agent, ModelError, Node, Refused, Reply, StoreError, ToolContext, Workflow, tool
@@ -206,3 +208,17 @@ def test_an_answer_that_is_not_of_the_output_type_is_discarded(world, replies, l
         assert event.kind != "discard" or shown.endswith(event.text)
         shown = shown.removesuffix(event.text) if event.kind == "discard" else shown + event.text
     assert shown == left and left.endswith(event.outcome.text)
+
+
+def test_each_event_can_be_sent_as_json(world):
+    class Receipt(BaseModel):
+        day: date
+
+    script = iter([Reply("", [call("refund", order="7")], usd=0.25), Reply('{"day": "2020-02-03"}', usd=0)])
+    options = {"output_type": Receipt, "instructions": "Secret.", "limits": {"usd": 2}}
+    agent = world.agent(lambda request: next(script), world.refund(), **options)
+    sent = json.dumps([it.to_dict() for it in stream(agent, "go", run_id="r")])
+    started, *_, ended = json.loads(sent)
+    assert started["call"]["arguments"] == {"order": "7"} and "Secret." not in sent
+    assert (ended["outcome"]["output"], ended["outcome"]["used"]["usd"]) == ({"day": "2020-02-03"}, 0.25)
+    assert ended["outcome"] == agent.runs.status("r").to_dict()

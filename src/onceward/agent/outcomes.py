@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from attrs import Factory, field, frozen
+from attrs import Factory, asdict, field, frozen
+from attrs.filters import exclude
 
 from onceward.agent.log.notes import Closing, Output, Outputs, closing_key, output_key
 from onceward.agent.log.transaction import RunTransaction
@@ -76,6 +78,17 @@ class Outcome:
     @property
     def in_flight(self) -> list[CallStatus]:
         return [call for call in self.calls if call.state == "running"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON's own types. `messages`, which hold the instructions, are left out."""
+        from pydantic_core import to_jsonable_python
+
+        found = asdict(self, filter=exclude("messages", "output"), value_serializer=_as_a_number)
+        return found | {"output": to_jsonable_python(self.output, by_alias=True)}
+
+
+def _as_a_number(owner: object, attribute: object, value: object) -> object:
+    return float(value) if isinstance(value, Decimal) else value
 
 
 class Ending(NamedTuple):

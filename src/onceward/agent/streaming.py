@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import suppress
 from threading import Lock
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from onceward.agent import fibers
 from onceward.agent.hosts import outputs
@@ -35,6 +35,11 @@ class StreamEvent:
     call: CallStatus | None = None  # Of a `call`, a `result` or a `waiting`.
     outcome: Outcome | None = None  # Of the last event.
     agent: str = ROOT  # The path from the root, such as "main/research".
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON's own types."""
+        parts = {"call": self.call and asdict(self.call), "outcome": self.outcome and self.outcome.to_dict()}
+        return asdict(self, recurse=False) | parts
 
 
 Tell = Callable[[StreamEvent], None]
