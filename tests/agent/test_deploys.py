@@ -181,3 +181,14 @@ def test_a_call_that_was_skipped_is_not_asked_about_when_a_deploy_gates_its_tool
     agent = world.agent(script, world.refund(approval=True), email)
     agent.runs.resolve("r", happened=True)
     assert (agent.run(run_id="r").state, sorted(world.effects)) == ("completed", ["7", "sent"])
+
+
+def test_a_person_is_told_which_new_parameter_they_are_asked_about(world):
+    @tool(approval=True)
+    def refund(order: str, fee: int = 5) -> None: ...
+
+    before = world.refunder("7", tool_options={"approval": True})
+    before.run("go", run_id="r")
+    before.runs.approve("r")
+    (waiting,) = world.agent(scripted(), refund).run(run_id="r").waiting
+    assert waiting.error == "The approval did not cover fee."

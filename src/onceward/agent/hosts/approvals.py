@@ -133,7 +133,9 @@ def _answer_to_todays_call(
         wanted = seen if entry else with_defaults(tool, seen)  # A new parameter is one that nobody has seen.
     if wanted == seen:
         return True
-    _ask(pending, tool, call, _unused_id(run, call), wanted, question.id if question else call.id)
+    unseen = sorted(wanted.keys() - seen.keys()) if seen is not None else ()
+    problem = f"The approval did not cover {', '.join(unseen)}." if unseen else None
+    _ask(pending, tool, call, _unused_id(run, call), wanted, question.id if question else call.id, problem)
     return None
 
 
