@@ -2,6 +2,7 @@ import shlex
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from onceward import Agent, Done, Effect, Kernel, Node, Operation, Reply, ToolCall, Workflow, tool
 from onceward.stores.urls import without_password
+from stores.support import wait_until
 
 
 def asking_for(*calls, tokens=10):
@@ -290,3 +292,22 @@ def test_status_starts_without_the_heavy_imports():
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "r: waiting" in done.stdout and "msgspec" in imported
     assert not imported & {"typer", "rich", "pydantic", "asyncio", "onceward.model", "onceward.spec"}
+
+
+def test_prune_lists_the_keyed_calls_that_go_with_a_run(onceward):
+    pay = tool(lambda to: "Paid.", name="pay", key=lambda to: to)
+    Agent(asking_for(ToolCall("c", "pay", {"to": "ann"})), [pay]).run("Pay", metadata={"of": "ann"})
+    (call,) = (it["run_id"] for it in onceward("status", "--json")["guarded"])
+    assert "is a guarded call" in onceward("raise-limit", call, "usd=1", exits=2)
+    for options in (["--metadata", "of=ann"], [], ["--yes"]):
+        assert onceward("prune", "--older-than", "0s", "--json", *options)["guarded"] == [call]
+
+
+def test_status_does_not_suggest_ruling_out_a_call_that_still_runs(onceward):
+    pay = tool(lambda: (over.wait(30), "Paid.")[1], name="pay", timeout=0.01)
+    over, agent = threading.Event(), Agent(asking_for(ToolCall("c", "pay", {})), [pay])
+    agent.run("Pay", run_id="r")
+    suggested = onceward("status", "r", "--json")["next"]
+    over.set()
+    wait_until(lambda: agent.runs.status("r").state == "ready", "the late result")
+    assert suggested == ["onceward resolve r main:2:call0 --happened"]

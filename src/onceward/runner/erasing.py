@@ -17,6 +17,7 @@ from onceward.stores.errors import DAMAGE, Erased
 class Pruned:
     ids: list[str] = Factory(list)  # Erased, or to be erased if this was a dry run.
     passed_over: dict[str, str] = Factory(dict)  # With the reason for each.
+    guarded: list[str] = Factory(list)  # The keyed calls that go with those runs.
 
 
 @frozen

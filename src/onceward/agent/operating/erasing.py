@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from attrs import evolve
+
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.hosts.pending import idempotency_key
@@ -30,6 +32,7 @@ def erasure(run: RunTransaction) -> Erasure:
 
 def prune(backend: Backend, wanted: Selection, *, dry_run: bool, with_memory: bool) -> Pruned:
     """The caller scrubs."""
+    calls: dict[str, list[str]] = {}  # By run.
 
     def plan(run_id: str) -> Erasure:
         run = open_run(backend, run_id)
@@ -37,13 +40,16 @@ def prune(backend: Backend, wanted: Selection, *, dry_run: bool, with_memory: bo
             raise Refused("not-finished", f"it is {status.as_it_stands(run).state}")
         if not with_memory and any(_notes(run)):
             raise Refused("has-memory", "its notes in long-term memory would go with it")
-        if free := [it.id for it in keyed.tried_by(run) if not it.completed()]:
+        tried = list(keyed.tried_by(run))
+        calls[run_id] = [it.id for it in tried]
+        if free := [it.id for it in tried if not it.completed()]:
             raise Refused(
                 "not-finished", f"its call {free[0]} may be made again, but could not be once erased"
             )
         return erasure(run)
 
-    return erasing.prune(listing.ids(backend, RUNS, wanted, may_write=False), plan, dry_run=dry_run)
+    pruned = erasing.prune(listing.ids(backend, RUNS, wanted, may_write=False), plan, dry_run=dry_run)
+    return evolve(pruned, guarded=sorted({it for run_id in pruned.ids for it in calls[run_id]}))
 
 
 def _check(run: RunTransaction) -> None:

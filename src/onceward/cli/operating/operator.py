@@ -7,6 +7,7 @@ from functools import partial
 from attrs import asdict
 from attrs.filters import exclude
 
+from onceward.agent.log.overdue import STILL_RUNNING
 from onceward.agent.operating import erasing as run_erasing
 from onceward.agent.operating import status
 from onceward.agent.operating.finding import RUNS, open_run
@@ -103,6 +104,8 @@ class Operator:
         return self.status(name) | {"resolved": resolved | {"happened": happened}}
 
     def raise_limit(self, name: str, limit: str, by: str | None) -> Report:
+        if guard.find(self._backend, name):
+            raise Refused("not-a-run", f"{name} is a guarded call; raise its `limits` in the program")
         if not self._is_run(name):
             raise Refused("run-not-found", f"{name!r} is a Kernel subject: run its `raise-limit` operation")
         self._runs.raise_limit(name, by=by, **limits.parse(limit))
@@ -130,8 +133,8 @@ class Operator:
         with erasing.scrubbing(self._backend, scrub=not dry_run):
             runs = run_erasing.prune(self._backend, wanted, dry_run=dry_run, with_memory=with_memory)
             calls = call_erasing.prune(self._backend, filters.for_guarded_calls(wanted), dry_run=dry_run)
-        passed_over = runs.passed_over | calls.passed_over
-        return {"dry_run": dry_run, "runs": runs.ids, "guarded": calls.ids, "passed_over": passed_over}
+        passed_over, call_ids = runs.passed_over | calls.passed_over, sorted({*runs.guarded, *calls.ids})
+        return {"dry_run": dry_run, "runs": runs.ids, "guarded": call_ids, "passed_over": passed_over}
 
     def migrate(self) -> Report:
         if (migrate := getattr(self._backend, Migrating.migrate.__name__, None)) is None:
@@ -184,7 +187,8 @@ class Operator:
             names = (call["id"], None) if "guarded" in report else (report["run_id"], call["id"])
             if call["state"] == "unknown" and call["needs_ruling"]:
                 yield self._command("resolve", *names, "--happened")
-                yield self._command("resolve", *names, "--not-happened")
+                if call["error"] != STILL_RUNNING:  # It would be refused.
+                    yield self._command("resolve", *names, "--not-happened")
             elif call["state"] == "waiting":
                 yield self._command("approve", *names)
                 yield self._command("deny", *names)
