@@ -55,13 +55,13 @@ def refused(request: Request, error: Refused) -> JSONResponse:
 @app.put("/customers/{customer}/messages/{message}")
 async def send(customer: int, message: int, text: Field) -> StreamingResponse:
     """The client numbers its messages, so to send one again resumes it."""
-    run_id = f"{customer}-{message}"
-    await agent.asubmit(text, run_id=run_id, thread=str(customer))  # A refusal comes before the stream.
+    stream = agent.astream(text, run_id=f"{customer}-{message}", thread=str(customer))
+    first = await anext(stream)  # So that a refusal gets its status, before the response begins.
 
     async def events():
-        async for it in agent.astream(run_id=run_id):
-            data = it.text or (it.call.tool if it.call else it.outcome.state)
-            yield f"event: {it.kind}\ndata: {json.dumps(data)}\n\n"
+        yield f"data: {json.dumps(first.to_dict())}\n\n"
+        async for event in stream:
+            yield f"data: {json.dumps(event.to_dict())}\n\n"
 
     return StreamingResponse(events(), media_type="text/event-stream")
 

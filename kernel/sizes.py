@@ -19,6 +19,8 @@ class Sizes:
     span: int = 128  # Keys reach the outer index a span at a time, which spares the other writes its pages.
     stride: int = 64  # Every so many records of an inner log, one can be found by its position.
     spans_per_checkpoint: int = 4
+    kept_bundle_bytes: int = 2**17  # Of those that an open run has read, to be read again.
+    kept_look_ups: int = 256
 
     keys_per_query: int = 500  # Older versions of SQLite take 999 parameters.
     pages_to_zero: int = 2000  # By a scrub of SQLite, before it lets other writers have a turn.

@@ -57,8 +57,13 @@ def service(path=EXAMPLES / "support_service.py"):
 def send(client, customer, message, text):
     """The events of its stream."""
     reply = client.put(f"/customers/{customer}/messages/{message}", json={"text": text})
-    blocks = [it.split("\n") for it in reply.raise_for_status().text.split("\n\n") if it]
-    return [(kind.removeprefix("event: "), json.loads(data.removeprefix("data: "))) for kind, data in blocks]
+    events = [
+        json.loads(it.removeprefix("data: ")) for it in reply.raise_for_status().text.split("\n\n") if it
+    ]
+    return [
+        (it["kind"], it["text"] or (it["call"]["tool"] if it["call"] else it["outcome"]["state"]))
+        for it in events
+    ]
 
 
 def answer_to(client, customer, message):

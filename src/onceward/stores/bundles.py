@@ -2,88 +2,22 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import cast
 
 from msgspec import Raw
 
-from onceward.kernel.authority.state import Stored
 from onceward.kernel.errors import StoreError
 from onceward.kernel.log import wrapped
-from onceward.kernel.log.chain import Chain
-from onceward.kernel.log.codec import Digest
 from onceward.kernel.log.wrapped import Record
 from onceward.kernel.sizes import SIZES
-from onceward.stores import checkpoints, errors
+from onceward.stores import checkpoints
 from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend, Indexing
+from onceward.stores.bundle_chain import FORMAT, Bundle, Checkpoint, Link, Lookback, Part
 from onceward.stores.index import NO_ENTRY, IndexEntry
 
 RUN_PREFIX = "run/"
-FORMAT = 2
-
-
-class Part(Stored, frozen=True, array_like=True):
-    """One record of an inner log. Those are all JSON."""
-
-    log: str
-    position: int
-    keys: Sequence[str]
-    record: Raw
-
-
-class Format(Stored, frozen=True, forbid_unknown_fields=False):
-    format: int
-
-
-class Bundle(Stored, frozen=True):
-    format: int
-    position: int
-    previous: bytes
-    parts: Sequence[Part]
-    index: dict[str, list[int]] = {}  # In the last of a span: where in the span each key is.
-    # The log's entry in the store's index, if this changes it. Its time is the record's.
-    state: str = ""
-    owner: str = ""
-    labels: tuple[str, ...] = ()
-
-
-class Checkpoint(Stored, frozen=True):
-    position: int
-    digest: bytes
-    lengths: dict[str, int]
-    checkpoints: dict[str, Raw]
-    entry: IndexEntry = NO_ENTRY
-    worker: str = ""
-
-
-class RunChain(Chain[Record, Bundle, Checkpoint]):
-    codec = wrapped
-    shape = Bundle
-
-    def __init__(self, outer: Backend, log: str):
-        super().__init__(repr(log), partial(outer.read, log))
-
-    def follows(self, body: Bundle, position: int, digest: Digest) -> bool:
-        return body.previous == digest
-
-    def unseal(self, data: bytes, position: int | None) -> tuple[Record, Bundle]:
-        """The position of a record that was found by its key is not known."""
-        where = f"a record of {self.name}" if position is None else f"record {position} of {self.name}"
-        try:
-            record, bundle = self.codec.unseal(data, self.shape, where)
-            found = bundle.format
-        except StoreError:
-            if (found := wrapped.unseal(data, Format, where)[1].format) <= FORMAT:
-                raise
-        errors.check_format(where, found, FORMAT)
-        if position is not None and position != bundle.position:
-            raise self.unlinked(position)
-        return record, bundle
-
-    def unseal_checkpoint(self, data: bytes, where: str) -> Checkpoint:
-        return wrapped.unseal(data, Checkpoint, where)[1]
 
 
 class BundledLogs:
@@ -92,7 +26,8 @@ class BundledLogs:
     def __init__(self, outer: Backend, log: str, *, is_short: bool = False):
         """A log that `is_short` is read whole, in one call, unless it turns out to fill a page."""
         self.outer, self.log = outer, log
-        self._chain = RunChain(outer, log)
+        self._lookback = Lookback(outer, log)
+        self._chain = self._lookback.chain
         self.permit_key = outer.permit_key
         self.position, self._digest = 0, b""
         self.entry, self.worker = NO_ENTRY, ""  # The worker is the last that had a ticket.
@@ -103,15 +38,11 @@ class BundledLogs:
         self._opened_at = 0
         self._seen: dict[str, list[int]] = {}  # Where each key is, from there on.
         self._span_keys: list[str] = []
-        # Reads and look-ups come several to a bundle, and many to a span.
-        self._last_found: tuple[Record, Bundle] | None = None
-        self._last_index: tuple[bytes, Bundle] | None = None  # With what it was read from.
         self._last_read: tuple[str, int, int] | None = None  # The log, its next position, and the bundle.
         self._staged: list[Part] = []
         self._staged_lengths: dict[str, int] = {}
         self._staged_keys: dict[str, list[Part]] = {}
         self._staged_checkpoints: dict[str, Raw] = {}
-        self._first: list[tuple[Record, Bundle]] = []  # Of a short log.
         if is_short and self._read_whole():
             return
         self._restore()
@@ -133,7 +64,7 @@ class BundledLogs:
     @property
     def written_ms(self) -> int:
         """When its last bundle was written."""
-        return self._bundle_at(self.position - 1)[0].at_ms if self._written_ms is None else self._written_ms
+        return self._lookback.at(self.position - 1)[0].at_ms if self._written_ms is None else self._written_ms
 
     def commit(self, state: str = "", owner: str = "", worker: str = "") -> bool:
         """One durable append. If another writer got there first, catches up and returns False.
@@ -191,7 +122,7 @@ class BundledLogs:
         outer_key = f"{log} {key}"
         if not (self._opened_at or outer_key in self._seen or outer_key in self._staged_keys):
             return None
-        earlier = (self._bundle_at(position)[1].parts for position in self._positions(outer_key))
+        earlier = (self._lookback.at(position)[1].parts for position in self._positions(outer_key))
         for parts in chain([self._staged_keys.get(outer_key, ())], earlier):
             for part in reversed(parts):
                 if part.position < before and part.log == log and key in part.keys:
@@ -227,12 +158,11 @@ class BundledLogs:
         page = self.outer.read(self.log, 0, SIZES.page)
         if page is not None and not 0 < len(page) < SIZES.page:
             return False
-        self._first = list(self._chain.links(page or (), 0, b""))
-        self._take_in(self._first)
+        self._take_in(self._chain.links(page or (), 0, b""))
         return True
 
-    def _take_in(self, links: Iterable[tuple[Record, Bundle]]) -> None:
-        for record, bundle in links:
+    def _take_in(self, links: Iterable[Link]) -> None:
+        for record, bundle in map(self._lookback.keep, links):
             lengths = {part.log: part.position + 1 for part in bundle.parts}
             self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record, bundle)
 
@@ -265,36 +195,7 @@ class BundledLogs:
     def _positions(self, key: str) -> Iterator[int]:
         """Of the bundles that have this key, the last first."""
         yield from reversed(self._seen.get(key, ()))
-        before = self._opened_at
-        while before and (data := self.outer.find(self.log, key, before)):
-            if self._last_index is None or self._last_index[0] != data:
-                self._last_index = data, self._chain.unseal(data, None)[1]
-            bundle = self._last_index[1]
-            yield from reversed(bundle.index[key])
-            before = bundle.position
-
-    def _bundle_at(self, position: int) -> tuple[Record, Bundle]:
-        if position < len(self._first):
-            return self._first[position]
-        if self._last_found is None or self._last_found[1].position != position:
-            if (found := next(self._chain.follow(position, None, page=1), None)) is None:
-                raise StoreError("record-corrupted", f"record {position} of {self.log!r} is missing")
-            self._last_found = found
-        return self._last_found
-
-    def _bundles_from(self, position: int, page_size: int) -> Iterator[Bundle]:
-        """Pages start small and grow, so that a short read fetches little and a long one seldom asks."""
-        yield from (bundle for _, bundle in self._first[position:-1])
-        record, bundle = self._bundle_at(max(position, len(self._first) - 1))
-        yield bundle
-        while (position := bundle.position + 1) < self.position:
-            page_size = min(page_size, SIZES.page)
-            for found in islice(self._chain.follow(position, record.digest, page_size), page_size):
-                record, bundle = self._last_found = found
-                yield bundle
-            if bundle.position < position:
-                return
-            page_size *= 2
+        yield from self._lookback.positions(key, self._opened_at)
 
     def _start_of(self, log: str, position: int) -> int | None:
         """A bundle at or shortly before the one that holds this record."""
@@ -305,7 +206,9 @@ class BundledLogs:
     def _read_durable(self, log: str, wanted: range) -> list[Part]:
         first = self._start_of(log, wanted.start)
         parts: list[Part] = []
-        for bundle in () if first is None else self._bundles_from(first, 1 + len(wanted) // 16):
+        for bundle in (
+            () if first is None else self._lookback.between(first, self.position, 1 + len(wanted) // 16)
+        ):
             parts += [part for part in bundle.parts if part.log == log and part.position in wanted]
             if len(parts) == len(wanted):
                 self._last_read = log, wanted.stop, bundle.position
@@ -327,12 +230,6 @@ class BundledLogs:
             self.position, self._opened_at, self._digest = saved.position, saved.position, saved.digest
             self._lengths, self._checkpoints = saved.lengths, saved.checkpoints
             self.entry, self.worker = saved.entry, saved.worker
-
-
-def read_bundles(outer: Backend, log: str, page_size: int = 0) -> Iterator[tuple[Bundle, bytes, int]]:
-    """Each from the first on, with its digest and its time."""
-    for record, bundle in RunChain(outer, log).follow(0, b"", page_size):
-        yield bundle, record.digest, record.at_ms
 
 
 def _outer_keys(part: Part) -> list[str]:

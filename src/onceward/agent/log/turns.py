@@ -16,7 +16,8 @@ from onceward.agent.log.thread import Step, Thread, thread_named
 from onceward.agent.log.transaction import RunTransaction
 from onceward.kernel.errors import Refused
 from onceward.runner.transaction import NOTES
-from onceward.stores.bundles import RUN_PREFIX, read_bundles
+from onceward.stores.bundle_chain import read_bundles
+from onceward.stores.bundles import RUN_PREFIX
 from onceward.stores.errors import Erased
 
 Given = ParamSpec("Given")

@@ -32,7 +32,8 @@ from onceward.kernel.driver.wire.envelope import AgentEntry, DeliverExternalEven
 from onceward.kernel.driver.wire.events import DeliverSignal
 from onceward.kernel.log.wrapped import unseal
 from onceward.stores.authority import PREFIX
-from onceward.stores.bundles import BundledLogs, Part, read_bundles
+from onceward.stores.bundle_chain import Part, read_bundles
+from onceward.stores.bundles import BundledLogs
 from onceward.stores.operations import OPERATION_PREFIX
 
 _HOUSEKEEPING = ("request_approval", "spawn_tasks", "preempt_tasks", "archive_page_out", "load_payload")

@@ -12,7 +12,7 @@ from onceward.guard.log import Answer, CallLog, Correction, Note, Question, Ruli
 from onceward.kernel.authority.records import Change
 from onceward.kernel.log.wrapped import unseal
 from onceward.stores.authority import PREFIX
-from onceward.stores.bundles import Part, read_bundles
+from onceward.stores.bundle_chain import Part, read_bundles
 
 _AS_A_RUN = {"unknown": ("blocked", "reconciliation-required"), "waiting": ("waiting", "approval-required")}
 _AS_A_CALL = {"ready": "not-started"}

@@ -3,21 +3,24 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from zlib import crc32
 
 LOCK = ".lock"
 
 
-@contextmanager
-def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o600)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+class opened:
+    """A class, since every read opens a file, and `contextmanager` costs as much as opening does."""
+
+    def __init__(self, path: Path | str, flags: int = os.O_RDONLY):
+        self._path, self._flags = path, flags
+
+    def __enter__(self) -> int:
+        self._descriptor = os.open(self._path, self._flags, 0o600)
+        return self._descriptor
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._descriptor)
 
 
 def sync(descriptor: int) -> None:

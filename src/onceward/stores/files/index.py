@@ -46,7 +46,7 @@ def _hash(term: Term) -> bytes:
 
 def _entries(folder: Path, segment: Segment, buckets: Iterable[int]) -> Iterator[bytes]:
     try:
-        with disk.opened(folder / segment.name) as descriptor:
+        with disk.opened(f"{folder}/{segment.name}") as descriptor:
             for number in buckets:
                 start, size, checksum = _SLOT.unpack(
                     disk.read_at(descriptor, _SLOT.size, number * _SLOT.size)

@@ -17,7 +17,8 @@ from onceward.runner.transaction import NOTES
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
-from onceward.stores.bundles import RUN_PREFIX, BundledLogs, read_bundles
+from onceward.stores.bundle_chain import read_bundles
+from onceward.stores.bundles import RUN_PREFIX, BundledLogs
 from onceward.stores.errors import DAMAGE, Erased
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
 from onceward.tooling.audit.index import IndexAudit
