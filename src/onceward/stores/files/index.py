@@ -44,10 +44,10 @@ def _hash(term: Term) -> bytes:
     return blake2b(data, digest_size=_HASH_SIZE).digest()
 
 
-def _entries(folder: Path, segment: Segment, buckets: Iterable[int]) -> Iterator[bytes]:
+def _buckets(folder: Path, segment: Segment, numbers: Iterable[int]) -> Iterator[bytes]:
     try:
         with disk.opened(f"{folder}/{segment.name}") as descriptor:
-            for number in buckets:
+            for number in numbers:
                 start, size, checksum = _SLOT.unpack(
                     disk.read_at(descriptor, _SLOT.size, number * _SLOT.size)
                 )
@@ -56,18 +56,23 @@ def _entries(folder: Path, segment: Segment, buckets: Iterable[int]) -> Iterator
                 bucket = disk.read_at(descriptor, size, start)
                 if segment.checksum(number, bucket) != checksum:
                     raise IndexLostError(segment.name)
-                yield from [bucket[at : at + _ENTRY_SIZE] for at in range(0, size, _ENTRY_SIZE)]
+                yield bucket
     except (FileNotFoundError, struct.error):
         raise IndexLostError(segment.name) from None
+
+
+def _entries(bucket: bytes) -> list[bytes]:
+    return [bucket[at : at + _ENTRY_SIZE] for at in range(0, len(bucket), _ENTRY_SIZE)]
 
 
 def offsets(folder: Path, segments: Sequence[Segment], term: Term) -> Iterator[int]:
     """Latest first. Hashes can collide, so the caller checks each frame."""
     wanted = _hash(term)
     for segment in reversed(segments):
-        bucket = _entries(folder, segment, [segment.bucket_of(wanted)])
-        found = [int.from_bytes(entry[_HASH_SIZE:]) for entry in bucket if entry.startswith(wanted)]
-        yield from sorted(found, reverse=True)
+        (bucket,) = _buckets(folder, segment, [segment.bucket_of(wanted)])
+        if wanted in bucket:
+            found = [int.from_bytes(it[_HASH_SIZE:]) for it in _entries(bucket) if it.startswith(wanted)]
+            yield from sorted(found, reverse=True)
 
 
 def extend(
@@ -78,7 +83,7 @@ def extend(
     entries = [_hash(term) + offset.to_bytes(8) for term, found in terms for offset in found]
     while kept and kept[-1].entries <= min(4 * len(entries), SIZES.entries_to_merge - len(entries)):
         merged = kept.pop()
-        entries += _entries(folder, merged, range(merged.buckets))
+        entries += _entries(b"".join(_buckets(folder, merged, range(merged.buckets))))
     segment = Segment(f"{PREFIX}{end}-{len(entries)}", len(entries))
     disk.replace(folder / segment.name, _encode(segment, entries))
     return (*kept, segment)

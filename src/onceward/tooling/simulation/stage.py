@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from onceward.tooling.simulation import playing
+from onceward.tooling.simulation.cores import staying_on_this_core
 from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.inside.warming import warm_up
 from onceward.tooling.simulation.interpreters import connection_to_the_caller, interpreter
@@ -23,4 +24,6 @@ def serve() -> None:
     with suppress(EOFError, OSError):
         while True:
             workload, episode, only = connection.recv()
-            connection.send(playing.judge(workload, episode, only, store))
+            with staying_on_this_core():
+                verdict = playing.judge(workload, episode, only, store)
+            connection.send(verdict)

@@ -5,6 +5,7 @@ import socket
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 
+from onceward.tooling.simulation.cores import bring_here
 from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.channel import Channel
 from onceward.tooling.simulation.inside.warming import warm_up
@@ -16,7 +17,8 @@ def fork(ends: tuple[Channel, Channel], place: system.Place, seed: str) -> int:
     connection.send((place, seed))
     with _as_a_socket(connection) as carrier:
         socket.send_fds(carrier, [b"."], [it for end in ends for it in end.descriptors])
-    return int(connection.recv())
+    bring_here(pid := int(connection.recv()))
+    return pid
 
 
 def _as_a_socket(connection: Connection) -> socket.socket:

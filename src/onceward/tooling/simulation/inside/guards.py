@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -51,7 +51,8 @@ def _probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
     return Happened(Receipt(value=found.value)) if isinstance(found, Happened) else found
 
 
-def _function(name: str, version: int) -> Callable[..., Any]:
+@cache
+def _function(guard: Guard, name: str, version: int) -> Callable[..., Any]:
     """Version 2 changes a default, and drops the approval."""
     usual = "EUR" if version > 1 else "USD"
 
@@ -76,7 +77,7 @@ def _function(name: str, version: int) -> Callable[..., Any]:
     options |= {"probe": _probe} if name == "book" else {"effect_class": CLASSES.get(name, "irreversible")}
     options |= {"limits": {"tokens": LIMIT}, "reserve": {"tokens": RESERVE}} if name == "credit" else {}
     function: Callable[..., Any] = awaited if name in ASYNC else plain
-    return _guard().once(function, **options)
+    return guard.once(function, **options)
 
 
 def _guard() -> Guard:
@@ -85,7 +86,7 @@ def _guard() -> Guard:
 
 def call(name: str, version: int, arguments: list[Any]) -> Told | None:
     """None if its client went away."""
-    function = partial(_function(name, version), *arguments, api_key=SECRET)
+    function = partial(_function(_guard(), name, version), *arguments, api_key=SECRET)
 
     async def awaited() -> Told:
         try:
