@@ -1,6 +1,7 @@
 """A server finds each run of its own agent that can go on, and no other."""
 
 import asyncio
+import gc
 import os
 import signal
 import subprocess
@@ -124,6 +125,21 @@ def test_a_server_leaves_the_runs_of_other_agents_alone(world, caplog):
         assert comes_to(runs, "a", "completed").text == "theirs"
 
 
+def test_an_unnamed_server_goes_on_after_a_deploy_that_keeps_its_tools_or_adds_one(world):
+    def look() -> None: ...
+
+    model = scripted([call("pay", order="7")])
+    pay = tool(partial(pay_from, "ours"), name="pay")
+    still_defined = world.agent(model, pay, instructions="Answer in French.")
+    still_defined.submit("go", run_id="french")
+    for run_id, deployed in (("a", {"instructions": "Be brief."}), ("b", {})):
+        world.agent(model, pay).submit("go", run_id=run_id)
+        gc.collect()
+        with served(world.agent(model, pay, *[look] * (not deployed), **deployed)) as runs:
+            assert comes_to(runs, run_id, "completed").text == "ours"
+            assert runs.status("french").state == "ready"
+
+
 class Bank:
     def __init__(self, account, password=""):
         self.account, self.password = account, password
@@ -208,7 +224,7 @@ def test_an_error_that_is_charged_is_not_paid_for_without_end(world, caplog):
 
 def tries_in(seconds, arrivals, is_failing):
     """When each run is tried, by an agenda on a clock of the test's own."""
-    plan, tries, states = Agenda("a"), [], {}
+    plan, tries, states = Agenda(lambda agent: agent == "a"), [], {}
     for now in (tick / 4 for tick in range(4 * seconds)):
         states |= dict.fromkeys(arrivals.get(now, ()), ("ready", None))
         plan.add({it: IndexEntry("active") for it in states if states[it][0] == "ready"})

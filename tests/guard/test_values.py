@@ -97,7 +97,6 @@ def returning(guard, paid, declared, value):
         (float("nan"), float("nan")),
         (Path("a"), Path("a")),
     ],
-    ids=repr,
 )
 def test_these_are_one_call(guard, paid, one, other):
     handle = counting(guard, paid)

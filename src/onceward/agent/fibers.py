@@ -72,12 +72,3 @@ def until_done(future: Future[Any]) -> Generator[Any, None, None]:
 def take_a_thread() -> Generator[Any, None, None]:
     """The fiber may then block, and keeps the thread until it next waits."""
     yield _Fiber.resume_alone
-
-
-def run_through(work: Work[Value]) -> Value:
-    """Runs in this thread a coroutine that blocks wherever a fiber would wait."""
-    try:
-        work.send(None)
-    except StopIteration as end:
-        return cast(Value, end.value)
-    raise AssertionError("a coroutine that was to block has waited")

@@ -1,7 +1,7 @@
-"""The name of an agent that was given none. A server runs only the runs that were started under its name.
+"""Whose run it is. A server takes only the runs that were started under its agent's name.
 
-It must be the same in every process of one program, and differ between two agents of it. Where those pull
-apart, it differs: a run that is left alone can be mended, and one that paid from the wrong account cannot.
+An agent that was given none gets a digest, which must differ between two agents of one program. A run that is
+left alone can be mended, and one that paid from the wrong account cannot.
 """
 
 from contextlib import suppress
@@ -11,35 +11,63 @@ from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 from uuid import UUID
+from weakref import WeakKeyDictionary
+
+from attrs import evolve
 
 from onceward.agent.definition import Definition
 from onceward.agent.tools import wrappers
-from onceward.agent.tools.tool import Tool
 from onceward.runner.functions import SECRET_NAME
 
 PREFIX = "unnamed-"
 _UNGUESSABLE = 20  # Characters. A shorter secret could be found from a digest, so it is left out.
 
 
-def name_for(definition: Definition) -> str:
-    return PREFIX + sha256(ascii(_traits(definition)).encode()).hexdigest()[:10]
+class Identity:
+    def __init__(self, definition: Definition, name: str | None):
+        self._definition, self._is_unnamed = definition, name is None
+        self.name = _name_for(definition) if name is None else name
+        _defined[self] = None
+
+    def owns(self, name: str | None) -> bool:
+        """With no name, also what it was before a deploy that kept its tools, or did nothing but add one."""
+        if name == self.name or not (name and self._is_unnamed):
+            return name == self.name
+        tools = self._definition.tools
+        has_its_tools = bool(tools) and name.rpartition("-")[0] == self.name.rpartition("-")[0]
+        with_one_less = (
+            evolve(self._definition, tools={it: tools[it] for it in tools if it != new}) for new in tools
+        )
+        is_another_agent = any((it := reference()) and it.name == name for reference in _defined.keyrefs())
+        return not is_another_agent and (has_its_tools or name in map(_name_for, with_one_less))
 
 
-def _traits(it: Definition) -> object:
+_defined: WeakKeyDictionary[Identity, None] = WeakKeyDictionary()  # In this process.
+
+
+def _name_for(it: Definition) -> str:
+    parts = (sha256(ascii(part).encode()).hexdigest()[:8] for part in (_reach(it), _manner(it)))
+    return PREFIX + "-".join(parts)
+
+
+def _reach(it: Definition) -> object:
+    """What it can act on."""
+    tools = [
+        (name, own.effect_class, bool(own.approval), _of_a_function(own))
+        for name, own in sorted(it.tools.items())
+    ]
+    return tools, it.memory, [(name, _reach(it.agents[name])) for name in sorted(it.agents)]
+
+
+def _manner(it: Definition) -> object:
     model_name = getattr(it.model, "name", None)
     return (
         model_name if isinstance(model_name, str) else it.model and _of_a_function(it.model),
         it.system_prompt,
-        it.memory,
-        [_of_a_tool(it.tools[name]) for name in sorted(it.tools)],
-        [(name, _traits(it.agents[name])) for name in sorted(it.agents)],
+        [_manner(it.agents[name]) for name in sorted(it.agents)],
         sorted(it.nodes.items()),
         list(it.milestones),
     )
-
-
-def _of_a_tool(tool: Tool[..., Any]) -> object:
-    return tool.name, tool.effect_class, bool(tool.approval), _of_a_function(tool)
 
 
 def _of_a_function(function: Any) -> object:

@@ -11,10 +11,11 @@ from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
-from onceward.agent import identity, streaming
+from onceward.agent import streaming
 from onceward.agent.definition import Definition
-from onceward.agent.fibers import Work, run_through
+from onceward.agent.fibers import Work
 from onceward.agent.hosts.pending import MISMATCH
+from onceward.agent.identity import Identity
 from onceward.agent.images import Image
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.metadata import parse_metadata
@@ -30,6 +31,7 @@ from onceward.agent.worker import Worker
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.errors import InvalidInput, Refused
+from onceward.runner.coroutines import run_through
 from onceward.runner.offloading import off_the_loop
 from onceward.stores.backend import Backend
 from onceward.stores.urls import absolute_url, open_store
@@ -64,7 +66,10 @@ class Runnable:
         patience: float,
     ):
         self.definition = definition
-        self.name = identity.name_for(definition) if name is None else inputs.visible_identifier("name", name)
+        self._identity = Identity(
+            definition, name if name is None else inputs.visible_identifier("name", name)
+        )
+        self.name = self._identity.name
         self.limits = _checked_limits({} if limits is None else limits)
         store = absolute_url(store) if isinstance(store, str) else store  # The program may change its folder.
         self._open = partial(open_store, store, create=True, lock_timeout=lock_timeout)
@@ -107,7 +112,7 @@ class Runnable:
         """Store the run for a server to take, and say where it stands. To submit it again changes nothing."""
         session = self._session(*self._checked(prompt, options))
         outcome = session.submit()
-        if outcome.agent != self.name:
+        if not self._identity.owns(outcome.agent):
             whose = f"the agent {outcome.agent!r}" if outcome.agent else "an agent that had no name"
             problem = f"run {outcome.run_id!r} was started by {whose}, and is not served by {self.name!r}"
             raise Refused(MISMATCH, f"{problem}; use a new run_id")
@@ -194,7 +199,7 @@ class Runnable:
         def waiters() -> list[Waiter]:
             return [it for reference in self._waiters.keyrefs() if (it := reference())]
 
-        served = Served(self.name, self._store(), resume, deps_for or same_deps, waiters)
+        served = Served(self._identity, self._store(), resume, deps_for or same_deps, waiters)
         return Server(served, concurrency, grace)
 
     def _store(self) -> Backend:

@@ -9,19 +9,19 @@ from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from inspect import iscoroutinefunction
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from onceward.agent import fibers
 from onceward.agent.fibers import Work
 from onceward.agent.loops import Cuttable, Tasks, call_later
+from onceward.runner.coroutines import is_async, run_through
 
 Value = TypeVar("Value")
 
 
 class Waiter:
-    """For one worker. No coroutine of this class ever suspends, so `fibers.run_through` can run it."""
+    """For one worker. No coroutine of this class ever suspends, so `run_through` can run it."""
 
     has_the_callers_thread = True
 
@@ -81,7 +81,7 @@ class Waiter:
         else:
             self._threads += 1
             threading.Thread(target=self._serve, name="onceward-call", daemon=True).start()
-        return partial(self._errands.put, partial(copy_context().run, lambda: fibers.run_through(work())))
+        return partial(self._errands.put, partial(copy_context().run, lambda: run_through(work())))
 
     def _serve(self) -> None:
         process = os.getpid()  # In a child that a tool forked, this is the only thread, and it must end.
@@ -112,7 +112,7 @@ class FiberWaiter(Waiter):
         return done.result()
 
     async def before(self, function: object) -> None:
-        if not _is_async(function):
+        if not is_async(function):
             await fibers.take_a_thread()
 
     async def sleep(self, seconds: float) -> None:
@@ -131,8 +131,3 @@ class FiberWaiter(Waiter):
 
     def prepare(self, work: Callable[[], Work[None]]) -> Callable[[], object]:
         return lambda: fibers.start(work())
-
-
-def _is_async(function: object) -> bool:
-    """Whether to call it certainly runs none of its code."""
-    return iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)

@@ -15,6 +15,7 @@ from onceward.kernel.authority.dimensions import Amount, parse_amounts
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.digests import canonical, digest
 from onceward.kernel.errors import InvalidInput
+from onceward.runner.coroutines import is_async
 from onceward.runner.functions import ToolContext, checked_class
 
 if TYPE_CHECKING:
@@ -57,10 +58,6 @@ class Cost(NamedTuple):
 def id_of(name: str, key: object) -> str:
     """A digest, since a key may be long, or be an address that has to be erased."""
     return f"{name}:{digest(name, text_of(key)).hex()[:KEY_DIGITS]}"
-
-
-def is_async(function: Any) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
 class Guarded:

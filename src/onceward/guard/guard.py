@@ -20,6 +20,7 @@ from onceward.guard.ways import OnTheLoop, Plainly
 from onceward.kernel.authority import inputs, views
 from onceward.kernel.errors import InvalidInput, Refused
 from onceward.runner import listing
+from onceward.runner.coroutines import run_through
 from onceward.runner.erasing import Pruned, delete, scrubbing
 from onceward.runner.listing import Age
 from onceward.stores.backend import Backend
@@ -175,7 +176,9 @@ def _wrapper(guarded: Guarded, open_store: Callable[[], GuardStore]) -> Callable
     parameters = guarded.parameters
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        return Plainly.run(Caller(guarded, parameters.bind(args, kwargs), open_store, Plainly()).run())
+        return run_through(
+            Caller(guarded, parameters.bind(args, kwargs), open_store, Plainly()).run()
+        ).delivered()
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         way = OnTheLoop(may_cut=guarded.effect_class == "pure")

@@ -48,14 +48,6 @@ class Plainly:
         except BaseException as error:
             return Outcome(error=error)
 
-    @staticmethod
-    def run(caller: Coroutine[Any, Any, Outcome]) -> Any:
-        try:
-            caller.send(None)
-        except StopIteration as ended:
-            outcome: Outcome = ended.value
-        return outcome.delivered()
-
 
 _tasks: set[asyncio.Task[Outcome]] = set()  # A loop keeps only weak references.
 

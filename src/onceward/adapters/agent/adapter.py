@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 from onceward.agent.agent import Agent, Node, Workflow
 from onceward.agent.calling import Calling
-from onceward.agent.fibers import run_through
 from onceward.agent.hosts import invoking
 from onceward.agent.log.claims import MODEL_CALL, Dispatch, Reported
 from onceward.agent.log.transaction import RunTransaction
@@ -29,6 +28,7 @@ from onceward.kernel.errors import Refused
 from onceward.model.agent import machine
 from onceward.model.agent.state import Answer, Result, Run, Scope, script
 from onceward.model.authority.values import Table
+from onceward.runner.coroutines import run_through
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.spec.memory_disk import temporary_folder
 from onceward.spec.reading import whole

@@ -1,6 +1,6 @@
 """Which runs a server looks at next, and which of those it runs. It has no I/O and no clock."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 
 from attrs import define
@@ -38,8 +38,8 @@ class _Run:
 class Agenda:
     """Runs that have failed have a queue of their own, so that a few bad ones never hold up the others."""
 
-    def __init__(self, agent: str):
-        self._agent = agent
+    def __init__(self, owns: Callable[[str | None], bool]):
+        self._owns = owns
         self._runs: dict[str, _Run] = {}
         self._fresh, self._retries = backoff.RunQueue(), backoff.RunQueue()
         self._to_look_at: dict[str, None] = {}  # Most of these need no more than that.
@@ -83,7 +83,7 @@ class Agenda:
         """For one that has been taken. Either way `finish` follows."""
         run_id, outcome = look.outcome.run_id, look.outcome
         run = self._runs[run_id]
-        if outcome.agent != self._agent or outcome.state in RUNS.finished:  # SERVE-1
+        if not self._owns(outcome.agent) or outcome.state in RUNS.finished:  # SERVE-1
             run.is_ruled_out = True
             return False
         has_news, tokens = look.length != run.length, float(outcome.used["tokens"])

@@ -26,7 +26,7 @@ _STRETCH = 20  # A slow listing is made less often, by up to so many times, to t
 class Served(NamedTuple):
     """An agent, as far as its server needs it."""
 
-    name: str
+    identity: identity.Identity
     backend: Backend
     resume: Callable[[str, object, FiberWaiter], fibers.Work[Outcome]]  # With a run's id and its deps.
     deps_for: Callable[[Outcome], Any]
@@ -36,7 +36,7 @@ class Served(NamedTuple):
 class Server:
     def __init__(self, agent: Served, concurrency: int, grace: float):
         self._agent, self._concurrency, self._grace = agent, concurrency, grace
-        self._agenda = Agenda(agent.name)
+        self._agenda = Agenda(agent.identity.owns)
         self._tasks: set[asyncio.Task[None]] = set()
         self._at_work: set[FiberWaiter] = set()
         self._winding_down: list[FiberWaiter] = []  # Such as one whose call has timed out.
@@ -53,7 +53,7 @@ class Server:
             waiter.stopped = True
 
     async def work(self) -> None:
-        logger.info("serving the runs of %s", self._agent.name)
+        logger.info("serving the runs of %s", self._agent.identity.name)
         try:
             while not self.is_stopping:
                 await self._list_runs()
@@ -129,7 +129,7 @@ class Server:
     def _mention_another_agent(self, outcome: Outcome) -> None:
         """It may be this one, as it was before a deploy. That is likelier if nobody named it."""
         other = outcome.agent
-        if other != self._agent.name and other not in self._others and outcome.state not in RUNS.finished:
+        if not (other in self._others or outcome.state in RUNS.finished or self._agent.identity.owns(other)):
             self._others.add(other)
             logger.log(
                 logging.WARNING if other is None or other.startswith(identity.PREFIX) else logging.INFO,

@@ -6,10 +6,10 @@ from typing import Any
 from attrs import field, frozen
 from langchain_core.tools import BaseTool
 
-from onceward.guard.function import is_async
 from onceward.kernel.authority import inputs
 from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import InvalidInput
+from onceward.runner.coroutines import is_async
 from onceward.runner.functions import checked_class
 
 
