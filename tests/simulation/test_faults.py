@@ -20,12 +20,12 @@ from pathlib import Path
 from attrs import evolve
 from onceward.spec import yaml_files
 from onceward.tooling.simulation import playing, traces
-from onceward.tooling.simulation.inside.warming import warm_up
+from onceward.tooling.simulation.nurseries import Nurseries
 
 _, workload, episode = traces.load(yaml_files.read(Path(sys.argv[1])))
-warm_up(None)
+nurseries = Nurseries(None)
 for seed in range(episode.seed, episode.seed + 200):
-    if found := playing.judge(workload, evolve(episode, seed=seed), (), None).breaches:
+    if found := playing.judge(workload, evolve(episode, seed=seed), (), nurseries).breaches:
         print(*(it.rule for it in found))
         if sys.argv[2] in ("", *(it.rule for it in found)):
             break

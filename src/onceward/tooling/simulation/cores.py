@@ -11,7 +11,7 @@ _PROCESSOR = 36  # Its place in /proc/PID/stat, after the program's name.
 
 @contextmanager
 def staying_on_this_core() -> Iterator[None]:
-    """Between episodes the system is free to choose another. Processes that are forked meanwhile stay too."""
+    """Between episodes the system is free to choose another."""
     if sys.platform != "linux":
         yield
         return
@@ -27,7 +27,7 @@ def staying_on_this_core() -> Iterator[None]:
 
 
 def bring_here(pid: int) -> None:
-    """A process that another has forked."""
+    """And so whatever it forks next."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setaffinity(pid, os.sched_getaffinity(0))

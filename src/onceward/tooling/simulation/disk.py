@@ -8,25 +8,26 @@ from pathlib import Path
 SECTOR = 64  # Far smaller than a real one, so that small writes tear too.
 Image = Mapping[int, bytes | Mapping[str, int]]  # By inode: a file's bytes, or a folder's inodes by name.
 Fate = Callable[[], bool]  # Whether a piece that was not synced got there.
-_open_file = os.open
 
 
 class Disk:
     """Watches one folder, all of which is durable to begin with."""
 
     def __init__(self, root: Path):
-        self._root = root
         self._open: dict[int, int] = {}  # By inode. Keeping each open stops its number from being used again.
+        self._folders: list[int] = []  # Their inodes, the newest last.
+        self._inodes: dict[int, int] = {}  # By what a listing says, which on some systems is another number.
         self._top = self._watch(root)
         self.synced = self.look()
 
     def sync(self, inode: int) -> None:
-        if inode not in self._open:
-            self._watch_all(self._root)
+        unsearched = list(self._folders)
+        while unsearched and inode not in self._open:
+            known = len(self._folders)
+            self._content(unsearched.pop())
+            unsearched += self._folders[known:]
         if inode in self._open:
-            self.synced = {**self.synced, inode: (content := _content(self._open[inode]))}
-            if isinstance(content, Mapping) and not all(it in self._open for it in content.values()):
-                self._watch_all(self._root)
+            self.synced = {**self.synced, inode: self._content(inode)}
 
     def holds(self, data: bytes, inode: int = 0) -> bool:
         """Whether this would be in some file, whatever a power cut took."""
@@ -36,8 +37,8 @@ class Disk:
         )
 
     def look(self) -> Image:
-        self._watch_all(self._root)
-        return {inode: _content(descriptor) for inode, descriptor in self._open.items()}
+        image = {it: self._content(it) for it in self._folders}  # The list grows as they are read.
+        return image | {it: self._content(it) for it in self._open.keys() - image.keys()}
 
     def leave(self, synced: Image, now: Image, fate: Fate, target: Path, inode: int = 0) -> None:
         """Make `target` what the disk might hold."""
@@ -56,25 +57,24 @@ class Disk:
         while self._open:
             os.close(self._open.popitem()[1])
 
-    def _watch(self, path: Path) -> int:
-        self._open[inode := path.stat().st_ino] = _open_file(path, os.O_RDONLY)
-        return inode
+    def _watch(self, path: Path | str, folder: int | None = None) -> int:
+        status = os.fstat(descriptor := os.open(path, os.O_RDONLY, dir_fd=folder))
+        self._open[status.st_ino] = descriptor
+        if stat.S_ISDIR(status.st_mode):
+            self._folders.append(status.st_ino)
+        return status.st_ino
 
-    def _watch_all(self, folder: Path | str) -> None:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.stat().st_ino not in self._open:
-                    self._watch(Path(entry.path))
-                if entry.is_dir():
-                    self._watch_all(entry.path)
-
-
-def _content(descriptor: int) -> bytes | Mapping[str, int]:
-    status = os.fstat(descriptor)
-    if not stat.S_ISDIR(status.st_mode):
-        return os.pread(descriptor, status.st_size, 0)
-    with os.scandir(descriptor) as entries:
-        return {entry.name: entry.stat().st_ino for entry in entries}
+    def _content(self, inode: int) -> bytes | Mapping[str, int]:
+        """What a folder holds is watched from then on."""
+        descriptor = self._open[inode]
+        if inode not in self._folders:
+            return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+        with os.scandir(descriptor) as entries:
+            listed = {entry.name: entry.inode() for entry in entries}
+        for name, number in listed.items():
+            if number not in self._inodes:
+                self._inodes[number] = self._watch(name, descriptor)
+        return {name: self._inodes[number] for name, number in listed.items()}
 
 
 def _torn(old: bytes, new: bytes, fate: Fate) -> bytes:

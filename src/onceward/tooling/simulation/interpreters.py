@@ -7,18 +7,24 @@ import tempfile
 from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import NamedTuple
 
-# `warm_up` turns the collector on again. Nothing is left to tidy up at the end.
+# Imports make little garbage, and nothing is left to tidy up at the end.
 _RUN = "import gc, os; gc.disable(); from {} import serve; serve(); os._exit(0)"
 
 
-def interpreter(module: str, hash_seed: int, store: str | None) -> Connection:
+class Interpreter(NamedTuple):
+    pid: int
+    connection: Connection
+
+
+def interpreter(module: str, hash_seed: int, store: str | None) -> Interpreter:
     """One for this process, which calls that module's `serve`. It ends when its connection does."""
     return _start(os.getpid(), module, hash_seed, store)[0]
 
 
 @cache
-def _start(caller: int, module: str, hash_seed: int, store: str | None) -> tuple[Connection, object]:
+def _start(caller: int, module: str, hash_seed: int, store: str | None) -> tuple[Interpreter, object]:
     ours, its = Pipe()
     environment = {"PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": os.pathsep.join(sys.path)}
     with its:
@@ -32,7 +38,7 @@ def _start(caller: int, module: str, hash_seed: int, store: str | None) -> tuple
         )
     os.register_at_fork(after_in_child=ours.close)
     ours.send(store)
-    return ours, process
+    return Interpreter(process.pid, ours), process
 
 
 def connection_to_the_caller() -> Connection:

@@ -13,6 +13,7 @@ from onceward.spec.rules import Rule
 from onceward.tooling.conform import scratch
 from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.inside.system import MEMORY, Place
+from onceward.tooling.simulation.nurseries import Nurseries
 from onceward.tooling.simulation.workloads.agents import Agents, Workflows
 from onceward.tooling.simulation.workloads.base import Workload
 from onceward.tooling.simulation.workloads.dialogues import Dialogues
@@ -70,17 +71,15 @@ def rules_of(layer: str, only: Collection[str] = ()) -> list[Rule[Ledger]]:
     return [it for it in BOOK.ordered if layer in LAYERS[it.id] and (it.id in only or not only)]
 
 
-def play(
-    workload: type[Workload], episode: Episode, only: Collection[str] = (), store: str | None = None
-) -> Played:
-    """In a corner of `store` if that is given, and otherwise in a store of its own."""
+def play(workload: type[Workload], episode: Episode, only: Collection[str], nurseries: Nurseries) -> Played:
+    """In a corner of the nurseries' store if they have one, and otherwise in a store of its own."""
+    store = nurseries.store
     with TemporaryDirectory(prefix="onceward-episode-") as name:
         (folder := Path(name).resolve() / "the-store").mkdir()
         urls = {"memory": MEMORY, "sqlite": f"sqlite:///{folder}/runs.db", "file": (folder / "runs").as_uri()}
         prefix = f"{scratch.PREFIX}{token_hex(6)}/" if store else ""
-        world = World(
-            episode, Place(store or urls[episode.store], folder, episode.sizes, episode.is_preempted, prefix)
-        )
+        place = Place(store or urls[episode.store], folder, episode.sizes, episode.is_preempted, prefix)
+        world = World(episode, place, nurseries)
         try:
             workload(world).play()
         finally:
@@ -93,9 +92,9 @@ def play(
     return Played(world.ledger, world.story, sorted(found))
 
 
-def judge(name: str, episode: Episode, only: Collection[str], store: str | None) -> Verdict:
+def judge(name: str, episode: Episode, only: Collection[str], nurseries: Nurseries) -> Verdict:
     try:
-        ledger, story, found = play(WORKLOADS[name], episode, only, store)
+        ledger, story, found = play(WORKLOADS[name], episode, only, nurseries)
     except Exception as error:
         return Verdict([], [], [], [], explain(error))
     witnessed = [it.id for it in rules_of(WORKLOADS[name].layer, only) if it.witness(ledger)]

@@ -4,12 +4,10 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from onceward.tooling.simulation import strangers
-from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.channel import Channel
 from onceward.tooling.simulation.inside.runtime import Pause
 
@@ -30,15 +28,9 @@ class Process:
         self._watch = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
 
     @classmethod
-    def start(
-        cls, name: str, place: system.Place, seed: str, others: Iterable["Process"], is_a_stranger: bool
-    ) -> "Process":
+    def start(cls, name: str, fork: Callable[[tuple[Channel, Channel]], int]) -> "Process":
         (ours, its), (our_spare, its_spare) = Channel.pair(), Channel.pair()
-        if is_a_stranger:
-            pid = strangers.fork((its, its_spare), place, seed)
-        else:  # A process ends when its connection does, so no other may hold the scheduler's end.
-            theirs = [end for it in others for end in (it.connection, it.spare) if end]
-            pid = system.fork_into((its, its_spare), place, seed, [ours, our_spare, *theirs])
+        pid = fork((its, its_spare))
         its.close()
         its_spare.close()
         ours.recv()
@@ -66,11 +58,9 @@ class Process:
         if self._watch is not None:
             select.select([self._watch], [], [])
             os.close(self._watch)
-        try:
-            os.waitpid(self.pid, 0)
-        except ChildProcessError:  # Another process forked it.
+        else:
             with suppress(ProcessLookupError):
-                while self._watch is None:
+                while True:
                     os.kill(self.pid, 0)
                     time.sleep(0.001)
         for it in filter(None, (self.connection, self.spare)):

@@ -14,7 +14,8 @@ from onceward.runner.keeping import PASSING
 from onceward.tooling.simulation.disk import Disk
 from onceward.tooling.simulation.episode import IN_THE_CHILD, Episode, Fault
 from onceward.tooling.simulation.inside import system
-from onceward.tooling.simulation.inside.runtime import PAUSE, Pause, Raised, Resume
+from onceward.tooling.simulation.inside.runtime import ASK, PAUSE, Pause, Raised, Resume
+from onceward.tooling.simulation.nurseries import Nurseries
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.schedule import Schedule
 
@@ -83,17 +84,17 @@ class Users:
 
 
 class World:
-    def __init__(self, episode: Episode, place: system.Place):
-        self.episode, self.place = episode, place
+    def __init__(self, episode: Episode, place: system.Place, nurseries: Nurseries):
+        self.episode, self.place, self._nurseries = episode, place, nurseries
         self.ledger, self.story = Ledger(), list[Line]()
         self.users = Users()
         self.random = Random(episode.seed)
         self.now, self.steps = 0.0, 0
-        self.faults = list(episode.faults)
         self.processes: list[Process] = []
         self.running: dict[int, Running] = {}
         self._by_name: dict[str, Process] = {}
         self._sleeping: list[tuple[float, Actor, Job | None]] = []  # With what each is to be sent.
+        self._points_of_faults: set[str] = {it.at for it in episode.faults}
         self._met: Counter[tuple[str, str]] = Counter()
         self._armed: set[int] = set()  # Faults that follow one which has come about.
         self._held_back: dict[str, list[tuple[Do, Actor]]] = {}  # For a process that is being forked.
@@ -132,20 +133,23 @@ class World:
         return self._give_up("never ends")
 
     def come_to(self, point: str, process: Process, thread: int = 0) -> None:
+        if point not in self._points_of_faults:
+            return
         places = {(point, ""), (point, process.last_called)}
         for place in places:
             self._met[place] += 1
-        if all(it.at != point for it in self.faults):
-            return
-        armed, has_come = set(self._armed), False
-        for number, it in enumerate(self.faults):
+        faults, armed, has_come = self.episode.faults, set(self._armed), False
+        for number, it in enumerate(faults):
             is_due = it.nth == self._met[it.at, it.of] or number in armed or (has_come and not it.nth)
             if has_come := is_due and (it.at, it.of) in places and process in self.processes:
                 self._armed.discard(number)
                 self._armed.update(
-                    at for at, next_one in enumerate(self.faults) if at == number + 1 and not next_one.nth
+                    at for at, next_one in enumerate(faults) if at == number + 1 and not next_one.nth
                 )
                 self._bring_about(it, process, thread)
+
+    def end_the_faults(self) -> None:
+        self._points_of_faults.clear()
 
     def kill(self, process: Process) -> None:
         self.users.cut_off(process)
@@ -225,8 +229,9 @@ class World:
             self._born[name] += 1
             called = name if self._born[name] == 1 else f"{name} ({self._born[name]})"
             is_a_stranger = self.episode.has_strangers and name.endswith("1") == (self._born[name] % 2 == 0)
+            seed = f"{self.episode.seed}/{called}"
             process = Process.start(
-                called, self.place, f"{self.episode.seed}/{called}", self.processes, is_a_stranger
+                called, lambda it: self._nurseries.fork(it, self.place, seed, is_a_stranger)
             )
             self.processes.append(process)
             self._by_name[name] = process
@@ -241,10 +246,12 @@ class World:
         work, faults = process.unstarted.pop(thread, None), process.faults.pop(thread, [])
         try:
             process.connection.send(tuple(Resume(thread, self.now, faults, skip, work)))
-            for what, number, arguments in iter(process.connection.recv, None):
-                if what == PAUSE:
+            for kind, what, number, arguments in iter(process.connection.recv, None):
+                if kind == PAUSE:
                     break
-                process.connection.send(self._answer(process, thread, number, what, arguments))
+                answer = self._answer(process, thread, number, what, arguments)
+                if kind == ASK:
+                    process.connection.send(answer)
         except (EOFError, ConnectionError):
             self.ledger.errors.append(
                 (self.tell(process.name, "dies"), f"{process.name} died, or never paused")
@@ -352,8 +359,7 @@ class World:
             if (yield Do(parent, "fork", None, system.fork)).result is True:
                 child = Process(f"child of {parent.name}", spare.recv(), spare)
                 spare.recv()  # Its own end of the job.
-                spare.send(None)
-                child.last = Pause(*spare.recv()[2])
+                child.last = Pause(*spare.recv()[-1])
                 self.processes.append(child)
                 self._by_name[name] = child
             else:

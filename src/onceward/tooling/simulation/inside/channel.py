@@ -12,15 +12,20 @@ class Channel:
     def __init__(self, inward: int, outward: int):
         self.descriptors = inward, outward
         self._in, self._out = os.fdopen(inward, "rb"), os.fdopen(outward, "wb", buffering=0)
+        self._unsent = b""
 
     @classmethod
     def pair(cls) -> tuple["Channel", "Channel"]:
         there, back = os.pipe(), os.pipe()
         return cls(back[0], there[1]), cls(there[0], back[1])
 
+    def send_later(self, message: object) -> None:
+        """With the next that is sent, which spares a switch to the other process and back."""
+        self._unsent += pickle.dumps(message)
+
     def send(self, message: object) -> None:
         """Raises `ConnectionError` if the other end is closed."""
-        data = pickle.dumps(message)
+        data, self._unsent = self._unsent + pickle.dumps(message), b""
         while data:
             data = data[self._out.write(data) :]
 

@@ -26,7 +26,7 @@ def serve(request: Coroutine[Any, Any, Value]) -> Value | None:
         if _awaited[task] and task.done() and not task.cancelled() and not task.exception():
             _awaited[task] = 0
         loop.run_until_complete(asyncio.sleep(_awaited.pop(task)))
-        RUNTIME.ask("loop_ended")
+        RUNTIME.tell("loop_ended")
         # As `asyncio.run` does, but in an order that does not vary.
         left = sorted(asyncio.all_tasks(loop), key=lambda it: int(it.get_name().rpartition("-")[2]))
         for it in left:

@@ -40,7 +40,7 @@ def pay(order: str, cents: int) -> str:
 
 
 def mail() -> None:
-    RUNTIME.ask("mailed")
+    RUNTIME.tell("mailed")
 
 
 def _is_large(cents: int) -> bool:

@@ -20,7 +20,7 @@ from onceward.tooling.simulation.inside.channel import Channel
 
 # Points that come so often that the scheduler hears of only a sample.
 MINOR_POINTS = ("lock", "read", "line")
-PAUSE = "pause"  # In place of a question.
+ASK, TELL, PAUSE = range(3)  # The kinds of message to the scheduler.
 JOB: ContextVar[int] = ContextVar("job", default=0)
 
 
@@ -105,7 +105,11 @@ class Runtime:
 
     def ask(self, what: str, *arguments: object) -> Any:
         """Of the outside world."""
-        return self._exchange((what, JOB.get(), arguments))
+        return self._exchange((ASK, what, JOB.get(), arguments))
+
+    def tell(self, what: str, *arguments: object) -> None:
+        """The outside world, which hears of it before any other thread runs."""
+        self._connection.send_later((TELL, what, JOB.get(), arguments))
 
     def pause(self, point: str, ready: Callable[[], object] | None = None, until: float | None = None) -> str:
         """Let others run, until `ready()` or the time `until` if given. Returns the fault to act out."""
@@ -153,7 +157,7 @@ class Runtime:
         try:
             Context().run(thread.public.run)
         except BaseException as error:
-            self.ask("thread_failed", explain(error))
+            self.tell("thread_failed", explain(error))
         sys.settrace(None)
         del self._threads[thread.number]
         self._hand_over(thread.number, "ended")
@@ -165,7 +169,7 @@ class Runtime:
         except BaseException as error:
             kind = "Refused" if isinstance(error, Erased) else type(error).__name__
             result = Raised(kind, str(getattr(error, "code", "")), explain(error))
-        self.ask("finished", result)
+        self.tell("finished", result)
 
     def _hand_over(self, number: int, point: str) -> _Thread:
         runnable, asleep = [], {}
@@ -175,7 +179,7 @@ class Runtime:
             elif it.until is not None:
                 asleep[it.number] = it.until
         # Plain tuples cross, since a class takes long to pickle.
-        resume = Resume(*self._exchange((PAUSE, 0, (number, point, runnable, asleep))))
+        resume = Resume(*self._exchange((PAUSE, "", 0, (number, point, runnable, asleep))))
         self.now, self._skip = resume.now, resume.skip
         if resume.work:
             self.spawn(threading.Thread(target=self._do, args=resume.work, daemon=True), resume.thread)

@@ -49,7 +49,7 @@ class Watched:
             return written
 
         if SECRET.encode() in record:
-            RUNTIME.ask("stored_a_secret", log)
+            RUNTIME.tell("stored_a_secret", log)
         return self._write(append)
 
     def _write(self, method: Callable[..., Value], *arguments: object) -> Value:
@@ -79,7 +79,7 @@ class Watched:
         """The scheduler keeps what a file store has synced."""
         if isinstance(self._backend, FileBackend) and record not in self._relied_on and RUNTIME.current:
             self._relied_on.add(record)
-            RUNTIME.ask("relies_on", record)
+            RUNTIME.tell("relies_on", record)
 
     def _look(self, method: str, *arguments: object) -> object:
         found = self._call(getattr(self._backend, method), *arguments)
@@ -128,7 +128,7 @@ class _Connection(sqlite3.Connection):
             raise _sqlite_error(sqlite3.SQLITE_FULL)
         has_records, cursor = self.total_changes, run(statement)
         if has_records and not self._syncs:
-            RUNTIME.ask("committed_without_a_sync")
+            RUNTIME.tell("committed_without_a_sync")
         if RUNTIME.pause("sync") == "disk-error":
             raise _sqlite_error(sqlite3.SQLITE_IOERR)
         return cursor

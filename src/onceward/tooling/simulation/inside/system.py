@@ -9,7 +9,6 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
@@ -50,40 +49,30 @@ class Program:
     random = random.Random()
 
 
-def fork_into(ends: tuple[Channel, Channel], place: Place, seed: str, others: Sequence[Channel] = ()) -> int:
-    """A new simulated process, which speaks on the first of `ends`, and closes the `others`."""
-    replacements(bool(place.prefix))  # Worked out once, here.
-    if pid := os.fork():
-        return pid
-    try:
-        for it in others:
-            it.close()
-        _become(*ends, place, seed)
-    finally:
-        os._exit(1)
-
-
-def _become(connection: Channel, spare: Channel, place: Place, seed: str) -> NoReturn:
+def prepare_to_fork(is_remote: bool) -> None:
+    """What is the same for every simulated process is done once, by their parent."""
     gc.disable()  # When it ran would depend on what the parent had done before.
     logging.disable()
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    for owner, name, stand_in in _replacements(is_remote):
+        setattr(owner, name, stand_in)
+    RUNTIME.on_fault |= {"lose-locks": _lose_locks, "read-files": _read_files}
+
+
+def become(connection: Channel, spare: Channel, place: Place, seed: str) -> NoReturn:
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
     Program.place, Program.spare = place, spare
     Program.random.seed(seed)
     os.chdir(place.folder.parent)
     for name, size in place.sizes.items():
         setattr(SIZES, name, size)
-    for owner, name, stand_in in replacements(bool(place.prefix)):
-        setattr(owner, name, stand_in)
-    RUNTIME.on_fault |= {"lose-locks": _lose_locks, "read-files": _read_files}
     RUNTIME.preempted_in = _PREEMPTED if place.is_preempted else ()
     RUNTIME.serve(connection)
 
 
-@cache
-def replacements(is_remote: bool) -> Sequence[tuple[object, str, object]]:
+def _replacements(is_remote: bool) -> Sequence[tuple[object, str, object]]:
     """Also under each name by which the product has imported it, and for each lock that it has made."""
     stand_ins = [*concurrency.STAND_INS, (urls, "open_backend", _open)]
     if not is_remote:

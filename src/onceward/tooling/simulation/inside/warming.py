@@ -1,6 +1,5 @@
 """What an interpreter does before it forks simulated processes."""
 
-import gc
 from contextlib import suppress
 from importlib import import_module
 from itertools import product
@@ -43,5 +42,3 @@ def warm_up(store: str | None) -> None:
         backend = open_backend(MEMORY)
         Agent(lambda _: next(replies), [f], store=backend, parallel_calls=1).run("Go.")
         audit(backend)
-    gc.freeze()
-    gc.enable()

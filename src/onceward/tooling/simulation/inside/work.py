@@ -43,7 +43,7 @@ def attempting(number: int, how: str) -> Iterator[None]:
         how = "cut"
         raise
     finally:
-        RUNTIME.ask("left", number, how)
+        RUNTIME.tell("left", number, how)
 
 
 def ending(part: Part) -> str:
@@ -56,7 +56,7 @@ def act(part: Part) -> None:
     if part.seconds:
         time.sleep(part.seconds)
     if part.conduct in ("succeed", "act-and-raise", "fail-halfway", "report-nothing"):
-        RUNTIME.ask("acted", part.number)
+        RUNTIME.tell("acted", part.number)
     RUNTIME.pause("acted")
     if part.conduct in ("raise", "act-and-raise", "exit"):
         raise (SystemExit if part.conduct == "exit" else _NO_ANSWERS[part.number % len(_NO_ANSWERS)])(

@@ -81,7 +81,7 @@ class Workload(Users, ABC):
     def _stages(self) -> Iterator[Sequence[Actor]]:
         world, episode = self.world, self.world.episode
         yield self.actors()
-        world.faults.clear()
+        world.end_the_faults()
         yield [self.tidy_up()]
         if episode.store != "memory":
             world.stop_everything(power=episode.ends_in_a_power_cut)

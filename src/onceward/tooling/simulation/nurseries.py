@@ -1,0 +1,66 @@
+"""The two interpreters that simulated processes are forked from.
+
+After a fork, each page that the parent writes to costs it a fault. So the scheduler does not fork, and these
+do nothing else. One is a copy of the scheduler's interpreter. The other, the strangers', is started apart,
+and does not even hash alike.
+"""
+
+import os
+import socket
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from onceward.tooling.simulation.cores import bring_here
+from onceward.tooling.simulation.inside import system
+from onceward.tooling.simulation.inside.channel import Channel
+from onceward.tooling.simulation.inside.warming import warm_up
+from onceward.tooling.simulation.interpreters import Interpreter, connection_to_the_caller, interpreter
+
+
+class Nurseries:
+    def __init__(self, store: str | None):
+        """To be made before anything is opened that a simulated process should not inherit."""
+        self.store = store
+        ours, its = Pipe()
+        if not (pid := os.fork()):
+            ours.close()
+            _serve(its, store)
+        its.close()
+        self._kin = Interpreter(pid, ours)
+
+    def fork(self, ends: tuple[Channel, Channel], place: system.Place, seed: str, is_a_stranger: bool) -> int:
+        nursery = interpreter(__name__, 1, self.store) if is_a_stranger else self._kin
+        bring_here(nursery.pid)
+        nursery.connection.send((place, seed))
+        with _as_a_socket(nursery.connection) as carrier:
+            socket.send_fds(carrier, [b"."], [it for end in ends for it in end.descriptors])
+        return int(nursery.connection.recv())
+
+
+def serve() -> None:
+    connection = connection_to_the_caller()
+    _serve(connection, connection.recv())
+
+
+def _serve(connection: Connection, store: str | None) -> NoReturn:
+    try:
+        warm_up(store)
+        system.prepare_to_fork(is_remote=bool(store))
+        with suppress(EOFError, OSError):
+            while True:
+                place, seed = connection.recv()
+                with _as_a_socket(connection) as carrier:
+                    received = socket.recv_fds(carrier, 1, 4)[1]
+                with closing(Channel(*received[:2])) as its, closing(Channel(*received[2:])) as spare:
+                    if not (pid := os.fork()):
+                        connection.close()
+                        system.become(its, spare, place, seed)
+                connection.send(pid)
+    finally:
+        os._exit(0)
+
+
+def _as_a_socket(connection: Connection) -> socket.socket:
+    return socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)
