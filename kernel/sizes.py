@@ -18,6 +18,7 @@ class Sizes:
     # A run's log. The first two are part of its format: whoever reads it must have the writer's.
     span: int = 128  # Keys reach the outer index a span at a time, which spares the other writes its pages.
     stride: int = 64  # Every so many records of an inner log, one can be found by its position.
+    packed_from: int = 256  # Bytes of a bundle. A shorter one is stored as plain JSON.
     spans_per_checkpoint: int = 4
     kept_bundle_bytes: int = 2**17  # Of those that an open run has read, to be read again.
     kept_look_ups: int = 256

@@ -65,9 +65,21 @@ class Receipt(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def mint(key: bytes, subject: Subject, operation: Operation, nonce: str) -> Permit:
+    terms = _terms(subject, operation, nonce)
+    return Permit(*terms, _signature(key, terms))
+
+
+def for_use_at_once(subject: Subject, operation: Operation) -> Permit:
+    """It passes through nobody's hands, so it needs no signature. Only one is spent on each revision."""
+    return Permit(*_terms(subject, operation, ""), "")
+
+
+def _terms(
+    subject: Subject, operation: Operation, nonce: str
+) -> tuple[int, str, str, str, str, str, str, str, str, str, str, bool]:
     charter, head = subject.charter, subject.head
     permit_id = f"{head.commits:010d}-{nonce}"  # Ids in commit order keep a store's index cheap to extend.
-    fields = (
+    return (
         1,
         "operation-permit/v1",
         rulings.naming_its_run(permit_id, subject, operation.request),
@@ -81,7 +93,6 @@ def mint(key: bytes, subject: Subject, operation: Operation, nonce: str) -> Perm
         f"{charter.id}:{operation.request.node}",
         True,
     )
-    return Permit(*fields, _signature(key, fields))
 
 
 def _signature(key: bytes, fields: tuple[object, ...]) -> str:

@@ -100,16 +100,10 @@ class Snapshot(Struct, frozen=True):
 
 
 def next_head(head: Head | None, change: Change) -> Head:
-    """Each digest extends the one before, so its cost is that of the change, not of the subject (CAS-2)."""
-    commits, state, root = (
-        (head.commits + 1, head.state_digest, head.root_digest) if head else (0, None, None)
-    )
-    state = digest(state, change.charter, change.plans, change.nodes, change.used, change.ended)
-    if change.raised:
-        state = digest(state, change.raised)
-    root = digest(root, change.commit)
-    revision = digest(commits, state, digest(change.previous, change.entries), root)
-    return Head(commits, revision.hex(), state, root)
+    """A revision extends the one before, so its cost is that of the change, not of the subject (CAS-2)."""
+    commits, last = (head.commits + 1, head.revision) if head else (0, None)
+    state = change.charter, change.plans, change.nodes, change.used, change.ended, change.raised
+    return Head(commits, digest(commits, last, state, change.previous, change.entries, change.commit).hex())
 
 
 def genesis(charter: SubjectConfig, plans: dict[str, Plan]) -> Change:

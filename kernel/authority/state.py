@@ -135,8 +135,9 @@ class Head(Stored, frozen=True):
 
     commits: int
     revision: str
-    state_digest: bytes
-    root_digest: bytes
+    # Only format 1 has these.
+    state_digest: bytes = b""
+    root_digest: bytes = b""
 
 
 class Subject(Struct, frozen=True):

@@ -35,7 +35,7 @@ def admit(head: Head, normalized: NormalizedInput, find: Lookup, tail_full: bool
     namesake = find(input_key(envelope.input_id))
     same_id: Precedent = "none"
     if namesake is not None:
-        same_id = "same" if namesake.input_digest == normalized.digest else "different"
+        same_id = "same" if canonical(namesake.canonical_input) == canonical(envelope) else "different"
 
     outcome_expected = not isinstance(payload, ResolveEffect) or _is_expected(head, payload)
     subject = subject_key(envelope)

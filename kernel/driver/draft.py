@@ -44,22 +44,27 @@ class SequenceEdit:
 
     def splice(self) -> Splice | None:
         if self.kept is None:
-            return Splice(_in_terms_of(self._before, self.added), replaces_all=True)
+            return _in_terms_of(list(self._before), self.added)
         return Splice(tuple(self.added)) if self.added else None
 
 
-def _in_terms_of(before: Rope[Entry], entries: list[Entry]) -> tuple[Entry | tuple[int, int], ...]:
+def _in_terms_of(before: list[Entry], entries: list[Entry]) -> Splice:
     """Entries that were there before become slices. No entry is in a history twice."""
     places = {id(entry): place for place, entry in enumerate(before)}
     pieces: list[Entry | tuple[int, int]] = []
-    for entry in entries:
+    leads = []
+    for at, entry in enumerate(entries):
         if (place := places.get(id(entry))) is None:
+            kept = entry.turn.content.rpartition("\n")[0]  # A trimmed result ends in a line that says so.
+            if kept and at < len(before) and before[at].turn.content.startswith(kept):
+                leads.append((len(pieces), at, len(kept)))
+                entry = entry.with_text(entry.turn.content[len(kept) :])
             pieces.append(entry)
         elif pieces and isinstance(last := pieces[-1], tuple) and last[1] == place:
             pieces[-1] = last[0], place + 1
         else:
             pieces.append((place, place + 1))
-    return tuple(pieces)
+    return Splice(tuple(pieces), True, tuple(leads))
 
 
 class Draft:

@@ -4,16 +4,15 @@ from functools import partial
 
 import msgspec
 
-from onceward.kernel.digests import canonical, sha256_text
 from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.planner import RULES_VERSION, Decision
 from onceward.kernel.driver.state import CREATED, Changes, Head, OperationState, as_changes, changed
 from onceward.kernel.driver.wire.commands import Cancel
 from onceward.kernel.driver.wire.envelope import Envelope, HostControl, ResolveEffect
-from onceward.kernel.driver.wire.normalize import NormalizedInput
 from onceward.kernel.driver.wire.scalars import Shape
 from onceward.kernel.driver.wire.steps import PlannedStep
 from onceward.kernel.log import inline
+from onceward.kernel.log.codec import WHOLE
 
 CANCEL_KEY = "cancel"
 
@@ -21,7 +20,7 @@ bad_record = partial(Rejection, "record_corrupted")
 bad_checkpoint = partial(Rejection, "checkpoint_corrupted")
 
 
-class Record(Shape, frozen=True):
+class Record(Shape, frozen=True, kw_only=True):
     """One commit: the input, and the whole of what was decided, so that reopening never plans."""
 
     rules: int
@@ -30,9 +29,9 @@ class Record(Shape, frozen=True):
     step_seq: str
     previous_record_digest: str | None
     canonical_input: Envelope
-    input_digest: str
+    input_digest: str = ""  # Only in format 1, as is `step_digest`.
     step: PlannedStep
-    step_digest: str
+    step_digest: str = ""
     changes: Changes
     keys: tuple[str, ...]  # What the journal finds it by.
     record_digest: str
@@ -72,30 +71,23 @@ def subject_key(envelope: Envelope) -> str | None:
     return CANCEL_KEY if isinstance(payload, HostControl) and isinstance(payload.command, Cancel) else None
 
 
-def step_digest(step: PlannedStep) -> str:
-    effects = [(published.effect_id, published.effect.kind) for published in step.effects]
-    return sha256_text(canonical((step.root_kind, step.focus, effects, step.terminal)))
-
-
 def make_record(
-    normalized: NormalizedInput, decision: Decision, step_seq: int, previous: str | None
+    envelope: Envelope, decision: Decision, step_seq: int, previous: str | None, digest_size: int = WHOLE
 ) -> tuple[Record, bytes]:
-    envelope, subject = normalized.envelope, subject_key(normalized.envelope)
+    subject = subject_key(envelope)
     unsealed = Record(
-        RULES_VERSION,
-        envelope.operation_id,
-        envelope.input_id,
-        str(step_seq),
-        previous,
-        envelope,
-        normalized.digest,
-        decision.step,
-        step_digest(decision.step),
-        decision.changes,
-        (input_key(envelope.input_id), *([subject] if subject else []), *decision.used_keys),
+        rules=RULES_VERSION,
+        operation_id=envelope.operation_id,
+        input_id=envelope.input_id,
+        step_seq=str(step_seq),
+        previous_record_digest=previous,
+        canonical_input=envelope,
+        step=decision.step,
+        changes=decision.changes,
+        keys=(input_key(envelope.input_id), *([subject] if subject else []), *decision.used_keys),
         record_digest="",
     )
-    seal, data = inline.seal(unsealed)
+    seal, data = inline.seal(unsealed, digest_size)
     return msgspec.structs.replace(unsealed, record_digest=seal.digest), data
 
 

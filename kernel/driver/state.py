@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from immutables import Map
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onceward.kernel.driver.decisions import Lifecycle
 from onceward.kernel.driver.graph import Node
@@ -66,6 +67,9 @@ class Entry(Shape, frozen=True):
     turn: Turn
     aside: bool = False
 
+    def with_text(self, content: str) -> "Entry":
+        return Entry(replace(self.turn, content=content), self.aside)
+
 
 class Fact(Shape, frozen=True):
     """Standing text, shown ahead of the history and never compacted."""
@@ -89,6 +93,8 @@ class Splice(Shape, frozen=True):
 
     added: tuple[Entry | tuple[int, int], ...] = ()
     replaces_all: bool = False
+    # At this place in `added`, the text follows that of this replaced entry, up to this character.
+    leads: tuple[tuple[int, int, int], ...] = ()
 
 
 class Changes(Shape, frozen=True):
@@ -229,8 +235,12 @@ def spliced(entries: Rope[Entry], splice: Splice | None) -> Rope[Entry]:
     if splice is None:
         return entries
     replaced, added = list(entries) if splice.replaces_all else [], list[Entry]()
-    for piece in splice.added:
-        added += [piece] if isinstance(piece, Entry) else replaced[slice(*piece)]
+    leads = {at: replaced[place].turn.content[:length] for at, place, length in splice.leads}
+    for at, piece in enumerate(splice.added):
+        if isinstance(piece, Entry):
+            added.append(piece.with_text(leads[at] + piece.turn.content) if at in leads else piece)
+        else:
+            added += replaced[slice(*piece)]
     return (Rope[Entry]() if splice.replaces_all else entries).extended(added)
 
 

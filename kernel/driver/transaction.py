@@ -24,12 +24,15 @@ from onceward.kernel.driver.tail import Tail
 from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.normalize import NormalizedInput, RawInput, normalize
 from onceward.kernel.driver.wire.steps import CallProvider, PublishedEffect
+from onceward.kernel.log.codec import WHOLE
 
 _EMPTY_JOURNAL = MemoryJournal()
 
 
 class KernelTransaction:
     """One operation. Refusals are values and change nothing. `copy.copy` forks it in constant time."""
+
+    digest_size = WHOLE  # Of the records that it makes.
 
     def __init__(self, journal: Journal = _EMPTY_JOURNAL, base: Position = GENESIS):
         self.driver = CanonicalOperationDriver(base.state)
@@ -109,7 +112,9 @@ class KernelTransaction:
             return Rejected(planned)
         assert self.driver.staged is not None
         decision, state = self.driver.staged
-        record, data = make_record(normalized, decision, head.next_step, self.head_digest)
+        record, data = make_record(
+            normalized.envelope, decision, head.next_step, self.head_digest, self.digest_size
+        )
         token = f"prepare:{record.step_seq}:{record.record_digest[-16:]}"
         self.candidate = Prepared(record, lambda: state, token, data)
         return self.candidate

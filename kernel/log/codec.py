@@ -7,6 +7,8 @@ from onceward.kernel.errors import StoreError
 
 Digest = bytes | str
 Body = TypeVar("Body")
+# Bytes of a digest. A record in a bundle is sealed by the bundle's own, and needs only to be told apart.
+WHOLE, SHORT = 32, 6
 Complaint = Callable[[str], Exception]  # Makes the error for what is wrong with a record.
 
 

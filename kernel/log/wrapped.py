@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from onceward.kernel.digests import canonical
-from onceward.kernel.log.codec import Body, Complaint, corrupted, mismatch, unreadable
+from onceward.kernel.log.codec import SHORT, WHOLE, Body, Complaint, corrupted, mismatch, unreadable
 
 
 class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -19,17 +19,17 @@ class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 _decode = msgspec.json.Decoder(Record).decode
 
 
-def seal(body: object, at_ms: int = 0, owner: str = "") -> tuple[Record, bytes]:
+def seal(body: object, at_ms: int = 0, owner: str = "", digest_size: int = WHOLE) -> tuple[Record, bytes]:
     """The time and the owner stay outside the digest (TELEMETRY-1)."""
     encoded = canonical(body)
-    record = Record(Raw(encoded), sha256(encoded).digest(), at_ms, owner)
+    record = Record(Raw(encoded), sha256(encoded).digest()[:digest_size], at_ms, owner)
     return record, canonical(record)
 
 
 def unseal(data: bytes, shape: type[Body], where: str, error: Complaint = corrupted) -> tuple[Record, Body]:
     try:
         record = _decode(data)
-        if sha256(record.body).digest() != record.digest:
+        if record.digest not in (digest := sha256(record.body).digest(), digest[:SHORT]):
             raise error(mismatch(where))
         return record, msgspec.json.decode(record.body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as cause:

@@ -9,6 +9,7 @@ import pytest
 from agent.support import call, die, scripted, was_killed
 from onceward import Agent, Image, InvalidInput, Node, Refused, Reply, Runs, Workflow, tool
 from onceward.stores.urls import open_backend
+from stores.legible import all_records
 
 
 def picture(name):
@@ -49,7 +50,7 @@ def test_after_a_kill_all_is_sent_back_and_each_is_stored_once(each_world, spawn
     assert [it.reasoning for it in outcome.messages if it.reasoning] == [f"thought {n}." for n in range(4)]
     assert seen[-1] == outcome.messages[:-1] and seen[-1][2].content == '["Shot 0","[image: image/png]"]'
     with closing(open_backend(each_world.url)) as store:
-        stored = b"".join(record for log in store.logs() for record in store.read(log, 0, 999))
+        stored = all_records(store)
     assert [stored.count(it) for it in (b"thought 1.", *(base64.b64encode(it.data) for it in pictures))] == [
         1
     ] * 5

@@ -22,6 +22,7 @@ from onceward import (
 from onceward.agent.log import turns
 from onceward.agent.log.thread import Thread, thread_named
 from onceward.stores.urls import open_backend
+from stores.legible import records_of
 from stores.support import wait_until
 
 
@@ -67,7 +68,7 @@ def fetcher(size):
 
 def stored(world):
     with closing(open_backend(world.url)) as backend:
-        return {log: b"".join(backend.read(log, 0, 10**6)) for log in backend.logs()}
+        return {log: records_of(backend, log) for log in backend.logs()}
 
 
 def test_a_run_sees_its_threads_history_and_no_other(each_world):

@@ -10,6 +10,7 @@ from onceward import Refused
 from onceward.agent.conversations import transcripts
 from onceward.agent.log.thread import Thread
 from onceward.cli.operating import commands
+from stores.legible import legible
 
 ADDRESS = "alice@example.com"
 
@@ -17,7 +18,7 @@ ADDRESS = "alice@example.com"
 def kept(world):
     """What the store's files hold, or for a server what its logs do."""
     files = [it for it in Path(world._folder).rglob("*") if it.is_file() and it.name != "effects"]
-    in_files = [bytes(it) + it.read_bytes() for it in files if not world.url.startswith("postgres")]
+    in_files = [bytes(it) + legible(it.read_bytes()) for it in files if not world.url.startswith("postgres")]
     return b"".join([*in_files, *(log.encode() + data for log, data in stored(world).items())])
 
 

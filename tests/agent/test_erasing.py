@@ -13,6 +13,7 @@ from agent.support import World, call, die, scripted, was_killed
 from onceward import Agent, Guard, Reply, Runs, StoreError, ToolError
 from onceward.agent.log.transaction import RunTransaction
 from onceward.stores.urls import open_backend
+from stores.legible import legible
 from stores.postgres_server import PASSWORD, execute
 from stores.support import refusal
 
@@ -27,9 +28,9 @@ def stored_bytes(url):
     """Of every file, and every file's name."""
     if url.startswith("postgresql"):
         execute(url, "CHECKPOINT")
-        return b"".join(data for (data,) in execute(url, TABLES_FILES))
+        return b"".join(legible(data) for (data,) in execute(url, TABLES_FILES))
     paths = list(Path("/", url.partition("://")[2].lstrip("/")).parent.rglob("*"))
-    return b"".join(bytes(it) + (it.read_bytes() if it.is_file() else b"") for it in paths)
+    return b"".join(bytes(it) + (legible(it.read_bytes()) if it.is_file() else b"") for it in paths)
 
 
 def serve(world, address):

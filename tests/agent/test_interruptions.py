@@ -15,6 +15,7 @@ from agent.support import call, finish, results, scripted
 from onceward import Agent, Node, Runs, StoreError, ToolContext, Workflow, tool
 from onceward.agent.hosts import invoking
 from onceward.stores.urls import open_backend
+from stores.legible import records_of
 from stores.support import wait_until
 
 SECRET = "https://ann:hunter2@api.example/v1"
@@ -58,7 +59,7 @@ def test_only_the_logger_gets_an_exceptions_text(world, build, caplog, monkeypat
     with caplog.at_level(logging.WARNING, "onceward.agent"):
         outcomes = [build(world).run("go", run_id="r") for _ in range(2)]
     with closing(open_backend(world.url)) as backend:
-        stored = b"".join(backend.read("run/r", 0, 99)).decode()
+        stored = records_of(backend, "run/r").decode()
     assert "OSError" in stored and "hunter2" not in stored + repr(outcomes) and SECRET in caplog.text
 
 

@@ -21,6 +21,7 @@ from onceward import (
     ToolError,
     tool,
 )
+from stores.legible import legible
 from stores.support import wait_until
 
 AGAIN = "Not run again: this same call has already run. Its result was:\n"
@@ -245,7 +246,9 @@ def test_erasing_a_run_erases_the_calls_that_it_made_and_their_keys_stay_taken(e
         return each_world.agent(scripted([call("ship", to=address)]), ship)
 
     def holders():
-        return [it for it in tmp_path.rglob("*") if it.is_file() and b"Elm Street" in it.read_bytes()]
+        return [
+            it for it in tmp_path.rglob("*") if it.is_file() and b"Elm Street" in legible(it.read_bytes())
+        ]
 
     for run_id in ("maker", "reader", "last"):
         agent("1 Elm Street").run("Go", run_id=run_id)

@@ -12,6 +12,7 @@ from agent.support import World, call, results, scripted
 from onceward import Agent, Reply, Runs, StoreError, tool
 from onceward.kernel.sizes import SIZES
 from onceward.stores.memory import MemoryBackend
+from onceward.stores.packing import pack, unpack
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
 from stores.support import wait_until
@@ -136,8 +137,8 @@ def test_an_awkward_result_comes_back_exactly_or_escaped(world, value, text):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE records SET record = CAST(replace(CAST(record AS TEXT), 'refunded', 'refundeD') AS BLOB)"
-        " WHERE id & 255 = 2",
+        "UPDATE records SET record = edited(record) WHERE id & 255 = 2",
+        "UPDATE records SET record = substr(record, 1, length(record) - 1) WHERE id & 255 = 2",
         "DELETE FROM records WHERE id & 255 = 2",
         "DELETE FROM records WHERE id & 255 >= 2",
     ],
@@ -146,6 +147,7 @@ def test_a_damaged_or_missing_record_stops_a_resume_and_is_named_by_the_audit(tm
     world = World(f"sqlite:///{tmp_path}/runs.db", tmp_path)
     world.refunder("7").run("go", run_id="r")
     with closing(sqlite3.connect(tmp_path / "runs.db")) as db, db:
+        db.create_function("edited", 1, lambda it: pack(unpack(it, "").replace(b"refunded", b"refundeD")))
         assert db.execute(damage).rowcount
     for attempt in (lambda: world.refunder("7").run("go", run_id="r"), lambda: Runs(world.url).status("r")):
         with pytest.raises(StoreError, match=r"record-corrupted|authority-head-not-found"):

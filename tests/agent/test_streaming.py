@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from agent.support import call, scripted
 from onceward import Agent, ModelError, Node, Refused, Reply, StoreError, ToolContext, Workflow, tool
 from onceward.agent.operating import status
+from stores.legible import legible
 from stores.support import wait_until
 
 
@@ -170,7 +171,7 @@ def test_deps_reach_every_tool_and_are_never_stored(world, tmp_path):
     workflow = Workflow({"only": Node(Agent(scripted([call("look")]), [look]))}, store=world.url)
     for outcome in (workflow.run("go", deps="hunter2"), asyncio.run(workflow.arun("go", deps="hunter2"))):
         assert outcome.outputs["only"].startswith("7 ")
-    assert not any(b"hunter2" in it.read_bytes() for it in tmp_path.glob("runs.db*") if it.is_file())
+    assert not any(b"hunter2" in legible(it.read_bytes()) for it in tmp_path.glob("runs.db*") if it.is_file())
 
 
 def test_plain_functions_under_arun_block_none_of_the_stores_threads(world):

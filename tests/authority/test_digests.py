@@ -10,11 +10,11 @@ from onceward.kernel.authority.records import Change
 from onceward.kernel.authority.requests import parse_subject
 from onceward.kernel.authority.state import Head
 
-HEAD, CHANGE = Head(1, "revision", b"state", b"root"), Change(records.RULES, b"previous")
+HEAD, CHANGE = Head(1, "revision"), Change(records.RULES, b"previous")
 
 
 @pytest.mark.parametrize(
-    "field", ["previous", "entries", "charter", "plans", "nodes", "used", "ended", "commit"]
+    "field", ["previous", "entries", "charter", "plans", "nodes", "used", "ended", "raised", "commit"]
 )
 def test_a_revision_binds_each_part_of_its_commit(field):
     """CAS-3."""
@@ -22,7 +22,7 @@ def test_a_revision_binds_each_part_of_its_commit(field):
     assert records.next_head(HEAD, other).revision != records.next_head(HEAD, CHANGE).revision
 
 
-@pytest.mark.parametrize("field", ["commits", "state_digest", "root_digest"])
+@pytest.mark.parametrize("field", ["commits", "revision"])
 def test_a_revision_binds_the_head_before_it(field):
     """CAS-2."""
     other = replace(HEAD, **{field: getattr(HEAD, field) * 2})

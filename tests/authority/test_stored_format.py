@@ -17,6 +17,7 @@ from onceward.kernel.log.wrapped import seal
 from onceward.runner.kernel import Kernel
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.memory import MemoryBackend
+from onceward.tooling.audit.revisions import head_after
 
 SAMPLE = (Path(onceward.__file__).parent / "specs/stored/authority.v1.json").resolve()
 SUBJECT = "sample"
@@ -50,7 +51,7 @@ def test_released_records_would_have_the_same_bytes_keys_and_digests_today():
     for (keys, text), (record, change) in zip(sample.records, store.history(SUBJECT), strict=True):
         assert seal(change, record.at_ms, record.owner)[1].decode() == text
         assert sorted(records.keys(change)) == keys
-        assert change.head in (None, records.next_head(head, change))
+        assert change.head in (None, head_after(head, change))
         head = change.head or head
 
 

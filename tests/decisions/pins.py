@@ -17,6 +17,7 @@ from onceward.adapters.authority.forked import Forked
 from onceward.adapters.authority.translation import SUBJECT
 from onceward.adapters.driver.adapter import MemoryAdapter
 from onceward.kernel.authority import records
+from onceward.kernel.digests import canonical
 from onceward.kernel.driver import KernelTransaction, Prepared, Rejected, planner
 from onceward.model.authority import actions
 from onceward.model.driver.actions import Input
@@ -71,7 +72,7 @@ class Authority:
 
 
 class Driver:
-    """Its inputs are envelopes. `audit` holds it to every byte of a record, its own wording included."""
+    """Its inputs are envelopes. `audit` holds it to every byte of a decision, its own wording included."""
 
     spec, constant = driver.SPEC, "RULES_VERSION in kernel/driver/planner.py"
 
@@ -106,7 +107,8 @@ class Driver:
         if not isinstance(answer, Prepared):
             return kernel, answer.fault.code if isinstance(answer, Rejected) else "replayed"
         kernel.commit(answer.token, answer.record.record_digest)
-        return kernel, f"committed {answer.record.record_digest[-6:]}"
+        decided = canonical([answer.record.step, answer.record.changes, answer.record.keys])
+        return kernel, f"committed {sha256(decided).hexdigest()[:6]}"
 
 
 LAYERS = {"authority": Authority(), "driver": Driver()}

@@ -14,6 +14,7 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr, create_model
 
 from onceward import InDoubt, InvalidInput, Refused
+from stores.legible import legible
 
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)
 
@@ -182,9 +183,8 @@ def test_no_secret_is_stored(guard, paid):
     guard.approve(asked.value.id)
     handle(Login(word="hunter2"), **secrets)
     guard.close()
-    assert (
-        b"hunter2" not in Path("onceward.db").read_bytes() and b"[secret]" in Path("onceward.db").read_bytes()
-    )
+    stored = legible(Path("onceward.db").read_bytes())
+    assert b"hunter2" not in stored and b"[secret]" in stored
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,14 @@ from onceward.stores.memory import MemoryBackend
 from onceward.tooling.audit.store import audit
 from providers.dialects import TOKENS, Say
 from providers.strict_server import HANG_UP, KEY, Answer
+from stores.legible import all_records
 
 
 @pytest.fixture
 def store():
     yield (store := MemoryBackend())
     assert audit(store, lambda: None).disagreement is None
-    assert not any(KEY.encode() in record for log in store.logs() for record in store.read(log, 0, 9999))
+    assert KEY.encode() not in all_records(store)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from onceward import Agent, Image, InvalidInput, Message, OpenAIModel, ProviderM
 from onceward.stores.memory import MemoryBackend
 from providers.dialects import INPUT, TOKENS, Say
 from providers.strict_server import KEY, TODAYS, Answer, at, pydantic_model
+from stores.legible import records_of
 
 PNG = Image(b"\x89PNG\r\n\x1a\n" + b"of the prompt")
 GIF = Image(b"GIF89a" + b"of the result")
@@ -58,7 +59,7 @@ def test_reasoning_goes_back_after_a_kill_and_is_stored_once(server, tmp_path):
     assert server.requests[2] == server.requests[3]
     assert [json.dumps(server.requests[-1]).count(it) for it in ("It is due.", "Pay.")] == [1, 1]
     assert "Pay." not in outcome.messages[1].reasoning
-    stored = b"".join(agent.runs._backend.read("run/r", 0, 99))
+    stored = records_of(agent.runs._backend, "run/r")
     assert stored.count(b"It is due.") == 1 and KEY.encode() not in stored
     agent.close()
 

@@ -1,4 +1,4 @@
-"""From whatever a host sent to one checked envelope with one digest, or to a fault that names the field."""
+"""From whatever a host sent to one checked envelope, or to a fault that names the field."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
-from onceward.kernel.digests import canonical, sha256_text
+from onceward.kernel.digests import canonical
 from onceward.kernel.driver.wire.envelope import Envelope
 from onceward.kernel.driver.wire.faults import Fault, fault
 from onceward.kernel.driver.wire.scalars import ID_PATTERN, MAX_ID_BYTES, U64_PATTERN, Id
@@ -28,10 +28,9 @@ _PATTERN_MEANINGS = {
 
 
 class NormalizedInput(Struct, frozen=True):
-    """Made by `normalize`. Envelopes that differ only in key order or stated defaults share a digest."""
+    """Made by `normalize`. Envelopes that differ only in key order or stated defaults come out the same."""
 
     envelope: Envelope
-    digest: str
     size: int
 
 
@@ -43,8 +42,7 @@ def normalize(raw: RawInput) -> NormalizedInput | Fault:
         envelope = _decode(_as_json(raw))
     except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
         return fault("malformed_envelope", explain(error))
-    encoded = canonical(envelope)
-    return NormalizedInput(envelope, sha256_text(encoded), len(encoded))
+    return NormalizedInput(envelope, len(canonical(envelope)))
 
 
 def explain(error: Exception) -> str:

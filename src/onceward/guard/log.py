@@ -11,6 +11,7 @@ from onceward.guard.function import KEY_DIGITS
 from onceward.kernel.authority.requests import parse_subject
 from onceward.kernel.authority.state import Entry, Plan, Stored, SubjectConfig
 from onceward.runner.transaction import SUBJECT, Transaction, limits_of
+from onceward.stores.authority import PREFIX
 from onceward.stores.backend import Backend
 
 GUARD_PREFIX = "guard/"
@@ -114,7 +115,7 @@ class CallLog(Transaction):
 
     def completed(self) -> Entry | None:
         """No later write changes that, so it needs no second look."""
-        entry = None if self.is_new else self.entry(self.effect_id)
+        entry = self.authority.closed_entry(SUBJECT, self.effect_id, self.logs.length(PREFIX + SUBJECT))
         return entry if entry and entry.status == "completed" else None
 
     def results(self, completed: Entry) -> Iterator[Raw]:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache, partial
 from typing import TypeVar
@@ -42,12 +43,23 @@ def offload(function: Callable[[], Value]) -> Future[Value]:
 async def off_the_loop(function: Callable[..., Value], *arguments: object) -> Value:
     """A cancellation is raised only once the call has ended, so whoever tidies up never races with it."""
     submitted = offload(partial(copy_context().run, function, *arguments))
-    done, cancellation = asyncio.wrap_future(submitted), None
-    while not done.done():
+    loop, cancellation = asyncio.get_running_loop(), None
+    while not submitted.done():
+        woken = loop.create_future()
+        submitted.add_done_callback(partial(_wake, woken))
         try:
-            await asyncio.wait([done])
+            await woken
         except asyncio.CancelledError as error:
             cancellation = error
     if cancellation:
-        raise cancellation from done.exception()
-    return done.result()
+        raise cancellation from submitted.exception()
+    return submitted.result()
+
+
+def _wake(woken: asyncio.Future[None], _: object) -> None:
+    def wake() -> None:
+        if not woken.cancelled():
+            woken.set_result(None)
+
+    with suppress(RuntimeError):  # Its loop is closed.
+        woken.get_loop().call_soon_threadsafe(wake)

@@ -6,14 +6,15 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from onceward.kernel.authority import journal
+from onceward.kernel.authority import journal, permits
 from onceward.kernel.authority.dimensions import DIMENSIONS, Amount
 from onceward.kernel.authority.draft import Draft
 from onceward.kernel.authority.requests import Operation
-from onceward.kernel.authority.state import Entry, Phase, Stored, Subject
+from onceward.kernel.authority.state import Entry, Phase, Refusal, Stored, Subject
 from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.digests import canonical
 from onceward.kernel.errors import Refused
+from onceward.kernel.log.codec import SHORT
 from onceward.runner import stepping
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.backend import Backend
@@ -107,7 +108,7 @@ class Transaction:
         return value
 
     def _forget(self) -> None:
-        self.authority = AuthorityStore(self.logs)
+        self.authority = AuthorityStore(self.logs, digest_size=SHORT)
 
     @property
     def subject(self) -> Subject:
@@ -123,8 +124,11 @@ class Transaction:
     def begin(self, operation: Operation, owner: str = "") -> AttemptStep:
         """Permit, preflight, and then claim or commit. Raises `Refused`."""
         self._claimant = owner or self._claimant
-        permit = stepping.issue(self.authority, SUBJECT, operation, os.urandom(8).hex())
-        return stepping.take_step(self.authority, Attempt(operation, permit, operation.effects), owner)
+        permit = permits.for_use_at_once(self.authority.load(SUBJECT), operation)
+        step = stepping.take_step(self.authority, Attempt(operation, permit, operation.effects), owner)
+        if step.change is None and (refused := step.result):
+            raise Refusal(str(refused.code), str(refused.detail), refused.dimension).exception()
+        return step
 
     def clear_failure(self, node: str) -> Phase:
         """Returns `pending` or `started`. Raises `Refused`."""

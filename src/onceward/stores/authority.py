@@ -10,6 +10,7 @@ from onceward.kernel.authority.records import Change, Snapshot, SubjectChain
 from onceward.kernel.authority.requests import DEFAULT_SUBJECT
 from onceward.kernel.authority.state import Entry, Plan, Subject, SubjectConfig
 from onceward.kernel.errors import Refused
+from onceward.kernel.log.codec import WHOLE
 from onceward.kernel.log.wrapped import Record, seal, unseal
 from onceward.kernel.sizes import SIZES
 from onceward.stores import checkpoints
@@ -37,11 +38,17 @@ class _Known:
 
 
 class AuthorityStore:
-    def __init__(self, backend: Backend, *, checkpoint_every: int = 0, clock: Callable[[], int] = now_ms):
-        self.backend = backend
-        self.clock = clock
+    def __init__(
+        self,
+        backend: Backend,
+        *,
+        checkpoint_every: int = 0,
+        clock: Callable[[], int] = now_ms,
+        digest_size: int = WHOLE,
+    ):
+        self.backend, self.clock, self._digest_size = backend, clock, digest_size
         self._checkpoint_every = checkpoint_every or SIZES.subject_checkpoint
-        self._known = lru_cache(SIZES.cached_subjects)(partial(_Known, backend))
+        self._known = lru_cache(SIZES.cached_subjects)(lambda subject_id: _Known(backend, subject_id))
         self._has_nothing_new = getattr(backend, Glancing.has_nothing_new.__name__, None)
 
     def subjects(self) -> list[str]:
@@ -91,7 +98,9 @@ class AuthorityStore:
             # An owner may have finished and left between the two reads. Only a later read tells.
             subject, dead = self.load(subject_id), dead | gone
         effect_ids, permit_id = look_ups(subject) if look_ups else ((), None)
-        consumed = self._find(subject, records.permit_key(permit_id)) if permit_id else None
+        consumed = (
+            self._find(subject_id, records.permit_key(permit_id), subject.position) if permit_id else None
+        )
         return Snapshot(subject, self.find_entries(subject, effect_ids) if effect_ids else {}, consumed, dead)
 
     def _dead_owners(self, subject: Subject) -> set[str]:
@@ -144,11 +153,18 @@ class AuthorityStore:
         for effect_id in effect_ids:
             if entry := subject.open.get(effect_id):
                 found[effect_id] = entry
-            elif not are_new and (change := self._find(subject, records.effect_key(effect_id))):
-                found[effect_id], closed = change.entries[effect_id], True
+            elif not are_new and (
+                entry := self.closed_entry(subject.charter.id, effect_id, subject.position)
+            ):
+                found[effect_id], closed = entry, True
         if not (are_new or closed):
             known.unseen = question
         return found
+
+    def closed_entry(self, subject_id: str, effect_id: str, before: int) -> Entry | None:
+        """Its last among so many records. Unless that is `completed`, an open one may have followed."""
+        change = self._find(subject_id, records.effect_key(effect_id), before)
+        return change.entries[effect_id] if change else None
 
     def _is_untouched(self, subject: Subject, look_ups: LookUps | None) -> bool:
         """True only if the log has not moved, and has no closed entry for the effects to be looked up."""
@@ -161,9 +177,9 @@ class AuthorityStore:
         self._known(subject.charter.id).unseen = subject.digest, effect_ids
         return True
 
-    def _find(self, subject: Subject, key: str) -> Change | None:
-        data = self.backend.find(PREFIX + subject.charter.id, key, subject.position)
-        return unseal(data, Change, f"a record of subject {subject.charter.id!r}")[1] if data else None
+    def _find(self, subject_id: str, key: str, before: int) -> Change | None:
+        data = self.backend.find(PREFIX + subject_id, key, before)
+        return unseal(data, Change, f"a record of subject {subject_id!r}")[1] if data else None
 
     def _open(self, subject_id: str) -> Subject:
         """A subject whose head is missing is refused, never started afresh (CAS-4)."""
@@ -175,7 +191,7 @@ class AuthorityStore:
         raise chain.lost(f"{chain.name} has lost its records")
 
     def _append(self, subject: Subject, change: Change, owner: str) -> bool:
-        record, data = seal(change, self.clock(), owner)
+        record, data = seal(change, self.clock(), owner, self._digest_size)
         after, log = records.apply(subject, change, record), PREFIX + subject.charter.id
         if not self.backend.append(log, subject.position, data, records.keys(change)):
             return False

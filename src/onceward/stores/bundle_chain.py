@@ -16,6 +16,7 @@ from onceward.kernel.sizes import SIZES
 from onceward.stores import errors
 from onceward.stores.backend import Backend
 from onceward.stores.index import NO_ENTRY, IndexEntry
+from onceward.stores.packing import unpack
 
 FORMAT = 2
 
@@ -67,6 +68,7 @@ class RunChain(Chain[Record, Bundle, Checkpoint]):
     def unseal(self, data: bytes, position: int | None) -> tuple[Record, Bundle]:
         """The position of a record that was found by its key is not known."""
         where = f"a record of {self.name}" if position is None else f"record {position} of {self.name}"
+        data = unpack(data, where)
         try:
             record, bundle = self.codec.unseal(data, self.shape, where)
             found = bundle.format
@@ -79,7 +81,7 @@ class RunChain(Chain[Record, Bundle, Checkpoint]):
         return record, bundle
 
     def unseal_checkpoint(self, data: bytes, where: str) -> Checkpoint:
-        return wrapped.unseal(data, Checkpoint, where)[1]
+        return wrapped.unseal(unpack(data, where), Checkpoint, where)[1]
 
 
 Link = tuple[Record, Bundle]

@@ -16,6 +16,7 @@ from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend, Indexing
 from onceward.stores.bundle_chain import FORMAT, Bundle, Checkpoint, Link, Lookback, Part
 from onceward.stores.index import NO_ENTRY, IndexEntry
+from onceward.stores.packing import pack
 
 RUN_PREFIX = "run/"
 
@@ -79,6 +80,7 @@ class BundledLogs:
         labels = () if self.position else self.labels
         bundle = Bundle(FORMAT, self.position, self._digest, self._staged, index, state, owner, labels)
         record, data = wrapped.seal(bundle, now_ms() if self._staged else self.written_ms, worker)
+        data = pack(data)
         if state and hasattr(self.outer, Indexing.search.__name__):
             entry = IndexEntry(state, record.at_ms, owner, labels)
             is_kept = cast(Indexing, self.outer).append(self.log, self.position, data, list(index), entry)
@@ -223,7 +225,7 @@ class BundledLogs:
         )
         _, data = wrapped.seal(saved)
         with checkpoints.saving(self.log):
-            self.outer.save_checkpoint(self.log, data)
+            self.outer.save_checkpoint(self.log, pack(data))
 
     def _restore(self) -> None:
         if saved := self._chain.restore(self.outer.load_checkpoint(self.log), checkpoints.warn_of_damage):

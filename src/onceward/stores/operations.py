@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from onceward.kernel.driver import Committed, KernelTransaction, NormalizedInput, Prepared, Rejected, Replayed
 from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.wire.faults import fault
+from onceward.kernel.log.codec import WHOLE
 from onceward.stores import checkpoints
 from onceward.stores.backend import Backend
 
@@ -32,8 +33,8 @@ class StoredOperation:
     Opening and submitting raise `Refused` if the log is damaged, and `StoreError` if the store fails.
     """
 
-    def __init__(self, backend: Backend, operation_id: str):
-        self.operation_id = operation_id
+    def __init__(self, backend: Backend, operation_id: str, digest_size: int = WHOLE):
+        self.operation_id, self._digest_size = operation_id, digest_size
         self.journal = StoredJournal(backend, operation_id)
         self.transaction = self._open()
 
@@ -92,6 +93,8 @@ class StoredOperation:
 
     def _open(self) -> KernelTransaction:
         checkpoint = self.journal.backend.load_checkpoint(self.journal.log)
-        return KernelTransaction.restore(
+        opened = KernelTransaction.restore(
             self.journal, checkpoint, self.operation_id, checkpoints.warn_of_damage
         )
+        opened.digest_size = self._digest_size
+        return opened

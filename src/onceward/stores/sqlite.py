@@ -126,7 +126,9 @@ class SqliteBackend(FileOwners):
         if mine.fate != "unwritten":
             return
         db = self._shared.begin()
-        self._check_last_written(db)
+        follows_the_last = self._last_written == (mine.log, mine.position - 1)
+        if not follows_the_last:  # Else it is written only if that one is there.
+            self._check_last_written(db)
         group, fates = [mine], None
         try:
             self._waiting.pop(mine, None)
@@ -136,7 +138,9 @@ class SqliteBackend(FileOwners):
                     group.append(it)
             for it in group:
                 it.fate = "unknown"
-            fates = [_insert(db, it) for it in group]
+            if (first := _insert(db, mine)) != "written" and follows_the_last:
+                self._check_last_written(db)
+            fates = [first, *[_insert(db, it) for it in group[1:]]]
             db.execute("COMMIT")
             self._settle(db, group, fates)
         except BaseException as error:

@@ -45,12 +45,12 @@ SHAPES: dict[str, tuple[int, object]] = {
     "envelope": (1, Envelope),
     "planned-step": (1, PlannedStep),
     "answer-line": (1, AnswerLine),
-    "driver-record": (1, driver.Record),
+    "driver-record": (2, driver.Record),
     "driver-checkpoint": (1, driver.Checkpoint),
     "permit": (1, permits.Permit),
     "receipt": (1, permits.Receipt),
     "authority-record": (1, wrapped.Record),
-    "authority-change": (1, _without_raw(authority.Change)),  # The body of an authority record.
+    "authority-change": (2, _without_raw(authority.Change)),  # The body of an authority record.
 }
 
 

@@ -9,6 +9,7 @@ from onceward.kernel.driver import Envelope, Fault, OperationState, Rejected, no
 from onceward.kernel.driver.wire.envelope import Input, ResolveEffect
 from onceward.kernel.driver.wire.outcomes import EffectResult, EffectSucceeded
 from onceward.kernel.driver.wire.steps import PublishedEffect
+from onceward.kernel.log.codec import SHORT
 from onceward.runner.transaction import Transaction
 from onceward.stores.authority import now_ms
 from onceward.stores.backend import Backend
@@ -80,7 +81,7 @@ class RunTransaction(Transaction):
 
     def _operation(self, operation_id: str) -> StoredOperation:
         if operation_id not in self._operations:
-            self._operations[operation_id] = StoredOperation(self.logs, operation_id)
+            self._operations[operation_id] = StoredOperation(self.logs, operation_id, SHORT)
         return self._operations[operation_id]
 
 

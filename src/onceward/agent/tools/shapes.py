@@ -24,6 +24,7 @@ _TUPLES = ("named-tuple", "arguments")
 _RECORDS = ("model-fields", "dataclass-args", "typed-dict", *_TUPLES)
 _NO_CONFIG: dict[str, Any] = {}
 _JSON = (dict, list, str, int, float, bool, type(None))
+_leniently = json.JSONEncoder(default=lambda _: None).encode
 
 
 @define
@@ -38,6 +39,10 @@ class Reading:
     fields: dict[Any, "Member"] = Factory(dict)  # The field that each key or index stands for.
     omitted: list["Member"] = Factory(list)
     outer: "Shape | None" = None  # The same type, with its validators.
+
+    @property
+    def omits_any(self) -> bool:
+        return bool(self.omitted) or any(it.omits_any for it in (self.parts or {}).values())
 
 
 @frozen(eq=False)
@@ -150,7 +155,7 @@ class Shape:
             exact = _integer(value) if self.kind == "int" else value
             exact = alike[0] if alike and type(alike[0]) in (int, float) else exact
         try:
-            self._strict.validate_json(json.dumps(exact, default=lambda _: None))
+            self._strict.validate_json(_leniently(exact))
         except ValidationError as error:
             return Reading(self, value, exact, [(it["loc"], it["msg"]) for it in error.errors()])
         return Reading(self, value, exact)

@@ -122,7 +122,8 @@ class Signature(Parameters):
 
     def meanings(self, arguments: object) -> list[object]:
         reading = self._checked(arguments)[0]
-        return [meaning(reading), meaning(reading, with_defaults=False)]
+        as_written = meaning(reading, with_defaults=False)
+        return [meaning(reading), as_written] if reading.omits_any else [as_written]
 
     def _checked(self, arguments: object) -> tuple[Reading, dict[str, Any]]:
         value = decoded(arguments)

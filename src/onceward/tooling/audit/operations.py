@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver.faults import Rejection
 from onceward.kernel.driver.journal import GENESIS, Journal, Position, follow
@@ -10,6 +12,7 @@ from onceward.kernel.driver.planner import RULES_VERSION
 from onceward.kernel.driver.records import Record, make_record, read_record
 from onceward.kernel.driver.wire.faults import Fault
 from onceward.kernel.driver.wire.normalize import normalize
+from onceward.kernel.log import inline
 from onceward.model import core
 from onceward.model.refinement import Claim, objection
 from onceward.tooling.audit.subjects import DisagreementError
@@ -24,7 +27,7 @@ def replan(journal: Journal) -> Iterator[bool]:
     before = GENESIS
     for record, _, after in follow(journal, GENESIS):
         driver = CanonicalOperationDriver(before.state)
-        if record.rules == RULES_VERSION and _replanned(journal, before, record, driver) != canonical(record):
+        if record.rules == RULES_VERSION and not _is_replanned(journal, before, record, after, driver):
             raise Rejection("record_corrupted", f"step {record.step_seq} is not what the rules decide")
         if why := _objection_of_the_core(before, driver, record, after):
             raise DisagreementError(why, ["REFINE-4"])
@@ -46,9 +49,9 @@ def _objection_of_the_core(
     return objection(planned) or objection(committed)
 
 
-def _replanned(
-    journal: Journal, before: Position, record: Record, driver: CanonicalOperationDriver
-) -> bytes | None:
+def _is_replanned(
+    journal: Journal, before: Position, record: Record, after: Position, driver: CanonicalOperationDriver
+) -> bool:
     step_seq = before.state.head.next_step
 
     def find(key: str) -> Record | None:
@@ -57,10 +60,17 @@ def _replanned(
 
     normalized = normalize(record.canonical_input)
     if isinstance(normalized, Fault) or any(map(find, record.keys)):
-        return None
+        return False
     driver.plan(normalized, find)
-    return (
-        None
-        if driver.staged is None
-        else make_record(normalized, driver.staged[0], step_seq, before.digest)[1]
-    )
+    if driver.staged is None:
+        return False
+    decision, state = driver.staged
+    size = inline.size_of(record.record_digest)
+    today, data = make_record(normalized.envelope, decision, step_seq, before.digest, size)
+    if not record.step_digest:
+        return data == canonical(record)
+    # Format 1 has two more digests, and wrote a trimmed result out again.
+    if canonical(today.changes) != canonical(record.changes) and state == after.state:
+        today = replace(today, changes=record.changes)
+    unsealed = replace(record, input_digest="", step_digest="", record_digest="")
+    return canonical(replace(today, record_digest="")) == canonical(unsealed)

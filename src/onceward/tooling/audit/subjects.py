@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from attrs import Factory, define, evolve
+from msgspec.structs import replace
 
 from onceward.adapters.authority import SPEC, translation
 from onceward.kernel.authority import records, rulings
@@ -21,6 +22,7 @@ from onceward.spec.rules import reasons
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.tooling.audit import recorded
+from onceward.tooling.audit.revisions import head_after
 
 # A log holds the subject, and no permit that is in a writer's hands.
 AS_RECORDED = evolve(
@@ -64,7 +66,11 @@ class Replay:
         for record, change in self._store.history(self._id, page_size=1):
             if subject is None:
                 subject = records.blank(change, "the first record")
-                if change != records.genesis(subject.charter, change.plans) and change.rules == records.RULES:
+                genesis = records.genesis(subject.charter, change.plans)
+                if (
+                    change != replace(genesis, head=head_after(None, change))
+                    and change.rules == records.RULES
+                ):
                     raise DisagreementError("it does more than create the subject", ["CAS-4"])
             subject = self._follow(subject, change, record)
             if checkpoint and checkpoint.position == subject.position and checkpoint != subject:
@@ -93,7 +99,7 @@ class Replay:
 
     def _check_bookkeeping(self, before: Subject, change: Change, record: Record) -> None:
         backend, log = self._store.backend, PREFIX + self._id
-        if change.head != (records.next_head(before.head, change) if change.commit else None):
+        if change.head != (head_after(before.head, change) if change.commit else None):
             raise DisagreementError("its revision is not the digest of what it commits", ["CAS-2", "CAS-3"])
         if change.commit and backend.find(log, records.permit_key(change.commit.permit_id), before.position):
             raise DisagreementError("its permit had been spent already", ["PERMIT-1"])

@@ -1,5 +1,6 @@
 """The jobs of a process that serves customers, looks for them, or erases them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from onceward.agent.runs import Runs
 from onceward.agent.tools.tool import Tool
 from onceward.guard.guard import Guard
 from onceward.kernel.errors import Refused
+from onceward.kernel.sizes import SIZES
 from onceward.runner.functions import ToolContext
 from onceward.stores.backend import Backend
 from onceward.tooling.simulation.inside import system, work
@@ -36,6 +38,7 @@ class Seen(NamedTuple):
 
 
 def _store() -> Backend:
+    SIZES.packed_from = sys.maxsize  # So that any piece of a record that is left in a file can be found.
     return system.kept("backend", system.open_store)
 
 

@@ -15,6 +15,7 @@ from onceward.stores.backend import Backend
 from onceward.stores.files import disk
 from onceward.stores.files.backend import FileBackend
 from onceward.stores.index import IndexEntry
+from onceward.stores.packing import unpack
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
@@ -48,7 +49,7 @@ class Watched:
             self._rely_on(record if written else None)
             return written
 
-        if SECRET.encode() in record:
+        if SECRET.encode() in unpack(record, log):
             RUNTIME.tell("stored_a_secret", log)
         return self._write(append)
 
