@@ -25,8 +25,8 @@ MAKERS |= {"TerminalFailure": 0, "Ending": 2, "reject": 3}
 # A code may also reach one by way of a variable, so in such a file whatever is spelled like a code is one.
 SPELLED_LIKE_ONE = re.compile(r"[a-z]+(-[a-z]+)+|[A-Z]+(_[A-Z]+)*_(EXHAUSTED|VIOLATION)")
 OTHER_WORDS = re.compile(
-    r"(onceward|before|after)-.*|add-nodes|invalidate-node|idempotent-keyed|zero-delta-attempt|wf-node|not-started"
-    r"|cannot-tell|no-usage|not-happened|nothing-to-undo|refused|x-stainless-retry-count"
+    r"(onceward|before|after)-.*|add-nodes|invalidate-node|raise-limit|idempotent-keyed|zero-delta-attempt|wf-node|not-started"
+    r"|cannot-tell|no-usage|not-happened|nothing-to-undo|refused|pydantic-ai|x-stainless-retry-count"
 )
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from onceward import Agent, Node, Reply, Runs, ToolCall, Workflow
 from onceward.kernel.sizes import SIZES
-from onceward.stores import bundles
+from onceward.stores.bundle_chain import RunChain
+from onceward.stores.bundles import BundledLogs
 from onceward.stores.memory import MemoryBackend
 from onceward.tooling.audit.store import audit
 
@@ -80,9 +81,9 @@ def test_an_audit_keeps_nothing_of_the_records_that_it_has_judged(long_run, monk
     ids=["audit", "log", "resume"],
 )
 def test_a_long_run_is_decoded_only_a_few_times_over(long_run, read, monkeypatch):
-    unseal, decoded = bundles.RunChain.unseal, []
+    unseal, decoded = RunChain.unseal, []
     monkeypatch.setattr(
-        bundles.RunChain, "unseal", lambda it, data, at: decoded.append(len(data)) or unseal(it, data, at)
+        RunChain, "unseal", lambda it, data, at: decoded.append(len(data)) or unseal(it, data, at)
     )
     read(long_run)
     assert 0 < sum(decoded) < 10 * sum(map(len, long_run.read("run/r", 0, 10**6)))
@@ -100,13 +101,13 @@ def test_four_times_the_history_takes_four_times_the_work(history):
 
 def test_inner_logs_read_back_whole_in_any_order_and_page_size(monkeypatch):
     monkeypatch.setattr(SIZES, "span", 8)
-    writer, written = bundles.BundledLogs(store := MemoryBackend(), "run/r"), {"dense": [], "sparse": []}
+    writer, written = BundledLogs(store := MemoryBackend(), "run/r"), {"dense": [], "sparse": []}
     for number in range(300):
         for log in ["dense"] * (number % 3) + ["sparse"] * (number % 100 == 0):
             written[log].append(record := b"%d" % len(written[log]))
             writer.append(log, writer.length(log), record, [])
         writer.commit()
-    reader = bundles.BundledLogs(store, "run/r")
+    reader = BundledLogs(store, "run/r")
     for size in (1, 7, 500):
         for log, records in written.items():
             starts = range(0, len(records), size)

@@ -124,7 +124,7 @@ def test_a_new_operation_with_a_new_field_in_a_scope_of_its_own(checkout):
     checkout.edit(
         case, f'        case "remark":\n            return subject\n{case}', "model/authority/transitions"
     )
-    checkout.edit('not in ("decide", "add-nodes")', 'not in ("decide", "add-nodes", "remark")', ADAPTER)
+    checkout.edit('not in ("decide", "add-nodes",', 'not in ("remark", "decide", "add-nodes",', ADAPTER)
     own = 'Scope("remarks", two_nodes(), Table(A=(Operation("remark", amount=5), STOP)))'
     checkout.edit("\nSCOPES = (\n", f"\nSCOPES = (\n    {own},\n", ADAPTER)
     ran = checkout.diff("remarks", "--scope=midway")

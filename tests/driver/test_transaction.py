@@ -141,7 +141,7 @@ def test_opening_applies_recorded_decisions_and_only_an_audit_plans_again(monkey
         decision = Decision(start.step, changes, ())
         return [
             operation.records[0],
-            make_record(normalize(start.canonical_input), decision, 1, genesis.record_digest)[1],
+            make_record(start.canonical_input, decision, 1, genesis.record_digest)[1],
         ]
 
     with monkeypatch.context() as patch:

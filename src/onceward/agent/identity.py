@@ -87,7 +87,8 @@ def _settings(values: dict[Any, Any], depth: int) -> list[tuple[str, object]]:
     for name in sorted(it for it in values if type(it) is str):
         kind = type(value := values[name])  # A proxy may fail when it is asked for its class.
         if issubclass(kind, str | int | Enum | UUID | PurePath):
-            if len(text := str(value)) >= _UNGUESSABLE or not SECRET_NAME.search(name):
+            text = hex(value) if kind is int and value.bit_length() > 64 else str(value)  # `str` has a limit.
+            if len(text) >= _UNGUESSABLE or not SECRET_NAME.search(name):
                 found.append((name, text))
         elif kind is FunctionType:
             found.append((name, value.__code__.co_qualname))

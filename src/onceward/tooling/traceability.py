@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from onceward.spec.rules import Rule
 
 PACKAGE = Path(__file__).parent.parent
-PRODUCT = ("kernel", "stores", "runner", "agent")
+PRODUCT = ("kernel", "stores", "runner", "guard", "agent")
 RULE_ID = re.compile(r"\b[A-Z]{3,}-[0-9]+\b")
 _AT_THE_ROOT = ("model", "kernel", "contracts", "specs")
 

@@ -32,6 +32,8 @@ class ThreadPast:
         found = window.recent(
             lambda turn: known.get(turn) or self._transcript(turn), self._count, most_tokens
         )
+        if self._thread.last().erasures != erasures:
+            return self.earlier(most_tokens)
         settled = {self._count - at: it for at, it in enumerate(found) if it.is_settled}
         self._remembered.put(log, (erasures, settled), sum(it.size for it in found) + 1000)
         return partial(window.fitted, found, self._count)
