@@ -6,25 +6,13 @@ from functools import partial
 import pytest
 
 from onceward.tooling.mutants import trial
-from onceward.tooling.mutants.catalogue import SCOPES, Edit, Mutant, listed, recorded_scopes
+from onceward.tooling.mutants.catalogue import SCOPES, Edit, Mutant, listed
+from onceward.tooling.mutants.hunting import JOBS, Hunt
 from onceward.tooling.specs import SPECS
 from warm import run_command
 
 try_mutant = partial(trial.try_mutant, run=run_command)
-RECORDED = recorded_scopes()
-# The jobs of the default check that `--scope` leaves as they are.
-JOBS = {("explore", it.name) for spec in SPECS for it in spec.scopes} | {
-    ("fuzz", it.name) for spec in SPECS for it in spec.fuzz_scopes
-}
-
-
-def checked(fault, options):
-    """What one job of the check catches, the whole catches. So the job that last did is tried first."""
-    if scope := RECORDED.get(fault.title):
-        finding = try_mutant(fault, [*options, f"--scope={scope}"])
-        if finding.status == "caught" and (finding.stage, scope) in JOBS:
-            return finding
-    return try_mutant(fault, options)
+checked = Hunt(run=run_command).catch
 
 
 # tests/simulation/test_faults.py plays the episodes of the others.
@@ -35,14 +23,14 @@ def checked(fault, options):
 )
 def test_a_fault_in_the_product_is_caught(fault):
     specs = [it for it in SPECS if fault.rule in it.book.rules]
-    options = ["--jobs=1", *(f"--layer={it.name}" for it in specs)]
+    options = [f"--layer={it.name}" for it in specs]
     finding = checked(fault, options)
     assert (finding.status, finding.note) == ("caught", "")
     # A sampled history may first show another effect of it. An exploration always takes the same way.
     if finding.stage == "explore" and fault.rule not in finding.rules:
         # It breaks two rules, and the first scope to see it shows the other.
         scopes = [f"--scope={it.name}" for spec in specs for it in spec.scopes]
-        assert any(fault.rule in try_mutant(fault, [*options, it]).rules for it in scopes)
+        assert any(fault.rule in try_mutant(fault, [*options, "--jobs=1", it]).rules for it in scopes)
 
 
 # tests/checker/test_core.py plants the core's faults, without a process for each.
@@ -50,7 +38,7 @@ def test_a_fault_in_the_product_is_caught(fault):
     "fault", [it for it in listed(in_model=True) if not it.is_in_core], ids=lambda it: f"{it.rule} {it.title}"
 )
 def test_a_weakened_rule_breaks_its_own_invariant(fault):
-    finding = checked(fault, ["--jobs=1", "--model-only", f"--rule={fault.rule}"])
+    finding = checked(fault, ["--model-only", f"--rule={fault.rule}"])
     assert (finding.status, finding.rules, finding.note) == ("caught", [fault.rule], "")
 
 
@@ -60,6 +48,25 @@ def test_the_scope_that_catches_a_fault_is_recorded(onceward):
     assert copy("mutants", "18", "--record", "--jobs=1").status == 0
     recorded = json.loads((copy.package_in / "onceward" / SCOPES).read_text())
     assert (("explore", recorded[title]) in JOBS, "a fault that is gone" in recorded) == (True, False)
+
+
+def no_command(arguments, **_):
+    return 2, "", "the whole check was run"
+
+
+def test_a_fault_with_an_episode_is_caught_by_a_round_of_the_check_alone():
+    fault = next(it for it in listed(in_model=False) if it.title == "the worker makes each lone call twice")
+    finding = Hunt(run=no_command).catch(fault)
+    assert (finding.status, finding.stage, "ONCE-1" in finding.rules) == ("caught", "simulate", True)
+
+
+@pytest.mark.parametrize(
+    "new", ["LOCK_TIMEOUT = 1 / 0 or", "LOCK_TIMEOUT = 0 or"], ids=["no import", "no time"]
+)
+def test_what_its_likely_rounds_do_not_catch_is_left_to_the_whole_check(new):
+    fault = Mutant("", (Edit("stores/urls.py", "\nLOCK_TIMEOUT =", f"\n{new}"),), rule="LOG-1")
+    finding = Hunt(run=no_command, seconds=None if "/" in new else 0).catch(fault)
+    assert (finding.status, finding.note) == ("error", "the whole check was run")
 
 
 def test_every_invariant_has_such_a_weakening():
@@ -84,7 +91,9 @@ def test_a_fault_that_tests_nothing_is_an_error(old, new, note):
 
 
 def test_a_check_that_is_red_anyway_catches_nothing(onceward):
-    ran = onceward.with_fault(18)("mutants", "35", "--jobs=1", "--json")
+    red, other = (next(it for it in listed(in_model=False) if it.number == number) for number in (18, 35))
+    unrecorded = Edit(SCOPES, f'"{other.title}"', '"a fault that is gone"')
+    ran = onceward.planted(Mutant("", (*red.edit, unrecorded)))("mutants", "35", "--jobs=1", "--json")
     assert (ran.status, ran.json["caught"]) == (2, 0)
     assert "without the fault too" in ran.json["faults"][0]["note"]
 

@@ -1,7 +1,7 @@
 """`mutants`: would the check have caught it?"""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from statistics import median
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -48,23 +48,23 @@ def mutants(
         Option("--anchor", help="Instead, record where each listed fault sits, so that it outlives renames."),
     ] = False,
     record: Annotated[
-        bool, Option("--record", help="Keep the episode or the scope that catches each, for the tests.")
+        bool, Option("--record", help="Keep the episode or the scope that catches each, to try first.")
     ] = False,
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Plant faults, one at a time, in a copy of the code, and run the check on each."""
+    """Plant faults, each in its own copy of the code, and run the check on each."""
     tree, workers = enter_tree(), jobs or cores()
     if anchor:
         if chosen or generated or model:
             fail("--anchor is for every listed fault, so it takes no FAULT, --generated or --model")
         _anchor(as_json)
-    options = ["--model-only"] * model + [f"--seconds={seconds}"] * (seconds is not None)
     if generated:
+        options = ["--model-only"] * model + [f"--seconds={seconds}"] * (seconds is not None)
         sample = _generate(("model" if model else "kernel") + "/" + under, seed)
         found = _try_generated(sample, generated, options, workers)
     else:
-        found = _try_listed(_listed(chosen or [], model), [*options, f"--jobs={workers}"], model, record)
+        found = _try_listed(_listed(chosen or [], model), model, seconds, record, workers)
     findings: list[Finding] = []
     try:
         for finding in found:
@@ -127,17 +127,18 @@ def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
 
 
 def _try_listed(
-    faults: "list[Mutant]", options: list[str], model: bool, records: bool
+    faults: "list[Mutant]", model: bool, seconds: float | None, records: bool, workers: int
 ) -> "Iterator[Finding]":
-    """One at a time, so that the time shown is what a user would wait."""
     from onceward.tooling.mutants.catalogue import record_scope
-    from onceward.tooling.mutants.trial import try_mutant, workloads_for
+    from onceward.tooling.mutants.hunting import Hunt
 
-    for fault in faults:
-        scopes = [f"--scope={it}" for it in workloads_for(fault)]
-        finding = try_mutant(fault, options + scopes + [f"--rule={fault.rule}"] * model)
-        if scopes and finding.status != "caught":
-            finding = try_mutant(fault, options)
+    hunt = Hunt(seconds=seconds, shrinks=records, jobs=workers)
+
+    def attempt(fault: "Mutant") -> "Finding":
+        return hunt.catch(fault, ["--model-only", f"--rule={fault.rule}"] * model)
+
+    for finding in _side_by_side(attempt, faults, workers, hunt.stop):
+        fault = finding.mutant
         if records and finding.stage == "simulate":
             fault.episode.parent.mkdir(exist_ok=True)
             fault.episode.write_text(finding.trace, encoding="utf-8")
@@ -160,8 +161,6 @@ def _try_generated(
     sample: "Iterator[Mutant]", count: int, options: list[str], workers: int
 ) -> "Iterator[Finding]":
     """One that does not even load tests nothing, and another is drawn in its place."""
-    from concurrent.futures import ThreadPoolExecutor
-
     from onceward.tooling.mutants.trial import DOES_NOT_LOAD, try_mutant
     from onceward.tooling.specs import specs_that_notice
 
@@ -169,14 +168,26 @@ def _try_generated(
         layers = [f"--layer={name}" for name in specs_that_notice(mutant.edit[0].file)]
         return try_mutant(mutant, [*options, *layers, "--jobs=1"])
 
+    while count and (batch := list(islice(sample, count))):
+        for finding in _side_by_side(attempt, batch, workers):
+            if finding.note != DOES_NOT_LOAD:
+                count -= 1
+                yield finding
+
+
+def _side_by_side(
+    attempt: "Callable[[Mutant], Finding]",
+    faults: "list[Mutant]",
+    workers: int,
+    stop: Callable[[], None] = lambda: None,
+) -> "Iterator[Finding]":
+    from concurrent.futures import ThreadPoolExecutor
+
     pool = ThreadPoolExecutor(workers)
     try:
-        while count and (batch := list(islice(sample, count))):
-            for finding in pool.map(attempt, batch):
-                if finding.note != DOES_NOT_LOAD:
-                    count -= 1
-                    yield finding
+        yield from pool.map(attempt, faults)
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)
 
 

@@ -7,21 +7,19 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any, Literal
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
-from onceward.model.promises import LAYERS
 from onceward.spec import yaml_files
 from onceward.spec.playback import play
 from onceward.spec.scenario import ScenarioError, load
 from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
 from onceward.tooling.simulation import stage, traces
-from onceward.tooling.simulation.playing import WORKLOADS
 from onceward.tooling.specs import PAIRS, SPECS
 
 Runner = Callable[..., tuple[int, str, str]]  # As `run_command`.
@@ -86,59 +84,59 @@ def run_command(arguments: Sequence[str], *, package_in: Path, cwd: Path) -> tup
 
 
 def try_mutant(mutant: Mutant, options: Sequence[str], run: Runner = run_command) -> Finding:
+    """By `onceward check`, with those options."""
+    return on_a_copy(mutant, lambda folder: _checked(mutant, folder, options, run))
+
+
+def on_a_copy(mutant: Mutant, examine: Callable[[Path], Finding]) -> Finding:
     with TemporaryDirectory(prefix="onceward-mutant-") as name:
-        folder = Path(name).resolve()
         try:
-            plant(mutant, folder, linked=True)
+            plant(mutant, folder := Path(name).resolve(), linked=True)
         except CannotPlantError as error:
             return Finding(mutant, "error", note=f"it no longer applies: {error}")
         began = time.monotonic()
-        command = ["check", "--json", *options]
-        if mutant.rule and mutant.is_in_core:  # It is the proof that must catch it, not a model that differs.
-            command = ["prove", "--json", *(it for it in options if it != "--model-only")]
-        status, out, errors = run(command, package_in=folder, cwd=folder)
-        seconds = time.monotonic() - began
-        if not out:
-            last_line = errors.strip().rpartition("\n")[2]
-            return Finding(
-                mutant, "error", seconds, note=DOES_NOT_LOAD if "does not load" in errors else last_line
-            )
-        report = json.loads(out)
-        if not Path(report["tree"]).is_relative_to(folder):
-            return Finding(
-                mutant, "error", seconds, note=f"the check ran on {report['tree']}, not on the copy"
-            )
-        if status == 0:
-            return Finding(mutant, "survived", seconds)
-        if status != 1:  # The check neither passed it nor caught it.
-            return Finding(mutant, "incomplete", seconds, note="; ".join(report["gaps"][:1]))
-        violation = report["violation"]
-        if mutant.rule and _NO_SUCH_NAME.search(violation["error"] or ""):
-            return Finding(
-                mutant, "error", seconds, note=f"it uses a name that is gone: {violation['error']}"
-            )
-        if not _holds_without_the_fault(report, folder, options, run):
-            return Finding(mutant, "error", seconds, note="what was found fails without the fault too")
-        trace = (folder / report["trace"]).read_text(encoding="utf-8") if "trace" in report else ""
-        found = violation["stage"], violation["rules"], len(violation["rows"])
-        return Finding(mutant, "caught", seconds, *found, trace=trace, scope=violation["in"] or "")
+        return evolve(examine(folder), seconds=time.monotonic() - began)
 
 
-def workloads_for(mutant: Mutant) -> list[str]:
-    """The part of the default check to try first, if it breaks a promise of the whole product."""
-    if mutant.episode.exists():
-        return [traces.load(yaml_files.read(mutant.episode)).workload]
-    return [name for name, it in WORKLOADS.items() if it.layer in LAYERS.get(mutant.rule or "", ())]
+def _checked(mutant: Mutant, folder: Path, options: Sequence[str], run: Runner) -> Finding:
+    command = ["check", "--json", *options]
+    if mutant.rule and mutant.is_in_core:  # It is the proof that must catch it, not a model that differs.
+        command = ["prove", "--json", *(it for it in options if it != "--model-only")]
+    status, out, errors = run(command, package_in=folder, cwd=folder)
+    if not out:
+        last_line = errors.strip().rpartition("\n")[2]
+        return Finding(mutant, "error", note=DOES_NOT_LOAD if "does not load" in errors else last_line)
+    report = json.loads(out)
+    if not Path(report["tree"]).is_relative_to(folder):
+        return Finding(mutant, "error", note=f"the check ran on {report['tree']}, not on the copy")
+    if status == 0:
+        return Finding(mutant, "survived")
+    if status != 1:  # The check neither passed it nor caught it.
+        return Finding(mutant, "incomplete", note="; ".join(report["gaps"][:1]))
+    trace = folder / report["trace"] if "trace" in report else None
+    return weigh(mutant, report["violation"], trace, options, run)
+
+
+def weigh(
+    mutant: Mutant, violation: Mapping[str, Any], trace: Path | None, options: Sequence[str], run: Runner
+) -> Finding:
+    """A violation, as `--json` gives it, is a catch only if it is the fault's doing."""
+    if mutant.rule and _NO_SUCH_NAME.search(violation["error"] or ""):
+        return Finding(mutant, "error", note=f"it uses a name that is gone: {violation['error']}")
+    if not _holds_without_the_fault(violation, trace, options, run):
+        return Finding(mutant, "error", note="what was found fails without the fault too")
+    found = violation["stage"], violation["rules"], len(violation["rows"])
+    text = trace.read_text(encoding="utf-8") if trace else ""
+    return Finding(mutant, "caught", 0, *found, trace=text, scope=violation["in"] or "")
 
 
 def _holds_without_the_fault(
-    report: dict[str, Any], folder: Path, options: Sequence[str], run: Runner
+    violation: Mapping[str, Any], trace: Path | None, options: Sequence[str], run: Runner
 ) -> bool:
     """A check that is red anyway would catch everything."""
-    violation = report["violation"]
     model_only = [option for option in options if option == "--model-only"]
-    if "trace" in report:
-        return _replays(folder / report["trace"], model_only=bool(model_only))
+    if trace:
+        return _replays(trace, model_only=bool(model_only))
     again = [violation["stage"], "--jobs=1"]
     if violation["layer"]:
         again.append(f"--layer={violation['layer']}")
@@ -151,7 +149,8 @@ def _holds_without_the_fault(
         if violation["stage"] == "fuzz":
             again += ["--seconds=1", "--seed=0"]
     # One scope does not reach every rule's hard case, so it is incomplete at best.
-    return run(again, package_in=PACKAGE.parent, cwd=folder)[0] in (0, 3)
+    with TemporaryDirectory(prefix="onceward-mutant-") as folder:
+        return run(again, package_in=PACKAGE.parent, cwd=Path(folder))[0] in (0, 3)
 
 
 def _replays(trace: Path, *, model_only: bool) -> bool:

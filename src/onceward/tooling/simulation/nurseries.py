@@ -6,17 +6,20 @@ and does not even hash alike.
 """
 
 import os
+import signal
 import socket
 from contextlib import closing, suppress
+from functools import cached_property
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from subprocess import Popen
 from typing import NoReturn
 
+from onceward.tooling.simulation import interpreters
 from onceward.tooling.simulation.cores import bring_here
 from onceward.tooling.simulation.inside import system
 from onceward.tooling.simulation.inside.channel import Channel
 from onceward.tooling.simulation.inside.warming import warm_up
-from onceward.tooling.simulation.interpreters import Interpreter, connection_to_the_caller, interpreter
 
 
 class Nurseries:
@@ -28,25 +31,31 @@ class Nurseries:
             ours.close()
             _serve(its, store)
         its.close()
-        self._kin = Interpreter(pid, ours)
+        self._kin = pid, ours
 
     def fork(self, ends: tuple[Channel, Channel], place: system.Place, seed: str, is_a_stranger: bool) -> int:
-        nursery = interpreter(__name__, 1, self.store) if is_a_stranger else self._kin
-        bring_here(nursery.pid)
-        nursery.connection.send((place, seed))
-        with _as_a_socket(nursery.connection) as carrier:
+        pid, connection = (self._other[0].pid, self._other[1]) if is_a_stranger else self._kin
+        bring_here(pid)
+        connection.send((place, seed))
+        with _as_a_socket(connection) as carrier:
             socket.send_fds(carrier, [b"."], [it for end in ends for it in end.descriptors])
-        return int(nursery.connection.recv())
+        return int(connection.recv())
+
+    @cached_property
+    def _other(self) -> tuple["Popen[bytes]", Connection]:
+        return interpreters.start(__name__, self.store, PYTHONHASHSEED="1")
 
 
 def serve() -> None:
-    connection = connection_to_the_caller()
+    connection = interpreters.connection_to_the_caller()
     _serve(connection, connection.recv())
 
 
 def _serve(connection: Connection, store: str | None) -> NoReturn:
     try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, system.CPU_SECONDS)
         warm_up(store)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         system.prepare_to_fork(is_remote=bool(store))
         with suppress(EOFError, OSError):
             while True:

@@ -1,6 +1,6 @@
 """The stage `simulate`: draws each round's episodes, and turns a breach into a counterexample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil
 from random import Random
@@ -12,6 +12,7 @@ from onceward.spec.outcomes import OnProgress, Outcome, Row, Violation
 from onceward.spec.plan import Job
 from onceward.spec.rules import Rule
 from onceward.tooling.simulation import stage, traces
+from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.episode import Episode
 from onceward.tooling.simulation.playing import WORKLOADS, Verdict, rules_of
 from onceward.tooling.simulation.shrink import shrink
@@ -27,6 +28,7 @@ MOST_ROWS = 40
 class Simulation:
     store: str | None = None  # The URL of one to use, in place of each episode's own.
     shrinks: bool = True
+    judge: Callable[..., Verdict] | None = None  # That of a `Stage`, in place of this process's own.
 
     def workloads(self, spec: str) -> Mapping[str, int]:
         return {
@@ -37,17 +39,12 @@ class Simulation:
         return rules_of(spec)
 
     def simulate(self, job: Job, seed: int, only: frozenset[str], on_progress: OnProgress) -> Outcome:
-        workload, judge = WORKLOADS[job.name], partial(stage.judge, job.name, only=only, store=self.store)
+        judge = partial(self.judge or partial(stage.judge, store=self.store), job.name, only=only)
         outcome = Outcome("simulate", job.spec, job.name, note="ran out of time")
-        cycle, share = divmod(job.round, _rounds_in_a_cycle(workload))
-        for number, theme in list(enumerate(workload.themes))[share :: _rounds_in_a_cycle(workload)]:
-            # In the first cycle, a theme is drawn again until its hard case is met.
-            is_owed = not cycle and theme.hard_case and (theme.hard_case in only or not only)
-            for attempt in range(MOST_DRAWS if is_owed else 1):
+        for theme, episodes in draws(job, seed, only):
+            for episode in episodes:
                 if not on_progress(outcome):
                     return outcome
-                random = Random(f"{seed}/{job.name}/{cycle}/{number}/{attempt}")
-                episode = workload.draw(random, Values(random, f"{seed}/{cycle // 3}"), theme)
                 _count(outcome, verdict := judge(episode), None if self.store else episode.store)
                 if verdict.breaches or verdict.error:
                     outcome.has_failed = True
@@ -74,6 +71,22 @@ class Simulation:
         episode = shrink(episode, fails) if self.shrinks else episode
         title = f"Counterexample to {_first_rule(verdict)}" if verdict.breaches else "Counterexample"
         return violation_of(verdict, traces.dump(traces.Saved(title, name, episode)), MOST_ROWS)
+
+
+def draws(
+    job: Job, seed: int, only: frozenset[str] = frozenset()
+) -> Iterator[tuple[Theme, Iterator[Episode]]]:
+    """Each theme of that round, with the episodes to play until its hard case is met."""
+    workload = WORKLOADS[job.name]
+    cycle, share = divmod(job.round, _rounds_in_a_cycle(workload))
+
+    def draw(number: int, attempt: int) -> Episode:
+        random = Random(f"{seed}/{job.name}/{cycle}/{number}/{attempt}")
+        return workload.draw(random, Values(random, f"{seed}/{cycle // 3}"), workload.themes[number])
+
+    for number, theme in list(enumerate(workload.themes))[share :: _rounds_in_a_cycle(workload)]:
+        is_owed = not cycle and theme.hard_case and (theme.hard_case in only or not only)
+        yield theme, map(partial(draw, number), range(MOST_DRAWS if is_owed else 1))
 
 
 def _rounds_in_a_cycle(workload: type[Workload]) -> int:
