@@ -15,12 +15,10 @@ import pytest
 import uvicorn
 
 from agent.test_erasing import stored_bytes
-from onceward.stores.urls import open_backend
 from providers.conftest import nothing_inherited  # noqa: F401
 from providers.dialects import Say
 from providers.strict_server import KEY, StrictServer
 from stores.conftest import postgres  # noqa: F401
-from stores.postgres_server import execute
 from stores.support import PATIENCE, wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -96,9 +94,6 @@ def url(request, monkeypatch, tmp_path):
     )
     (tmp_path / "store").mkdir()
     monkeypatch.setenv("ONCEWARD_STORE", url)
-    if not is_local:  # Uncompressed, so that a search of its files can find a text.
-        open_backend(url).close()
-        execute(url, "ALTER TABLE onceward.records ALTER record SET STORAGE EXTERNAL")
     return url
 
 

@@ -1,6 +1,7 @@
 import fcntl
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +10,7 @@ import pytest
 from onceward.stores import descriptors
 from stores.postgres_server import Postgres, programs
 from stores.support import PATIENCE, PROCESSES, need
+from stores.wire import Wire
 
 # These tests sync a great deal, and none rests on a sync's reaching a disk: power cuts are simulated.
 IN_MEMORY = (
@@ -27,6 +29,13 @@ def postgres():
     need(programs(), "PostgreSQL's server programs (Debian: apt-get install postgresql)")
     with Postgres(IN_MEMORY) as server:
         yield server
+
+
+@pytest.fixture
+def wire(postgres, url):
+    with closing(Wire(postgres.port)) as wire:
+        wire.url = url.replace(f":{postgres.port}/", f":{wire.port}/")
+        yield wire
 
 
 def _new_store(request, tmp_path):

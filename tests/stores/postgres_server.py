@@ -106,6 +106,11 @@ def execute(url, statement, parameters=None):
         return cursor.fetchall() if cursor.description else None
 
 
+def elsewhere(url):
+    """The same database, on connections of its own, as in another process."""
+    return f"{url}?application_name=elsewhere"
+
+
 def cut_connections(url):
     """End every session that onceward has with this database. Returns how many there were."""
     return len(execute(url, f"SELECT pg_terminate_backend(pid, 30000) {_SESSIONS}"))

@@ -14,7 +14,6 @@ from onceward.stores.postgres import watch
 from onceward.stores.urls import open_backend
 from stores.postgres_server import PASSWORD, cut_connections, execute, free_port, sessions
 from stores.support import PATIENCE, do, echo, perform, refusal, started, wait_until, work
-from stores.wire import Wire
 
 CLAIM, COMMIT = b'"claimed"', b'"commit"'
 
@@ -22,13 +21,6 @@ CLAIM, COMMIT = b'"claimed"', b'"commit"'
 @pytest.fixture
 def url(postgres):
     return postgres.empty_database()
-
-
-@pytest.fixture
-def wire(postgres, url):
-    with closing(Wire(postgres.port)) as wire:
-        wire.url = url.replace(f":{postgres.port}/", f":{wire.port}/")
-        yield wire
 
 
 class Tool:

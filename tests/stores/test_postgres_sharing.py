@@ -17,18 +17,13 @@ import pytest
 from onceward import Agent, Kernel, Reply, StoreError, ToolCall, tool
 from onceward.stores.postgres.keeper import SWEEP_AT
 from onceward.stores.urls import open_backend
-from stores.postgres_server import advisory_locks, execute, sessions
+from stores.postgres_server import advisory_locks, elsewhere, execute, sessions
 from stores.support import PATIENCE, perform, started, wait_until
 
 
 @pytest.fixture
 def url(postgres):
     return postgres.empty_database()
-
-
-def elsewhere(url):
-    """The same database, on connections of its own, as in another process."""
-    return f"{url}?application_name=elsewhere"
 
 
 def answer(request):

@@ -8,6 +8,7 @@ import pytest
 from onceward import Kernel, StoreError
 from onceward.stores.urls import open_backend
 from stores.conftest import IN_MEMORY
+from stores.postgres_groups import as_a_group, fate
 from stores.postgres_server import PASSWORD, Postgres, cut_connections, execute, programs, sessions
 from stores.support import echo, need, perform, started, wait_until
 
@@ -78,6 +79,19 @@ def test_a_write_whose_wait_is_cut_short_is_neither_acknowledged_nor_read(pair, 
         finally:
             pair.start_standby()
         assert wait_until(lambda: _read(peer), "the standby's word") == [b"first", b"second"]
+
+
+@pytest.mark.parametrize("how", ["pg_cancel_backend", "pg_terminate_backend"])
+def test_no_append_of_a_shared_commit_whose_wait_is_cut_short_is_acknowledged(pair, how):
+    with closing(open_backend(pair.url, lock_timeout=0.1)) as store, ThreadPoolExecutor(2) as pool:
+        pair.standby.stop("immediate")
+        try:
+            appends = as_a_group(pool, store._appender, store.append, [(it, 0, b"record", []) for it in "ab"])
+            execute(pair.url, f"SELECT {how}({pair.waiter()})")
+            assert [fate(it) for it in appends] == ["write-unknown"] * 2
+            assert len(execute(pair.url, "TABLE onceward.records")) == 2
+        finally:
+            pair.start_standby()
 
 
 def _read(store):

@@ -16,22 +16,23 @@ from typing import Any, NamedTuple
 from weakref import finalize, ref
 
 from onceward.kernel.errors import StoreError
-from onceward.stores.postgres.session import Session, lock_key
+from onceward.stores.postgres.names import lock_key
+from onceward.stores.postgres.session import BIGINT, Session, array
 
 IDLE_SECONDS = 10.0
 SWEEP_AT = 64
-_TAKE = "SELECT key FROM unnest($1::text::bigint[]) AS key WHERE pg_try_advisory_lock(key)"
-_DROP = "SELECT pg_advisory_unlock(key) FROM unnest($1::text::bigint[]) AS key"
+_TAKE = "SELECT int8send(key) FROM unnest($1::bigint[]) AS key WHERE pg_try_advisory_lock(key)"
+_DROP = "SELECT pg_advisory_unlock(key) FROM unnest($1::bigint[]) AS key"
 
 
-def keeper_key(owner: str) -> int | None:
+def keeper_key(owner: str) -> bytes | None:
     """Held for as long as the owner's keeper has every lock that it wants."""
     keeper, dash, _ = owner.rpartition("-")
     return lock_key("keeper", keeper) if dash else None
 
 
 class Claim(NamedTuple):
-    keys: tuple[int, int | None]  # The owner's, and its keeper's.
+    keys: tuple[bytes, bytes | None]  # The owner's, and its keeper's.
     holder: ref[object]
 
 
@@ -42,7 +43,7 @@ class Keeper:
         self._claims: dict[str, Claim] = {}  # By owner.
         self._sweep_at = SWEEP_AT
         self._name = ""
-        self._held: set[int] = set()
+        self._held: set[bytes] = set()
         self._lock = threading.RLock()
         self._on_duty = threading.Lock()
         self._askers: list[SimpleQueue[StoreError | None]] = []
@@ -148,12 +149,12 @@ class Keeper:
         owners = {claim.keys[0] for claim in claims}
         keepers = {key for claim in claims if (key := claim.keys[1])}
         if unwanted := self._held - owners - keepers - {lock_key("keeper", self._name)}:
-            self.session.run(_DROP, [_array(unwanted)])
+            self.session.run(_DROP, [array(BIGINT, unwanted)])
             self._held -= unwanted
         # A session that the server has yet to bury may still have some. The keeper's own come last.
         for wanted in (owners, keepers):
             if missing := wanted - self._held:
-                self._held.update(key for (key,) in self.session.run(_TAKE, [_array(missing)]))
+                self._held.update(key for (key,) in self.session.run(_TAKE, [array(BIGINT, missing)]))
                 if not missing <= self._held:
                     return False
         return True
@@ -168,10 +169,6 @@ class Keeper:
         self._on_duty.release()
         for asker in askers:
             asker.put(None)
-
-
-def _array(keys: Collection[int]) -> bytes:
-    return b"{%s}" % b",".join(b"%d" % key for key in keys)
 
 
 class _Bell:

@@ -6,8 +6,9 @@ An owner's id is EPOCH-KEEPER-SERIAL: the server's life in which it was made, an
 import time
 
 from onceward.stores.postgres.keeper import keeper_key
+from onceward.stores.postgres.names import lock_key
 from onceward.stores.postgres.server import Server
-from onceward.stores.postgres.session import POOLER_ADVICE, ConnectionLostError, lock_key
+from onceward.stores.postgres.session import POOLER_ADVICE, ConnectionLostError
 
 # Recovery from a crash resets the statistics, even if the postmaster lived through it.
 _EPOCH = """to_hex(hashtext(concat(
@@ -25,19 +26,24 @@ class AdvisoryOwners:
         self._server, self._pool = server, server.pool
 
     def acquire_owner(self) -> str:
-        epoch = self._server.run(f"SELECT {_EPOCH}")[0][0]
-        return self._server.insist(lambda: self._acquire(epoch), time.monotonic())
+        """One round trip, if another has just been seen from outside to keep its lock."""
+        seen = self._pool.watch.epoch_just_seen()
+        epoch = seen or self._server.run(f"SELECT {_EPOCH}")[0][0]
+        return self._server.insist(lambda: self._acquire(epoch, look=not seen), time.monotonic())
 
-    def _acquire(self, epoch: str) -> str:
+    def _acquire(self, epoch: str, *, look: bool) -> str:
         keeper = self._pool.keeper
         owner = keeper.new_owner(epoch)
         try:
             keeper.hold(owner, self)
-            if not self._look(owner)[0]:
-                keeper.settle()  # Raises if the lock went with its connection.
-                raise ConnectionLostError(
-                    "store-unavailable", f"{self._server} does not keep a session's locks; {POOLER_ADVICE}"
-                )
+            if look:
+                if not self._look(owner)[0]:
+                    keeper.settle()  # Raises if the lock went with its connection.
+                    raise ConnectionLostError(
+                        "store-unavailable",
+                        f"{self._server} does not keep a session's locks; {POOLER_ADVICE}",
+                    )
+                self._pool.watch.note_kept_lock(epoch)
             return owner
         except BaseException:
             keeper.release(owner)

@@ -7,31 +7,42 @@ import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
+from onceward.stores.postgres.groups import Groups
 from onceward.stores.postgres.keeper import Keeper
+from onceward.stores.postgres.names import lock_key
 from onceward.stores.postgres.session import Session
 from onceward.stores.postgres.watch import Watch
 
 MAX_CONNECTIONS = 8
+KEPT_QUEUES = 1024  # Besides those in use.
 
 
 class LogQueue:
     """What the threads of this process are doing to one log."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: str):
+        self.turn = lock_key("turn", log)  # The server's lock.
         self.lock = threading.RLock()  # For the length of a turn.
         self.turns = 0  # How many have ended.
         self.is_taken = False
         self.busy_at = 0.0  # When another process last held it for too long.
 
 
+def _queue(queues: WeakValueDictionary[str, LogQueue], lock: "threading.RLock", log: str) -> LogQueue:
+    with lock:
+        return queues.setdefault(log, LogQueue(log))
+
+
 class Pool:
     def __init__(self, parameters: Mapping[str, Any]):
         self._parameters = parameters
         self.users: WeakSet[object] = WeakSet()
+        self._groups: WeakValueDictionary[object, Groups[Any]] = WeakValueDictionary()
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -41,7 +52,9 @@ class Pool:
         self._lock = threading.RLock()
         self._sessions = [Session(self._parameters) for _ in range(MAX_CONNECTIONS)]
         self._returns: SimpleQueue[None] = SimpleQueue()
-        self._queues: WeakValueDictionary[str, LogQueue] = WeakValueDictionary()
+        self.queue = lru_cache(KEPT_QUEUES)(partial(_queue, WeakValueDictionary(), self._lock))
+        for groups in self._groups.values():
+            groups.start_afresh()
 
     def borrow(self, borrower: object) -> Session:
         """Waits for as long as it takes: this process's own work is no reason to fail."""
@@ -63,9 +76,9 @@ class Pool:
         if self._returns.qsize() < MAX_CONNECTIONS:
             self._returns.put(None)
 
-    def queue(self, log: str) -> LogQueue:
+    def groups(self, key: object) -> Groups[Any]:
         with self._lock:
-            return self._queues.get(log) or self._queues.setdefault(log, LogQueue())
+            return self._groups.setdefault(key, Groups())
 
     def join(self, user: object) -> None:
         with self._lock:

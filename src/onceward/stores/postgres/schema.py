@@ -5,11 +5,11 @@ import secrets
 from onceward.stores import errors
 from onceward.stores.backend import FORMAT
 from onceward.stores.index import UNSTATED
-from onceward.stores.postgres.session import Session, lock_key
+from onceward.stores.postgres.names import lock_key
+from onceward.stores.postgres.session import Session
 
 KIND = "substring(name FOR position('/'::bytea IN name))"
 # By format: what makes it from the one before. A new store goes through them all.
-# Logs and keys go by digests, which fit in an index however long the names are, in any encoding.
 STEPS = {
     1: """
     CREATE TABLE onceward.store (onceward_format int NOT NULL, permit_key bytea NOT NULL);
@@ -24,8 +24,10 @@ STEPS = {
     # No new table, so that the grants on the old ones are still enough.
     # A worker of format 1 that is still connected leaves `keys` and `format` out, which now fails.
     # The planner's statistics would hold samples of what is later erased. Naming a column's type drops them.
+    # Records come compressed, and one that fills half a page is still cheaper there than in a table apart.
     2: f"""
-    ALTER TABLE onceward.store ADD erasures bigint NOT NULL DEFAULT 0, ADD scrubbed bigint NOT NULL DEFAULT 0;
+    ALTER TABLE onceward.store ADD erasures bigint NOT NULL DEFAULT 0, ADD scrubbed bigint NOT NULL DEFAULT 0,
+        ADD identity bytea GENERATED ALWAYS AS (sha256(permit_key)) STORED;
     ALTER TABLE onceward.logs ADD state text NOT NULL DEFAULT '{UNSTATED}',
         ADD since bigint NOT NULL DEFAULT 0, ADD owner text NOT NULL DEFAULT '',
         ADD labels text[], ALTER name TYPE bytea;
@@ -34,6 +36,7 @@ STEPS = {
     ALTER TABLE onceward.logs ALTER name SET STATISTICS 0, ALTER labels SET STATISTICS 0;
     ALTER TABLE onceward.records ALTER keys DROP DEFAULT, ALTER record SET STATISTICS 0;
     ALTER TABLE onceward.checkpoints ALTER format DROP DEFAULT, ALTER checkpoint SET STATISTICS 0;
+    ALTER TABLE onceward.records ALTER record SET STORAGE EXTERNAL, SET (toast_tuple_target = 4080);
     CREATE INDEX logs_by_state ON onceward.logs ({KIND}, state, since);
     CREATE INDEX logs_by_label ON onceward.logs USING gin (labels) WITH (fastupdate = off)
         WHERE labels IS NOT NULL""",

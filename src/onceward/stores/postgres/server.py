@@ -1,14 +1,15 @@
 """One backend's use of the pool: its own time limit, its retries, and its turns."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from threading import get_ident
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
 from onceward.stores.backoff import attempts
+from onceward.stores.postgres.groups import Groups
 from onceward.stores.postgres.pool import LogQueue, pool_for
 from onceward.stores.postgres.session import (
     ConnectionLostError,
@@ -16,7 +17,7 @@ from onceward.stores.postgres.session import (
     Rows,
     Session,
     address,
-    lock_key,
+    is_main_thread,
     parse_url,
 )
 
@@ -54,6 +55,14 @@ class Server:
         session.lock_timeout = self.timeout
         return session
 
+    def groups(self, kind: str, permit_key: bytes) -> Groups[Any]:
+        """Backends share statements if they have opened the same store, and would wait equally long."""
+        return self.pool.groups((kind, permit_key, self.timeout))
+
+    def may_share(self) -> bool:
+        """A turn has its own session. A signal handler may wait for threads that wait for the main one."""
+        return not is_main_thread() and get_ident() not in self.pool.turns
+
     def run(self, sql: str, parameters: Parameters = ()) -> Rows:
         """For a statement that is harmless to repeat."""
         return self.repeat(lambda session: session.run(sql, parameters))
@@ -83,17 +92,17 @@ class Server:
 
     def insist(self, attempt: Callable[[], Value], began: float) -> Value:
         """Try until the time is up. It counts from `began`, so that those in a queue wait side by side."""
-        for _ in self._attempts(began):
+        try:
+            return attempt()  # One more than the time allows, in case the connection was merely old.
+        except ConnectionLostError:
+            self.pool.watch.note_outage()
+        for _ in attempts(began + self.timeout - time.monotonic(), longest_pause=0.2):
             try:
                 return attempt()
             except ConnectionLostError as error:
                 lost = error
                 self.pool.watch.note_outage()
         raise lost
-
-    def _attempts(self, began: float) -> Iterator[None]:
-        yield  # One more than the time allows, in case the connection was merely old.
-        yield from attempts(began + self.timeout - time.monotonic(), longest_pause=0.2)
 
     def write(self, log: str, work: Callable[[Session], Value]) -> Value:
         """`use`, for work that waits for the log's lock. Only another process can make it `store-busy`."""
@@ -140,7 +149,7 @@ class Turn:
 
     def __init__(self, server: Server, log: str, began: float):
         self._server, self._pool, self._log, self._began = server, server.pool, log, began
-        self._queue, self._key = server.pool.queue(log), [lock_key("turn", log)]
+        self._queue = server.pool.queue(log)
         self._has_the_queue = False
 
     def __enter__(self) -> None:
@@ -150,7 +159,7 @@ class Turn:
             self._pool.turns[get_ident()] = self
             self._session = self._server.borrow(self)
             self._server.check_not_hopeless(self._log, self._queue, self._began)
-            self._server.run("SELECT pg_advisory_lock($1::bigint)", self._key)
+            self._server.run("SELECT pg_advisory_lock($1::bigint)", [self._queue.turn])
         except BaseException as error:
             if isinstance(error, StoreError) and error.code == "store-busy":
                 self._queue.busy_at = time.monotonic()
@@ -161,7 +170,7 @@ class Turn:
         try:
             if error is None and self in self._pool.loans and self._session.socket is not None:
                 with suppress(StoreError):
-                    self._session.run("SELECT pg_advisory_unlock($1::bigint)", self._key)
+                    self._session.run("SELECT pg_advisory_unlock($1::bigint)", [self._queue.turn])
                     self.end(closed=False)
         finally:
             self.end(closed=True)

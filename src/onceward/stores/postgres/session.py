@@ -2,9 +2,10 @@
 
 import os
 import select
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from hashlib import sha256
+from struct import Struct
+from threading import get_ident, main_thread
 from typing import Any
 from weakref import WeakSet
 
@@ -13,14 +14,18 @@ from psycopg import generators, waiting
 from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, Format
-from psycopg.pq.abc import PGresult
+from psycopg.pq.abc import PGconn, PGresult
 
 from onceward.kernel.errors import StoreError
 
 Rows = list[Any]
 Parameters = Sequence[int | bytes]  # A statement casts each int to bigint.
 
-_BINARY = Format.BINARY
+BYTEA, BIGINT, TEXT = 17, 20, 25  # The server's numbers for these types.
+_ARRAY_HEADER = Struct("!5i")  # Dimensions, flags, type, length and first index.
+_NULL = b"\xff" * 4
+_BINARY, _FAILED = Format.BINARY, ExecStatus.FATAL_ERROR
+_THREADS_ARE_REAL = waiting.wait is getattr(waiting, "wait_c", None)  # Under gevent, psycopg picks another.
 # Unless the URL says otherwise.
 CLIENT_DEFAULTS = {
     "fallback_application_name": "onceward",
@@ -65,8 +70,10 @@ class ConnectionLostError(StoreError):
     """
 
 
-def lock_key(kind: str, name: str) -> int:
-    return int.from_bytes(sha256(f"onceward {kind} {name}".encode()).digest()[:8], signed=True)
+def array(kind: int, values: Collection[bytes | None]) -> bytes:
+    """A parameter, in the binary form. psycopg's own dumper for lists takes several times as long."""
+    items = [_NULL if it is None else len(it).to_bytes(4) + it for it in values]
+    return _ARRAY_HEADER.pack(1, 0, kind, len(items), 1) + b"".join(items)
 
 
 def parse_url(url: str) -> dict[str, Any]:
@@ -88,14 +95,15 @@ def address(parameters: Mapping[str, Any]) -> str:
     return f"postgresql://{host}{f':{port}' if port else ''}/{database}"
 
 
-def _result(connection: psycopg.Connection[Any]) -> PGresult:
+def is_main_thread() -> bool:
+    """Signal handlers run there, and nowhere else."""
+    return get_ident() == main_thread().ident
+
+
+def _results(wire: PGconn) -> list[PGresult]:
     """Not `connection.wait`, which answers Ctrl-C with more I/O, and may raise that one's error instead."""
-    wire = connection.pgconn
     results: list[PGresult] = waiting.wait(generators.execute(wire), wire.socket, 0.1)
-    for result in results:
-        if result.status == ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(result, connection.info.encoding)
-    return results[0]
+    return results
 
 
 class Session:
@@ -117,6 +125,17 @@ class Session:
 
         After `patience` seconds without an answer, it is cancelled.
         """
+        result = self._ask(sql, parameters, patience)
+        if not (length := result.ntuples):
+            return []
+        self._rows.set_pgresult(result)
+        return self._rows.load_rows(0, length, tuple)
+
+    def count(self, sql: str, parameters: Parameters) -> int:
+        """`run`, for the number of rows that it wrote or found."""
+        return self._ask(sql, parameters, None).command_tuples or 0
+
+    def _ask(self, sql: str, parameters: Parameters | None, patience: float | None) -> PGresult:
         try:
             connection = self._connection or self._connect()
             if self.lock_timeout != self._lock_timeout:
@@ -160,7 +179,7 @@ class Session:
         sql: str,
         parameters: Parameters | None,
         patience: float | None = None,
-    ) -> Rows:
+    ) -> PGresult:
         """Beneath psycopg's cursors, which would add a sixth to the cost of a commit."""
         wire = connection.pgconn
         if parameters is None:
@@ -168,21 +187,29 @@ class Session:
         else:
             if (name := self._prepared.get(sql)) is None:
                 wire.send_prepare(name := b"onceward_%d" % len(self._prepared), sql.encode())
-                _result(connection)
+                self._checked(connection, _results(wire))
                 self._prepared[sql] = name
             values = [it.to_bytes(8, signed=True) if isinstance(it, int) else it for it in parameters]
-            wire.send_query_prepared(name, values, [_BINARY] * len(values), _BINARY)
+            formats = [_BINARY] * len(values)
+            if patience is None and _THREADS_ARE_REAL and not is_main_thread():
+                # Deaf to signals, but it hands the GIL over once and not at every step.
+                return self._checked(connection, [wire.exec_prepared(name, values, formats, _BINARY)])
+            wire.send_query_prepared(name, values, formats, _BINARY)
         if patience is not None and not self.has_news(patience):
             connection.cancel_safe()  # A server that waits for its standby would not notice a hang-up.
             raise ConnectionLostError("store-unavailable", f"{self}: {_NO_STANDBY} in {patience:g} s")
-        result = _result(connection)
+        return self._checked(connection, _results(wire))
+
+    def _checked(self, connection: psycopg.Connection[Any], results: list[PGresult]) -> PGresult:
+        for result in results:
+            if result.status == _FAILED:
+                raise psycopg.errors.error_from_result(result, connection.info.encoding)
         # A wait for the standby that is cancelled ends in success, with a warning in the server's language.
         if self._warners:
             if "syncrep.c" in self._warners:
                 raise ConnectionLostError("store-unavailable", f"{self}: {_NO_STANDBY}")
             self._warners.clear()
-        self._rows.set_pgresult(result)
-        return self._rows.load_rows(0, result.ntuples, tuple) if result.ntuples else []
+        return results[0]
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(autocommit=True, **self._parameters)
