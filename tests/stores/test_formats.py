@@ -82,7 +82,8 @@ def test_a_newer_store_is_refused_untouched(durable_url):
         case "postgresql":
             sql(
                 durable_url,
-                "UPDATE onceward.store SET onceward_format = 3; ALTER TABLE onceward.store DROP permit_key",
+                "UPDATE onceward.store SET onceward_format = 3;"
+                "ALTER TABLE onceward.store DROP permit_key CASCADE",
             )
     assert is_refused_untouched(durable_url, "store-too-new: .* has format 3; upgrade onceward")
 

@@ -1,19 +1,21 @@
 """Threads that append to PostgreSQL at the same time share one commit, and each learns its own fate."""
 
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from random import Random
 
 import psycopg
 import pytest
 
 from onceward.stores.index import IndexEntry, Query
-from onceward.stores.postgres import groups, watch
+from onceward.stores.postgres import appending, glancing, groups, watch
 from onceward.stores.postgres.session import Session
 from onceward.stores.urls import open_backend
 from stores.postgres_groups import as_a_group, fates
-from stores.postgres_server import elsewhere, execute, sessions
+from stores.postgres_server import cut_connections, elsewhere, execute, sessions
 from stores.support import PATIENCE, wait_until
 
 THREE = [("a", 1, b"marked", ["k"]), ("b", 1, b"second", []), ("c", 0, b"third", ["k"])]
@@ -221,3 +223,43 @@ def test_an_owner_that_follows_another_costs_one_round_trip_to_take_and_one_to_r
     assert rival.is_alive(owner)
     store.release_owner(owner)
     assert (wire.requests - before, rival.is_alive(owner)) == (2, False)
+
+
+def test_two_processes_of_racing_threads_are_told_the_truth_through_cuts(url):
+    logs, done = [f"race/{it}" for it in range(12)], threading.Event()
+
+    def race(store, seed):
+        random, kept = Random(seed), []
+        while not done.is_set():
+            position = len(store.read(log := random.choice(logs), 0, 9999) or ())
+            if store.append(log, position, record := random.randbytes(8), [record.hex()]):
+                kept.append((log, position, record))
+        return kept
+
+    def shared_commits():
+        return len(execute(url, "SELECT token FROM onceward.records GROUP BY token HAVING count(*) > 1"))
+
+    with (
+        closing(open_backend(url, lock_timeout=PATIENCE)) as one,
+        closing(open_backend(f"{url}?connect_timeout=60", lock_timeout=PATIENCE)) as other,
+        ThreadPoolExecutor(16) as pool,
+    ):
+        racers = [pool.submit(race, store, seed) for seed, store in enumerate([one, other] * 8)]
+        try:
+            for enough in (5, 10, 15):
+                wait_until(lambda enough=enough: shared_commits() >= enough, "shared commits")
+                cut_connections(url)
+        finally:
+            done.set()
+        told = [it for racer in racers for it in racer.result()]
+        stored = [(log, *it) for log in logs for it in enumerate(one.read(log, 0, 9999) or ())]
+    assert sorted(told) == sorted(stored)
+
+
+def test_no_statement_for_a_group_reads_a_whole_table_that_was_small_when_it_was_planned(url, store):
+    execute(url, "ANALYZE")
+    for name, statement, count in (("a", appending._TOGETHER, 12), ("b", glancing._WHAT_THERE_IS, 2)):
+        store._server.run(f"PREPARE {name} AS {statement}", None)
+        plan = str(store._server.run(f"EXPLAIN EXECUTE {name} ({', '.join(['NULL'] * count)})", None))
+        scans = len(re.findall(r"(?<!Heap )Scan (using \w+ )?on (logs|keys|records)", plan))
+        assert 0 < scans == plan.count("Index Cond"), plan
