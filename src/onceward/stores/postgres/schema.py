@@ -24,7 +24,7 @@ STEPS = {
     # No new table, so that the grants on the old ones are still enough.
     # A worker of format 1 that is still connected leaves `keys` and `format` out, which now fails.
     # The planner's statistics would hold samples of what is later erased. Naming a column's type drops them.
-    # Records come compressed, and one that fills half a page is still cheaper there than in a table apart.
+    # Compressing records is the client's job. Up to half a page, one is cheapest in its own row.
     2: f"""
     ALTER TABLE onceward.store ADD erasures bigint NOT NULL DEFAULT 0, ADD scrubbed bigint NOT NULL DEFAULT 0,
         ADD identity bytea GENERATED ALWAYS AS (sha256(permit_key)) STORED;
