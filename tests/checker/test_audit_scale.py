@@ -61,14 +61,14 @@ def test_an_audit_keeps_nothing_of_the_records_that_it_has_judged(long_run, monk
     read, held = long_run.read, []
 
     def reading(log, position, limit):
-        if limit == 1 and position in (100, 400):
+        if position in (96, 416):
             gc.collect()
             held.append(len(gc.get_objects()))
         return read(log, position, limit)
 
     monkeypatch.setattr(long_run, "read", reading)
     audited(long_run)
-    assert len(held) > 2 and max(held) - min(held) < 10_000
+    assert len(held) >= 2 and max(held) - min(held) < 10_000
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,9 @@ from onceward.spec.machine import by_name
 from onceward.spec.search import explore
 from onceward.spec.target import Pair
 from onceward.stores.urls import open_backend
+from onceward.tooling.audit.errors import DisagreementError
 from onceward.tooling.audit.operations import replan
 from onceward.tooling.audit.store import audit
-from onceward.tooling.audit.subjects import DisagreementError
 from onceward.tooling.mutants.catalogue import Edit, Mutant, listed
 from onceward.tooling.specs import PAIRS
 

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -62,19 +63,22 @@ def _progress(backend: "Backend") -> Iterator[Callable[[], object]]:
     from onceward.cli.progress import LOG_EVERY_SECONDS
     from onceward.tooling.audit.store import length
 
-    total, logged = sum(length(backend, log) for log in backend.logs()), time.monotonic()
+    total, logged = cache(lambda: sum(length(backend, log) for log in backend.logs())), time.monotonic()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        task = bar.add_task("records", total=total)
+        task = bar.add_task("records", total=None if bar.disable else total())
+        done = 0
 
         def on_record() -> None:
-            nonlocal logged
-            bar.advance(task)
-            if bar.disable and time.monotonic() > logged + LOG_EVERY_SECONDS:
+            nonlocal done, logged
+            done += 1
+            if not bar.disable:
+                bar.update(task, completed=done)
+            elif time.monotonic() > logged + LOG_EVERY_SECONDS:
                 logged = time.monotonic()
-                print(f"{bar.tasks[0].completed:,} of {total:,} records", file=sys.stderr, flush=True)
+                print(f"{done:,} of {total():,} records", file=sys.stderr, flush=True)
 
         yield on_record
 

@@ -63,6 +63,13 @@ class Glancing(Protocol):
         """Whether the log holds exactly `length` records, and none of them has any of these keys."""
 
 
+class FindingMany(Protocol):
+    """Optional, for a backend on which each call is costly. It makes `audit` quicker."""
+
+    def find_many(self, log: str, asked: Sequence[tuple[str, int]]) -> Sequence[bytes | None]:
+        """What `find` gives for each key and `before`."""
+
+
 class Indexing(Protocol):
     """Optional. Without it, finding a run by its state means reading every run."""
 

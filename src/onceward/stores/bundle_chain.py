@@ -145,7 +145,7 @@ class Lookback:
         return self._last_index[1].position, self._last_index[1].index[key]
 
 
-def read_bundles(outer: Backend, log: str, page_size: int = 0) -> Iterator[tuple[Bundle, bytes, int]]:
+def read_bundles(outer: Backend, log: str) -> Iterator[tuple[Bundle, bytes, int]]:
     """Each from the first on, with its digest and its time."""
-    for record, bundle in RunChain(outer, log).follow(0, b"", page_size):
+    for record, bundle in RunChain(outer, log).follow(0, b""):
         yield bundle, record.digest, record.at_ms

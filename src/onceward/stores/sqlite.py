@@ -190,8 +190,14 @@ class SqliteBackend(FileOwners):
         return self._shared.read(lambda db: db.execute(query, values).fetchall())
 
     def find(self, log: str, key: str, before: int) -> bytes | None:
-        if not (found := self._select(_FIND, log, key, before)):
-            self._shared.read(lambda db: sqlite_index.refuse_if_erased(db, log))
+        return self._shared.read(lambda db: self._find(db, log, key, before))
+
+    def find_many(self, log: str, asked: Sequence[tuple[str, int]]) -> Sequence[bytes | None]:
+        return self._shared.read(lambda db: [self._find(db, log, *it) for it in asked])
+
+    def _find(self, db: sqlite3.Connection, log: str, key: str, before: int) -> bytes | None:
+        if not (found := db.execute(_FIND, (log, key, before)).fetchall()):
+            sqlite_index.refuse_if_erased(db, log)
         return rows.found(log, self._path, found)
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:

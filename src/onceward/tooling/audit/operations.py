@@ -1,4 +1,7 @@
-"""Plans a journal's inputs again, to check that its decisions follow from the rules."""
+"""Plans a journal's inputs again, to check that its decisions follow from the rules.
+
+The driver's model has no text or sizes to decide from, so it is the kernel that plans them.
+"""
 
 from collections.abc import Iterator
 
@@ -15,7 +18,7 @@ from onceward.kernel.driver.wire.normalize import normalize
 from onceward.kernel.log import inline
 from onceward.model import core
 from onceward.model.refinement import Claim, objection
-from onceward.tooling.audit.subjects import DisagreementError
+from onceward.tooling.audit.errors import DisagreementError
 
 
 def replan(journal: Journal) -> Iterator[bool]:

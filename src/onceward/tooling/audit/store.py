@@ -17,13 +17,16 @@ from onceward.runner.transaction import NOTES
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
 from onceward.stores.backend import Backend
-from onceward.stores.bundle_chain import read_bundles
+from onceward.stores.bundle_chain import RunChain
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs
 from onceward.stores.errors import DAMAGE, Erased
 from onceward.stores.operations import OPERATION_PREFIX, StoredJournal
+from onceward.tooling.audit.errors import DisagreementError
 from onceward.tooling.audit.index import IndexAudit
+from onceward.tooling.audit.judge import Judge
 from onceward.tooling.audit.operations import replan
-from onceward.tooling.audit.subjects import DisagreementError, Replay
+from onceward.tooling.audit.pages import pages
+from onceward.tooling.audit.subjects import Replay
 from onceward.tooling.audit.threads import replay_thread
 from onceward.tooling.conform import scratch
 
@@ -62,15 +65,26 @@ def length(backend: Backend, log: str) -> int:
 
 
 def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> Audit:
+    return _audit(backend, on_record, Judge())
+
+
+def _audit(backend: Backend, on_record: Callable[[], object], judge: Judge) -> Audit:
     found, index = Audit(), IndexAudit(backend)
     for log in backend.logs():
         if log.startswith(PREFIX):
-            _audit_subject(backend, log, found, on_record)
+            _count(Replay(AuthorityStore(backend), log.removeprefix(PREFIX), judge), log, found, on_record)
         elif log.startswith(OPERATION_PREFIX):
-            _audit_operation(backend, log, found, on_record)
+            _count(replan(StoredJournal(backend, log.removeprefix(OPERATION_PREFIX))), log, found, on_record)
         elif log.startswith((RUN_PREFIX, GUARD_PREFIX, BUDGET_PREFIX)):
             with suppress(Erased):  # Since it was listed.
-                _audit_run(backend, log, found, on_record)
+                _count(
+                    (True for page in pages(RunChain(backend, log).follow) for _ in page),
+                    log,
+                    found,
+                    on_record,
+                )
+                if not found.disagreement:
+                    _audit_the_bundled(backend, log, found, judge)
                 if not found.disagreement and (complaint := index.complaint(log)):
                     found.disagreement = Disagreement(log, *complaint, ["FIND-1"])
         elif log.startswith(MEMORY_PREFIX):
@@ -84,23 +98,11 @@ def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> A
     return found
 
 
-def _audit_subject(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
-    _count(Replay(AuthorityStore(backend), log.removeprefix(PREFIX)), log, found, on_record)
-
-
-def _audit_operation(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
-    """The driver's model has no text or sizes to decide from, so the kernel plans these again."""
-    _count(replan(StoredJournal(backend, log.removeprefix(OPERATION_PREFIX))), log, found, on_record)
-
-
-def _audit_run(backend: Backend, log: str, found: Audit, on_record: Callable[[], object]) -> None:
-    """First the chain of a run's writes, then the subject and the operations that those hold."""
-    _count((True for _ in read_bundles(backend, log, page_size=1)), log, found, on_record)
-    if found.disagreement:
-        return
+def _audit_the_bundled(backend: Backend, log: str, found: Audit, judge: Judge) -> None:
+    """The subject and the operations that a run's writes hold. Their records are not counted again."""
     inner = Audit()
     try:
-        inner = audit(BundledLogs(backend, log))
+        inner = _audit(BundledLogs(backend, log), lambda: None, judge)
     except StoreError as error:
         if error.code not in DAMAGE:
             raise

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onceward.agent.log import turns
 from onceward.agent.log.thread import Step, Thread
 from onceward.stores.backend import Backend
-from onceward.tooling.audit.subjects import DisagreementError
+from onceward.tooling.audit.errors import DisagreementError
 
 
 def replay_thread(backend: Backend, log: str) -> Iterator[bool]:
