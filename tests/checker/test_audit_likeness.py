@@ -12,8 +12,9 @@ from onceward.kernel.authority import records
 from onceward.stores.authority import AuthorityStore
 from onceward.stores.memory import MemoryBackend
 from onceward.tooling.audit import store
+from onceward.tooling.audit.cases import Case, Run
 from onceward.tooling.audit.errors import DisagreementError
-from onceward.tooling.audit.judge import Judge, Run
+from onceward.tooling.audit.judge import Judge
 
 ADDED = {"flagged": True, "changed": True, "unanswered": 2, "fence": 1, "usage": {"tokens": 1}, "value": 7}
 ADDED |= {"used": {"tokens": 1}, "held": {"tokens": 1}, "ended": "stop", "released": ["a"], "claimed": "b"}
@@ -42,9 +43,9 @@ def judged(backend, monkeypatch):
     cases, asked = [], []
 
     class Watched(Judge):
-        def take(self, run, runs, *rest):
-            cases.append((copy(run), *rest))
-            super().take(run, runs, *rest)
+        def take(self, case, runs):
+            cases.append(case._replace(run=copy(case.run)))
+            return super().take(case, runs)
 
         def _step(self, *arguments):
             asked.append(1)
@@ -75,10 +76,9 @@ def verdict(judge, run, before, change, entries):
     run = Run(change.request or run.request, run.fence, run.commits, run.awaited)
     try:
         after = records.apply(before, change, records.seal(change)[0])
-        judge.take(run, {}, before, change, after, entries)
+        return judge.take(Case(run, before, change, after, entries), {})
     except (DisagreementError, KeyError, ValueError) as error:
         return repr(error)
-    return run.awaited
 
 
 def test_no_altered_record_passes_for_one_that_has_held(monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 
 from onceward import Agent, Node, Reply, Runs, ToolCall, Workflow
 from onceward.kernel.sizes import SIZES
+from onceward.model.refinement import objection
 from onceward.stores.bundle_chain import RunChain
 from onceward.stores.bundles import BundledLogs
 from onceward.stores.memory import MemoryBackend
@@ -62,13 +63,14 @@ def test_an_audit_keeps_nothing_of_the_records_that_it_has_judged(long_run, monk
 
     def reading(log, position, limit):
         if position in (96, 416):
+            objection.cache_clear()  # It is bounded, but takes longer than this to fill.
             gc.collect()
             held.append(len(gc.get_objects()))
         return read(log, position, limit)
 
     monkeypatch.setattr(long_run, "read", reading)
     audited(long_run)
-    assert len(held) >= 2 and max(held) - min(held) < 10_000
+    assert len(held) > 2 and max(held) - min(held) < 10_000
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,7 @@ def test_a_long_run_is_decoded_only_a_few_times_over(long_run, read, monkeypatch
 def test_four_times_the_history_takes_four_times_the_work(history):
     def calls(size):
         store, profile = history(size, MemoryBackend()), cProfile.Profile()
+        objection.cache_clear()  # Or the second would find the first's.
         profile.runcall(audited, store)
         return pstats.Stats(profile).total_calls
 

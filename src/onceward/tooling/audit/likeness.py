@@ -5,32 +5,24 @@ replaced by a number, in the order of its first coming. All else is kept as it i
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 from itertools import count
 
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from onceward.kernel.authority.records import Change
-from onceward.kernel.authority.requests import Request
 from onceward.kernel.authority.state import NULL, Entry, Subject
+from onceward.tooling.audit.cases import Case
 
 
-def likeness(
-    before: Subject,
-    change: Change,
-    after: Subject,
-    request: Request,
-    fence: int,
-    nodes: Collection[str],
-    entries: Mapping[str, Entry],
-    more: object,
-) -> bytes | None:
-    """Of a record of the run with that request and fence. None for the few that involve another run."""
+def likeness(case: Case) -> bytes | None:
+    """None for the few that involve another run."""
+    run, before, change, after, entries = case
+    request, nodes = run.request, case.nodes
     if change.abandoned or request.effect_id:
         return None
-    alias = defaultdict[object, int](count(2).__next__, {None: 0, fence: 1})
+    alias = defaultdict[object, int](count(2).__next__, {None: 0, run.fence: 1})
 
     def journal(entries: Mapping[str, Entry]) -> dict[int, Entry]:
         return {
@@ -67,5 +59,5 @@ def likeness(
         entries=journal(change.entries),
         commit=commit and replace(commit, permit_id="", completed=[alias[it] for it in commit.completed]),
     )
-    asked = replace(request, effects=effects)
-    return sha256(encode((asked, decision, journal(entries), part_of(before), part_of(after), more))).digest()
+    asked = replace(request, effects=effects), run.awaited, case.is_fresh, case.is_overtaken
+    return sha256(encode((asked, decision, journal(entries), part_of(before), part_of(after)))).digest()

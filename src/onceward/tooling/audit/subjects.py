@@ -13,8 +13,9 @@ from onceward.kernel.digests import canonical
 from onceward.kernel.errors import StoreError
 from onceward.kernel.log.wrapped import Record
 from onceward.stores.authority import PREFIX, AuthorityStore
+from onceward.tooling.audit.cases import Case, Run
 from onceward.tooling.audit.errors import DisagreementError
-from onceward.tooling.audit.judge import Judge, Run
+from onceward.tooling.audit.judge import Judge
 from onceward.tooling.audit.pages import Keys, pages
 from onceward.tooling.audit.revisions import head_after
 
@@ -81,12 +82,12 @@ class Replay:
                 return  # The run began under those rules.
             raise DisagreementError("it continues a run that is not under way", ["JOURNAL-4"])
         run = self._runs[fence]
-        self._judge.take(run, self._runs, before, change, after, self._entries(before, change, run.request))
-        if run.ends_at(change, after):
+        case = Case(run, before, change, after, self._entries(before, change, run.request))
+        run.awaited = self._judge.take(case, self._runs)
+        if case.ends_the_run:
             del self._runs[fence]
 
     def _entries(self, before: Subject, change: Change, request: Request) -> dict[str, Entry]:
-        """Those that the record can concern, as they were before it."""
         ids = dict.fromkeys([*(it.id for it in request.effects), *change.entries, *before.open])
         lacks = self._keys.is_known_to_lack
         there = [it for it in ids if it in before.open or not lacks(records.effect_key(it), before.position)]
