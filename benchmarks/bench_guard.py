@@ -11,11 +11,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import peers
+import tables
 from bench_peers import new_stores, own_process, rates
 
 from onceward import Guard
 
-CALLS = 200  # In a round.
+CALLS = 100  # In a round.
 
 
 @contextmanager
@@ -108,23 +109,23 @@ def beside_dbos(store, new_url):
             for kind, rate in zip(("first calls", "repeats"), compare(calls), strict=True):
                 work = f"{store}, {'async' if is_async else 'plain'}, {kind}"
                 ours, theirs = rate[guarded], rate[dbos]
-                print(f"| {work} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.1f}x |", flush=True)
+                tables.row(work, ours, theirs, tables.ratio(ours / theirs))
 
 
 def as_keys_grow(store, new_url, keys):
     with ExitStack() as stack:
         calls = {it: started(stack, guarded, new_url()) for it in ("small", "large")}
         calls["large"](_calls, True, keys)
-        costs = [f"{rate['small'] / rate['large']:.2f}" for rate in compare(calls)]
-        print(f"| {store}, {keys:,} keys | {' | '.join(costs)} |", flush=True)
+        costs = [tables.ratio(rate["small"] / rate["large"]) for rate in compare(calls)]
+        tables.row(f"{store}, {keys:,} keys", *costs)
 
 
-def main(keys=1_000_000):
+def main(keys=30_000):
     with new_stores() as (_, stores):
-        print("| calls a second | Guard | DBOS | ratio |\n| --- | --: | --: | --: |")
+        tables.head("calls a second", "Guard", "DBOS", "ratio")
         for it in stores.items():
             beside_dbos(*it)
-        print("\n| cost against a new store | first calls | repeats |\n| --- | --: | --: |")
+        tables.head("cost against a new store", "first calls", "repeats")
         for it in stores.items() if keys else ():
             as_keys_grow(*it, keys)
 

@@ -1,10 +1,9 @@
-"""onceward beside its peers, in one run. Writes the table and the plot in docs/performance.md.
+"""onceward beside its peers, in one run. It also draws docs/performance.svg.
 
 The contenders take turns in short rounds, so that a slow moment on the machine falls on all alike. Each has a
 process to itself, so that none pays for another's threads or heap.
 """
 
-import re
 import subprocess
 import sys
 import time
@@ -18,9 +17,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import bench_checker
+import bench_agent
 import bench_driver
 import peers
+import tables
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
@@ -78,7 +78,16 @@ def _leave():
     _contender.close()
 
 
-def durable_steps(store, new_url, goals):
+def started(stack, contenders, new_url):
+    """For each, a function that has it do so many runs at once, of so many steps."""
+    calls = {name: stack.enter_context(own_process()) for name in contenders}
+    for name, call in calls.items():
+        call(_enter, contenders[name], new_url())
+        stack.callback(call, _leave)
+    return {name: partial(call, _run) for name, call in calls.items()}
+
+
+def durable_steps(store, new_url, goals, callers):
     contenders = {
         "ours": peers.onceward,
         "batched": partial(peers.onceward, effects_per_operation=100),
@@ -86,17 +95,28 @@ def durable_steps(store, new_url, goals):
         "bare": peers.bare_commit,
     }
     with ExitStack() as stack:
-        calls = {name: stack.enter_context(own_process()) for name in contenders}
-        for name, call in calls.items():
-            call(_enter, contenders[name], new_url())
-            stack.callback(call, _leave)
-        rate = rates({name: partial(call, _run, 1, STEPS) for name, call in calls.items()}, STEPS)
+        runs = started(stack, contenders, new_url)
+        rate = rates({name: partial(run, 1, STEPS) for name, run in runs.items()}, STEPS)
         theirs = {name: rate[name] for name in PEERS}
         yield Row(f"{store}: one permit and one effect a step", rate["ours"], theirs, goals[0], rate["bare"])
         yield Row(f"{store}: 100 effects in one operation", rate["batched"], theirs, goals[1], rate["bare"])
-        if store == "SQLite":
-            rate = rates({name: partial(calls[name], _run, 64, 20) for name in ("ours", *PEERS)}, 64 * 20, 5)
-            yield Row("SQLite: steps of 64 runs at once, in one process", rate.pop("ours"), rate, 2)
+        rate = rates({it: partial(runs[it], callers, 1280 // callers) for it in ("ours", *PEERS)}, 1280, 3)
+        yield Row(f"{store}: steps of {callers} threads at once", rate.pop("ours"), rate, goals[2])
+
+
+def agent_turns(work, new_url, goal, ours, theirs, turns, runs=1):
+    with ExitStack() as stack:
+        each = started(stack, {"ours": ours, "LangGraph": theirs}, new_url)
+        rate = rates({name: partial(run, 1, turns) for name, run in each.items()}, turns * runs, 3)
+    return Row(work, rate.pop("ours"), rate, goal)
+
+
+def agents(stores):
+    rivals = bench_agent.onceward, bench_agent.langgraph
+    for store, goal in (("SQLite", 2.5), ("PostgreSQL", 2)):
+        yield agent_turns(f"{store}: agent turns, in a run of 1,000", stores[store], goal, *rivals, 1_000)
+    rivals = (partial(it, runs=500) for it in (bench_agent.onceward_at_once, bench_agent.langgraph_at_once))
+    yield agent_turns("SQLite: agent turns of 500 async runs at once", stores["SQLite"], 2, *rivals, 4, 500)
 
 
 def side_by_side(*jobs, rounds=5):
@@ -107,34 +127,12 @@ def side_by_side(*jobs, rounds=5):
     return map(median, zip(*figures[1:], strict=True))
 
 
-def _turns_a_second(rival):
-    import bench_agent
-
-    return bench_agent.measure(getattr(bench_agent, rival), 1_000).turns_a_second
-
-
-def agent_turns():
-    ours, theirs = side_by_side(*(partial(_turns_a_second, it) for it in ("on_onceward", "on_langgraph")))
-    return Row("SQLite: agent turns, in a run of 1,000", ours, {"LangGraph": theirs}, 2)
-
-
 def driver_inputs():
     lines = bench_driver.as_lines(bench_driver.agent(200))
     ours, theirs = side_by_side(
         partial(bench_driver.onceward, lines), partial(bench_driver.deepstrike, lines)
     )
     return Row("driver inputs, JSON in and out, in 200 turns", 1 / ours, {"DeepStrike": 1 / theirs}, 2)
-
-
-def checker_steps():
-    theirs = {"an empty Hypothesis machine": median(bench_checker.empty_machine() for _ in range(3))}
-    for layer, seconds in (("authority", 60), ("driver", 15)):
-        yield Row(
-            f"steps of `explore` on two cores: the {layer}",
-            bench_checker.lock_step(layer, seconds),
-            theirs,
-            3,
-        )
 
 
 def starts(folder):
@@ -172,29 +170,11 @@ def new_stores():
 
 def measure():
     with new_stores() as (folder, stores):
-        yield from durable_steps("SQLite", stores["SQLite"], (2, 3))
-        yield from durable_steps("PostgreSQL", stores["PostgreSQL"], (1.5, 2.5))
-        yield agent_turns()
+        yield from durable_steps("SQLite", stores["SQLite"], (2.2, 3, 2), 64)
+        yield from durable_steps("PostgreSQL", stores["PostgreSQL"], (1.5, 2.5, 2.5), 16)
+        yield from agents(stores)
         yield driver_inputs()
-        yield from checker_steps()
         yield from starts(folder)
-
-
-def as_markdown(rows):
-    def shown(rate):
-        return f"{rate:,.0f}" if rate >= 100 else f"{rate:.1f}"
-
-    lines = [
-        "| per second | onceward | peers | a bare commit | ratio to the best peer | goal |",
-        "| --- | --: | --- | --: | --: | --: |",
-    ]
-    for row in rows:
-        theirs = ", ".join(f"{name} {shown(rate)}" for name, rate in row.theirs.items())
-        bare = shown(row.bare) if row.bare else ""
-        lines.append(
-            f"| {row.work} | {shown(row.ours)} | {theirs} | {bare} | {row.ratio:.2f}x | {row.goal:g}x |"
-        )
-    return "\n".join(lines)
 
 
 def plot(rows, path):
@@ -220,17 +200,14 @@ def plot(rows, path):
 
 
 def main():
-    rows = list(measure())
-    print(table := as_markdown(rows))
+    tables.head("per second", "onceward", "peers", "in bare commits", "ratio to the best peer", "goal")
+    rows = []
+    for row in measure():
+        theirs = ", ".join(f"{name} {tables.shown(rate)}" for name, rate in row.theirs.items())
+        bare = row.bare / row.ours if row.bare else ""
+        tables.row(row.work, row.ours, theirs, bare, tables.ratio(row.ratio), f"{row.goal:g}x")
+        rows.append(row)
     plot(rows, ROOT / "docs/performance.svg")
-    page = ROOT / "docs/performance.md"
-    page.write_text(
-        re.sub(
-            r"(?s)(<!-- peers -->\n).*?(<!-- /peers -->)",
-            lambda it: f"{it[1]}{table}\n{it[2]}",
-            page.read_text(),
-        )
-    )
 
 
 if __name__ == "__main__":

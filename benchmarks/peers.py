@@ -5,7 +5,7 @@ Every commit is synced: SQLite is in WAL mode with `synchronous=FULL`, and Postg
 """
 
 import sqlite3
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from typing import TypedDict
 
@@ -47,9 +47,19 @@ class Counted(TypedDict):
 
 
 @contextmanager
-def langgraph(url):
+def langgraph_saver(url):
     from langgraph.checkpoint.postgres import PostgresSaver
     from langgraph.checkpoint.sqlite import SqliteSaver
+
+    if is_sqlite := url.startswith("sqlite"):
+        use_wal(url)
+    with (SqliteSaver if is_sqlite else PostgresSaver).from_conn_string(path_of(url)) as saver:
+        saver.setup()
+        yield saver
+
+
+@contextmanager
+def langgraph(url):
     from langgraph.graph import END, START, StateGraph
 
     graph = StateGraph(Counted)
@@ -62,13 +72,7 @@ def langgraph(url):
         config = {"configurable": {"thread_id": f"run-{next(runs)}"}, "recursion_limit": steps + 10}
         assert compiled.invoke({"n": 0, "steps": steps}, config, durability="sync")["n"] == steps
 
-    with ExitStack() as stack:
-        if url.startswith("sqlite"):
-            use_wal(url)
-            saver = stack.enter_context(SqliteSaver.from_conn_string(path_of(url)))
-        else:
-            saver = stack.enter_context(PostgresSaver.from_conn_string(url))
-        saver.setup()
+    with langgraph_saver(url) as saver:
         compiled = graph.compile(checkpointer=saver)
         yield run
 

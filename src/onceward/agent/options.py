@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from attrs import Factory, field, frozen
 
 from onceward.agent.images import Image
-from onceward.agent.log.claims import Claims, Reported
+from onceward.agent.log.claims import Claims, Dispatch, Reported
 from onceward.agent.models import Request
 from onceward.kernel.authority import inputs
 
@@ -15,7 +15,7 @@ class Listener(Protocol):
     def listening_to(self, effect_id: str, request: Request) -> Request:
         """Before each request to a model, in any thread."""
 
-    def after_a_write(self, stored: Sequence[Reported], claims: Claims) -> None:
+    def after_a_write(self, stored: Sequence[Reported], claims: Claims, claimed: Sequence[Dispatch]) -> None:
         """Before the calls that it has claimed are made."""
 
 

@@ -143,14 +143,14 @@ class Session:
                 self._drive(claims, terms.nonce, ROOT, (), self._definition)
                 if run.state(ROOT).head.terminal is not None:
                     run.begin(Operation("stop"))
+        # Each refers to `claims`. Left there, they would wait for the cycle collector.
+        dispatches, claims.dispatches = claims.dispatches, []
         if claims.in_flight:
-            return Advance(claims.dispatches, None, claims)
+            return Advance(dispatches, None, claims)
         why = min(claims.refusals, key=lambda it: it.code != MISMATCH, default=None)
         if why is not PEER_AT_WORK and not run.subject.ended:
             status.note_block(run, why)
-        return Advance(
-            claims.dispatches, outputs.typed(run, self._definition, status.outcome(run, why)), claims
-        )
+        return Advance(dispatches, outputs.typed(run, self._definition, status.outcome(run, why)), claims)
 
     def _has_a_live_peer(self) -> bool:
         owners = {ticket.owner for ticket in self.run.subject.tickets.values()} - {self.owner}

@@ -13,7 +13,7 @@ from onceward.agent import fibers
 from onceward.agent.hosts import outputs
 from onceward.agent.hosts.asking import Answered
 from onceward.agent.log import batches
-from onceward.agent.log.claims import MODEL_CALL, Claims, Reported
+from onceward.agent.log.claims import MODEL_CALL, Claims, Dispatch, Reported
 from onceward.agent.log.transaction import ROOT, RunTransaction
 from onceward.agent.models import Request
 from onceward.agent.operating import status
@@ -99,7 +99,7 @@ class _Narrator:
         speech.retry()
         return evolve(request, on_text=speech.add, on_retry=speech.retry)
 
-    def after_a_write(self, stored: Sequence[Reported], claims: Claims) -> None:
+    def after_a_write(self, stored: Sequence[Reported], claims: Claims, claimed: Sequence[Dispatch]) -> None:
         run, answers = claims.run, []
         for dispatch, report in stored:
             if speech := self._speeches.pop(dispatch.call.effect.id, None):
@@ -116,7 +116,7 @@ class _Narrator:
             self._tell_of_calls(run, claims.in_flight)
         except StoreError as error:  # Calls have been claimed, and must be made all the same.
             logger.warning("the stream of run %r falls behind: %s", run.run_id, error)
-        for effect in (it.call.effect for it in claims.dispatches if it.call.effect.kind == MODEL_CALL):
+        for effect in (it.call.effect for it in claimed if it.call.effect.kind == MODEL_CALL):
             if (operation_id := batches.operation_of(effect.id)) == ROOT or self._subagents:
                 agent = next((name for it, name, _ in run.running() if it == operation_id), operation_id)
                 self._speeches[effect.id] = _Speech(agent, self._tell)

@@ -53,7 +53,7 @@ class Worker:
             dispatches, outcome, claims = self._session.advance(reported)
             del self._reported[: len(reported)]
             if listener := self._session.options.listener:
-                listener.after_a_write(reported, claims)
+                listener.after_a_write(reported, claims, dispatches)
             if outcome is not None:
                 return outcome
             await self._make(dispatches)

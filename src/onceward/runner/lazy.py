@@ -104,6 +104,8 @@ def holds_lazy(value: object, is_lazy: Test = is_lazy) -> bool:
 
 def replace_lazy(value: Any, by: Callable[[Any], object], is_lazy: Test = is_lazy) -> Any:
     """`value`, with each lazy part replaced, in order. What holds none is not copied."""
+    if not holds_lazy(value, is_lazy):
+        return value
     done: dict[int, tuple[object, object]] = {}
 
     def visit(it: Any) -> object:
@@ -122,7 +124,7 @@ def replace_lazy(value: Any, by: Callable[[Any], object], is_lazy: Test = is_laz
         named = members(it)
         return list(map(visit, it)) if named is None else {key: visit(named[key]) for key in named}
 
-    return value if type(value) in SCALARS else visit(value)
+    return visit(value)
 
 
 def row_count(cursor: Any) -> dict[str, int] | None:
@@ -136,7 +138,7 @@ def finish(returned: object, wait: Callable[[Any], Any], is_lazy: Test = is_lazy
 
     `wait` runs an awaitable to its end. Whatever can be iterated becomes a list.
     """
-    return _Finishing(wait, is_lazy).finish(returned)
+    return returned if type(returned) in SCALARS else _Finishing(wait, is_lazy).finish(returned)
 
 
 class _Finishing:

@@ -10,6 +10,7 @@ from onceward.stores import errors
 
 Value = TypeVar("Value")
 DEADLOCK = 60.0  # Seconds for which a queue may stand still, if `lock_timeout` is shorter.
+_NO_WAITS: Iterator[None] = iter(())
 
 
 def attempts(seconds: float, longest_pause: float = 0.004) -> Iterator[None]:
@@ -63,10 +64,10 @@ class Queue:
 
     def hold(self, attempt: Callable[[], Value], timeout: float) -> Generator[Value, None, None]:
         """Yields the result of the first attempt that raises no `TakenError`, and stays at the front."""
-        me, outermost = threading.get_ident(), not self.is_mine
-        wins, waits = -1, attempts(timeout)
+        outermost = self._inside != (me := threading.get_ident())
+        wins, waits, patience = -1, _NO_WAITS, timeout if timeout > DEADLOCK else DEADLOCK
         while True:
-            entries, patience = self._entries, max(timeout, DEADLOCK)
+            entries = self._entries
             # A signal handler may raise after any call, so each step is undone whether or not it was reached.
             try:
                 while not self.lock.acquire(True, patience if patience < threading.TIMEOUT_MAX else -1):

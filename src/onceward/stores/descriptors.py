@@ -55,7 +55,7 @@ class Descriptor:
             except OSError:
                 _open.discard(self)
                 raise
-        self._link, self._name = f"/proc/self/fd/{self.number}", str(path)
+        self._link, self.name = f"/proc/self/fd/{self.number}", str(path)
 
     def try_lock(self, kind: int = fcntl.LOCK_EX) -> bool:
         try:
@@ -93,7 +93,7 @@ class Descriptor:
         """Whether its path, which has no links in it, still leads to it."""
         # After a `stat`, Linux gives the next write a finer time, which makes its sync slower.
         try:
-            if sys.platform == "linux" and self.number >= 0 and os.readlink(self._link) == self._name:  # noqa: PTH115
+            if sys.platform == "linux" and self.number >= 0 and os.readlink(self._link) == self.name:  # noqa: PTH115
                 return True
         except OSError as error:
             errors.raise_if_interruption(error)

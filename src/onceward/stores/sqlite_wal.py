@@ -173,7 +173,7 @@ class Wal:
         self._is_reading = self._has_lock = False
 
     def is_in_place(self) -> bool:
-        return self._file.is_in_place() and self._index.is_in_place()
+        return self._file.is_in_place() and identity_of(self._index.name) == self._index.identity
 
     def is_displaced(self) -> bool:
         """The WAL itself. The index holds nothing that cannot be made again."""
@@ -228,4 +228,6 @@ class Wal:
         return os.pread(self._database.number, _MARK_SIZE, start) == _MAGIC + index.salt
 
     def _read_index(self) -> _Index:
-        return _Index(*_INDEX.unpack(os.pread(self._index.number, _INDEX.size, 0).ljust(_INDEX.size, b"\0")))
+        return _Index._make(
+            _INDEX.unpack(os.pread(self._index.number, _INDEX.size, 0).ljust(_INDEX.size, b"\0"))
+        )

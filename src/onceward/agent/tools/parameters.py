@@ -97,11 +97,15 @@ def refuse(name: str, problem: str) -> NoReturn:
     raise InvalidInput("invalid-argument", f"{name} cannot be a tool: {problem}") from None
 
 
-def decoded(arguments: object) -> Any:
+def as_json(arguments: object) -> str:
     try:
-        text = arguments if isinstance(arguments, str) else json.dumps({} if arguments is None else arguments)
+        return arguments if isinstance(arguments, str) else json.dumps({} if arguments is None else arguments)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"they are not JSON: {error}") from None
+
+
+def decoded(arguments: object) -> Any:
+    text = as_json(arguments)
     try:
         return from_json(text.strip().encode(errors="surrogatepass") or b"{}")
     except ValueError as error:

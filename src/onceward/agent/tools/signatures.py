@@ -21,6 +21,7 @@ from onceward.agent.tools.parameters import (
     UNKNOWN,
     Misfit,
     Parameters,
+    as_json,
     decoded,
     not_finite,
     refuse,
@@ -108,6 +109,7 @@ class Signature(Parameters):
             if notes.get(key, "") not in (own := described.get("description", "")):
                 described["description"] = f"{own}\n{notes[key]}".strip()
         self._shape = Shape(self._model.__pydantic_core_schema__)
+        self._last_checked: tuple[str, Reading | None] = "", None
 
     def parse(self, arguments: object, written: object = None) -> dict[str, Any]:
         built = self._checked(arguments)[1]
@@ -117,20 +119,28 @@ class Signature(Parameters):
         return built
 
     def with_defaults(self, arguments: object) -> dict[str, Any]:
+        if not (reading := self._reading(arguments)).omits_any:
+            return dict(reading.given)
         reading, built = self._checked(arguments)
         return dict(defaults.with_defaults(reading, self.parse, built))
 
     def meanings(self, arguments: object) -> list[object]:
-        reading = self._checked(arguments)[0]
+        reading = self._reading(arguments)
         as_written = meaning(reading, with_defaults=False)
         return [meaning(reading), as_written] if reading.omits_any else [as_written]
 
+    def _reading(self, arguments: object) -> Reading:
+        """A call has just been checked, when it is told from its twins and given its defaults."""
+        text, reading = self._last_checked
+        return reading if reading and text == as_json(arguments) else self._checked(arguments)[0]
+
     def _checked(self, arguments: object) -> tuple[Reading, dict[str, Any]]:
-        value = decoded(arguments)
+        value = decoded(text := as_json(arguments))
         try:
             reading = self._shape.read(value)
             if not (problems := list(not_finite(value)) or reading.problems):
                 parsed = self._model.model_validate_json(json.dumps(reading.exact))
+                self._last_checked = text, reading
                 return reading, {name: getattr(parsed, key) for key, name in self._names.items()}
         except ValidationError as error:
             problems = [(it["loc"], _problem(it)) for it in error.errors()]
