@@ -120,7 +120,7 @@ class KeyCaller(ABC):
         if (attempt := self._unrecorded) is None:
             return "wait"
         log = self._log
-        step = log.transact(lambda: stepping.take_step(log.authority, attempt, self._owner))
+        step = log.transact(lambda: log.go_on(attempt, self._owner))
         self._unrecorded = None
         if step.attempt is not None:
             return step

@@ -10,6 +10,8 @@ from msgspec import Raw
 from onceward.guard.function import KEY_DIGITS
 from onceward.kernel.authority.requests import parse_subject
 from onceward.kernel.authority.state import Entry, Plan, Stored, SubjectConfig
+from onceward.kernel.authority.steps import Attempt, AttemptStep
+from onceward.runner import stepping
 from onceward.runner.transaction import SUBJECT, Transaction, limits_of
 from onceward.stores.authority import PREFIX
 from onceward.stores.backend import Backend
@@ -115,8 +117,16 @@ class CallLog(Transaction):
 
     def completed(self) -> Entry | None:
         """No later write changes that, so it needs no second look."""
-        entry = self.authority.closed_entry(SUBJECT, self.effect_id, self.logs.length(PREFIX + SUBJECT))
+        length = self.logs.length(PREFIX + SUBJECT)
+        entry = self.authority.closed_entry(SUBJECT, self.effect_id, length) if length else None
         return entry if entry and entry.status == "completed" else None
+
+    def go_on(self, attempt: Attempt, owner: str) -> AttemptStep:
+        """Record its reports, and take its next step."""
+        step = stepping.take_step(self.authority, attempt, owner)
+        entries = step.change.entries if step.change else {}
+        self.settled |= {name: it for name, it in entries.items() if it.status == "completed"}
+        return step
 
     def results(self, completed: Entry) -> Iterator[Raw]:
         """The first of these that fits its type counts."""

@@ -109,6 +109,7 @@ class Transaction:
 
     def _forget(self) -> None:
         self.authority = AuthorityStore(self.logs, digest_size=SHORT)
+        self.settled: dict[str, Entry] = {}  # Saves looking a finished effect up again.
 
     @property
     def subject(self) -> Subject:
@@ -119,7 +120,7 @@ class Transaction:
         return journal.open_draft(self.authority.snapshot(SUBJECT))
 
     def entry(self, effect: str) -> Entry | None:
-        return self.authority.find_entries(self.subject, [effect]).get(effect)
+        return self.settled.get(effect) or self.authority.find_entries(self.subject, [effect]).get(effect)
 
     def begin(self, operation: Operation, owner: str = "") -> AttemptStep:
         """Permit, preflight, and then claim or commit. Raises `Refused`."""

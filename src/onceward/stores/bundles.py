@@ -44,11 +44,14 @@ class BundledLogs:
         self._staged_lengths: dict[str, int] = {}
         self._staged_keys: dict[str, list[Part]] = {}
         self._staged_checkpoints: dict[str, Raw] = {}
-        if is_short and self._read_whole():
+        if (page := outer.read(log, 0, SIZES.page if is_short else 0)) is None:
+            return
+        if 0 < len(page) < SIZES.page:
+            self._take_in(self._chain.links(page, 0, b""))
             return
         self._restore()
         self.catch_up()
-        if not self.position and outer.read(log, 0, 1) == []:
+        if not self.position:
             raise StoreError("authority-head-not-found", f"{log!r} has lost its records")
 
     def catch_up(self) -> bool:
@@ -90,6 +93,8 @@ class BundledLogs:
             if not self.catch_up():
                 raise StoreError("authority-head-not-found", f"{self.log!r} has lost its last records")
             return False
+        if not self.position:  # It says how the log began, which its writer soon asks.
+            self._lookback.keep((record, bundle))
         self._checkpoints |= self._staged_checkpoints
         self._take(self._staged_lengths, self._staged_keys, record, bundle)
         self._unstage()
@@ -155,13 +160,6 @@ class BundledLogs:
 
     def close(self) -> None:
         """The outer backend belongs to whoever opened it."""
-
-    def _read_whole(self) -> bool:
-        page = self.outer.read(self.log, 0, SIZES.page)
-        if page is not None and not 0 < len(page) < SIZES.page:
-            return False
-        self._take_in(self._chain.links(page or (), 0, b""))
-        return True
 
     def _take_in(self, links: Iterable[Link]) -> None:
         for record, bundle in map(self._lookback.keep, links):

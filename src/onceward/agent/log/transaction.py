@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from onceward.kernel.authority.state import Entry
 from onceward.kernel.digests import canonical
 from onceward.kernel.driver import Envelope, Fault, OperationState, Rejected, normalize
 from onceward.kernel.driver.wire.envelope import Input, ResolveEffect
@@ -39,11 +38,7 @@ class RunTransaction(Transaction):
     def _forget(self) -> None:
         super()._forget()
         self._operations: dict[str, StoredOperation] = {}
-        self.settled: dict[str, Entry] = {}  # Saves looking a finished effect up again.
-        self.attached: dict[str, Any] = {}  # Likewise for what `attachments.load` has read, by operation.
-
-    def entry(self, effect: str) -> Entry | None:
-        return self.settled.get(effect) or super().entry(effect)
+        self.attached: dict[str, Any] = {}  # What `attachments.load` has read, by operation.
 
     def state(self, operation_id: str) -> OperationState:
         return self._operation(operation_id).transaction.state

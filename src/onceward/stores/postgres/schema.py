@@ -24,7 +24,7 @@ STEPS = {
     # No new table, so that the grants on the old ones are still enough.
     # A worker of format 1 that is still connected leaves `keys` and `format` out, which now fails.
     # The planner's statistics would hold samples of what is later erased. Naming a column's type drops them.
-    # Compressing records is the client's job. Up to half a page, one is cheapest in its own row.
+    # Up to half a page, a record is cheapest as it is, in its own row.
     2: f"""
     ALTER TABLE onceward.store ADD erasures bigint NOT NULL DEFAULT 0, ADD scrubbed bigint NOT NULL DEFAULT 0,
         ADD identity bytea GENERATED ALWAYS AS (sha256(permit_key)) STORED;
@@ -36,7 +36,7 @@ STEPS = {
     ALTER TABLE onceward.logs ALTER name SET STATISTICS 0, ALTER labels SET STATISTICS 0;
     ALTER TABLE onceward.records ALTER keys DROP DEFAULT, ALTER record SET STATISTICS 0;
     ALTER TABLE onceward.checkpoints ALTER format DROP DEFAULT, ALTER checkpoint SET STATISTICS 0;
-    ALTER TABLE onceward.records ALTER record SET STORAGE EXTERNAL, SET (toast_tuple_target = 4080);
+    ALTER TABLE onceward.records SET (toast_tuple_target = 4080);
     CREATE INDEX logs_by_state ON onceward.logs ({KIND}, state, since);
     CREATE INDEX logs_by_label ON onceward.logs USING gin (labels) WITH (fastupdate = off)
         WHERE labels IS NOT NULL""",
