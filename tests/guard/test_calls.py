@@ -12,6 +12,7 @@ from guard.support import pay_and_die, refusal, scripted
 from onceward import Guard, Happened, InDoubt, InvalidInput, StoreError, ToolContext, ToolError
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit
+from stores.postgres_server import cut_connections, elsewhere
 
 
 def test_a_key_runs_once_on_every_store(durable_url, paid):
@@ -154,6 +155,28 @@ def test_a_second_caller_waits_for_the_first_and_another_key_does_not(guard, pai
         go_on.set()
         assert [it.result() for it in waiting] == [2] * 4
     assert paid == ["slow", "quick"]
+
+
+def test_a_caller_that_loses_twice_does_not_run_unclaimed(postgres, paid):
+    """Its turn holds the others off only for as long as its connection lasts."""
+
+    def lose_to_a_failure(*arguments):
+        with pytest.raises(ToolError):
+            theirs("7")
+        store.append = lose_to_a_payment
+        return append(*arguments)
+
+    def lose_to_a_payment(*arguments):
+        cut_connections(url)
+        theirs("7")
+        store.append = append
+        return append(*arguments)
+
+    url = postgres.empty_database()
+    with Guard(store := open_backend(url)) as guard, Guard(elsewhere(url)) as rival:
+        ours, theirs = guard.once(scripted(paid)), rival.once(scripted([], ToolError("declined")))
+        append, store.append = store.append, lose_to_a_failure
+        assert (ours("7"), paid) == ("900 for 7", [])
 
 
 def test_a_call_that_would_wait_for_itself_is_refused(guard):

@@ -61,13 +61,13 @@ class Transaction:
         `at_rest` stands in for the method of that name, where the state is worked out in a higher layer.
         """
         value = decide()
-        while not self._commit(at_rest):
+        is_written = self._commit(at_rest)
+        while not is_written:  # A turn can be lost too, as it is with a connection.
             with self.backend.turn(self.logs.log):
                 self.logs.catch_up()
                 self._forget()
                 value = decide()
-                if self._commit(at_rest):
-                    break
+                is_written = self._commit(at_rest)
         return value
 
     def at_rest(self) -> str:
