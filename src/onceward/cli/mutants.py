@@ -129,6 +129,7 @@ def _listed(chosen: list[str], model: bool) -> "list[Mutant]":
 def _try_listed(
     faults: "list[Mutant]", model: bool, seconds: float | None, records: bool, workers: int
 ) -> "Iterator[Finding]":
+    from onceward.model.promises import LAYERS
     from onceward.tooling.mutants.catalogue import record_scope
     from onceward.tooling.mutants.hunting import Hunt
 
@@ -139,10 +140,10 @@ def _try_listed(
 
     for finding in _side_by_side(attempt, faults, workers, hunt.stop):
         fault = finding.mutant
-        if records and finding.stage == "simulate":
+        if records and finding.stage == "simulate" and (fault.rule in LAYERS or fault.episode.exists()):
             fault.episode.parent.mkdir(exist_ok=True)
             fault.episode.write_text(finding.trace, encoding="utf-8")
-        elif records and finding.stage in ("explore", "fuzz") and finding.scope:
+        elif records and finding.stage in ("explore", "fuzz", "simulate") and finding.scope:
             record_scope(fault, finding.scope)
         yield finding
 

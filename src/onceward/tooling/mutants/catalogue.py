@@ -146,7 +146,7 @@ def save_anchors(mutants: Iterable[Mutant]) -> None:
 
 
 def recorded_scopes() -> dict[str, str]:
-    """By title: the scope in which the check last caught each fault that has no episode."""
+    """By title: the scope or workload in which the check last caught each fault that has no episode."""
     scopes: dict[str, str] = json.loads((PACKAGE / SCOPES).read_text(encoding="utf-8"))
     return scopes
 

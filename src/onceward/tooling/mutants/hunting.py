@@ -82,7 +82,8 @@ def _likely_rounds(fault: Mutant) -> list[Job]:
         _, workload, episode = traces.load(yaml_files.read(fault.episode))
         rounds, seed = [it for it in _rounds() if it.name == workload], episode.seed
     else:
-        rounds, seed = [it for it in _rounds() if it.spec in LAYERS.get(fault.rule or "", ())], None
+        scope, layers = recorded_scopes().get(fault.title), LAYERS.get(fault.rule or "", ())
+        rounds, seed = [it for it in _rounds() if it.name == scope or it.spec in layers], None
     with _one_draw_at_a_time:
         return sorted(rounds, key=lambda it: (seed not in _aims(it), fault.rule not in _aims(it), it.round))
 

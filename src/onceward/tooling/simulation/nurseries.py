@@ -8,6 +8,7 @@ and does not even hash alike.
 import os
 import signal
 import socket
+import traceback
 from contextlib import closing, suppress
 from functools import cached_property
 from multiprocessing import Pipe
@@ -67,6 +68,8 @@ def _serve(connection: Connection, store: str | None) -> NoReturn:
                         connection.close()
                         system.become(its, spare, place, seed)
                 connection.send(pid)
+    except Exception:
+        traceback.print_exc()
     finally:
         os._exit(0)
 
