@@ -121,6 +121,8 @@ def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | s
     with ExitStack() as stack:
         # No callee has conditions, so each is run and none is assumed. Not looking for them saves time.
         stack.enter_context(patch.object(EnforcedConditions, "opcodes_wanted", frozenset()))
+        for module in ("core", "libimpl.builtinslib"):  # Older releases lack it, and choose in their own way.
+            stack.enter_context(patch(f"crosshair.{module}.proxy_for_one_of", _one_of, create=True))
         for name, stand_in in STAND_INS.items():
             stack.enter_context(patch(name, stand_in))
         for condition in analyze_function(function, options):
@@ -138,6 +140,15 @@ def _analyse(function: Callable[..., Any], seconds: float) -> Counterexample | s
                 messages.append(message)
     doubts = [it.message for it in messages if it.state != MessageType.CONFIRMED]
     return next(iter(doubts), "") if messages else "it has no condition to confirm"
+
+
+def _one_of(values: Sequence[object], name: str) -> object:
+    """A path for each value of a `Literal` or an enum. CrossHair would solve for an index, more slowly."""
+    from crosshair.statespace import context_statespace
+
+    while half := len(values) // 2:
+        values = values[:half] if context_statespace().smt_fork(desc=name) else values[half:]
+    return values[0]
 
 
 def _called_directly(parsed: Sequence[Any], function: Callable[..., Any]) -> list[Any]:
