@@ -12,28 +12,13 @@ from onceward.spec.declarations import Spec
 from onceward.spec.finding import Finding
 from onceward.spec.machine import Machine, by_name, machines
 from onceward.spec.mismatch import Mismatch
-from onceward.spec.outcomes import Stage, Violation
-from onceward.spec.pipe import Program
+from onceward.spec.outcomes import Stage
 from onceward.spec.plan import Plan, jobs_of, run_job
 from onceward.spec.refusals import Reason
 from onceward.spec.report import Report
 from onceward.spec.search import MAX_STATES
 from onceward.spec.summary import as_text
 from onceward.spec.target import NewAdapter, Pair
-
-__all__ = [
-    "Finding",
-    "Program",
-    "Reason",
-    "Report",
-    "Violation",
-    "assert_holds",
-    "check",
-    "explore",
-    "find",
-    "fuzz",
-    "why",
-]
 
 
 class _CallersReport(Report):
@@ -76,9 +61,15 @@ def explore(
     max_states: int = MAX_STATES,
     writers: int | None = None,
     symmetry: bool = True,
+    jobs: int = 1,
 ) -> Report:
-    """Try every interleaving. A violation's trace is a shortest one in its scope."""
-    return _run(spec, adapter, ("explore",), writers, symmetry, seconds=seconds, max_states=max_states)
+    """Try every interleaving. A violation's trace is a shortest one in its scope.
+
+    With `jobs`, on Linux, a large scope of a model alone is shared among that many processes.
+    """
+    return _run(
+        spec, adapter, ("explore",), writers, symmetry, jobs=jobs, seconds=seconds, max_states=max_states
+    )
 
 
 def fuzz(
@@ -160,6 +151,7 @@ def _run(
     writers: int | None = None,
     symmetry: bool = True,
     folder: Path | str | None = None,
+    jobs: int = 1,
     **options: Any,
 ) -> Report:
     if not isinstance(spec, Spec) or not (adapter is None or callable(adapter)):
@@ -178,7 +170,8 @@ def _run(
             break
         report.begin(number, job)
         if not is_late:
-            outcome = run_job(plan, corpus.equip(job) or job, lambda _: time.monotonic() < deadline, None)
+            equipped = corpus.equip(job) or job
+            outcome = run_job(plan, equipped, lambda _: time.monotonic() < deadline, None, lambda: jobs - 1)
             corpus.collect(job, outcome)
             report.end(number, outcome)
     if not report.failure:

@@ -28,7 +28,7 @@ class Machine:
         self.arguments = (scope,) if spec.scopes else ()
         self.name = str(getattr(scope, "name", None) or show(scope)) if spec.scopes else ONLY_SCOPE
         self._enabled = partial(spec.enabled, scope) if spec.scopes else spec.enabled
-        self._step = partial(spec.step, scope) if spec.scopes else spec.step
+        self.transition = partial(spec.step, scope) if spec.scopes else spec.step
         self.is_same = is_same if spec.trusts_equality else is_same_throughout
         in_this_scope = spec.writers and spec.writers.symmetry
         self.symmetry = in_this_scope(scope) if in_this_scope else spec.symmetry
@@ -79,7 +79,7 @@ class Machine:
 
     def step(self, state: Any, action: Any) -> Any:
         try:
-            pair = self._step(state, action)
+            pair = self.transition(state, action)
             if type(pair) is not tuple or len(pair) != 2:
                 raise TypeError(f"`step` must return (state, answer), not {pair!r:.80}")
             return self.spec.step_type(state, action, pair[1], pair[0], self.scope)

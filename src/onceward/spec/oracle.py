@@ -18,7 +18,7 @@ class Oracle:
         """With `only`, no other rule's invariant is checked."""
         self._machine, self._book = machine, machine.spec.book
         self._observable = machine.spec.observable or (lambda state: state)
-        self._chosen = [rule for rule in self._book.rules.values() if rule.id in only or not only]
+        self.chosen = [rule for rule in self._book.rules.values() if rule.id in only or not only]
         self._by_kind: dict[type, list[Rule[Any]]] = {}
         self._kinds_of_answer: set[type] = set()
         self.witnessed: Counter[str] = Counter()
@@ -27,11 +27,15 @@ class Oracle:
         """The model's step. Raises `Mismatch`. With no adapter, the model is judged alone."""
         step = self._machine.step(state, action)
         self.judge(step)
-        if adapter is None:
-            return step
+        if adapter is not None:
+            self.compare(step, adapter)
+        return step
+
+    def compare(self, step: Any, adapter: Any) -> None:
+        """Has the implementation take the model's step."""
         is_same = self._machine.is_same
         try:
-            answer = adapter.apply(action)
+            answer = adapter.apply(step.action)
             if not is_same(answer, step.answer):
                 self._kinds_of_answer |= {type(step.answer)} if is_record(step.answer) else set()
                 answer = reading.read_answer(answer, step.answer, self._kinds_of_answer)
@@ -39,7 +43,7 @@ class Oracle:
             observed = self._observed(adapter, expected)
             if is_same(answer, step.answer):
                 if observed is expected:
-                    return step
+                    return
                 _refuse_a_forgotten_field(adapter, expected, observed)
         except (Exception, SystemExit) as error:
             raise self._failure(error, step, (step.answer, self._observable(step.after))) from None
@@ -60,10 +64,10 @@ class Oracle:
     def judge(self, step: Any) -> None:
         for rule in self._unsettled(step):
             try:
-                if (verdict := rule.invariant(step)) is not True and not _holds(verdict):
+                if (verdict := rule.invariant(step)) is not True and not holds(verdict):
                     hint = f"{rule.id} gave None, and not True" if verdict is None else None
                     raise Mismatch("model", _broken(self._rules_on(step), step), step, error=hint)
-                if (verdict := rule.witness(step)) and _holds(verdict):
+                if (verdict := rule.witness(step)) and holds(verdict):
                     self.witnessed[rule.id] += 1
             except Mismatch:
                 raise
@@ -80,7 +84,7 @@ class Oracle:
 
     def _rules_on(self, step: Any) -> list[Rule[Any]]:
         if (rules := self._by_kind.get(kind := type(step.action))) is None:
-            rules = self._by_kind[kind] = [it for it in self._chosen if it.speaks_of(kind)]
+            rules = self._by_kind[kind] = [it for it in self.chosen if it.speaks_of(kind)]
         return rules
 
     def _unsettled(self, step: Any) -> list[Rule[Any]]:
@@ -134,7 +138,7 @@ class RememberingOracle(Oracle):
         return verdict[1]
 
 
-def _holds(verdict: object) -> bool:
+def holds(verdict: object) -> bool:
     """Some slips give a value that is true to Python, whatever the step."""
     if verdict is True or not verdict:
         return verdict is True
@@ -159,9 +163,9 @@ def _settle(rules: list[Rule[Any]], projection: Hashable) -> tuple[list[str], li
     witnessed, unsettled = [], []
     for rule in rules:
         try:
-            if (verdict := rule.invariant(projection)) is not True and not _holds(verdict):
+            if (verdict := rule.invariant(projection)) is not True and not holds(verdict):
                 unsettled.append(rule)
-            elif (verdict := rule.witness(projection)) and _holds(verdict):
+            elif (verdict := rule.witness(projection)) and holds(verdict):
                 witnessed.append(rule.id)
         except Exception:  # It read the rest, or has a fault that the whole step will show again.
             unsettled.append(rule)

@@ -185,13 +185,19 @@ def _in_turn(stage: Stage, names: Mapping[str, list[str]]) -> list[Job]:
     return [job for turn in zip_longest(*by_spec) for job in turn if job]
 
 
-def run_job(plan: Plan, job: Job, on_progress: OnProgress, seconds_left: float | None) -> Outcome:
+def run_job(
+    plan: Plan,
+    job: Job,
+    on_progress: OnProgress,
+    seconds_left: float | None,
+    spare_cores: Callable[[], int] = lambda: 0,
+) -> Outcome:
     began = time.monotonic()
     if job.stage == "simulate":
         assert plan.simulator is not None
         outcome = plan.simulator.simulate(job, plan.seed, plan.rules, on_progress)
     elif job.stage != "prove":
-        outcome = _search(plan, job, on_progress)
+        outcome = _search(plan, job, on_progress, spare_cores)
     else:
         assert plan.prover is not None
         outcome = (
@@ -201,14 +207,15 @@ def run_job(plan: Plan, job: Job, on_progress: OnProgress, seconds_left: float |
     return outcome
 
 
-def _search(plan: Plan, job: Job, on_progress: OnProgress) -> Outcome:
+def _search(plan: Plan, job: Job, on_progress: OnProgress, spare_cores: Callable[[], int]) -> Outcome:
     pair = next(it for it in plan.pairs if it.spec.name == job.spec)
     if job.name == UNCOUNTED:
         targets = [pair.target(it, only=plan.rules) for it in plan.to_explore(pair)[job.round :: 2]]
         return smoke_walk(targets, on_progress, plan.max_states)
     if job.stage == "fuzz":
         return _fuzz(plan, pair, job, on_progress)
-    return explore(pair.target(by_name(pair.spec)[job.name], only=plan.rules), on_progress, plan.max_states)
+    target = pair.target(by_name(pair.spec)[job.name], only=plan.rules)
+    return explore(target, on_progress, plan.max_states, spare_cores)
 
 
 def _fuzz(plan: Plan, pair: Pair, job: Job, on_progress: OnProgress) -> Outcome:

@@ -4,7 +4,6 @@ import gc
 import multiprocessing
 import os
 import signal
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -18,6 +17,7 @@ from attrs import evolve
 
 from onceward.spec import memory_disk
 from onceward.spec.corpus import Corpus
+from onceward.spec.forks import CAN_FORK
 from onceward.spec.mismatch import explain
 from onceward.spec.outcomes import Outcome, Violation
 from onceward.spec.plan import Job, Plan, jobs_of, run_job
@@ -32,7 +32,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 GoOn = Callable[[], bool]
 
-_progress: Any = None  # In a worker, the queue that leads to the parent.
+# In a worker: the queue that leads to the parent, and how many workers the parent has no job for.
+_progress: Any = None
+_idle: Any = None
 
 
 def run(
@@ -42,9 +44,9 @@ def run(
     corpus: Corpus | None = None,
 ) -> Report:
     report = Report(plan)
-    with _pool(workers) as (pool, progress):
+    with _pool(workers) as (pool, progress, idle):
         try:
-            for _ in _schedule(pool, workers, report, corpus or Corpus(plan)):
+            for _ in _schedule(pool, workers, idle, report, corpus or Corpus(plan)):
                 _drain(progress, report)
                 on_progress(report)
         except KeyboardInterrupt:
@@ -59,25 +61,27 @@ def each(
     work: Callable[[Item, GoOn], Result], items: Iterable[Item], workers: int, deadline: float | None
 ) -> Generator[Result, None, None]:
     """For jobs that are no plan's, in order. `work` asks every so often whether to go on."""
-    with _pool(workers) as (pool, _):
+    with _pool(workers) as (pool, *_):
         yield from pool.map(partial(_watched, work, deadline), items)
 
 
 @contextmanager
-def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any]]:
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    progress = context.Queue()
+def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any, Any]]:
+    context = multiprocessing.get_context("fork" if CAN_FORK else "spawn")
+    progress, idle = context.Queue(), context.RawValue("i", 0)
     with tempfile.TemporaryDirectory(prefix="onceward-") as scratch, memory_disk.temporary_folder() as quick:
-        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, scratch, quick))
+        pool = ProcessPoolExecutor(workers, context, _start_worker, (progress, idle, scratch, quick))
         try:
-            yield pool, progress
+            yield pool, progress, idle
         finally:  # A job may run for a minute, and nobody wants its result any more.
             for process in multiprocessing.active_children():
                 process.kill()
             pool.shutdown(cancel_futures=True)
 
 
-def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report, corpus: Corpus) -> Iterator[None]:
+def _schedule(
+    pool: ProcessPoolExecutor, workers: int, idle: Any, report: Report, corpus: Corpus
+) -> Iterator[None]:
     """A violation waits for the jobs before it, so that the one reported never depends on timing."""
     plan, waiting = report.plan, enumerate(jobs_of(report.plan))
     deadline = None if plan.seconds is None else time.time() + plan.seconds
@@ -91,6 +95,7 @@ def _schedule(pool: ProcessPoolExecutor, workers: int, report: Report, corpus: C
             report.begin(*item)
             running[pool.submit(_watched, partial(_work, plan, item[0], deadline), deadline, job)] = item
             item = next(waiting, None)
+        idle.value = workers - len(running)
         if report.failure and all(number > report.failed_job for number in report.running):
             return
         overdue = deadline is not None and time.time() > deadline + GRACE_SECONDS
@@ -116,9 +121,9 @@ def _drain(progress: Any, report: Report) -> None:
         return
 
 
-def _start_worker(progress: Any, scratch: str, quick: str) -> None:
-    global _progress
-    _progress = progress
+def _start_worker(progress: Any, idle: Any, scratch: str, quick: str) -> None:
+    global _progress, _idle
+    _progress, _idle = progress, idle
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     _answer_stalls()
     gc.freeze()  # What is loaded by now stays to the end.
@@ -181,7 +186,8 @@ def _work(plan: Plan, number: int, deadline: float | None, job: Job, go_on: GoOn
 
     try:
         _watch_for_stalls(job.stage != "prove")
-        outcome = run_job(plan, job, on_progress, None if deadline is None else deadline - time.time())
+        seconds_left = None if deadline is None else deadline - time.time()
+        outcome = run_job(plan, job, on_progress, seconds_left, lambda: _idle.value)
         if outcome.violation:  # A model's own values need not pickle, and the trace holds them as text.
             outcome.violation = evolve(outcome.violation, actions=[])
         return outcome

@@ -1,10 +1,13 @@
 """How a rule is written down: a statement, a reason, an invariant and a witness."""
 
+import dis
 import re
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import wraps
 from inspect import cleandoc
+from itertools import pairwise
+from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
 from attrs import Factory, evolve, field, frozen
@@ -62,6 +65,29 @@ class Rule(Generic[Step]):
 
     def speaks_of(self, kind: type) -> bool:
         return kind in self.on or not self.on
+
+    @property
+    def is_of_a_state(self) -> bool:
+        """Whether its code shows that nothing of a step matters to it but the state after it."""
+        return not self.on and all(
+            type(it) is FunctionType
+            and it.__code__.co_argcount > 0
+            and _reads_only_after(it.__code__, it.__code__.co_varnames[0])
+            for it in (self.invariant, self.witness)
+        )
+
+
+def _reads_only_after(code: CodeType, step: str) -> bool:
+    """Each use of that variable, here or in a function within, is `step.after`."""
+    if not {"locals", "vars", "eval", "exec", "f_locals"}.isdisjoint(code.co_names):
+        return False
+    for it, following in pairwise(dis.get_instructions(code)):
+        names = it.argval if type(it.argval) is tuple else (it.argval,)
+        if step in names and it.opname not in ("MAKE_CELL", "LOAD_CLOSURE"):
+            is_loaded_last = it.opname.startswith("LOAD_") and step not in names[:-1]
+            if not (is_loaded_last and (following.opname, following.argval) == ("LOAD_ATTR", "after")):
+                return False
+    return all(_reads_only_after(it, step) for it in code.co_consts if isinstance(it, CodeType))
 
 
 @frozen

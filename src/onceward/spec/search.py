@@ -1,35 +1,42 @@
 """Breadth-first search of every interleaving in a scope, so the first fault found has a shortest trace."""
 
 import gc
-from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from functools import partial
 from typing import Any
 
 from attrs import evolve
 
-from onceward.spec import progress
+from onceward.spec import progress, sharing
 from onceward.spec.graph import Graph
 from onceward.spec.leads_to import CutShortError
 from onceward.spec.mismatch import Mismatch
-from onceward.spec.oracle import Oracle, RememberingOracle
+from onceward.spec.oracle import Oracle
 from onceward.spec.outcomes import OnProgress, Outcome, shortest_violation, violation_of
 from onceward.spec.shrink import Failure, attempt
-from onceward.spec.target import Target, close, copy_of, gives_answers_only
+from onceward.spec.sweep import BATCH, FailedError, Sweep
+from onceward.spec.target import Target, copy_of, gives_answers_only
 
 MAX_STATES = 2_000_000
 MAX_REPLAYED = 500  # Steps. Replaying to each state of a deeper model would take as good as for ever.
 
 
 def explore(
-    target: Target, on_progress: OnProgress = lambda _: True, max_states: int = MAX_STATES
+    target: Target,
+    on_progress: OnProgress = lambda _: True,
+    max_states: int = MAX_STATES,
+    spare_cores: Callable[[], int] = lambda: 0,
 ) -> Outcome:
     """States are told apart by the model. The implementation goes on from the first way to each."""
     search, was_collecting = _Search(target, on_progress), gc.isenabled()
     outcome = search.outcome
     try:
-        search.visit_all(max_states)
+        search.visit_all(max_states, spare_cores)
+    except FailedError as failed:
+        outcome.violation = violation_of(target, search.failure(failed))
     except Mismatch as mismatch:
-        outcome.violation = violation_of(target, search.failure(mismatch))
+        outcome.violation = violation_of(target, search.failure(FailedError(0, (), mismatch)))
     finally:
         del search  # Or the collector would begin by going through all that it holds.
         if was_collecting:
@@ -41,54 +48,35 @@ def explore(
 class _Search:
     def __init__(self, target: Target, on_progress: OnProgress):
         self._target, self._machine, self._on_progress = target, target.machine, on_progress
-        self._oracle = RememberingOracle(self._machine, target.only)
-        machine, witnessed = self._machine, self._oracle.witnessed
-        self.outcome = Outcome(
-            "explore", machine.spec.name, machine.name, machine.bounds, witnessed=witnessed
-        )
+        self.outcome = Outcome("explore", self._machine.spec.name, self._machine.name, self._machine.bounds)
         self._graph: Graph | None = None
-        self._at, self._action = 0, None
-        self._has_acted = self._copies = False
+        self._copies = self._replays = False
 
-    def failure(self, mismatch: Mismatch) -> Failure:
-        steps = self._graph.steps_to(self._at) if self._graph else []
-        failure = Failure(steps, (self._action,) if self._has_acted else (), mismatch)
+    def failure(self, failed: FailedError) -> Failure:
+        mismatch = failed.mismatch
+        failure = Failure(self._graph.steps_to(failed.source) if self._graph else [], failed.last, mismatch)
         is_in_doubt = self._copies and mismatch.differences
         if is_in_doubt and attempt(self._target, failure.actions, is_a_history=True) is None:
             why = "a new adapter does not do what its copy did: `__copy__` must share nothing that changes"
             return failure._replace(mismatch=Mismatch("adapter", [], mismatch.step, error=why))
         return failure
 
-    def visit_all(self, max_states: int) -> None:
-        graph = self._graph = Graph(self._machine)
+    def visit_all(self, max_states: int, spare_cores: Callable[[], int]) -> None:
+        graph, outcome = Graph(self._machine), self.outcome
+        self._graph = graph
         with self._target.adapter() as first:
-            copies = self._copies = hasattr(first, "__copy__")
-            self.outcome.answers_only = gives_answers_only(first)
-            start = copy_of(first) if copies else None
-        replays = first is not None and not copies
-        hides_state = replays or self.outcome.answers_only
+            self._copies, outcome.answers_only = hasattr(first, "__copy__"), gives_answers_only(first)
+            start = copy_of(first) if self._copies else None
+        self._replays = first is not None and not self._copies
+        hides_state = self._replays or outcome.answers_only
         if not hides_state:
             gc.disable()  # The search keeps what it makes, so collecting would only cost time.
-        outcome, frontier = self.outcome, deque([(0, start, 0)])
-        while frontier:
-            self._at, held, depth = frontier.popleft()
-            self._visit(graph, held, depth, frontier, replays)
-            outcome.states, outcome.depth = len(graph.states), depth
-            if not frontier:
-                break
-            if outcome.states > max_states or (replays and depth >= MAX_REPLAYED):
-                bound = (
-                    f"{max_states:,} states" if outcome.states > max_states else f"{depth} steps to replay"
-                )
-                outcome.note = (
-                    f"stopped at the bound of {bound}, with {len(frontier):,} states still to visit"
-                )
-                return
-            if (replays or self._at % 256 == 255) and not self._on_progress(outcome):
-                outcome.note = f"stopped at depth {depth}, with {len(frontier):,} states still to visit"
+        go_on = partial(self._on_progress, outcome)
+        sweep = Sweep(self._target, graph, start, max_states, go_on)
+        with closing(self._visits(sweep, spare_cores if first is None else lambda: 0)) as visits:
+            if not self._follow(visits, graph, max_states):
                 return
         try:
-            go_on = partial(self._on_progress, outcome)
             outcome.violation = progress.violation(graph, self._target.only, go_on, max_states)
         except CutShortError as error:
             outcome.note = f"stopped {error}, in the search for a history that never ends"
@@ -96,27 +84,38 @@ class _Search:
         if hides_state and not outcome.violation:
             self._look_past_idle_steps(graph)
 
-    def _visit(self, graph: Graph, held: Any, depth: int, frontier: deque[Any], replays: bool) -> None:
-        at, take, adapter = self._at, self._oracle.take, None
-        state, self._has_acted = graph.states[at], False
-        prefix = [action for _, action in graph.path_to(at)] if replays else None
-        fingerprint = self._machine.fingerprint(state)
-        actions, self._has_acted = self._machine.enabled(state), True
-        for self._action in actions:
-            if replays:
-                with self._target.adapter(prefix) as replayed:
-                    step = take(state, replayed, self._action)
-            else:
-                adapter = None if held is None else copy_of(held)
-                step = take(state, adapter, self._action)
-            if graph.add(at, step):
-                frontier.append((len(graph.states) - 1, adapter, depth + 1))
-            elif adapter is not None:
-                close(adapter)
-        self._has_acted = False
-        self._machine.fingerprint(state, fingerprint)
-        close(held)
-        self.outcome.steps += len(actions)
+    def _follow(self, visits: Iterable[int], graph: Graph, max_states: int) -> bool:
+        """Returns whether they came to their end, and not to a bound."""
+        outcome, reported = self.outcome, 0
+        for visited in visits:
+            outcome.states, stopped = len(graph.states), ""
+            if outcome.states > max_states:
+                stopped = f"the bound of {max_states:,} states"
+            elif self._replays and outcome.depth >= MAX_REPLAYED:
+                stopped = f"the bound of {outcome.depth} steps to replay"
+            elif self._replays or visited >= reported + BATCH:
+                reported, stopped = visited, "" if self._on_progress(outcome) else f"depth {outcome.depth}"
+            if stopped and visited < outcome.states:
+                outcome.note = (
+                    f"stopped at {stopped}, with {outcome.states - visited:,} states still to visit"
+                )
+                return False
+        return True
+
+    def _visits(self, sweep: Sweep, spare_cores: Callable[[], int]) -> Generator[int, None, None]:
+        """Level by level. After each batch, it gives the number of states that it has visited."""
+        outcome, graph, level = self.outcome, sweep.graph, range(1)
+        try:
+            while level:
+                for batch in sharing.visit(sweep, level, spare_cores()):
+                    outcome.steps += batch.steps
+                    outcome.witnessed.update(batch.witnessed)
+                    yield batch.stop
+                level = range(level.stop, len(graph.states))
+                outcome.depth += bool(level)
+        except FailedError as failed:
+            outcome.states, outcome.steps = graph.reached_before(failed.source), outcome.steps + failed.steps
+            raise
 
     def _look_past_idle_steps(self, graph: Graph) -> None:
         """A step that leaves the model as it was, such as a refusal, may still change the implementation.
@@ -132,10 +131,9 @@ class _Search:
                 try:
                     with self._target.adapter(prefix) as adapter:
                         oracle.take(state, adapter, action)
-                except Mismatch:
-                    self._at, self._action, self._has_acted = at, action, True
+                except Mismatch as mismatch:
                     if (failure := attempt(self._target, [*prefix, action])) is None:
-                        raise
+                        raise FailedError(at, (action,), mismatch) from None
                     found = shortest_violation(self._target, failure, self.outcome, self._on_progress)
                     self.outcome.violation = evolve(found, note=self._blame_the_idle(found.actions))
                     return
