@@ -22,6 +22,11 @@ class CanonicalOperationDriver:
         self.staged: tuple[Decision, OperationState] | None = None
         self.poison: Fault | None = None
 
+    def __copy__(self) -> "CanonicalOperationDriver":
+        fork = object.__new__(type(self))
+        fork.__dict__.update(self.__dict__)
+        return fork
+
     @property
     def root_kind(self) -> RootKind | None:
         return self.state.head.root_kind

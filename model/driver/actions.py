@@ -208,4 +208,4 @@ _ANSWERS: dict[type, Kind] = {
 
 
 def kind_answered(resolution: Resolution) -> Kind:
-    return resolution.kind if isinstance(resolution, Succeeded | Failed) else _ANSWERS[type(resolution)]
+    return resolution.kind if isinstance(resolution, (Succeeded, Failed)) else _ANSWERS[type(resolution)]

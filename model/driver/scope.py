@@ -46,21 +46,17 @@ def enabled(scope: Scope, state: State) -> list[a.Action]:
         return [action for action in possible if not isinstance(action, a.Input)]
     if state.staged or state.poisoned:
         return possible
-    return [*(sent for sent in scope.inputs if is_awaited(state, sent)), *possible, *resends(state)]
+    return [sent for sent in scope.inputs if is_awaited(op, sent)] + possible + list(resends(state))
 
 
-def is_awaited(state: State, sent: a.Input) -> bool:
-    op = state.live.operation
-    match sent:
-        case a.Configure():
-            return op.phase == "created"
-        case a.Start():
-            return op.phase == "configured"
-        case a.Resolution():
-            return op.awaited(a.kind_answered(sent)) is not None
-        case a.ChildDone():
-            return 0 <= sent.node - op.first_node < len(op.nodes) and op.node(sent.node).status == "live"
-    return op.phase == "running"
+def is_awaited(op: Operation, sent: a.Input) -> bool:
+    if isinstance(sent, a.ChildDone):
+        return 0 <= sent.node - op.first_node < len(op.nodes) and op.node(sent.node).status == "live"
+    if isinstance(sent, a.Resolution):
+        return op.awaited(a.kind_answered(sent)) is not None
+    if isinstance(sent, a.Configure):
+        return op.phase == "created"
+    return op.phase == ("configured" if isinstance(sent, a.Start) else "running")
 
 
 def is_possible(state: State, action: a.Action) -> bool:

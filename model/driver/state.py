@@ -123,7 +123,10 @@ class Operation(NamedTuple):
         return self.nodes[number - self.first_node]
 
     def awaited(self, *kinds: Kind) -> Effect | None:
-        return next((effect for effect in self.pending if effect.kind in kinds), None)
+        for effect in self.pending:
+            if effect.kind in kinds:
+                return effect
+        return None
 
     def nodes_that_are(self, *statuses: Status) -> tuple[int, ...]:
         return tuple(n for n, node in enumerate(self.nodes, self.first_node) if node.status in statuses)

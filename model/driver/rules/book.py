@@ -1,38 +1,25 @@
 """One step, as the rules read it."""
 
-from typing import NamedTuple
-
 from onceward.model.driver.actions import Action, Kind
-from onceward.model.driver.state import Answer, Effect, Operation, State
+from onceward.model.driver.state import Answer, Effect, State
 from onceward.spec.rules import RuleBook
 
 
-class Step(NamedTuple):
-    before: State
-    action: Action
-    answer: Answer
-    after: State
-    scope: object = None
+class Step:
+    """Beside what it is given, it spells out once what follows from that, so that invariants read plainly."""
 
-    @property
-    def was(self) -> Operation:
-        return self.before.live.operation
-
-    @property
-    def now(self) -> Operation:
-        return self.after.live.operation
-
-    @property
-    def committed(self) -> bool:
-        return self.answer.status == "committed"
-
-    @property
-    def effects(self) -> tuple[Effect, ...]:
-        """The effects that the host may now run."""
-        return self.answer.planned.effects if self.answer.planned and self.committed else ()
+    def __init__(self, before: State, action: Action, answer: Answer, after: State, scope: object = None):
+        self.before, self.action, self.answer, self.after = before, action, answer, after
+        self.was, self.now = before.live.operation, after.live.operation
+        self.committed = answer.status == "committed"
+        # The effects that the host may now run.
+        self.effects = answer.planned.effects if answer.planned and self.committed else ()
 
     def published(self, kind: Kind) -> Effect | None:
-        return next((effect for effect in self.effects if effect.kind == kind), None)
+        for effect in self.effects:
+            if effect.kind == kind:
+                return effect
+        return None
 
 
 BOOK: RuleBook[Step] = RuleBook()

@@ -24,9 +24,9 @@ def the_focus_follows_the_core(step: Step) -> Verdict:
 
 
 def focus_claims(step: Step) -> list[Claim]:
-    before, action, (status, _, planned), after, _ = step
+    before, (status, _, planned), after = step.before, step.answer, step.after
     is_dropped = after.poisoned and before.staged is not None
-    kind: type = type(action)
+    kind: type = type(step.action)
     return _claims(kind, status, planned and planned.focus, is_dropped, _foci(before), _foci(after))
 
 

@@ -75,11 +75,11 @@ def send(scope: Scope, state: State, action: a.Input) -> tuple[State, Answer]:
 def with_defaults(op: Operation, action: a.Input) -> a.Input:
     """The envelope as it is compared and recorded."""
     number = op.steps if action.id is None else action.id
-    sent = evolve(action, via="submit", id=number, at=op.clock if action.at is None else action.at)
-    if isinstance(sent, a.Resolution) and sent.effect is None:
-        effect = op.awaited(a.kind_answered(sent))
-        return evolve(sent, effect=effect.id if effect else a.NO_EFFECT)
-    return sent
+    at = op.clock if action.at is None else action.at
+    if isinstance(action, a.Resolution) and action.effect is None:
+        effect = op.awaited(a.kind_answered(action))
+        return evolve(action, via="submit", id=number, at=at, effect=effect.id if effect else a.NO_EFFECT)
+    return evolve(action, via="submit", id=number, at=at)
 
 
 def answer_without_planning(head: Head, sent: a.Input) -> Answer | None:

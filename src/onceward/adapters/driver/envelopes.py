@@ -1,7 +1,9 @@
 """The model's inputs as the JSON that a host would send."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -42,9 +44,45 @@ def effect_id(effect: a.EffectId) -> str:
     return f"{OPERATION}:step:{effect[0]}:effect:{effect[1]}"
 
 
-def envelope(config: Config, sent: a.Input, body: Any, unread: str) -> bytes:
-    """`body` is the effect that it resolves, and `unread` the call whose result a `read` asks for."""
-    payload = _payload(config, sent, body, unread)
+class Asked(NamedTuple):
+    """What an effect names, for its result to name in turn."""
+
+    kind: str = ""
+    requests: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+    attempts: tuple[str, ...] = ()
+    phase: str = STRANGER
+    handle: str = STRANGER
+    archive: tuple[str, str] | None = None  # Its digest and size.
+
+
+def asked_by(body: Any) -> Asked:
+    """It takes the kernel's own values and decoded JSON alike."""
+    match body.kind:
+        case "request_approval":
+            return Asked(body.kind, requests=tuple(it.call_id for it in body.requests))
+        case "execute_tools":
+            return Asked(body.kind, calls=tuple(it.call_id for it in body.calls))
+        case "spawn_tasks":
+            return Asked(body.kind, tasks=tuple(it.task_id for it in body.tasks))
+        case "preempt_tasks":
+            return Asked(body.kind, attempts=tuple(it.task_id for it in body.attempts))
+        case "evaluate_milestone":
+            return Asked(body.kind, phase=body.request.phase_id)
+        case "archive_page_out":
+            return Asked(
+                body.kind, handle=body.handle_id, archive=(body.payload.digest, body.payload.original_size)
+            )
+        case "load_payload":
+            return Asked(body.kind, handle=body.handle_id)
+    return Asked(body.kind)
+
+
+@lru_cache(4096)  # Many states are sent the same one.
+def envelope(config: Config, sent: a.Input, asked: Asked, unread: str) -> bytes:
+    """`asked` is of the effect that it resolves, and `unread` the call whose result a `read` asks for."""
+    payload = _payload(config, sent, asked, unread)
     fields = {
         "operation_id": STRANGER if sent.flaw == "foreign" else OPERATION,
         "input_id": f"input-{sent.id}",
@@ -54,7 +92,7 @@ def envelope(config: Config, sent: a.Input, body: Any, unread: str) -> bytes:
     return msgspec.json.encode(fields)
 
 
-def _payload(config: Config, sent: a.Input, body: Any, unread: str) -> Json:
+def _payload(config: Config, sent: a.Input, asked: Asked, unread: str) -> Json:
     match sent:
         case a.Configure():
             chosen = config if sent.valid else config._replace(max_turns=0)
@@ -62,7 +100,7 @@ def _payload(config: Config, sent: a.Input, body: Any, unread: str) -> Json:
         case a.Start():
             return {"kind": "start_operation", "entry": _entry(config, sent), "initial_context": {}}
         case a.Resolution(effect=(_, _) as effect):
-            outcome = _outcome(sent, body, unread)
+            outcome = _outcome(sent, asked, unread)
             return {"kind": "resolve_effect", "effect_id": effect_id(effect), "outcome": outcome}
         case a.ChildDone():
             return {"kind": "deliver_external_event", "event": _child_completed(sent)}
@@ -134,17 +172,16 @@ def _entry(config: Config, start: a.Start) -> Json:
     }
 
 
-def _outcome(sent: a.Resolution, body: Any, unread: str) -> Json:
+def _outcome(sent: a.Resolution, asked: Asked, unread: str) -> Json:
     if isinstance(sent, a.Failed):
         return {"status": "failed", "failure": {"kind": sent.cause, "retryable": sent.retryable}}
-    return {"status": "succeeded", "result": _result(sent, body, unread)}
+    return {"status": "succeeded", "result": _result(sent, asked, unread)}
 
 
-def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
-    """`body` is missing or of another kind when the result is aimed at the wrong effect."""
+def _result(sent: a.Resolution, asked: Asked, unread: str) -> Json:
+    """`asked` is empty or of another kind when the result is aimed at the wrong effect."""
 
-    def named(items: str, field: str) -> list[str]:
-        names = [getattr(item, field) for item in getattr(body, items, ())]
+    def named(names: Sequence[str]) -> Sequence[str]:
         return names if sent.echoes else [*names, STRANGER]
 
     match sent:
@@ -153,31 +190,28 @@ def _result(sent: a.Resolution, body: Any, unread: str) -> Json:
         case a.Overflow():
             return {"kind": "provider", "outcome": {"kind": "context_overflow"}}
         case a.Approval():
-            asked = named("requests", "call_id")
-            approved = [call for call in asked if call.endswith((STRANGER, *sent.approved))]
-            denied = [call for call in asked if call.endswith(sent.denied)]
+            requests = named(asked.requests)
+            approved = [call for call in requests if call.endswith((STRANGER, *sent.approved))]
+            denied = [call for call in requests if call.endswith(sent.denied)]
             return {"kind": "approval", "approved_call_ids": approved, "denied_call_ids": denied}
         case a.ToolResults():
-            calls = enumerate(named("calls", "call_id"))
+            calls = enumerate(named(asked.calls))
             return {"kind": "tools", "results": [_tool_result(sent, call, n == 0) for n, call in calls]}
         case a.Launched():
             return {
                 "kind": "tasks_spawned",
-                "attempts": [_launch(sent, t) for t in named("tasks", "task_id")],
+                "attempts": [_launch(sent, t) for t in named(asked.tasks)],
             }
         case a.Verdict():
-            phase = body.request.phase_id if sent.echoes and hasattr(body, "request") else STRANGER
+            phase = asked.phase if sent.echoes else STRANGER
             return {"kind": "milestone_evaluated", "result": {"phase_id": phase, "passed": sent.passed}}
         case a.Succeeded(kind="preempt_tasks"):
-            stopped = [
-                {**_attempt(t), "outcome": {"status": "preempted"}} for t in named("attempts", "task_id")
-            ]
+            stopped = [{**_attempt(t), "outcome": {"status": "preempted"}} for t in named(asked.attempts)]
             return {"kind": "tasks_preempted", "attempts": stopped}
-    return _storage_result(sent, body)
+    return _storage_result(sent, asked)
 
 
-def _storage_result(sent: a.Resolution, body: Any) -> Json:
-    handle = getattr(body, "handle_id", STRANGER)
+def _storage_result(sent: a.Resolution, asked: Asked) -> Json:
     match a.kind_answered(sent):
         case "query_memory":
             return {"kind": "memory_queried", "recalls": []}
@@ -187,11 +221,10 @@ def _storage_result(sent: a.Resolution, body: Any) -> Json:
         case "load_payload":
             content = BODY if sent.echoes else BODY.upper()  # It claims the right digest all the same.
             loaded = {"content": content, "digest": _digest(BODY), "original_size": str(len(BODY))}
-            return {"kind": "payload_loaded", "handle_id": handle, "payload": loaded}
-    archive = getattr(body, "payload", None)
-    digest = archive.digest if archive and sent.echoes else _digest(STRANGER)
-    size = archive.original_size if archive else "0"
-    receipt = {"handle_id": handle, "payload_ref": ARCHIVE, "digest": digest, "original_size": size}
+            return {"kind": "payload_loaded", "handle_id": asked.handle, "payload": loaded}
+    digest, size = asked.archive or (_digest(STRANGER), "0")
+    digest = digest if sent.echoes else _digest(STRANGER)
+    receipt = {"handle_id": asked.handle, "payload_ref": ARCHIVE, "digest": digest, "original_size": size}
     return {"kind": "page_out_archived", "receipt": receipt}
 
 
