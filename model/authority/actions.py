@@ -1,6 +1,7 @@
 """What can happen, and the scope that says how much of it does."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from typing import Literal, get_args
 
@@ -22,7 +23,7 @@ PROBE_REPORTS = (Report("happened", value="found"), Report("not-happened"), Repo
 NOTHING_TO_UNDO = Report("nothing-to-undo")
 
 
-@frozen
+@frozen(cache_hash=True)
 class Issue:
     """Ask for a permit."""
 
@@ -187,7 +188,12 @@ def _moves(scope: Scope, world: World, name: str) -> Iterator[Action]:
         if permit:
             yield Run(name)
         if not permit or scope.keeps_permits:
-            yield from (Issue(name, operation) for operation in scope.menu(name, world.subject))
+            yield from _requests(name, scope.menu(name, world.subject))
+
+
+@lru_cache(256)
+def _requests(name: str, menu: tuple[Operation, ...]) -> list[Issue]:
+    return [Issue(name, operation) for operation in menu]
 
 
 def _fault_actions(kinds: tuple[type, ...], world: World, name: str) -> Iterator[Action]:
@@ -201,6 +207,6 @@ def _fault_actions(kinds: tuple[type, ...], world: World, name: str) -> Iterator
     # A writer that has read ahead counts as having acted before any later death, so none is put between.
     if Crash in kinds and (attempt or name in world.readers) and world.readers <= {name}:
         yield Crash(name)
-    tickets = [node.ticket for node in world.subject.nodes.values()]
-    if Disconnect in kinds and name in tickets and not world.readers:
+    nodes = world.subject.nodes.values()
+    if Disconnect in kinds and not world.readers and name in [node.ticket for node in nodes]:
         yield Disconnect(name)

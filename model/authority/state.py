@@ -185,7 +185,7 @@ class Subject(NamedTuple):
 
     @property
     def used(self) -> Amounts:
-        return sum((node.used for node in self.nodes.values()), NOTHING)
+        return sum([node.used for node in self.nodes.values()], NOTHING)
 
     def held(self, node: str | None = None) -> Amounts:
         return sum((entry.hold for entry in self.journal.values() if node in (None, entry.node)), NOTHING)
@@ -264,10 +264,10 @@ class Writer(NamedTuple):
     attempt: Attempt | None = None
 
 
+IDLE = Writer()
+
+
 class World(NamedTuple):
     subject: Subject
     writers: Table[Writer]
     readers: frozenset[str] = frozenset()  # Writers that have read the store and not yet written.
-
-    def with_writer(self, name: str, writer: Writer) -> "World":
-        return World(self.subject, self.writers.put(name, writer), self.readers - {name})

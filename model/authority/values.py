@@ -28,7 +28,10 @@ class Amounts(Table[int]):
     def __add__(self, other: "Amounts") -> "Amounts":
         if not (self and other):
             return self or other
-        return Amounts({dimension: self[dimension] + other[dimension] for dimension in {**self, **other}})
+        total = Amounts(self)
+        for dimension, amount in other.items():
+            total[dimension] = self.get(dimension, 0) + amount
+        return total
 
 
 NOTHING = Amounts()

@@ -100,7 +100,8 @@ def waste_is_charged(step: Step) -> bool:
         due += Amounts(turns=1, effect_attempts=1)
     if step.answer.committed and step.operation.name == "start":
         due += Amounts(turns=1)
-    return all(step.new.used[dimension] == due[dimension] for dimension in PENALISED)
+    used = step.new.used
+    return all(used[dimension] == due[dimension] for dimension in PENALISED)
 
 
 def _got_nowhere(step: Step) -> bool:

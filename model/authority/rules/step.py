@@ -1,15 +1,28 @@
 """One step of the machine, as the invariants see it."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 from onceward.model.authority.actions import Crash, Disconnect, Issue, Record, Restart, Run
-from onceward.model.authority.state import Answer, Call, Effect, Node, Operation, Report, World, Writer
+from onceward.model.authority.state import IDLE, Answer, Call, Effect, Node, Operation, Report, World
 from onceward.model.authority.values import NOTHING, Amounts
 from onceward.spec.rules import RuleBook
 
 NO_OPERATION = Operation("")
 WRITES = (Run, Record)
 CHANGES = (*WRITES, Crash, Disconnect, Restart)
+Value = TypeVar("Value")
+
+
+class once(Generic[Value]):
+    """`functools.cached_property`, without the lock that makes it slow on Python 3.11."""
+
+    def __init__(self, work_out: Callable[[Any], Value]):
+        self._work_out, self._name = work_out, work_out.__name__
+
+    def __get__(self, step: object, kind: object) -> Value:
+        setattr(step, self._name, value := self._work_out(step))
+        return value
 
 
 class Step:
@@ -20,23 +33,22 @@ class Step:
         self.old, self.new = before.subject, after.subject
         self.writer: str | None = getattr(action, "writer", None)
         # What the acting writer held before the step.
-        held = before.writers[self.writer] if self.writer else Writer()
-        self.permit, self.attempt = held.permit, held.attempt
+        self.permit, self.attempt = before.writers[self.writer] if self.writer else IDLE
 
-    @property
+    @once
     def operation(self) -> Operation:
         if type(self.action) is Issue:
             return self.action.operation
         return self.permit.operation if self.permit else NO_OPERATION
 
-    @property
+    @once
     def recorded(self) -> list[tuple[Call, Report]]:
         """The reports that this step journals."""
         if self.attempt and type(self.action) is Record:
             return list(zip(self.attempt.calls, self.attempt.reports, strict=True))
         return []
 
-    @property
+    @once
     def started(self) -> list[Effect]:
         """What it hands to the executor."""
         return [call.effect for call in self.answer.calls if call.verb == "execute"]
@@ -45,7 +57,7 @@ class Step:
     def standing(self) -> str | None:
         return self.permit.standing if self.permit else None
 
-    @property
+    @once
     def went_ahead(self) -> bool:
         """A permit was issued, a call was made, or a commit landed."""
         return self.answer.outcome in ("permitted", "calling") or self.answer.committed
@@ -58,17 +70,19 @@ class Step:
     def was_refused(self) -> bool:
         return self.answer.outcome == "blocked" and self.did_nothing
 
-    @property
+    @once
     def nodes(self) -> list[tuple[str, Node, Node]]:
         """Each node that there was: its name, and how it is before and after."""
         return [(name, old, self.new.nodes[name]) for name, old in self.old.nodes.items()]
 
-    @property
+    @once
     def reported(self) -> Amounts:
         return sum((report.usage for _, report in self.recorded), NOTHING)
 
     def results(self, *kinds: str) -> list[tuple[Effect, Report]]:
         """The executor's reports of these kinds."""
+        if not self.recorded:
+            return []
         return [
             (call.effect, it) for call, it in self.recorded if call.verb == "execute" and it.kind in kinds
         ]

@@ -86,7 +86,7 @@ def meters(subject: Subject, name: str) -> Iterator[tuple[str, int, int]]:
     for limits, used in ((node.limits, node.used), (subject.limits, subject.used)):
         for dimension, limit in limits.items():
             if limit is not None:
-                yield dimension, used[dimension], limit
+                yield dimension, used.get(dimension, 0), limit
 
 
 def is_exhausted(used: int, limit: int) -> bool:

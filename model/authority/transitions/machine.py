@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from onceward.model.authority import actions as do
 from onceward.model.authority.state import (
+    IDLE,
     Answer,
     Attempt,
     Call,
@@ -31,7 +32,7 @@ class Decision(NamedTuple):
 def initial(scope: do.Scope) -> World:
     nodes = {name: budgets.new_node(limits, scope.allowed_paths) for name, limits in scope.nodes.items()}
     subject = Subject(Table(nodes), budgets.with_defaults("subject", scope.limits), scope.canon)
-    return World(subject, Table(dict.fromkeys(scope.menus, Writer())))
+    return World(subject, Table(dict.fromkeys(scope.menus, IDLE)))
 
 
 def decide(subject: Subject, writer: Writer, action: do.Action) -> Decision:
@@ -56,32 +57,50 @@ def decide(subject: Subject, writer: Writer, action: do.Action) -> Decision:
     return Decision(subject)
 
 
-def step(
-    scope: do.Scope, world: World, action: do.Action, decide: Callable[..., Decision] = decide
-) -> tuple[World, Answer]:
-    """One atomic step: what the store decides, and then what the writers remember of it."""
-    writer = world.writers.get(getattr(action, "writer", ""), Writer())
-    subject, answer, attempt = decide(world.subject, writer, action)
-    world = World(subject, world.writers, world.readers)
+def remember(
+    scope: do.Scope,
+    writers: Table[Writer],
+    readers: frozenset[str],
+    writer: Writer,
+    action: do.Action,
+    answer: Answer,
+    attempt: Attempt | None,
+) -> tuple[Table[Writer], frozenset[str]]:
+    """The writers' part of a step. They know the store only by its answer."""
     if answer.committed and writer.permit:
-        world = permits.move_revision(world, writer.permit, answer)
+        writers = permits.move_revision(writers, writer.permit, answer)
     if answer.calls:
-        world = permits.overtake_rulings(world, [it.id for verb, it in answer.calls if verb == "execute"])
+        writers = permits.overtake_rulings(writers, [it.id for verb, it in answer.calls if verb == "execute"])
     match action:
         case do.Issue(name, operation) if answer.outcome == "permitted":
-            world = world.with_writer(name, Writer(permits.issue(world, name, operation)))
+            writer = Writer(permits.issue(writers, name, operation))
         case do.Run(name) | do.Record(name) if attempt:
-            world = world.with_writer(name, Writer(writer.permit, attempt))
+            writer = Writer(writer.permit, attempt)
         case do.Run(name) | do.Record(name) | do.Crash(name):
-            kept = world.writers[name].permit if scope.keeps_permits else None
-            world = world.with_writer(name, Writer(kept))
+            writer = Writer(writers[name].permit if scope.keeps_permits else None)
         case do.Execute(name, reports) if writer.attempt:
-            world = world.with_writer(name, Writer(writer.permit, writer.attempt._replace(reports=reports)))
+            writer = Writer(writer.permit, writer.attempt._replace(reports=reports))
         case do.Share(name, peer):
-            world = world.with_writer(name, Writer(world.writers[peer].permit))
+            writer = Writer(writers[peer].permit)
         case do.Read(name):
-            world = world._replace(readers=world.readers | {name})
-    return world, answer
+            return writers, readers | {name}
+        case _:
+            return writers, readers
+    return writers.put(name, writer), readers - {name}
+
+
+def step(
+    scope: do.Scope,
+    world: World,
+    action: do.Action,
+    decide: Callable[..., Decision] = decide,
+    remember: Callable[..., tuple[Table[Writer], frozenset[str]]] = remember,
+) -> tuple[World, Answer]:
+    """One atomic step: what the store decides, and then what the writers remember of it."""
+    writer = world.writers.get(getattr(action, "writer", ""), IDLE)
+    subject, answer, attempt = decide(world.subject, writer, action)
+    writers, readers = remember(scope, world.writers, world.readers, writer, action, answer, attempt)
+    return World(subject, writers, readers), answer
 
 
 def _begin(subject: Subject, name: str, permit: Permit) -> Decision:

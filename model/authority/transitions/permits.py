@@ -8,10 +8,10 @@ from onceward.model.authority.state import (
     Permit,
     Refusal,
     Subject,
-    World,
     Writer,
 )
 from onceward.model.authority.transitions import budgets, canon, journal, lifecycle
+from onceward.model.authority.values import Table
 
 # Each kind of `Tamper` (PERMIT-2, PERMIT-3), `Misuse` (CAS-4) and `Mistake` (INPUT-1), with its refusal.
 REFUSED: dict[str, Code] = {
@@ -80,10 +80,10 @@ def _check_node(subject: Subject, operation: Operation) -> Refusal | None:
     return lifecycle.check_move(node, operation.name)
 
 
-def issue(world: World, name: str, operation: Operation) -> Permit:
+def issue(writers: Table[Writer], name: str, operation: Operation) -> Permit:
     """The only place where a permit is made (PERMIT-2). Its serial is the lowest that no peer holds."""
-    taken = [permit.serial for peer, (permit, _) in world.writers.items() if permit and peer != name]
-    return Permit(next(it for it in range(len(world.writers)) if it not in taken), operation)
+    taken = [permit.serial for peer, (permit, _) in writers.items() if permit and peer != name]
+    return Permit(next(it for it in range(len(writers)) if it not in taken), operation)
 
 
 def admit(subject: Subject, permit: Permit) -> Answer | None:
@@ -106,21 +106,19 @@ def compare(permit: Permit, *, holds_ticket: bool) -> Refusal | None:
     return None
 
 
-def overtake_rulings(world: World, started: list[str]) -> World:
+def overtake_rulings(writers: Table[Writer], started: list[str]) -> Table[Writer]:
     """A permit to clear one of these effects is about a run that is no longer its latest (EFFECT-4)."""
-    writers = world.writers
     for name, (permit, attempt) in writers.items():
         if permit and permit.standing != "spent" and permit.operation.clears in started:
             writers = writers.put(name, Writer(permit._replace(overtaken=True), attempt))
-    return world._replace(writers=writers)
+    return writers
 
 
-def move_revision(world: World, used: Permit, answer: Answer) -> World:
+def move_revision(writers: Table[Writer], used: Permit, answer: Answer) -> Table[Writer]:
     """The permit is spent, in whoever's hands it is (PERMIT-1). Every other is now stale (CAS-1, CAS-2)."""
-    writers = world.writers
     for name, (permit, attempt) in writers.items():
         if permit and permit.serial == used.serial:
             writers = writers.put(name, Writer(permit._replace(standing="spent", first=answer), attempt))
         elif permit and permit.standing == "fresh":
             writers = writers.put(name, Writer(permit._replace(standing="stale"), attempt))
-    return world._replace(writers=writers)
+    return writers

@@ -15,24 +15,17 @@ from onceward.adapters.authority import (
 )
 from onceward.adapters.authority.forked import Forked
 from onceward.adapters.authority.live import Live
-from onceward.adapters.authority.symmetry import Symmetry
+from onceward.adapters.authority.writers import WRITERS
 from onceward.model import authority as model
 from onceward.model.authority.actions import FaultAction, Look
-from onceward.spec import Spec, Writers
+from onceward.spec import Spec
 from onceward.spec.target import Pair
 
-WRITERS = Writers(
-    scopes.with_writers,
-    scopes=tuple(it.name for it in scopes.HEADLINE_RACES),
-    rules=("CAS-1", "PERMIT-1", "JOURNAL-1", "CARRY-1"),
-    symmetry=Symmetry,
-    told_apart_by=(*scopes.WRITER_NAMES, "serial"),
-)
 SPEC = Spec(
     name="authority",
     book=blame.BOOK,
-    initial=model.initial,
-    enabled=model.enabled,
+    initial=shortcuts.initial,
+    enabled=shortcuts.enabled,
     step=shortcuts.step,
     uncached_step=model.step,
     writers=WRITERS,
@@ -45,7 +38,7 @@ SPEC = Spec(
     describe=formatting.describe,
     coverage=fuzzing.COVERAGE,
     situations=fuzzing.situations,
-    projection=shortcuts.Projection,
+    projection=shortcuts.projection,
     progress=progress.PROGRESS,
     staging=staging.STAGING,
     fault_actions=(*get_args(FaultAction), Look),

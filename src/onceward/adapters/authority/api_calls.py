@@ -58,10 +58,10 @@ def as_one(answers: Iterable[model.Answer]) -> model.Answer:
 def tamper(store: AuthorityStore, permit: Permit, operation: model.Operation, how: str) -> model.Answer:
     """Try every way of tampering of this kind."""
     kernel, answers = Kernel(store, executor=lambda effect: Done(usage={})), []
+    after = store.load(SUBJECT)
     for presented, attempted in _tamperings(permit, operation, how):
-        before = store.load(SUBJECT)
-        result = kernel.run(attempted, presented)
-        answers.append(observation.result(result, None, before, store.load(SUBJECT), None))
+        before, result, after = after, kernel.run(attempted, presented), store.load(SUBJECT)
+        answers.append(observation.result(result, None, before, after, None))
     return as_one(answers)
 
 

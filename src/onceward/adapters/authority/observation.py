@@ -1,6 +1,7 @@
 """What is compared after each step, and how it is read from the kernel."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import encode
@@ -31,7 +32,12 @@ class Observed(NamedTuple):
 
 
 def observable(world: model.World) -> Observed:
-    return Observed(world.subject, {name: it.standing for name, (it, _) in world.writers.items() if it})
+    return Observed(world.subject, _standings(world.writers))
+
+
+@lru_cache(4096)
+def _standings(writers: Table[model.Writer]) -> dict[str, Any]:
+    return {name: it.standing for name, (it, _) in writers.items() if it}
 
 
 def with_observed(world: model.World, observed: Observed) -> model.World:

@@ -21,9 +21,9 @@ def _is_quiescent(scope: actions.Scope, world: World) -> bool:
 
 def _is_work(step: Step) -> bool:
     """The executor is called, or a node changes phase."""
-    name = step.operation.node
-    moved = step.answer.committed and bool(name) and step.old.nodes[name].phase != step.new.nodes[name].phase
-    return moved or bool(step.started)
+    name = step.answer.committed and step.operation.node
+    moved = name and step.old.nodes[name].phase != step.new.nodes[name].phase
+    return bool(moved or (step.answer.calls and step.started))
 
 
 PROGRESS = Progress(_is_quiescent, "LIFE-3", _is_progress, _is_work, loop_rule="LIFE-4")

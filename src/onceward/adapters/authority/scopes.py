@@ -1,7 +1,5 @@
 """The small worlds in which the authority runtime is explored. Each is narrow, so that it can be deep."""
 
-from itertools import cycle
-from string import ascii_uppercase
 from typing import Any
 
 from attrs import evolve
@@ -496,9 +494,9 @@ CLAIMS = Scope(
 )
 HEADLINE_RACES = (RACERS, COPIES, TAKEOVERS, OVERRULED, CLAIMS)
 
-# Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 _LATE_AND_REPEATED = (_late("late-keyed", _k, Report("done", value="other")), _late("late-probed", _probed))
 
+# Mostly small before large. RESTARTS and MISUSE come after the scopes that name a broken rule more exactly.
 SCOPES = (
     *(PERMITS, LATE, MIDWAY, RULINGS, RETRIES, CAUSES, *CANONS, IDS, DEFAULTS, MIXED_HOLDS, PATHS, HOLDS),
     *(RAISES, LIFECYCLE, EVERY_OPERATION, FAILURES, RECOVERY, RESTARTS, MISUSE),
@@ -520,12 +518,3 @@ DEEP_SCOPES = (
     *_LATE_AND_REPEATED,
     *map(_wider, (PERMITS, HOLDS, FAILURES, LATE, RACES, TOGETHER)),
 )
-
-WRITER_NAMES = tuple(ascii_uppercase)
-
-
-def with_writers(scope: Scope, count: int) -> Scope:
-    """The writers take the scope's menus in turn, and begin again when there are more writers than menus."""
-    if count > len(WRITER_NAMES):
-        raise ValueError(f"there can be at most {len(WRITER_NAMES)} writers")
-    return evolve(scope, menus=Table(zip(WRITER_NAMES[:count], cycle(scope.menus.values()))))

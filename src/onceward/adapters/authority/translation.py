@@ -92,7 +92,8 @@ def kernel_effect(it: model.Effect) -> requests.Effect:
 
 def remember_payloads(it: model.Operation) -> None:
     """Each time, so that if two share a fingerprint, what is observed depends on this history alone."""
-    _payloads.update((kernel_effect(effect).work.fingerprint, effect.payload) for effect in it.effects)
+    for effect in it.effects:
+        _payloads[kernel_effect(effect).work.fingerprint] = effect.payload
 
 
 def perform(report: model.Report) -> Any:
@@ -367,7 +368,12 @@ def _effect_view(it: views.EffectStatus) -> model.EffectView:
 
 def _stored(amounts: Mapping[str, float | None]) -> dict[str, Any]:
     """From the caller's units."""
-    return {name: it and round(Fraction(it) * DIMENSIONS[name].scale) for name, it in amounts.items()}
+    return {name: it and _in_steps(name, it) for name, it in amounts.items()}
+
+
+@lru_cache(4096)
+def _in_steps(dimension: str, amount: float) -> int:
+    return round(Fraction(amount) * DIMENSIONS[dimension].scale)
 
 
 def _amounts(amounts: Mapping[str, float]) -> Amounts:
