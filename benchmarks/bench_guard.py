@@ -7,7 +7,7 @@ Each contender is a context manager that gives `call(key)`, which is a coroutine
 
 import asyncio
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 import peers
@@ -15,6 +15,11 @@ import tables
 from bench_peers import new_stores, own_process, rates
 
 from onceward import Guard
+from onceward.guard.function import id_of
+from onceward.guard.log import GUARD_PREFIX
+from onceward.stores.authority import now_ms
+from onceward.stores.index import IndexEntry
+from onceward.stores.urls import open_backend
 
 CALLS = 100  # In a round.
 
@@ -84,6 +89,20 @@ def _calls(are_new, how_many=CALLS):
     assert results == [f"900 for {it}" for it in keys]
 
 
+def _fill(url, keys):
+    """One key in a hundred is called. The logs of the others are copies, which are quicker to make."""
+    _calls(True, 1)
+    with closing(open_backend(url)) as store:
+        claim, result = store.read(store.logs()[0], 0, 2)
+        for number in range(1, keys):
+            if number % 100 == 0:
+                _calls(True, 1)
+                continue
+            log, now = GUARD_PREFIX + id_of("refund", f"copy-{number}"), now_ms()
+            assert store.append(log, 0, claim, [], IndexEntry("active", now, "0" * 16))
+            assert store.append(log, 1, result, [], IndexEntry("completed", now))
+
+
 def _leave():
     _here.close()
 
@@ -114,8 +133,9 @@ def beside_dbos(store, new_url):
 
 def as_keys_grow(store, new_url, keys):
     with ExitStack() as stack:
-        calls = {it: started(stack, guarded, new_url()) for it in ("small", "large")}
-        calls["large"](_calls, True, keys)
+        urls = {"small": new_url(), "large": new_url()}
+        calls = {name: started(stack, guarded, url) for name, url in urls.items()}
+        calls["large"](_fill, urls["large"], keys)
         costs = [tables.ratio(rate["small"] / rate["large"]) for rate in compare(calls)]
         tables.row(f"{store}, {keys:,} keys", *costs)
 
