@@ -21,7 +21,7 @@ from onceward.spec.shrink import attempt, shrink
 from onceward.spec.target import Pair, Target
 from onceward.stores.files.backend import FileBackend
 from onceward.stores.memory import MemoryBackend
-from onceward.stores.sqlite import SqliteBackend
+from onceward.stores.sqlite.backend import SqliteBackend
 from onceward.tooling.mutants.catalogue import listed
 from onceward.tooling.specs import PAIRS, SPECS
 

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from onceward import Kernel, StoreError
-from onceward.stores.files import disk, frames
+from onceward.stores import disk
+from onceward.stores.files import frames
 from onceward.stores.urls import open_backend
 from stores.support import NO_LIMITS, contents, echo, perform, started
 

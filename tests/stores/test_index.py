@@ -8,8 +8,8 @@ import pytest
 
 from agent.support import scripted
 from onceward import Agent
+from onceward.stores import disk as file_disk
 from onceward.stores.errors import Erased
-from onceward.stores.files import disk as file_disk
 from onceward.stores.index import IndexEntry, Query
 from onceward.stores.urls import open_backend
 from onceward.tooling.audit.store import audit

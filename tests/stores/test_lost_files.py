@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from onceward import Kernel, StoreError
-from onceward.stores import descriptors, sqlite
+from onceward.stores import descriptors
 from onceward.stores.urls import open_backend
 from stores.shop import (
     append_until_a_checkpoint_and_die,
@@ -184,7 +184,7 @@ def test_a_fresh_start_that_is_not_yet_filled_is_no_truncation(used, tmp_path, m
     """That is what a second worker finds, or the next one after a kill."""
     used.unlink()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(sqlite, "SharedConnection", lambda *_, **__: sys.exit())
+        patch.setattr("onceward.stores.sqlite.backend.SharedConnection", lambda *_, **__: sys.exit())
         Kernel.open(url_of(used))
     assert used.read_bytes() == b""
     assert not remembers(url_of(used), tmp_path, "x")

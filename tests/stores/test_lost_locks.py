@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from onceward.stores.files import disk
+from onceward.stores import disk
 from onceward.stores.urls import open_backend
 from stores.shop import expect_alive, expect_busy, expect_status, finish, paid, pay_slowly, shop, start
 from stores.support import PATIENCE, do, perform, refusal, wait_until

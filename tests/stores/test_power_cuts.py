@@ -10,8 +10,8 @@ import pytest
 
 from onceward import Kernel, StoreError
 from onceward.kernel.sizes import SIZES
+from onceward.stores import disk as file_disk
 from onceward.stores.authority import AuthorityStore
-from onceward.stores.files import disk as file_disk
 from onceward.stores.files import log
 from onceward.stores.urls import open_backend
 from stores.power import Disk

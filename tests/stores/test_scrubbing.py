@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from onceward.kernel.sizes import SIZES
-from onceward.stores import sqlite_scrubbing
+from onceward.stores.sqlite import scrubbing
 from onceward.stores.urls import open_backend
 
 
@@ -41,7 +41,7 @@ def test_no_page_keeps_a_copy_of_an_erased_row(tmp_path, seed, monkeypatch):
 
 
 def test_secure_delete_alone_would_not_do(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite_scrubbing, "_pages_to_zero", lambda file, page_size: [])
+    monkeypatch.setattr(scrubbing, "_pages_to_zero", lambda file, page_size: [])
     assert any(churn(tmp_path / f"store{seed}", seed) for seed in range(9))
 
 

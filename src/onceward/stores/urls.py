@@ -158,7 +158,7 @@ def _memory(url: str, *, create: bool, lock_timeout: float) -> Backend:
 
 
 def _sqlite(url: str, *, create: bool, lock_timeout: float, read_only: bool = False) -> Backend:
-    from onceward.stores.sqlite import SqliteBackend
+    from onceward.stores.sqlite.backend import SqliteBackend
 
     return SqliteBackend(_database(url), create=create, lock_timeout=lock_timeout, read_only=read_only)
 

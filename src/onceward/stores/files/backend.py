@@ -11,13 +11,13 @@ import msgspec
 
 from onceward.kernel.errors import StoreError
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors
+from onceward.stores import disk, errors
 from onceward.stores.backend import FORMAT
 from onceward.stores.backoff import Value
 from onceward.stores.descriptors import Identity, SharedDescriptor, identity_of
-from onceward.stores.files import disk, folders, frames, heads, migration
+from onceward.stores.files import folders, frames, heads, migration
 from onceward.stores.files.catalog import Catalog, entry_of, with_entry
-from onceward.stores.files.locks import Locks
+from onceward.stores.files.locks import LOCK, Locks
 from onceward.stores.files.log import Log
 from onceward.stores.index import NO_ENTRY, IndexEntry, Query
 from onceward.stores.owners import FileOwners
@@ -72,8 +72,8 @@ class FileBackend(FileOwners):
             return True
         except NotADirectoryError:
             raise errors.foreign(self._root) from None
-        if MARKER not in names and names - {disk.LOCK, f"{MARKER}.tmp", "lost+found"}:
-            raise errors.lost_key(self._root) if {LOGS, disk.LOCK} <= names else errors.foreign(self._root)
+        if MARKER not in names and names - {LOCK, f"{MARKER}.tmp", "lost+found"}:
+            raise errors.lost_key(self._root) if {LOGS, LOCK} <= names else errors.foreign(self._root)
         return MARKER not in names
 
     def _make_store(self) -> None:

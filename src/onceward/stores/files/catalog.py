@@ -17,7 +17,8 @@ import msgspec
 from msgspec.structs import replace
 
 from onceward.kernel.errors import StoreError
-from onceward.stores.files import disk, folders
+from onceward.stores import disk
+from onceward.stores.files import folders
 from onceward.stores.files.log import Log
 from onceward.stores.index import NO_ENTRY, NO_LIMIT, IndexEntry, Query, kind_of
 

@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from onceward.kernel.errors import StoreError
+from onceward.stores import disk
 from onceward.stores.backend import tombstone
-from onceward.stores.files import disk, heads
+from onceward.stores.files import heads
+from onceward.stores.files.locks import LOCK
 from onceward.stores.files.log import LOG
 
 NAME = "name"
@@ -48,7 +50,7 @@ def fill(unborn: Path, log: str, frame: bytes) -> None:
     unborn.mkdir(mode=0o700, exist_ok=True)  # If a crash left one, each of its files is overwritten.
     for name, data in ((LOG, frame), (heads.HEAD, head), (heads.BACKUP, head)):
         disk.write(unborn / name, data)
-    for name, data in ((NAME, log.encode()), (disk.LOCK, b"")):
+    for name, data in ((NAME, log.encode()), (LOCK, b"")):
         disk.write(unborn / name, data, durably=False)
     disk.sync_folder(unborn)
 

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import msgspec
 
-from onceward.stores.files import disk
+from onceward.stores import disk
 
 MAGIC = b"\xf5ow\n"
 # Magic, position, size of the keys, size of the record, checksum of those two.

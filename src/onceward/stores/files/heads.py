@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from onceward.kernel.errors import StoreError
-from onceward.stores.files import disk
+from onceward.stores import disk
 from onceward.stores.files.index import Segment
 
 HEAD, BACKUP, TIP = "head", "head.bak", "tip"

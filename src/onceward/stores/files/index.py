@@ -11,7 +11,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from onceward.kernel.sizes import SIZES
-from onceward.stores.files import disk
+from onceward.stores import disk
 
 Term = str | int  # A key, or a position.
 

@@ -12,7 +12,8 @@ from onceward.kernel.errors import StoreError
 from onceward.stores import errors
 from onceward.stores.backoff import Queue, TakenError, Value
 from onceward.stores.descriptors import Descriptor
-from onceward.stores.files.disk import LOCK
+
+LOCK = ".lock"
 
 
 class _Flocks:

@@ -10,8 +10,8 @@ from immutables import Map
 
 from onceward.kernel.errors import StoreError
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors
-from onceward.stores.files import disk, frames, heads, index
+from onceward.stores import disk, errors
+from onceward.stores.files import frames, heads, index
 from onceward.stores.files.frames import Frame
 from onceward.stores.files.heads import Head
 from onceward.stores.files.index import IndexLostError, Term

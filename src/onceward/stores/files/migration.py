@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from onceward.kernel.errors import StoreError
-from onceward.stores.files import disk, folders
+from onceward.stores import disk
+from onceward.stores.files import folders
 from onceward.stores.files.catalog import Catalog, entry_of
 from onceward.stores.files.locks import Locks
 from onceward.stores.files.log import Log

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from onceward.kernel.errors import StoreError
 from onceward.model.promises.ledger import SECRET
 from onceward.runner import transaction
+from onceward.stores import disk
 from onceward.stores.backend import Backend
-from onceward.stores.files import disk
 from onceward.stores.files.backend import FileBackend
 from onceward.stores.index import IndexEntry
 from onceward.stores.packing import unpack

@@ -13,7 +13,7 @@ from onceward.tooling.simulation.inside.system import MEMORY
 from onceward.tooling.simulation.inside.tools import tools
 
 _LOADED = (
-    *("concurrent.futures.thread", "onceward.stores.sqlite", "onceward.stores.files.backend"),
+    *("concurrent.futures.thread", "onceward.stores.sqlite.backend", "onceward.stores.files.backend"),
     *("onceward.guard.results", "onceward.agent.tools.output"),
     *(
         f"{__package__}.{it}"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onceward.kernel.errors import StoreError
-from onceward.stores import errors
+from onceward.stores import disk, errors
 from onceward.stores.backoff import TakenError
 from onceward.stores.descriptors import (
     PLACES,
@@ -26,7 +26,6 @@ from onceward.stores.descriptors import (
     identity_of,
     place_of,
 )
-from onceward.stores.files import disk
 
 APPLICATION_ID = int.from_bytes(b"once")
 _MAGIC = b"continues in WAL"

@@ -5,7 +5,7 @@ import sqlite3
 from onceward.stores import errors
 from onceward.stores.backend import tombstone
 from onceward.stores.index import IndexEntry, Query, kind_of
-from onceward.stores.sqlite_schema import KIND
+from onceward.stores.sqlite.schema import KIND
 
 _BEGIN_LOG = """
     INSERT OR IGNORE INTO logs (name, state, since, owner)

@@ -11,7 +11,7 @@ from pathlib import Path
 from onceward.kernel.errors import StoreError
 from onceward.stores import errors
 from onceward.stores.backoff import TakenError, Value
-from onceward.stores.sqlite_database import Admit, Database
+from onceward.stores.sqlite.database import Admit, Database
 
 ERROR_CODES = {
     sqlite3.SQLITE_FULL: "store-full",

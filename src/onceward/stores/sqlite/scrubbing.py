@@ -15,13 +15,12 @@ from functools import partial
 from itertools import islice
 
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors
+from onceward.stores import disk, errors
 from onceward.stores.backend import FORMAT
 from onceward.stores.backoff import attempts
 from onceward.stores.descriptors import Descriptor
-from onceward.stores.files import disk
-from onceward.stores.sqlite_connection import SharedConnection
-from onceward.stores.sqlite_wal import size_of, wal_of
+from onceward.stores.sqlite.connection import SharedConnection
+from onceward.stores.sqlite.wal import size_of, wal_of
 
 _HEADER = struct.Struct(">B2xHH")  # A B-tree page's type, its number of cells, and where they start.
 _HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}  # By type.

@@ -12,10 +12,10 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from onceward.kernel.errors import StoreError
-from onceward.stores import errors, sqlite_wal
+from onceward.stores import errors
 from onceward.stores.backoff import Queue, TakenError, attempts
 from onceward.stores.descriptors import Identity, SharedDescriptor, has_range_locks, identity_of
-from onceward.stores.sqlite_wal import CONNECTED, Wal, wal_of
+from onceward.stores.sqlite.wal import CONNECTED, Wal, check_whole, is_in_wal_mode, wal_of
 
 logger = logging.getLogger(__name__)
 
@@ -137,13 +137,13 @@ class Database:
         self._file = file = self.anchor(self)
         if not _try_door(file):
             raise TakenError
-        sqlite_wal.check_whole(file)
+        check_whole(file)
         may_write = not read_only and file.writable and os.access(self.path.parent, os.W_OK)
-        if may_write and not sqlite_wal.is_in_wal_mode(file):  # It is new, or a copy by VACUUM INTO.
+        if may_write and not is_in_wal_mode(file):  # It is new, or a copy by VACUUM INTO.
             with closing(self._open("rw")) as db:
                 admit(db)
                 _configure(db).execute("PRAGMA journal_mode = WAL").fetchall()
-        has_wal = sqlite_wal.is_in_wal_mode(file)
+        has_wal = is_in_wal_mode(file)
         if has_wal and not file.try_range(*CONNECTED):
             raise TakenError
         # A reader leaves things as they were: `rw` would fold a WAL in on closing, and `ro` leave one behind.

@@ -8,7 +8,7 @@ from pathlib import Path
 from onceward.stores import errors
 from onceward.stores.backend import FORMAT
 from onceward.stores.index import UNSTATED
-from onceward.stores.sqlite_wal import APPLICATION_ID
+from onceward.stores.sqlite.wal import APPLICATION_ID
 
 KIND = "substr(name, 1, instr(name, '/'))"
 # By format: what makes it from the one before. A new store goes through them all.

@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from zlib import crc32
 
-LOCK = ".lock"
-
 
 class opened:
     """A class, since every read opens a file, and `contextmanager` costs as much as opening does."""

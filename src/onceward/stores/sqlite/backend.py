@@ -1,4 +1,4 @@
-"""`sqlite:///path`: the default store. WAL with `synchronous=FULL`, so an append survives a power cut."""
+"""Logs in the tables of one database file. Threads that append at the same time share a commit."""
 
 import os
 import sqlite3
@@ -11,14 +11,15 @@ from typing import Any, Literal
 
 from onceward.kernel.errors import StoreError
 from onceward.kernel.sizes import SIZES
-from onceward.stores import errors, rows, sqlite_index, sqlite_scrubbing
+from onceward.stores import errors, rows
 from onceward.stores.backend import FORMAT
 from onceward.stores.descriptors import SharedDescriptor
 from onceward.stores.index import NO_ENTRY, IndexEntry, Query
 from onceward.stores.owners import FileOwners
-from onceward.stores.sqlite_connection import SharedConnection, code_of
-from onceward.stores.sqlite_schema import Admission
-from onceward.stores.sqlite_wal import size_of, wal_of
+from onceward.stores.sqlite import index, scrubbing
+from onceward.stores.sqlite.connection import SharedConnection, code_of
+from onceward.stores.sqlite.schema import Admission
+from onceward.stores.sqlite.wal import size_of, wal_of
 
 _EMPTY = 1  # SQLite takes a file of up to this many bytes for a new database.
 # In a folder of owners that has outlived its database, until the next database is filled.
@@ -167,21 +168,21 @@ class SqliteBackend(FileOwners):
     def _check_last_written(self, db: sqlite3.Connection) -> None:
         """It is gone if a backup was restored into the database."""
         last = self._last_written
-        if last and not db.execute(_HAS_RECORD, last).fetchall() and not sqlite_index.is_erased(db, last[0]):
+        if last and not db.execute(_HAS_RECORD, last).fetchall() and not index.is_erased(db, last[0]):
             raise errors.lost_records(last[0], self._path)
 
     def read(self, log: str, position: int, limit: int) -> Sequence[bytes] | None:
         def page(db: sqlite3.Connection) -> Sequence[bytes] | None:
             if not (known := db.execute(_ID_AND_LENGTH, (log,)).fetchall()):
                 self._check_last_written(db)
-                sqlite_index.refuse_if_erased(db, log)
+                index.refuse_if_erased(db, log)
                 return None
             log_id, length = known[0]
             if position >= length:
                 return []
             found = db.execute(_READ, ((log_id << 32) + position, (log_id << 32) + length, limit)).fetchall()
             if len(found) < min(limit, length - position):
-                sqlite_index.refuse_if_erased(db, log)  # Between the two statements.
+                index.refuse_if_erased(db, log)  # Between the two statements.
             return rows.page(log, self._path, found, position=position, limit=limit, length=length)
 
         return self._shared.read(page)
@@ -197,7 +198,7 @@ class SqliteBackend(FileOwners):
 
     def _find(self, db: sqlite3.Connection, log: str, key: str, before: int) -> bytes | None:
         if not (found := db.execute(_FIND, (log, key, before)).fetchall()):
-            sqlite_index.refuse_if_erased(db, log)
+            index.refuse_if_erased(db, log)
         return rows.found(log, self._path, found)
 
     def has_nothing_new(self, log: str, length: int, keys: Sequence[str]) -> bool:
@@ -211,15 +212,15 @@ class SqliteBackend(FileOwners):
         return sorted(name for (name,) in self._select("SELECT name FROM logs WHERE typeof(name) = 'text'"))
 
     def search(self, query: Query) -> Mapping[str, IndexEntry] | None:
-        return self._shared.read(lambda db: sqlite_index.search(db, query)) if self._is_up_to_date() else None
+        return self._shared.read(lambda db: index.search(db, query)) if self._is_up_to_date() else None
 
     def erase(self, log: str, length: int) -> bool:
         def erase(db: sqlite3.Connection) -> bool:
             for log_id, found_length in db.execute(_ID_AND_LENGTH, (log,)).fetchall():
                 if found_length == length:
-                    sqlite_index.erase(db, log, log_id)
+                    index.erase(db, log, log_id)
                     db.execute(_COUNT_AN_ERASURE)
-            return sqlite_index.is_erased(db, log)
+            return index.is_erased(db, log)
 
         self.migrate()
         return self._shared.write(erase)
@@ -232,7 +233,7 @@ class SqliteBackend(FileOwners):
 
     def scrub(self) -> None:
         if self._is_up_to_date():
-            sqlite_scrubbing.scrub(self._shared)
+            scrubbing.scrub(self._shared)
 
     def save_checkpoint(self, log: str, checkpoint: bytes) -> None:
         statement = "REPLACE INTO checkpoints SELECT id, ? FROM logs WHERE name = ?"
@@ -255,13 +256,13 @@ def _nothing_new(keys: int) -> str:
 
 
 def _insert(db: sqlite3.Connection, it: _Append) -> Fate:
-    if it.position == 0 and sqlite_index.begin_log(db, it.log, it.entry or NO_ENTRY):
+    if it.position == 0 and index.begin_log(db, it.log, it.entry or NO_ENTRY):
         db.execute(_ADD_TIP, (it.log, 0))
     if not db.execute(_FILL_TIP, (it.log, it.position, it.record)).rowcount:
         return "turned down"
     db.execute(_ADD_TIP, (it.log, it.position + 1))
     if it.entry and it.position:
-        sqlite_index.move(db, it.log, it.entry)
+        index.move(db, it.log, it.entry)
     if it.keys:
         db.executemany(_ADD_KEY, [(it.log, key, it.position) for key in it.keys])
     return "written"

@@ -1,0 +1,1 @@
+"""`sqlite:///path`: the default store. WAL with `synchronous=FULL`, so an append survives a power cut."""
