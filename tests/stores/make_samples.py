@@ -10,8 +10,6 @@ from pathlib import Path
 
 from onceward import Effect, Kernel
 from onceward.kernel.sizes import SIZES
-from onceward.stores.authority import AuthorityStore
-from onceward.stores.urls import open_backend
 from stores.postgres_server import Postgres
 from stores.support import NO_LIMITS, do, echo, work
 
@@ -25,7 +23,7 @@ def execute(effect):
 
 
 def fill(url, kind):
-    with Kernel(AuthorityStore(open_backend(url), checkpoint_every=4), executor=execute) as kernel:
+    with Kernel.open(url, executor=execute) as kernel:
         kernel.create("s", nodes={"a": NO_LIMITS, "b": {}})
         do(kernel, "start", node="a")
         for operation in (work("first"), work("second")):
@@ -37,6 +35,7 @@ def fill(url, kind):
 
 
 def main():
+    SIZES.subject_checkpoint = 4
     shutil.rmtree(SAMPLES, ignore_errors=True)
     SAMPLES.mkdir()
     SIZES.tail_records = 4  # So that even this short log has an index.

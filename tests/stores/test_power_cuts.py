@@ -11,9 +11,7 @@ import pytest
 from onceward import Kernel, StoreError
 from onceward.kernel.sizes import SIZES
 from onceward.stores import disk as file_disk
-from onceward.stores.authority import AuthorityStore
 from onceward.stores.files import log
-from onceward.stores.urls import open_backend
 from stores.power import Disk
 from stores.support import NO_LIMITS, do, echo, work
 
@@ -23,14 +21,13 @@ TEARS = 3
 
 @pytest.fixture(autouse=True)
 def short_tails(monkeypatch):
-    """So that a short history moves the head and merges the index several times."""
+    """So that a short history moves the head, merges the index and is checkpointed several times."""
+    monkeypatch.setattr(SIZES, "subject_checkpoint", 4)
     monkeypatch.setattr(SIZES, "tail_records", 3)
 
 
 def open_kernel(folder, executor):
-    return Kernel(
-        AuthorityStore(open_backend(f"file://{folder}/store"), checkpoint_every=4), executor=executor
-    )
+    return Kernel.open(f"file://{folder}/store", executor=executor)
 
 
 def live_a_life(folder, monkeypatch):

@@ -38,16 +38,9 @@ class _Known:
 
 
 class AuthorityStore:
-    def __init__(
-        self,
-        backend: Backend,
-        *,
-        checkpoint_every: int = 0,
-        clock: Callable[[], int] = now_ms,
-        digest_size: int = WHOLE,
-    ):
-        self.backend, self.clock, self._digest_size = backend, clock, digest_size
-        self._checkpoint_every = checkpoint_every or SIZES.subject_checkpoint
+    def __init__(self, backend: Backend, *, digest_size: int = WHOLE):
+        self.backend, self._digest_size = backend, digest_size
+        self.clock: Callable[[], int] = now_ms  # The checker stops it, so that equal states are equal bytes.
         self._known = lru_cache(SIZES.cached_subjects)(lambda subject_id: _Known(backend, subject_id))
         self._has_nothing_new = getattr(backend, Glancing.has_nothing_new.__name__, None)
 
@@ -198,7 +191,7 @@ class AuthorityStore:
         self.remember(after)
         # A checkpoint costs as much as there is live state, so large subjects take them less often.
         size = len(after.nodes) + len(after.open)
-        interval = self._checkpoint_every << (size // 2048).bit_length()
+        interval = SIZES.subject_checkpoint << (size // 2048).bit_length()
         if after.position % interval == 0 or (change.commit and len(data) > SIZES.large_record + 200 * size):
             with checkpoints.saving(log):
                 self.backend.save_checkpoint(log, records.checkpoint(after))

@@ -7,7 +7,6 @@ from typing import Any
 from onceward.agent.tools.parameters import Misfit, decoded, listed
 from onceward.agent.tools.signatures import Signature
 from onceward.kernel.errors import InvalidInput
-from onceward.runner.functions import ToolContext
 
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
 
@@ -18,7 +17,7 @@ class OutputType:
 
         answer.__annotations__["output"] = hint
         try:
-            self._signature = Signature("answer", answer, ToolContext)
+            self._signature = Signature("answer", answer)
         except (InvalidInput, AttributeError) as error:
             problem = error.detail.partition(": ")[2] if isinstance(error, InvalidInput) else "it is no type"
             raise InvalidInput("invalid-argument", f"{hint!r} cannot be an output_type: {problem}") from None

@@ -36,11 +36,11 @@ class _Part(NamedTuple):
 
 
 class Schema(Parameters):
-    def __init__(self, name: str, function: Callable[..., Any], schema: Mapping[str, Any], injected: type):
+    def __init__(self, name: str, function: Callable[..., Any], schema: Mapping[str, Any]):
         super().__init__(name, function)
         inputs.encode_json(f"the parameters of {name}", inputs.mapping("parameters", schema))
         self.schema = {"type": "object", **deepcopy(dict(schema))}
-        self.injected = [it for it in injected_names(name, function, injected) if it not in self._bound]
+        self.injected = [it for it in injected_names(name, function) if it not in self._bound]
         self.description = docstrings.docstring_of(self._chain)
         kind = validator_for(self.schema, default=Draft202012Validator)
         self._dialect = specification_with(kind.ID_OF(kind.META_SCHEMA), default=DRAFT202012)

@@ -28,7 +28,7 @@ from onceward.agent.tools.parameters import (
 )
 from onceward.agent.tools.shapes import Reading, Shape, allows_extras, is_offered
 from onceward.kernel.errors import InvalidInput
-from onceward.runner.functions import SECRET_NAME
+from onceward.runner.functions import SECRET_NAME, ToolContext
 
 # It is `Shape` that is strict: a refund of `true` cents is a mistake to send back, not a value to convert.
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -71,16 +71,16 @@ def _closed(found: Any, schema: Any) -> Any:
 
 
 class Signature(Parameters):
-    """Parameters of the type `injected` are the host's to give. Like bound ones, they are hidden."""
+    """Parameters of the type `ToolContext` are the host's to give. Like bound ones, they are hidden."""
 
-    def __init__(self, name: str, function: Callable[..., Any], injected: type):
+    def __init__(self, name: str, function: Callable[..., Any]):
         super().__init__(name, function)
         chain = self._chain
         parameters = [it for it in _parameters(name, function) if it.name not in self._bound]
         self.is_method = bool(parameters) and _is_receiver(parameters[0], chain[-1])
         hidden = [*self._bound, *(it.name for it in parameters[: self.is_method])]
-        parameters = [_resolved(name, it, chain, injected) for it in parameters[self.is_method :]]
-        self.injected = [it.name for it in parameters if _mentions(it.annotation, injected)]
+        parameters = [_resolved(name, it, chain) for it in parameters[self.is_method :]]
+        self.injected = [it.name for it in parameters if _is_a_context(it.annotation)]
         asked = [it for it in parameters if it.name not in self.injected]
         self.description, notes = docstrings.divide(
             docstrings.docstring_of(chain), [*hidden, *(it.name for it in parameters)]
@@ -149,12 +149,12 @@ class Signature(Parameters):
         raise Misfit(problems, self.names)
 
 
-def injected_names(name: str, function: Callable[..., Any], injected: type) -> list[str]:
+def injected_names(name: str, function: Callable[..., Any]) -> list[str]:
     """Of a function whose other hints say nothing to us, and need not be readable."""
     chain, found = wrappers.layers(function), []
     for it in _parameters(name, function):
         with suppress(InvalidInput):
-            found += [it.name] * _mentions(_resolved(name, it, chain, injected).annotation, injected)
+            found += [it.name] * _is_a_context(_resolved(name, it, chain).annotation)
     return found
 
 
@@ -188,14 +188,14 @@ def _is_receiver(parameter: inspect.Parameter, code: Any) -> bool:
     return parameter.name == "self" or (parameter.name == "cls" and is_in_class and is_first)
 
 
-def _resolved(name: str, parameter: inspect.Parameter, chain: list[Any], injected: type) -> inspect.Parameter:
+def _resolved(name: str, parameter: inspect.Parameter, chain: list[Any]) -> inspect.Parameter:
     """Its hint alone is evaluated: the others may name what is imported only for a type checker."""
     if parameter.kind not in BY_NAME:
         shown = parameter.replace(default=parameter.empty)
         refuse(name, f"a model passes arguments by name, but `{shown}` is {parameter.kind.description}")
     if parameter.annotation is parameter.empty:
         return parameter.replace(annotation=Any)
-    code, names = chain[-1], {injected.__name__: injected}
+    code, names = chain[-1], {ToolContext.__name__: ToolContext}
     with suppress(KeyError, AttributeError):
         names |= getattr(code, "__globals__", None) or vars(sys.modules[code.__module__])
     try:
@@ -205,8 +205,8 @@ def _resolved(name: str, parameter: inspect.Parameter, chain: list[Any], injecte
         refuse(name, f"its signature cannot be read: the hint of `{parameter.name}`: {error}")
 
 
-def _mentions(hint: object, kind: type) -> bool:
-    return kind in (hint, *get_args(hint))
+def _is_a_context(hint: object) -> bool:
+    return ToolContext in (hint, *get_args(hint))
 
 
 def _field(parameter: inspect.Parameter) -> Any:

@@ -246,10 +246,10 @@ def _parameters(name: str, function: Callable[..., Any], schema: Mapping[str, An
     if schema is None:
         from onceward.agent.tools.signatures import Signature
 
-        return Signature(name, function, ToolContext)
+        return Signature(name, function)
     from onceward.agent.tools.schemas import Schema
 
-    return Schema(name, function, schema, ToolContext)
+    return Schema(name, function, schema)
 
 
 def _default_name(chain: list[Any]) -> object:
