@@ -11,7 +11,7 @@ from typing import NamedTuple
 from onceward.agent.conversations.past import ThreadPast
 from onceward.agent.creating import create
 from onceward.agent.definition import Definition, agent_of
-from onceward.agent.hosts import approvals, calls, children, context, memories, outputs, replies
+from onceward.agent.hosts import approvals, calls, children, context, memories, milestones, outputs, replies
 from onceward.agent.hosts.pending import MISMATCH, Pending, mismatch
 from onceward.agent.log import attachments, keyed, turns
 from onceward.agent.log.claims import Claims, Dispatch, Reported
@@ -40,7 +40,7 @@ HOSTS: dict[type, Callable[[Pending], None]] = {
     steps.QueryMemory: memories.host_query,
     steps.ArchivePageOut: context.host_archive,
     steps.LoadPayload: context.host_load,
-    steps.EvaluateMilestone: context.host_milestone,
+    steps.EvaluateMilestone: milestones.host_milestone,
 }
 PEER_AT_WORK = Refusal("effect-in-flight", "another worker is running this; call again when it has finished")
 
