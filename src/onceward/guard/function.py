@@ -60,6 +60,11 @@ def id_of(name: str, key: object) -> str:
     return f"{name}:{digest(name, text_of(key)).hex()[:KEY_DIGITS]}"
 
 
+def as_guarded(stated: EffectClass) -> EffectClass:
+    """A function that fails for certain has changed nothing, so there is nothing to compensate."""
+    return "irreversible" if stated == "compensatable" else stated
+
+
 class Guarded:
     """`scope` has the local names that the function's return hint may use."""
 
@@ -77,9 +82,8 @@ class Guarded:
             for it in self.parameters.public.parameters.values()
             if it.default is not it.empty
         }
-        stated = checked_class(options.get("effect_class"), probe := options.get("probe"))
-        # A function that fails for certain has changed nothing, so there is nothing to compensate.
-        self.effect_class: EffectClass = "irreversible" if stated == "compensatable" else stated
+        probe = options.get("probe")
+        self.effect_class = as_guarded(checked_class(options.get("effect_class"), probe))
         if is_async(probe) and not self.is_async:
             self.parameters.refuse("its probe is async, and it is not")
         self.probe = probe and self.parameters.hook("probe", probe, has_a_context=True)

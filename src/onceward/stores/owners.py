@@ -15,13 +15,7 @@ from onceward.stores.descriptors import PLACES, Descriptor, SharedDescriptor, ha
 
 # For the whole process: a lock must outlive the backend object that took it.
 _held: dict[tuple[Path, str], ExitStack] = {}
-
-
-def _forget_in_child() -> None:
-    _held.clear()
-
-
-os.register_at_fork(after_in_child=_forget_in_child)
+os.register_at_fork(after_in_child=_held.clear)
 
 
 def _byte_of(owner: str) -> int:

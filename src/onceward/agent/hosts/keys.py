@@ -18,6 +18,7 @@ from onceward.agent.spans import logger
 from onceward.agent.tools.tool import Tool
 from onceward.guard import claims
 from onceward.guard.errors import InDoubt
+from onceward.guard.function import as_guarded
 from onceward.guard.key_caller import KeyCaller
 from onceward.guard.ways import Outcome, Plainly
 from onceward.kernel.authority.reports import Call, Done, Failed, Report, report_of, report_of_exception
@@ -114,11 +115,8 @@ class _ToolCaller(KeyCaller):
         wait: Wait,
         owners: IdleOwners,
     ):
-        # A tool that fails for certain has changed nothing, so there is nothing to compensate.
-        effect_class = "irreversible" if tool.effect_class == "compensatable" else tool.effect_class
-        super().__init__(
-            keyed.intent_of(note, effect_class), lambda: (pending.run.backend, owners), _InTheWorker(wait)
-        )
+        intent = keyed.intent_of(note, as_guarded(tool.effect_class))
+        super().__init__(intent, lambda: (pending.run.backend, owners), _InTheWorker(wait))
         self._invoke = partial(invoking.act, pending, tool, asked)
         self._note, self._call, self._wait = note, call, wait
         self._was_in_doubt = False

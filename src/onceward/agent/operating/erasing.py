@@ -9,7 +9,7 @@ from attrs import evolve
 from onceward.agent.hosts import memories
 from onceward.agent.hosts.memories import MEMORY_PREFIX
 from onceward.agent.hosts.pending import idempotency_key
-from onceward.agent.log import keyed, turns
+from onceward.agent.log import batches, keyed, turns
 from onceward.agent.log.notes import TERMS_KEY, RunConfig
 from onceward.agent.log.transaction import RunTransaction
 from onceward.agent.operating import status
@@ -90,7 +90,7 @@ def _notes(run: RunTransaction) -> Iterator[tuple[str, str]]:
     assert config is not None
     for effect in sorted({effect for effect, entry in entries if entry.kind == memories.remember.__name__}):
         key = idempotency_key(config.nonce, effect)
-        access = run.state(effect.partition(":")[0]).config.memory_access
+        access = run.state(batches.operation_of(effect)).config.memory_access
         for name in [access.binding_id] if access else listing.stateless(run.backend, MEMORY_PREFIX):
             if any(run.backend.find(MEMORY_PREFIX + name, key, NO_LIMIT) or ()):
                 yield MEMORY_PREFIX + name, key

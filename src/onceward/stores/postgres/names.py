@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 
+from onceward.stores.backend import tombstone
 
-@lru_cache(1024)
-def log_id(log: str) -> bytes:
-    return sha256(log.encode()).digest()[:16]
+log_id = lru_cache(1024)(tombstone)  # So the row of an erased log can stay as its tombstone.
 
 
 def key_ids(log: str, keys: Iterable[str]) -> set[bytes]:
