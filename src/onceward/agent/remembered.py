@@ -1,4 +1,4 @@
-"""What a process keeps of the threads that it has read, so that a turn reads only the one before it."""
+"""What a process keeps of the conversations that it has read, so that a turn reads only the one before it."""
 
 import threading
 from collections import OrderedDict

@@ -11,10 +11,7 @@ from onceward.guard.claims import Decision
 from onceward.guard.function import Intent
 from onceward.guard.log import CallLog
 from onceward.guard.ways import Outcome, Way
-from onceward.kernel.authority.reports import (
-    Call,
-    Report,
-)
+from onceward.kernel.authority.reports import Call, Report
 from onceward.kernel.authority.state import Entry
 from onceward.kernel.authority.steps import Attempt, AttemptStep
 from onceward.kernel.digests import digest

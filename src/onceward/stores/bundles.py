@@ -173,10 +173,8 @@ class BundledLogs:
         self, lengths: Mapping[str, int], keys: Collection[str], record: Record, bundle: Bundle
     ) -> None:
         if bundle.state:
-            self.entry, self.worker = (
-                IndexEntry(bundle.state, record.at_ms, bundle.owner),
-                record.owner or self.worker,
-            )
+            self.entry = IndexEntry(bundle.state, record.at_ms, bundle.owner)
+            self.worker = record.owner or self.worker
         self._lengths.update(lengths)
         for key in keys:
             self._seen.setdefault(key, []).append(self.position)

@@ -15,9 +15,8 @@ class IndexEntry(Stored, frozen=True):
     state: str
     since_ms: int = 0
     owner: str = ""
-    labels: tuple[
-        str, ...
-    ] = ()  # Only with a log's first record. They stay, and a search does not return them.
+    # Only with a log's first record. They stay, and a search does not return them.
+    labels: tuple[str, ...] = ()
 
 
 NO_ENTRY = IndexEntry(UNSTATED)

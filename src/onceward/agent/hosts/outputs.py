@@ -29,10 +29,8 @@ def ends_the_agent(pending: Pending, text: str, *, goes_on: bool) -> bool:
     wanted, state = pending.definition.output_type, pending.state
     if wanted is None or (goes_on and not state.progress.closing):
         return False
-    text, key = (
-        last_reply(state) + text if state.progress.continuations else text,
-        output_key(pending.operation_id),
-    )
+    text = last_reply(state) + text if state.progress.continuations else text
+    key = output_key(pending.operation_id)
     wrong = earlier.wrong if (earlier := pending.run.noted(key, Output)) else 0
     try:
         pending.run.note(Output(wrong, json.dumps(wanted.read(text))), [key])

@@ -65,9 +65,8 @@ class Edit(Tagged, frozen=True):
 class Precedents(Tagged, frozen=True):
     """The calls of one tool with the same arguments that have run, or may yet."""
 
-    calls: dict[
-        str, tuple[str, ...]
-    ]  # By the id of each effect or question: the names that lead to its agent.
+    # By the id of each effect or question: the names that lead to its agent.
+    calls: dict[str, tuple[str, ...]]
 
 
 class Quote(Tagged, frozen=True):

@@ -1,4 +1,4 @@
-"""Reads a run's `Outcome` from its books."""
+"""Reads a run's `Outcome` from its records."""
 
 from collections.abc import Iterator
 

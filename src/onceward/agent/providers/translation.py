@@ -98,10 +98,8 @@ def _conceding(history: list[Message], made: Collection[Concession]) -> list[Mes
     if "without reasoning" in made:
         history = [evolve(it, reasoning=None) for it in history]
     if "without earlier images" in made:
-        note, newest = (
-            "\n[The images here are left out: the model's provider refused them.]",
-            _newest_prompt(history),
-        )
+        note = "\n[The images here are left out: the model's provider refused them.]"
+        newest = _newest_prompt(history)
         history = [
             evolve(it, content=it.content + note, images=()) if it.images and at < newest else it
             for at, it in enumerate(history)

@@ -36,8 +36,8 @@ class Overview:
     def _of_a_kind(self, kind: Kind[Any], wanted: Selection, read: Read) -> list[Report]:
         """One more than is shown tells that there are more."""
         found = listing.candidates(self._backend, kind, wanted, self._latest + 1)
-        is_migrating = hasattr(self._backend, "migrate")
-        self._rest["unindexed"] += sum(is_migrating and it.entry in (None, NO_ENTRY) for it in found)
+        can_migrate = hasattr(self._backend, "migrate")
+        self._rest["unindexed"] += sum(can_migrate and it.entry in (None, NO_ENTRY) for it in found)
         ended = {it.id: it.entry.since_ms for it in found if it.entry and it.entry.state in kind.finished}
         left_out = self._beyond_the_latest(ended)
         reports = list(self._read((it.id for it in found if it.id not in left_out), read))

@@ -34,10 +34,7 @@ _HEADER = struct.Struct(">16xHB9xI36xI")  # Page size, 2 in WAL mode, pages, app
 _INDEX = struct.Struct("=16xI12x8s56xI28xI")
 
 # In the database.
-CONNECTED = (
-    0x40000002,
-    510,
-)  # Shared by all connections. Whoever can take it alone deletes the WAL on closing.
+CONNECTED = 0x40000002, 510  # Shared by connections. Whoever can take it alone deletes the WAL on closing.
 _WAL_IN_USE = 2 * PLACES  # From here on, a byte for each WAL that a connection has open.
 # In the index, which is the -shm file.
 _INDEX_IN_USE = 128  # Shared by all connections. Whoever can take it alone clears the index.
