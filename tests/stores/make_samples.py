@@ -35,10 +35,9 @@ def fill(url, kind):
 
 
 def main():
-    SIZES.subject_checkpoint = 4
     shutil.rmtree(SAMPLES, ignore_errors=True)
     SAMPLES.mkdir()
-    SIZES.tail_records = 4  # So that even this short log has an index.
+    SIZES.tail_records = SIZES.subject_checkpoint = 4  # So that this short log has an index and a checkpoint.
     fill(f"sqlite:///{SAMPLES}/sqlite", "sqlite")
     fill(f"file://{SAMPLES.resolve()}/file", "file")
     for owners in (SAMPLES / "sqlite-owners", SAMPLES / "file/owners"):
