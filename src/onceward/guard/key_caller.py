@@ -146,13 +146,8 @@ class KeyCaller(ABC):
     def _record_late(self) -> None:
         log, attempt = self._log, self._unrecorded
         assert attempt is not None
-
-        def decide() -> None:
-            if not stepping.has_moved_on(log.authority, attempt):
-                stepping.take_the_last_step(log.authority, attempt, self._owner)
-
         log.reopen()
-        log.transact(decide)
+        log.transact(lambda: stepping.take_the_last_step(log.authority, attempt, self._owner))
         self._charge(attempt.reports[0])
 
     def _release(self, is_stored: bool = False) -> None:

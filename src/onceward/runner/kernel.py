@@ -201,8 +201,7 @@ class Kernel:
     def _record_late(self, attempt: Attempt, owner: str) -> None:
         """Without its ticket the run starts nothing more, and the caller's retry adopts the results."""
         with self._store.backend.turn(PREFIX + attempt.permit.subject_id):
-            if not stepping.has_moved_on(self._store, attempt):
-                stepping.take_the_last_step(self._store, attempt, owner)
+            stepping.take_the_last_step(self._store, attempt, owner)
 
     def _let_go(self, owner: str, *waits: Wait) -> None:
         """This ends the ticket, and puts a started effect in doubt."""

@@ -66,6 +66,8 @@ def take_the_last_step(store: AuthorityStore, attempt: Attempt, owner: str) -> N
     """Record its reports, and give up its ticket in the same write. Until then, nothing is in doubt."""
     while True:
         snapshot = store.snapshot(attempt.permit.subject_id, partial(steps.look_ups, attempt))
+        if has_moved_on(store, attempt):  # Asked after the snapshot, so that a later write fails this one.
+            return
         snapshot = replace(snapshot, dead=snapshot.dead | {owner})
         if _write(store, snapshot, attempt, steps.advance(attempt, snapshot), owner):
             return
