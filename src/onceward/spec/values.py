@@ -97,8 +97,9 @@ def is_same_throughout(left: object, right: object) -> bool:
 
 def kind_of(action: Any) -> Hashable:
     """A record's class, a tuple's first item, or else the action itself."""
-    if is_record(action):
-        return cast(Hashable, type(action))
+    kind: Any = type(action)
+    if field_names(kind) is not None:
+        return cast(Hashable, kind)
     return action[0] if isinstance(action, tuple) and action else action  # type: ignore[no-any-return]
 
 

@@ -23,10 +23,10 @@ class Earlier:
 
     def __init__(self, revision: Revision, reference: str):
         self._roots = revision.root, revision.folder  # The one in force comes first.
-        self._names, self._count = self._in_force(), len(sys.modules)
-        self._aside: dict[str, ModuleType] = {}
+        self._modules, self._aside, self._count = self._in_force(), dict[str, ModuleType](), len(sys.modules)
+        self._unmatched = list(self._modules), list[str]()  # Of each, the names that the other lacks.
         # An editable install may be found by a hook, which knows only the working tree.
-        homes = [_home(sys.modules[name]) for name in self._names if "." not in name]
+        homes = [_home(it) for name, it in self._modules.items() if "." not in name]
         paths = [Path(it).resolve() for it in [*sys.path, *map(str, homes)]]
         self._path = [str(it if _is_installed(it, revision.root) else revision.then(it)) for it in paths]
         self.specs = {it.name: it for it in self._load(revision, reference)}
@@ -59,17 +59,19 @@ class Earlier:
         self._swap()
 
     def _swap(self) -> None:
-        names = self._names if len(sys.modules) == self._count else self._in_force()
-        leaving = {name: sys.modules.pop(name) for name in names}
+        if len(sys.modules) != self._count:
+            now = self._modules = self._in_force()
+            self._unmatched = list(now.keys() - self._aside.keys()), list(self._aside.keys() - now.keys())
+        for name in self._unmatched[0]:
+            del sys.modules[name]
         sys.modules.update(self._aside)
-        self._names, self._aside, self._count = list(self._aside), leaving, len(sys.modules)
+        self._modules, self._aside, self._count = self._aside, self._modules, len(sys.modules)
         sys.path[:], self._path = self._path, sys.path[:]
-        self._roots = self._roots[::-1]
+        self._roots, self._unmatched = self._roots[::-1], self._unmatched[::-1]
 
-    def _in_force(self) -> list[str]:
-        return [
-            name for name, it in list(sys.modules.items()) if is_the_repositorys(it, self._roots[0], name)
-        ]
+    def _in_force(self) -> dict[str, ModuleType]:
+        modules = list(sys.modules.items())
+        return {name: it for name, it in modules if is_the_repositorys(it, self._roots[0], name)}
 
 
 @cache

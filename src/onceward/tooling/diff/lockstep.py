@@ -5,6 +5,7 @@ Only what is enabled and what is answered are compared, so a refactoring shows n
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, frozen
@@ -79,6 +80,14 @@ class Parting(NamedTuple):
     is_chosen: bool = True
 
 
+_a_move = partial(tuple.__new__, Move)  # `Move._make`, without a call in Python.
+
+
+@lru_cache(65_536, typed=True)
+def _one(value: Hashable) -> Hashable:
+    return value
+
+
 class Side:
     """One revision's model. Its code is run only while it is entered."""
 
@@ -86,6 +95,7 @@ class Side:
         self.machine, self._modules, self._watch = machine, modules, watch
         self.words: dict[Word, Parting] = {}  # Each with the first step that showed it.
         self._forms: dict[object, Hashable] = {}
+        self._by_identity: dict[int, Hashable] = {}
         self._named: set[Hashable] = set()
 
     def __enter__(self) -> Machine:
@@ -98,19 +108,28 @@ class Side:
         self._modules.__exit__(None, None, None)
 
     def form(self, value: Any) -> Hashable:
+        """Each form is one object at both revisions, which is quick to compare."""
+        if (found := self._by_identity.get(id(value))) is not None:
+            return found
         try:
             found = self._forms.get(key := (type(value), self.machine.exact_key(value)))
         except TypeError:  # It cannot be hashed.
             return form(value)
-        return self._forms.setdefault(key, form(value)) if found is None else found
+        if found is None:  # The key keeps the value, so its id is not used again.
+            found = self._forms[key] = self._by_identity[id(value)] = _one(form(value))
+        return found
 
-    def learn(self, step: Any, where: Callable[[], Parting]) -> None:
+    def forms(self, values: Sequence[Any]) -> list[Hashable]:
+        found = list(map(self._by_identity.get, map(id, values)))
+        return list(map(self.form, values)) if None in found else found
+
+    def learn(self, step: Any, *where: Any) -> None:
         operation = "" if _is_refusal(step.answer) else _operation(step)
         if (key := (kind_of(step.action), operation)) not in self._named:
             self._named.add(key)
             for word in (Word("action", _action(step)), Word("operation", operation)):
                 if word.name:
-                    self.words.setdefault(word, where())
+                    self.words.setdefault(word, Parting(*where))
 
 
 class Lockstep:
@@ -138,21 +157,21 @@ class Lockstep:
     def key(self, at: Position) -> Hashable:
         """One model may tell states apart that the other does not."""
         try:
-            sides = zip((self.then, self.now), at, strict=False)
-            hash(
-                key := tuple([GONE if not side or it is GONE else side.machine.key(it) for side, it in sides])
-            )
+            old = GONE if self.then is None or at.old is GONE else self.then.machine.key(at.old)
+            hash(key := (old, GONE if self.now is None or at.new is GONE else self.now.machine.key(at.new)))
         except Exception as error:  # Most often, a state that holds a list or a dict.
             raise Mismatch("model", [], error=f"{type(error).__name__}: {error}") from None
         return key
 
     def moves(self, at: Position) -> list[Move]:
         """All that either model enables."""
-        olds, news = _enabled(self.then, at.old), _enabled(self.now, at.new)
+        return self._paired(*_enabled(self.then, [at.old]), *_enabled(self.now, [at.new]))
+
+    def _paired(self, olds: Sequence[Any], news: Sequence[Any]) -> list[Move]:
         if self.then is None or self.now is None or not (olds and news):
             return [*(Move(it, GONE) for it in olds), *(Move(GONE, it) for it in news)]
-        if list(map(self.then.form, olds)) == list(map(self.now.form, news)):
-            return list(map(Move, olds, news))
+        if self.then.forms(olds) == self.now.forms(news):
+            return list(map(_a_move, zip(olds, news, strict=True)))
         both, lost, gained = paired(olds, news)
         return [
             *(Move(olds[old], news[new]) for old, new in both),
@@ -170,35 +189,58 @@ class Lockstep:
         except Exception:  # The earlier model cannot express it.
             return Move(GONE, action)
 
-    def take(self, at: Position, moves: Sequence[Move]) -> Iterator[tuple[Position | None, Any]]:
-        """For each move: where it leads, unless the models part on it, and the step, today's if any."""
-        olds = self._steps(self.then, at.old, [it.old for it in moves])
-        news = self._steps(self.now, at.new, [it.new for it in moves])
-        is_alone = at.old is GONE or at.new is GONE
-        self.steps += len(moves)
-        for move, then, now in zip(moves, olds, news, strict=True):
-            after = Position(
-                getattr(then, "after", GONE), getattr(now, "after", GONE), at.depth + 1, at, move
-            )
-            for side, step in ((self.then, then), (self.now, now)):
-                if side and _is_a_step(step):
-                    side.learn(step, lambda: Parting(at, move, then, now))  # noqa: B023
-            step = then if now is GONE else now
-            if not _is_a_step(step):  # Only the earlier model could try, and it failed.
-                yield None, None
-            elif is_alone or self._agree(at, move, then, now):
-                yield after, step
-            else:
-                self.alone += [after._replace(old=GONE)] if _is_a_step(now) else []
-                self.alone += [after._replace(new=GONE)] if _is_a_step(then) else []
-                yield None, step
+    def take(self, at: Position, move: Move) -> tuple[Position | None, Any]:
+        """Where it leads, unless the models part on it, and the step, today's if any."""
+        (then,), (now,) = self._steps([(at, move)])
+        return self._compare(at, move, then, now)
 
-    def _steps(self, side: Side | None, state: Any, actions: list[Any]) -> list[Any]:
-        if side is None or state is GONE:
-            return [GONE] * len(actions)
-        with side as machine:
-            step = self._earlier_step if side is self.then else Machine.step
-            return [GONE if it is GONE else step(machine, state, it) for it in actions]
+    def take_all(self, positions: Sequence[Position]) -> Iterator[list[Position]]:
+        """For each, where its moves lead. Each model takes all its steps at one go, which is quicker."""
+        try:
+            olds = _enabled(self.then, [it.old for it in positions])
+            moves = list(map(self._paired, olds, _enabled(self.now, [it.new for it in positions])))
+            taken = [(at, it) for at, each in zip(positions, moves, strict=True) for it in each]
+            steps = zip(*self._steps(taken), strict=True)
+        except Mismatch:
+            self._go_on()  # It may be a step that never ends, which is about to be met again.
+            for at in positions if positions[1:] else ():  # Those before the failure are still compared.
+                yield from self.take_all([at])
+            raise
+        for at, each in zip(positions, moves, strict=True):
+            yield [after for move in each if (after := self._compare(at, move, *next(steps))[0])]
+
+    def _steps(self, taken: Sequence[tuple[Position, Move]]) -> tuple[list[Any], list[Any]]:
+        olds = news = [GONE] * len(taken)
+        if self.then:
+            with self.then as machine:
+                step = self._earlier_step
+                olds = [
+                    GONE if at.old is GONE or it.old is GONE else step(machine, at.old, it.old)
+                    for at, it in taken
+                ]
+        if self.now:
+            with self.now as machine:
+                news = [
+                    GONE if at.new is GONE or it.new is GONE else machine.step(at.new, it.new)
+                    for at, it in taken
+                ]
+        return olds, news
+
+    def _compare(self, at: Position, move: Move, then: Any, now: Any) -> tuple[Position | None, Any]:
+        self.steps += 1
+        after = Position(getattr(then, "after", GONE), getattr(now, "after", GONE), at.depth + 1, at, move)
+        if self.then and _is_a_step(then):
+            self.then.learn(then, at, move, then, now)
+        if self.now and now is not GONE:
+            self.now.learn(now, at, move, then, now)
+        step = then if now is GONE else now
+        if not _is_a_step(step):  # Only the earlier model could try, and it failed.
+            return None, None
+        if at.old is GONE or at.new is GONE or self._agree(at, move, then, now):
+            return after, step
+        self.alone += [after._replace(old=GONE)] if _is_a_step(now) else []
+        self.alone += [after._replace(new=GONE)] if _is_a_step(then) else []
+        return None, step
 
     def _earlier_step(self, machine: Machine, state: Any, action: Any) -> Any:
         """Or else how it failed, which the change may well have mended."""
@@ -270,11 +312,11 @@ def key_of(it: Parting) -> Key:
     return (kind, was or "enabled", now or "enabled") if NOT_ENABLED in (was, now) else (kind, was, now)
 
 
-def _enabled(side: Side | None, state: Any) -> Sequence[Any]:
-    if side is None or state is GONE:
-        return ()
+def _enabled(side: Side | None, states: Sequence[Any]) -> list[Sequence[Any]]:
+    if side is None:
+        return [()] * len(states)
     with side as machine:
-        return machine.enabled(state)
+        return [() if it is GONE else machine.enabled(it) for it in states]
 
 
 def _hard_cases(side: Side | None, step: Any) -> set[str]:

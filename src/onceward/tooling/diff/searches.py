@@ -18,6 +18,7 @@ from onceward.tooling.diff.walks import Leader
 MOST_STATES_ALONE = 5_000
 WALKS_ALONE, DEPTH_ALONE = 20, 30
 DEPTH = 120
+BATCH = 64  # Positions.
 
 
 class TimeIsUpError(Exception):
@@ -50,14 +51,15 @@ class Search:
 
         for start in starts:
             reach(start)
-        for number, at in enumerate(reached):  # The list grows as it is walked.
-            if len(seen) > max_states:
-                return False
-            if number % 64 == 0:
-                self._mind_the_time()
-            for after, _ in lockstep.take(at, lockstep.moves(at)):
-                if after:
-                    reach(after)
+        visited = 0
+        while batch := reached[visited : visited + BATCH]:
+            self._mind_the_time()
+            for at, afters in zip(batch, lockstep.take_all(batch), strict=True):
+                for after in afters:
+                    if after.old is not at.old or after.new is not at.new:
+                        reach(after)
+                if (visited := visited + 1) < len(reached) and len(seen) > max_states:
+                    return False
         return True
 
     def sample(self, random: Random, steps: int, oracle: Oracle | None) -> None:
@@ -112,8 +114,7 @@ class Search:
         at = lockstep.start()
         for move in moves:
             if self._is_possible(at, move):
-                ((after, _),) = lockstep.take(at, [move])
-                at = after or at
+                at = lockstep.take(at, move)[0] or at
         return lockstep.partings
 
     def _is_possible(self, at: Position, move: Move) -> bool:

@@ -1,6 +1,7 @@
 """One random walk of both models. The fuzzer's chooser leads it, and each step that it tries is compared."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from random import Random
 from typing import Any
 
@@ -9,7 +10,7 @@ from onceward.spec.machine import Machine
 from onceward.spec.mismatch import Mismatch
 from onceward.spec.moves import Route
 from onceward.spec.novelty import Novelty
-from onceward.tooling.diff.lockstep import GONE, Lockstep, Move, Position
+from onceward.tooling.diff.lockstep import GONE, Lockstep, Position
 
 
 class Leader(Machine):
@@ -27,16 +28,14 @@ class Leader(Machine):
     def _go_to(self, at: Position) -> None:
         self.at, self.state = at, at.new if self._leads_today else at.old
         moves = self._lockstep.moves(at)
-        self._offered = [it for it in moves if self._action_of(it) is not GONE]
-        self._lost = [it for it in moves if self._action_of(it) is GONE]
-        self._moves = {id(self._action_of(it)): it for it in self._offered}
+        actions = list(map(attrgetter("new" if self._leads_today else "old"), moves))
+        self._offered = [it for it in actions if it is not GONE]
+        self._lost = [move for move, it in zip(moves, actions, strict=True) if it is GONE]
+        self._moves = dict(zip(map(id, actions), moves, strict=True))
         self._tried: dict[int, tuple[Any, Position | None, Any]] = {}
 
-    def _action_of(self, move: Move) -> Any:
-        return move.new if self._leads_today else move.old
-
     def enabled(self, state: Any) -> Sequence[Any]:
-        return [self._action_of(it) for it in self._offered]
+        return self._offered
 
     def step(self, state: Any, action: Any) -> Any:
         if (step := self._try(action)[2]) is None:
@@ -47,15 +46,14 @@ class Leader(Machine):
         """The action, where it leads unless the models part on it, and the leader's step."""
         if id(action) not in self._tried:
             move = self._moves.get(id(action)) or self._lockstep.varied(self.at, action)
-            ((after, step),) = self._lockstep.take(self.at, [move])
-            self._tried[id(action)] = action, after, step
+            self._tried[id(action)] = action, *self._lockstep.take(self.at, move)
         return self._tried[id(action)]
 
     def advance(self, chooser: Chooser, random: Random, novelty: Novelty | None) -> Any:
         """The step that was taken, or None if the models parted on it or nothing is enabled."""
         self.chosen = ()
         if self._lost:
-            list(self._lockstep.take(self.at, [random.choice(self._lost)]))
+            self._lockstep.take(self.at, random.choice(self._lost))
         pick = random.randrange
         choice = chooser.rarest(self.state, pick, novelty) if novelty else chooser.at_random(self.state, pick)
         if choice is None:
