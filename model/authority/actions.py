@@ -191,9 +191,12 @@ def _moves(scope: Scope, world: World, name: str) -> Iterator[Action]:
             yield from _requests(name, scope.menu(name, world.subject))
 
 
+_request = lru_cache(16_384)(Issue)  # Every state offers much the same requests, so each is made once.
+
+
 @lru_cache(256)
 def _requests(name: str, menu: tuple[Operation, ...]) -> list[Issue]:
-    return [Issue(name, operation) for operation in menu]
+    return [_request(name, operation) for operation in menu]
 
 
 def _fault_actions(kinds: tuple[type, ...], world: World, name: str) -> Iterator[Action]:

@@ -1,7 +1,8 @@
 """A spec in one of its scopes, with each default filled in."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from onceward.spec.declarations import Spec
@@ -27,8 +28,8 @@ class Machine:
         self.spec, self.scope = spec, scope
         self.arguments = (scope,) if spec.scopes else ()
         self.name = str(getattr(scope, "name", None) or show(scope)) if spec.scopes else ONLY_SCOPE
-        self._enabled = partial(spec.enabled, scope) if spec.scopes else spec.enabled
-        self.transition = partial(spec.step, scope) if spec.scopes else spec.step
+        self._enabled = _bound(spec.enabled, scope) if spec.scopes else spec.enabled
+        self.transition = _bound(spec.step, scope) if spec.scopes else spec.step
         self.is_same = is_same if spec.trusts_equality else is_same_throughout
         in_this_scope = spec.writers and spec.writers.symmetry
         self.symmetry = in_this_scope(scope) if in_this_scope else spec.symmetry
@@ -117,6 +118,11 @@ class Machine:
 
     def shown(self, state: Any) -> Any:
         return self.spec.shown(state) if self.spec.shown else state
+
+
+def _bound(function: Callable[..., Any], scope: Any) -> Callable[..., Any]:
+    """Python calls a method more quickly than a `partial`."""
+    return partial(function, scope) if scope is None else MethodType(function, scope)
 
 
 def machines(spec: Spec[Any], *groups: Sequence[Any]) -> list[Machine]:

@@ -26,7 +26,7 @@ from onceward.spec.report import Report
 # With no progress for this long, a job is in an endless loop or a deadlock. A busy machine is neither.
 STALLS = {signal.ITIMER_PROF: 20, signal.ITIMER_REAL: 300}
 GRACE_SECONDS = 3  # For jobs to notice that time is up.
-ALLOCATIONS_PER_COLLECTION = 50_000  # Jobs make many values and few cycles.
+COLLECTION_THRESHOLDS = 50_000, 100  # Jobs make many values, keep many in caches, and make few cycles.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -127,7 +127,7 @@ def _start_worker(progress: Any, idle: Any, scratch: str, quick: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     _answer_stalls()
     gc.freeze()  # What is loaded by now stays to the end.
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(*COLLECTION_THRESHOLDS)
     # The parent removes these folders, even after killing a worker in the middle of a job.
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch
     memory_disk.keep_within(quick)

@@ -7,6 +7,7 @@ states, their order and the failure that is reported are those of a search that 
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ class _Taken:
     targets: list[int] = Factory(list)  # The number of the state after each.
     starts: list[int] = Factory(list)  # For each source, the place of its first step.
     ways: dict[int, list[int]] = Factory(dict)
-    keys: list[Hashable] = Factory(list)  # Of the states after them.
+    keys: list[Hashable] = Factory(list)  # Of the states that were reached again.
     new_keys: list[Hashable] = Factory(list)
     failure: FailedError | None = None
 
@@ -113,12 +114,12 @@ class Sweep:
     def _fingerprints(self, start: int, stop: int) -> list[int]:
         """Under symmetry, a state may not have been hashed yet. The batch ends before one that cannot be."""
         found = list[int]()
+        with suppress(Exception):
+            found += map(hash, self.graph.states[start:stop])
         try:
-            found += map(self._machine.fingerprint, self.graph.states[start:stop])
+            return found or [self._machine.fingerprint(self.graph.states[start])]
         except Mismatch as mismatch:
-            if not found:
-                raise FailedError(start, (), mismatch) from None
-        return found
+            raise FailedError(start, (), mismatch) from None
 
     def _reach(self, moves: Moves, *, is_own: bool) -> _Taken:
         sizes = self.graph.sizes
@@ -127,6 +128,7 @@ class Sweep:
         return taken
 
     def _take(self, moves: Moves, keeps_steps: bool) -> _Taken:
+        """What `Machine.step` and `Graph.add` do, with fewer calls: a cheap model spends its time here."""
         graph, machine, taken = self.graph, self._machine, _Taken()
         states, number_of, transition, key_of = graph.states, graph.numbers.get, machine.transition, self._key
         keys, targets, connects = taken.keys, taken.targets, keeps_steps and machine.spec.progress
@@ -135,35 +137,28 @@ class Sweep:
             taken.starts.append(len(targets))
             try:
                 for place, action in enumerate(enabled(state)):
-                    if (
-                        not keeps_steps
-                        and type(pair := transition(state, action)) is tuple
-                        and len(pair) == 2
-                    ):
+                    pair = None if keeps_steps else transition(state, action)
+                    if type(pair) is tuple and len(pair) == 2:
                         after = pair[0]
                     else:
                         taken.steps.append(step := machine.step(state, action))
                         after = step.after
-                    target = source
                     try:
-                        if after is not state:
-                            if (target := number_of(key := key_of(after) if key_of else after, -1)) < 0:
-                                target = graph.admit(key, after, source, action)
-                                taken.new_keys.append(key)
-                                places.append(place)
+                        if after is state:
+                            target = source
+                        elif (target := number_of(key := key_of(after) if key_of else after, -1)) < 0:
+                            target = graph.admit(key, after, source, action)
+                            taken.new_keys.append(key)
+                            places.append(place)
+                        else:
                             keys.append(key)
                         if connects:
                             graph.connect(source, step, target)
                     except Exception as error:  # Most often, a state that holds a list or a dict.
-                        raise Mismatch(
-                            "model", [], machine.step(state, action), error=explain(error)
-                        ) from None
+                        raise _the_models(error, machine.step(state, action)) from None
                     targets.append(target)
             except Exception as error:
-                mismatch = (
-                    error if isinstance(error, Mismatch) else Mismatch("model", [], error=explain(error))
-                )
-                self._fail(taken, FailedError(source, (action,) if place >= 0 else (), mismatch))
+                self._fail(taken, FailedError(source, (action,) if place >= 0 else (), _the_models(error)))
                 break
             if places:
                 taken.ways[source] = places
@@ -214,6 +209,9 @@ class Sweep:
 
     def _mind_changes_in_place(self, taken: _Taken, start: int, fingerprints: list[int]) -> None:
         visited = (taken.failure.source if taken.failure else start + len(taken.starts)) - start
+        with suppress(Exception):
+            if list(map(hash, self.graph.states[start : start + visited])) == fingerprints:
+                return
         for at, fingerprint in enumerate(fingerprints[:visited]):
             try:
                 self._machine.fingerprint(self.graph.states[start + at], fingerprint)
@@ -248,3 +246,7 @@ class Sweep:
     def _fail(self, taken: _Taken, failure: FailedError) -> None:
         taken.failure = failure
         self._on_failure()  # It may be a step that never ends, and so may another be.
+
+
+def _the_models(error: Exception, step: Any = None) -> Mismatch:
+    return error if isinstance(error, Mismatch) else Mismatch("model", [], step, error=explain(error))

@@ -74,6 +74,7 @@ class StoreSnapshot:
         # None stands for this same snapshot: a cycle would leave the whole search to the slow collector.
         self.outcomes: dict[object, tuple[StoreSnapshot | None, WriterState, model.Answer]] = {}
         self._standings: dict[str, str] = {}
+        self._refusals: dict[model.Operation, model.Answer] = {}
         self._kernel: Kernel | None = None
 
     @property
@@ -86,6 +87,15 @@ class StoreSnapshot:
         if (found := self._standings.get(permit.permit_id)) is None:
             found = self._standings[permit.permit_id] = observation.standing(self.store, self.held, permit)
         return found
+
+    def issue(self, operation: model.Operation) -> tuple[model.Answer, Permit | None]:
+        """The kernel is not told who asks, so it gives everyone the same refusal."""
+        if refusal := self._refusals.get(operation):
+            return refusal, None
+        answer, permit = api_calls.issue(self.kernel, operation)
+        if permit is None:
+            self._refusals[operation] = answer
+        return answer, permit
 
     def fork(self) -> AuthorityStore:
         store = AuthorityStore(copy(self.store.backend))
@@ -156,7 +166,7 @@ class Forked:
                 store.backend.save_checkpoint(PREFIX + SUBJECT, records.checkpoint(snapshot.held))
                 return snapshot.then(AuthorityStore(store.backend)), writer, OK
             case actions.Issue(_, operation):
-                answer, permit = api_calls.issue(snapshot.kernel, operation)
+                answer, permit = snapshot.issue(operation)
                 writer = WriterState(operation, permit) if permit else writer
             case actions.Tamper(_, how):
                 assert writer.permit is not None

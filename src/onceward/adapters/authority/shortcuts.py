@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from onceward.model import authority as model
-from onceward.model.authority.actions import Action, Scope
+from onceward.model.authority.actions import Action, Issue, Scope
 from onceward.model.authority.state import Answer, Attempt, Permit, Subject, World, Writer
 from onceward.model.authority.transitions.machine import Decision, decide, remember
 from onceward.model.authority.values import Table
@@ -58,7 +58,8 @@ def initial(scope: Scope) -> World:
 
 
 def enabled(scope: Scope, world: World) -> list[Action]:
-    return list(map(one, model.enabled(scope, world)))
+    """The model makes each request once, and they are the most."""
+    return [it if type(it) is Issue else one(it) for it in model.enabled(scope, world)]
 
 
 def step(scope: Scope, world: World, action: Action) -> tuple[World, Answer]:
