@@ -27,11 +27,11 @@ lint: .venv/installed
 pins: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m decisions.pins
 
-bench: .venv/installed
+bench: compiled
 	$(BIN)/pip install --quiet --group bench
-	for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
+	$(BIN)/python benchmarks/run.py $(ONLY)
 
-# Both start many interpreters. Where Python is told to write no bytecode, each would compile the package.
+# These start many interpreters. Where Python is told to write no bytecode, each would compile the package.
 compiled: .venv/installed
 	$(BIN)/python -m compileall -q src model kernel contracts
 

@@ -1,28 +1,21 @@
-"""A permitted `perform` beside a bare SQLite commit, as history, nodes and subjects grow.
+"""A permitted `perform` on SQLite, as history, nodes and subjects grow.
 
-Every case is timed in turn, in short rounds, so that a slow moment on the machine falls on all alike.
+python benchmarks/bench_authority.py [SIZE]
 """
 
-import sqlite3
-import time
+import sys
 import uuid
 from collections.abc import Callable
-from statistics import median
 from tempfile import TemporaryDirectory
+
+import tables
+from bench_stores import time_in_turn
 
 from onceward import Done, Effect, Kernel, Operation
 
-ROUNDS, PER_ROUND = 9, 1024  # A round is long enough to pay for its share of checkpoints.
-
-
-def bare_commit(path: str) -> Callable[[], None]:
-    db = sqlite3.connect(path, isolation_level=None)
-    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE log (record BLOB)")
-    return lambda: db.execute("INSERT INTO log VALUES (?)", (b"x" * 500,)).close()
-
 
 def permitted_perform(
-    path: str, history: int, nodes: int, effect_id: Callable[[int], str], subjects: int = 1
+    path: str, history: int = 100, nodes: int = 10, subjects: int = 1, effect_id: Callable[[int], str] = str
 ) -> Callable[[], None]:
     """Each call is on the next node of the next subject."""
     kernel = Kernel.open(
@@ -48,43 +41,23 @@ def permitted_perform(
     return perform
 
 
-def timed(step: Callable[[], None]) -> float:
-    began = time.perf_counter()
-    for _ in range(PER_ROUND):
-        step()
-    return (time.perf_counter() - began) / PER_ROUND
-
-
-def main() -> None:
-    def counted(number: int) -> str:
-        return f"effect-{number}"
-
-    def random(number: int) -> str:
-        return str(uuid.uuid4())
-
+def main(size: int = 10_000) -> None:
+    shapes = {
+        "100 operations on 10 nodes": {},
+        f"{3 * size:,} operations, with random effect ids": {
+            "history": 3 * size,
+            "effect_id": lambda _: str(uuid.uuid4()),
+        },
+        f"{size:,} nodes": {"nodes": size},
+        **{f"{it:,} subjects, taken in turn": {"nodes": 1, "subjects": it} for it in (size // 100, size)},
+    }
     with TemporaryDirectory(dir=".") as folder:
-        bare = bare_commit(f"{folder}/bare.db")
-        large = {
-            "100,000 operations, 10 nodes": permitted_perform(f"{folder}/long.db", 100_000, 10, counted),
-            "the same, with random effect ids": permitted_perform(f"{folder}/random.db", 100_000, 10, random),
-            "100 operations, 10,000 nodes": permitted_perform(f"{folder}/wide.db", 100, 10_000, counted),
-            **{
-                f"{it:,} subjects in turn": permitted_perform(f"{folder}/{it}.db", 100, 1, counted, it)
-                for it in (100, 1_000, 10_000)
-            },
-        }
-        times: dict[str, list[float]] = {}
-        for number in range(ROUNDS):
-            small = permitted_perform(f"{folder}/small-{number}.db", 100, 10, counted)
-            for name, step in {"a bare commit": bare, "100 operations, 10 nodes": small, **large}.items():
-                times.setdefault(name, []).append(timed(step))
-
-    cost = {name: median(rounds) for name, rounds in times.items()}
-    print(f"{'':34} {'per second':>10} {'bare commits':>13} {'x the smallest':>15}")
-    for name, seconds in cost.items():
-        growth = "" if name == "a bare commit" else f"{seconds / cost['100 operations, 10 nodes']:.2f}"
-        print(f"{name:34} {1 / seconds:10,.0f} {seconds / cost['a bare commit']:13.2f} {growth:>15}")
+        steps = [permitted_perform(f"{folder}/{at}.db", **it) for at, it in enumerate(shapes.values())]
+        costs = time_in_turn(*steps)
+    tables.head("SQLite, to begin with", "operations a second", "cost against the first")
+    for shape, seconds in zip(shapes, costs, strict=True):
+        tables.row(shape, 1 / seconds, tables.ratio(seconds / costs[0]))
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,13 +1,16 @@
-"""Inputs per second through the driver, JSON in and out, beside DeepStrike's Rust kernel.
+"""Inputs through the driver, JSON in and out, in CPU time. bench_peers.py takes its driver's row from here.
 
-Figures are CPU time, and the best of several alternating rounds. Only ratios within one run mean much.
+python benchmarks/bench_driver.py [NODES]
 """
 
 import json
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
+
+import tables
 
 from onceward.runner.feed import Feed
 from onceward.stores.memory import MemoryBackend
@@ -117,28 +120,18 @@ def mean_of_runs(lines: Sequence[str], runs: int) -> float:
     return sum(onceward(lines) for _ in range(runs)) / runs
 
 
-def time_agents() -> None:
-    print(f"{'agent turns':<14}{'onceward/s':>12}{'DeepStrike/s':>14}{'ratio':>8}")
-    for turns in (200, 1000):
-        lines = as_lines(agent(turns))
-        ours, theirs = best_of(partial(onceward, lines), partial(deepstrike, lines))
-        print(f"{turns:<14}{1 / ours:>12,.0f}{1 / theirs:>14,.0f}{theirs / ours:>8.2f}")
-
-
-def time_workflows() -> None:
-    print(f"{'µs an input':<14}{'100 nodes':>12}{'10,000 nodes':>14}{'ratio':>8}")
+def main(nodes: int = 5_000) -> None:
+    tables.head("µs an input", "100 nodes", f"{nodes:,} nodes", "ratio")
     shapes: dict[str, Callable[[int], int | None]] = {
         "independent": lambda n: None,
         "chain": lambda n: n - 1 if n else None,
         "binary tree": lambda n: (n - 1) // 2 if n else None,
     }
     for name, parent_of in shapes.items():
-        few, many = (as_lines(workflow(size, parent_of)) for size in (100, 10_000))
-        small, large = best_of(partial(mean_of_runs, few, 30), partial(onceward, many))
-        print(f"{name:<14}{small * 1e6:>12.0f}{large * 1e6:>14.0f}{large / small:>8.2f}")
+        few, many = (as_lines(workflow(size, parent_of)) for size in (100, nodes))
+        small, large = best_of(partial(mean_of_runs, few, 10), partial(onceward, many))
+        tables.row(name, small * 1e6, large * 1e6, tables.ratio(large / small))
 
 
 if __name__ == "__main__":
-    time_workflows()  # First, before the collector has the SDKs that DeepStrike imports to scan.
-    print()
-    time_agents()
+    main(*map(int, sys.argv[1:]))

@@ -1,12 +1,10 @@
-"""The durable stores: speed beside a bare sync, growth with workers, and cost at a large size.
+"""The durable stores: growth with workers, the time to notice a death, and cost at a large size.
 
 An operation here is a permit and a `perform` of one effect, which is two durable writes.
 """
 
 import argparse
-import os
 import resource
-import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +17,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import tables
+
 from onceward import Done, Effect, Kernel
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -27,29 +27,14 @@ from stores.postgres_server import Postgres, execute
 from stores.support import PROCESSES, do, echo, perform, started, wait_until
 from stores.workers import act_and_suspend
 
-STORES = ("sqlite", "file", "postgresql")
-ROUNDS, PER_ROUND, SECONDS_PER_CROWD = 7, 256, 2
-RECORD = b"x" * 500
+STORES = {"sqlite": "SQLite", "file": "files", "postgresql": "PostgreSQL"}
+ROUNDS, PER_ROUND, SECONDS_PER_CROWD = 7, 512, 1  # A round pays for its share of checkpoints.
+Figures = Iterator[tuple[str, object]]  # Rows of one store's column.
 
 
 def apart(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, PROCESSES) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def bare_write(url: str, folder: Path) -> Callable[[], object]:
-    if url.startswith("postgresql"):
-        import psycopg
-
-        server = psycopg.connect(url, autocommit=True)
-        server.execute("CREATE TABLE bare (record bytea)")
-        return lambda: server.execute("INSERT INTO bare VALUES (%b)", [RECORD])
-    if url.startswith("sqlite"):
-        db = sqlite3.connect(folder / "bare", isolation_level=None)
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE bare (record)")
-        return lambda: db.execute("INSERT INTO bare VALUES (?)", [RECORD])
-    file = os.open(folder / "bare", os.O_CREAT | os.O_WRONLY | os.O_APPEND)
-    return lambda: (os.write(file, RECORD), os.fsync(file))
 
 
 def time_in_turn(*steps: Callable[[], object]) -> list[float]:
@@ -69,12 +54,6 @@ def performer(kernel: Kernel, subject: str, prefix: str = "e") -> Callable[[], o
     return lambda: perform(kernel, f"{prefix}{next(ids)}", subject, payload={"cents": 900})
 
 
-def speed(url: str, folder: Path, size: int) -> str:
-    with started(url) as kernel:
-        bare, operation = time_in_turn(bare_write(url, folder), performer(kernel, "s"))
-    return f"{1 / operation:,.0f} operations/s; one costs {operation / bare:.1f} bare durable writes"
-
-
 def keep_working(url: str, subject: str, effect_seconds: float, start: Any) -> int:
     def act(effect: Effect) -> Done:
         if effect_seconds:
@@ -90,7 +69,7 @@ def keep_working(url: str, subject: str, effect_seconds: float, start: Any) -> i
     return done
 
 
-def workers(url: str, folder: Path, size: int) -> str:
+def workers(url: str, folder: Path, size: int) -> Figures:
     def rate(crowd: int, effect_seconds: float) -> float:
         with PROCESSES.Manager() as manager, ProcessPoolExecutor(crowd, PROCESSES) as pool:
             start, subjects = (
@@ -100,15 +79,16 @@ def workers(url: str, folder: Path, size: int) -> str:
             runs = [pool.submit(keep_working, url, it, effect_seconds, start) for it in subjects]
             return sum(run.result() for run in runs) / SECONDS_PER_CROWD
 
-    lines = []
     for effect_seconds in (0, 0.005):
-        rates = [rate(crowd, effect_seconds) for crowd in (1, 2, 4, 8)]
-        ratios = ", ".join(f"{it / rates[0]:.1f}x" for it in rates[1:])
-        lines.append(f"effects of {effect_seconds * 1000:g} ms: {rates[0]:,.0f}/s alone, then {ratios}")
-    return "with 2, 4 and 8; " + "; ".join(lines)
+        alone, *crowds = (rate(crowd, effect_seconds) for crowd in (1, 2, 8))
+        yield f"operations a second, with effects of {effect_seconds * 1000:g} ms", alone
+        yield (
+            f"2 and 8 processes against one, with effects of {effect_seconds * 1000:g} ms",
+            ", ".join(tables.ratio(it / alone) for it in crowds),
+        )
 
 
-def deaths(url: str, folder: Path, size: int) -> str:
+def deaths(url: str, folder: Path, size: int) -> Figures:
     def notice(kernel: Kernel) -> float:
         (worker := PROCESSES.Process(target=act_and_suspend, args=(url, folder))).start()
         wait_until(lambda: kernel.status("s").nodes["a"].in_flight, "the claim")
@@ -120,7 +100,7 @@ def deaths(url: str, folder: Path, size: int) -> str:
         return seconds
 
     with started(url) as kernel:
-        return f"the slowest of 20 was noticed in {max(notice(kernel) for _ in range(20)) * 1000:.0f} ms"
+        yield "ms to notice a killed worker, the slowest of 10", max(notice(kernel) for _ in range(10)) * 1000
 
 
 def peak_megabytes() -> float:
@@ -140,27 +120,24 @@ def open_afresh(url: str) -> tuple[float, float]:
 
 def bytes_stored(url: str, folder: Path) -> int:
     if url.startswith("postgresql"):
-        tables = "FROM pg_tables WHERE schemaname = 'onceward'"
-        return int(
-            execute(url, f"SELECT sum(pg_total_relation_size('onceward.' || tablename)) {tables}")[0][0]
-        )
+        ours = "FROM pg_tables WHERE schemaname = 'onceward'"
+        return int(execute(url, f"SELECT sum(pg_total_relation_size('onceward.' || tablename)) {ours}")[0][0])
     return sum(path.stat().st_size for path in folder.rglob("*"))
 
 
-def history(url: str, folder: Path, size: int) -> str:
+def history(url: str, folder: Path, size: int) -> Figures:
     with started(url) as kernel:
         step = performer(kernel, "s")
         for _ in range(size):
             step()
     stored = bytes_stored(url, folder)
-    seconds, memory = zip(*(apart(open_afresh, url) for _ in range(5)), strict=True)
+    seconds, memory = zip(*(apart(open_afresh, url) for _ in range(3)), strict=True)
     with started(url) as kernel, started(url, "new") as same:
         old, new = time_in_turn(performer(kernel, "s", "more"), performer(same, "new"))
-    return (
-        f"{size:,} operations take {stored / 1e6:.0f} MB;"
-        f" a new process opens them in {median(seconds) * 1000:.0f} ms and {max(memory):.0f} MB;"
-        f" one more costs {old / new:.2f}x what it does on a new subject"
-    )
+    yield f"bytes an operation, in a subject of {size:,}", stored // size
+    yield "ms to open that subject in a new process, after imports", median(seconds) * 1000
+    yield "that process's peak memory, in MB", max(memory)
+    yield "cost of one more operation, against a new subject", tables.ratio(old / new)
 
 
 def touch(url: str, size: int) -> list[float]:
@@ -169,16 +146,17 @@ def touch(url: str, size: int) -> list[float]:
         for number in range(1, size + 1):
             kernel.create(str(number), nodes={"a": {}})
             kernel.status(str(number))
-            peaks += [peak_megabytes()] * (number in (size // 10, size))
+            peaks += [peak_megabytes()] * (number in (size // 5, size))
     return peaks
 
 
-def subjects(url: str, folder: Path, size: int) -> str:
-    early, late = apart(touch, url, size)
-    return f"peak memory is {early:.1f} MB after {size // 10:,} and {late:.1f} MB after {size:,}"
+def subjects(url: str, folder: Path, size: int) -> Figures:
+    size //= 2
+    peaks = ", ".join(map(tables.shown, apart(touch, url, size)))
+    yield f"peak MB after touching {size // 5:,} subjects, and {size:,}", peaks
 
 
-CASES = {case.__name__: case for case in (speed, workers, deaths, history, subjects)}
+CASES = {case.__name__: case for case in (workers, deaths, history, subjects)}
 
 
 @contextmanager
@@ -194,13 +172,18 @@ def new_store(kind: str) -> Iterator[tuple[str, Path]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", choices=list(CASES), action="append")
-    parser.add_argument("--store", choices=STORES, action="append")
-    parser.add_argument("--size", type=int, default=10_000, help="operations in the history, and subjects")
+    parser.add_argument("--store", choices=list(STORES), action="append")
+    parser.add_argument("--size", type=int, default=10_000, help="operations in the history")
     options = parser.parse_args()
+    kinds = options.store or STORES
+    tables.head("", *map(STORES.get, kinds))
     for case in options.case or CASES:
-        for kind in options.store or STORES:
+        columns = []
+        for kind in kinds:
             with new_store(kind) as (url, folder):
-                print(f"{case:9} {kind:11} {CASES[case](url, folder, options.size)}", flush=True)
+                columns.append(dict(CASES[case](url, folder, options.size)))
+        for name in columns[0]:
+            tables.row(name, *(it[name] for it in columns))
 
 
 if __name__ == "__main__":

@@ -7,56 +7,47 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import bench_agent
 import peers
+import tables
 
-SIZES = (100, 1_100)  # The difference leaves out what opening a store costs.
-
-
-def steps(contender, folder, size):
-    with contender(f"sqlite:///{folder}/store.db") as run:
-        run(size)
-
-
-def turns(rival, folder, size):
-    """A turn is two effects: a model call and a tool call."""
-    import bench_agent
-
-    getattr(bench_agent, rival)(Path(folder, "store.db"), size // 2, look_up)
-
-
-def look_up(order: int) -> str:
-    return "shipped"
-
-
+SIZES = (100, 600)  # The difference leaves out what opening a store costs.
+# Each contender, and how many effects one of its steps is. A turn is a model call and a tool call.
 CASES = {
-    "onceward, a lone effect": partial(steps, peers.onceward),
-    "onceward, 100 in one operation": partial(steps, partial(peers.onceward, effects_per_operation=100)),
-    "onceward, in an agent": partial(turns, "on_onceward"),
-    "LangGraph": partial(steps, peers.langgraph),
-    "LangGraph, in an agent": partial(turns, "on_langgraph"),
-    "DBOS": partial(steps, peers.dbos),
+    "onceward, a lone effect": (peers.onceward, 1),
+    "onceward, 100 in one operation": (partial(peers.onceward, effects_per_operation=100), 1),
+    "onceward, in an agent": (bench_agent.onceward, 2),
+    "LangGraph": (peers.langgraph, 1),
+    "LangGraph, in an agent": (bench_agent.langgraph, 2),
+    "DBOS": (peers.dbos, 1),
 }
+
+
+def work(case, folder, size):
+    contender, effects_in_a_step = CASES[case]
+    with contender(f"sqlite:///{folder}/store.db") as run:
+        run(int(size) // effects_in_a_step)
 
 
 def syncs(case, size):
     with TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
-        tracer = ["strace", "-f", "-e", "trace=fsync,fdatasync", "-o", trace]
+        tracer = ["strace", "-f", "--seccomp-bpf", "-e", "trace=fsync,fdatasync", "-o", trace]
         subprocess.run([*tracer, sys.executable, __file__, case, folder, str(size)], check=True)
         return trace.read_text().count("sync(")
 
 
 def main():
     if not shutil.which("strace"):
-        print("Syncs were not counted: strace is not installed.")
-        return
+        sys.exit("Syncs were not counted: strace is not installed.")
+    tables.head("on SQLite", "syncs for each effect")
     for case in CASES:
         few, many = (syncs(case, size) for size in SIZES)
-        print(f"{case:34}{(many - few) / (SIZES[1] - SIZES[0]):6.2f}", flush=True)
+        tables.row(case, f"{(many - few) / (SIZES[1] - SIZES[0]):.2f}")
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        CASES[sys.argv[1]](sys.argv[2], int(sys.argv[3]))
+        work(*sys.argv[1:])
     else:
         main()

@@ -4,12 +4,13 @@ python benchmarks/bench_waiting.py [RUNS] [STORE_URL]
 """
 
 import asyncio
-import json
 import os
 import resource
 import sys
 import tempfile
 import time
+
+import tables
 
 from onceward import Agent, Reply, ToolCall, tool
 
@@ -54,4 +55,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         runs, store = [*sys.argv[1:], *("2000", f"sqlite:///{scratch}/runs.db")[len(sys.argv) - 1 :]]
         found = asyncio.run(measure(int(runs), store))
-    print(json.dumps(found | {"cpu_seconds": round(time.process_time(), 1)}))
+    tables.head("runs completed", "most threads", "most descriptors", "CPU-seconds")
+    tables.row(found["completed"], found["threads"], found["descriptors"], time.process_time())

@@ -190,8 +190,9 @@ def test_plain_functions_under_arun_block_none_of_the_stores_threads(world):
 
 def test_runs_that_wait_on_their_model_hold_no_thread_and_no_descriptor():
     benchmark = Path(__file__).parents[2] / "benchmarks/bench_waiting.py"
-    found = json.loads(subprocess.run([sys.executable, benchmark, "150"], capture_output=True).stdout)
-    assert (found["completed"], found["threads"] < 50, found["descriptors"] < 100) == (150, True, True)
+    table = subprocess.run([sys.executable, benchmark, "150"], capture_output=True, text=True).stdout
+    completed, threads, descriptors = map(int, table.splitlines()[-1].split("|")[1:4])
+    assert (completed, threads < 50, descriptors < 100) == (150, True, True)
 
 
 @pytest.mark.parametrize(
