@@ -5,7 +5,8 @@
     onceward resolve ID --happened --result Refunded.
     python examples/langchain_agent.py          # finishes
 
-It writes onceward.db, checkpoints.db and bank.txt in the current folder.
+It needs the `langchain` extra and `langgraph-checkpoint-sqlite`. It writes onceward.db, checkpoints.db and
+bank.txt in the current folder.
 """
 
 import os

@@ -4,7 +4,7 @@
     onceward resolve ID --happened --result Refunded.
     python examples/mcp_server.py          # finishes
 
-It writes onceward.db and bank.txt in the current folder.
+It needs the `mcp` extra. It writes onceward.db and bank.txt in the current folder.
 """
 
 import asyncio

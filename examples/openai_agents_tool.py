@@ -5,7 +5,7 @@
     onceward resolve ID --happened --result Refunded.
     python examples/openai_agents_tool.py          # finishes
 
-It writes onceward.db and bank.txt in the current folder.
+It needs `openai-agents`. It writes onceward.db and bank.txt in the current folder.
 """
 
 import os

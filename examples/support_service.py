@@ -1,5 +1,6 @@
 """A support chat on FastAPI: streamed, with refunds that are paid once, through the shop's MCP server.
 
+    pip install ".[openai,mcp]" fastapi uvicorn
     python examples/shop_server.py &
     OPENAI_API_KEY=... uvicorn --app-dir examples support_service:app
     curl -N -X PUT localhost:8000/customers/7/messages/1 --json '{"text": "Refund order 12"}'
