@@ -172,6 +172,15 @@ def test_other_processes_take_part_and_one_that_dies_loses_nothing(monkeypatch, 
     assert (taken == found[0][1]) if dies else (taken < found[0][1])
 
 
+@needs_fork
+def test_a_process_that_cannot_be_started_loses_nothing(monkeypatch):
+    def refuse():
+        raise OSError("out of memory")
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert in_batches(monkeypatch, Target(grid()), cores=2) == step_by_step(Target(grid()))
+
+
 @pytest.mark.parametrize(
     "wrap",
     [
@@ -186,9 +195,8 @@ def test_other_processes_take_part_and_one_that_dies_loses_nothing(monkeypatch, 
 @pytest.mark.parametrize("other", [Down(1), (1,)])
 def test_an_equal_tuple_of_another_class_is_noticed_at_any_depth(wrap, other):
     layout = Layout()
-    assert layout.admits([None, wrap(Up(1)), wrap(Up(2))], are_new=True)
-    assert layout.admits([wrap(Up(1))], are_new=False)
-    assert not layout.admits([wrap(Up(2)), wrap(other)], are_new=False)
+    assert layout.tells_apart([None, wrap(Up(1)), wrap(Up(2))], [wrap(Up(1))])
+    assert not layout.tells_apart([], [wrap(Up(2)), wrap(other)])
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,15 @@ class Layout:
         self._has_tuples = False  # Here or within.
         self._within: defaultdict[str, Layout] = defaultdict(Layout)
 
-    def admits(self, values: Sequence[Any], *, are_new: bool) -> bool:
-        """Unless they `are_new`, each equals one that was admitted, and so has tuples only where that has."""
+    def tells_apart(self, new: Sequence[Any], again: Sequence[Any]) -> bool:
+        """Whether `==` is still enough. Each of `again` equals a value that is new, now or earlier."""
+        try:
+            return self._admits(new, are_new=True) and self._admits(again, are_new=False)
+        except RecursionError:
+            return False
+
+    def _admits(self, values: Sequence[Any], *, are_new: bool) -> bool:
+        """One that is not new has tuples only where its equal has, so the other places are passed over."""
         kinds = set(map(type, values))
         for kind in kinds:
             if issubclass(kind, tuple):
@@ -36,7 +43,7 @@ class Layout:
                 place = self._within[name]
                 if are_new or place._has_tuples:
                     alike = values if len(kinds) == 1 else (it for it in values if type(it) is kind)
-                    if not place.admits(list(read(alike)), are_new=are_new):
+                    if not place._admits(list(read(alike)), are_new=are_new):
                         return False
                     self._has_tuples |= place._has_tuples
         return True

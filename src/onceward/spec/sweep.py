@@ -75,12 +75,13 @@ class Sweep:
         self._size = 1 if target.new_adapter and first is None else BATCH  # Replaying is slow.
         # States are told apart by `==` for as long as that is seen to be enough.
         self._key, self._layout = self._machine.symmetry, None if spec.trusts_equality else Layout()
-        graph.tell_apart_by(self._key or (lambda state: state))
+        graph.tell_apart_by(self._key or _itself)
         # If no step is needed, each rule is put to each state once. For each, whether it is a witness.
         self._witnesses = {it.id: bytearray() for it in self._oracle.chosen}
         is_plain = not (target.new_adapter or spec.progress or self._key) and spec.step_type is Step
         self._needs_steps = not (is_plain and all(it.is_of_a_state for it in self._oracle.chosen))
-        self._is_sound(_Taken(new_keys=list(graph.numbers)))
+        if not self._is_sound(_Taken(new_keys=list(graph.numbers))):
+            graph.tell_apart_by(self._key or _itself)
 
     def visit(self, start: int, stop: int) -> Iterator[Batch]:
         graph, enabled = self.graph, self._machine.enabled
@@ -125,6 +126,7 @@ class Sweep:
         sizes = self.graph.sizes
         while not self._is_sound(taken := self._take(moves, is_own and self._needs_steps)):
             self.graph.go_back_to(sizes)
+            self.graph.tell_apart_by(self._key or _itself)
         return taken
 
     def _take(self, moves: Moves, keeps_steps: bool) -> _Taken:
@@ -168,12 +170,8 @@ class Sweep:
 
     def _is_sound(self, taken: _Taken) -> bool:
         """If a shortcut was not, it is given up, and the steps must be taken again."""
-        layout = self._layout
-        if layout and not (
-            layout.admits(taken.new_keys, are_new=True) and layout.admits(taken.keys, are_new=False)
-        ):
+        if self._layout and not self._layout.tells_apart(taken.new_keys, taken.keys):
             self._key, self._layout, self._needs_steps = self._machine.key, None, True
-            self.graph.tell_apart_by(self._key)
             return False
         if self._needs_steps or self._rules_hold_of(taken.new_keys):
             return True
@@ -186,9 +184,8 @@ class Sweep:
             for rule in self._oracle.chosen:
                 if not all(it is True or holds(it) for it in map(rule.invariant, endings)):
                     return False
-                self._witnesses[rule.id].extend(
-                    [it is not False and holds(it) for it in map(rule.witness, endings)]
-                )
+                verdicts = map(rule.witness, endings)
+                self._witnesses[rule.id].extend([it is not False and holds(it) for it in verdicts])
         except Exception:
             self._on_failure()
             return False
@@ -246,6 +243,10 @@ class Sweep:
     def _fail(self, taken: _Taken, failure: FailedError) -> None:
         taken.failure = failure
         self._on_failure()  # It may be a step that never ends, and so may another be.
+
+
+def _itself(state: Hashable) -> Hashable:
+    return state
 
 
 def _the_models(error: Exception, step: Any = None) -> Mismatch:
