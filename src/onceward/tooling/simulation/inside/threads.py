@@ -7,6 +7,7 @@ from attrs import evolve
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, Request
 from onceward.agent.outcomes import Outcome
+from onceward.stores.packing import unpack
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.agents import PATIENCE, Response
 from onceward.tooling.simulation.inside.runtime import RUNTIME
@@ -43,5 +44,8 @@ def logs_with(marks: Sequence[Sequence[str]]) -> list[list[str]]:
     """For each group of marks, the logs that hold any of them."""
     with RUNTIME.unscheduled():
         backend = system.open_store()
-        held = {log: b"".join(backend.read(log, 0, 10_000) or ()) for log in backend.logs()}
+        held = {
+            log: b"".join(unpack(it, log) for it in backend.read(log, 0, 10_000) or ())
+            for log in backend.logs()
+        }
     return [[log for log, data in held.items() if any(it.encode() in data for it in some)] for some in marks]

@@ -113,7 +113,11 @@ class Threads(Workload):
         marks = [[*marks_of(it), *[it.thread] * self._has_lost_its_thread(it)] for it in self._scripts]
         job = yield Do(AUDITOR, "read every log", None, threads.logs_with, (marks,))
         for said, logs in zip(self._scripts, () if has_raised(job) else job.result, strict=False):
-            said.copies = [it for it in logs if it != RUN_PREFIX + said.run.id or said.erased < NEVER]
+            own = RUN_PREFIX + said.run.id
+            said.copies = [it for it in logs if it != own or said.erased < NEVER]
+            # A search that misses the original would miss a copy too.
+            if said.askings and own not in logs and not self._may_be_gone(said):
+                self.ledger.errors.append((job.ended, f"the text of {said.run.id} is not found in its log"))
 
     def read_everything(self) -> Actor:
         wishes = [
