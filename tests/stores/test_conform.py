@@ -43,7 +43,8 @@ class TestBuiltInStores(BackendSuite):
 def test_the_memory_store_passes_all_that_one_process_can_check():
     findings = {check.name: check.run("memory://", 0) for check in CHECKS}
     others = {name: finding.verdict for name, finding in findings.items() if finding.verdict != "pass"}
-    assert others == dict.fromkeys(("suspended-then-killed", "forked"), "not-applicable")
+    lacking = ("nothing-new", "many-finds", "suspended-then-killed", "forked")
+    assert others == dict.fromkeys(lacking, "not-applicable")
 
 
 class KeepsARefusedEntry(MemoryBackend):
@@ -74,9 +75,15 @@ class BlanksNothing(MemoryBackend):
         pass
 
 
+class FindsManyAnywhere(MemoryBackend):
+    def find_many(self, log, asked):
+        return [self.find(log, key, 10**6) for key, _ in asked]
+
+
 @pytest.mark.parametrize(
     ("wrong", "name"),
     [
+        (FindsManyAnywhere, "many-finds"),
         (KeepsARefusedEntry, "entries-follow-appends"),
         (NeedsOneLabelOnly, "search-filters"),
         (CheckpointsATombstone, "tombstones"),
@@ -84,7 +91,7 @@ class BlanksNothing(MemoryBackend):
         (BlanksNothing, "blanks"),
     ],
 )
-def test_each_clause_on_the_index_and_on_erasing_can_fail(wrong, name, monkeypatch):
+def test_each_clause_on_an_optional_method_can_fail(wrong, name, monkeypatch):
     monkeypatch.setattr(scratch, "MemoryBackend", wrong)
     assert [it.run("memory://", 0).verdict for it in CHECKS if it.name == name] == ["violation"]
 
@@ -128,7 +135,7 @@ def shelf(tmp_path):
 def test_the_manuals_backend_is_short_and_passes_the_manuals_tests(shelf):
     assert len((shelf / "shelf.py").read_text().splitlines()) < 100
     done = python(shelf, "-m", "pytest", "-q", "test_shelf.py", f"--basetemp={shelf}/temporary")
-    assert re.search(r"\n\d\d passed, 5 skipped in ", done.stdout), done.stdout
+    assert re.search(r"\n\d\d passed, 7 skipped in ", done.stdout), done.stdout
 
 
 def test_the_manuals_backend_finds_runs_by_a_scan_and_is_named_as_unable_to_erase(shelf):

@@ -8,7 +8,7 @@ from random import Random
 from reprlib import repr as brief
 from threading import Barrier
 
-from onceward.stores.backend import Backend, Glancing
+from onceward.stores.backend import Backend
 from onceward.stores.memory import MemoryBackend
 from onceward.tooling.conform.scratch import Corner
 
@@ -112,22 +112,6 @@ def long_history(corner: Corner) -> None:
             stores.append(corner.connect())
 
 
-def nothing_new(corner: Corner) -> None:
-    """If it has `has_nothing_new`, that agrees with the log's length and with every one of its keys."""
-    writer, reader = corner.connect(), corner.connect()
-    if (ask := getattr(reader, Glancing.has_nothing_new.__name__, None)) is None:
-        return
-    expect("has_nothing_new of no log", ask("log", 1, []), False)
-    writer.append("other", 0, b"first", ["elsewhere"])
-    unused = ["elsewhere", *map(str, range(1_200))]
-    for position, name in enumerate(ODD_NAMES):
-        writer.append("log", position, b"record", [name])
-        for length in (position, position + 1, position + 2):
-            for keys in ([], unused, ODD_NAMES[position + 1 :], [name], [*unused, ODD_NAMES[0]]):
-                wanted = length == position + 1 and not set(keys) & set(ODD_NAMES[: position + 1])
-                expect(f"has_nothing_new at {length} with {brief(keys)}", ask("log", length, keys), wanted)
-
-
 def one_winner(corner: Corner) -> None:
     """Of writers that race for a position, exactly one wins, whether or not they share a connection."""
     stores, rounds = [corner.connect() for _ in range(3)] * 2, 60
@@ -194,5 +178,5 @@ def owners(corner: Corner) -> None:
 
 CLAUSES: tuple[Clause, ...] = (
     *(permit_key, append_position, absent_or_empty, exact_bytes, any_name),
-    *(long_history, nothing_new, one_winner, turns, owners),
+    *(long_history, one_winner, turns, owners),
 )

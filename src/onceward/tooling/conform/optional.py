@@ -1,9 +1,10 @@
-"""The clauses for a backend that has an index, or can erase."""
+"""The clauses for the methods that a backend may do without: quicker look-ups, an index, and erasing."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
+from reprlib import repr as brief
 from threading import Barrier
 from typing import Any
 
@@ -24,6 +25,32 @@ def _connect(corner: Corner, method: str) -> Any:
     if not hasattr(store := corner.connect(), method):
         raise LackingError(f"it has no `{method}`")
     return store
+
+
+def nothing_new(corner: Corner) -> None:
+    """If it has `has_nothing_new`, that agrees with the log's length and with every one of its keys."""
+    writer, ask = corner.connect(), _connect(corner, "has_nothing_new").has_nothing_new
+    expect("has_nothing_new of no log", ask("log", 1, []), False)
+    writer.append("other", 0, b"first", ["elsewhere"])
+    unused = ["elsewhere", *map(str, range(1_200))]
+    for position, name in enumerate(ODD_NAMES):
+        writer.append("log", position, b"record", [name])
+        for length in (position, position + 1, position + 2):
+            for keys in ([], unused, ODD_NAMES[position + 1 :], [name], [*unused, ODD_NAMES[0]]):
+                wanted = length == position + 1 and not set(keys) & set(ODD_NAMES[: position + 1])
+                expect(f"has_nothing_new at {length} with {brief(keys)}", ask("log", length, keys), wanted)
+
+
+def many_finds(corner: Corner) -> None:
+    """If it has `find_many`, that gives what `find` gives for each, in the order asked."""
+    writer, reader = corner.connect(), _connect(corner, "find_many")
+    expect("find_many in no log", reader.find_many("log", [("key", 1)]), [None])
+    writer.append("other", 0, b"first", ["elsewhere"])
+    for position, name in enumerate(ODD_NAMES):
+        writer.append("log", position, b"%d" % position, [name, "each"])
+    asked = [(key, it) for it in range(len(ODD_NAMES) + 2) for key in ("each", "elsewhere", *ODD_NAMES)]
+    for some in ([], asked, asked[::-1] * 3):
+        expect("find_many", reader.find_many("log", some), [reader.find("log", *it) for it in some])
 
 
 def entries_follow_appends(corner: Corner) -> None:
@@ -157,4 +184,7 @@ def blanks(corner: Corner) -> None:
         expect("find", [store.find(log, "mine", 9) for log in ("log", "other")], [bytes(6), b"note 2"])
 
 
-CLAUSES: tuple[Clause, ...] = (entries_follow_appends, search_filters, tombstones, erasing_races, blanks)
+CLAUSES: tuple[Clause, ...] = (
+    *(nothing_new, many_finds, entries_follow_appends, search_filters),
+    *(tombstones, erasing_races, blanks),
+)

@@ -22,7 +22,7 @@ class Scratch:
         self.permit_key = backend.permit_key
         self.acquire_owner, self.release_owner = backend.acquire_owner, backend.release_owner
         self.is_alive, self.close = backend.is_alive, backend.close
-        for name in ("has_nothing_new", "erase", "blank"):
+        for name in ("has_nothing_new", "find_many", "erase", "blank"):
             if method := getattr(backend, name, None):
                 setattr(self, name, partial(lambda method, log, *rest: method(prefix + log, *rest), method))
         if search := getattr(backend, "search", None):
