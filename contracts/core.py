@@ -88,9 +88,8 @@ def one_revision_stands_for_all(
     if step == "spend":
         return core.spend(it, number), core.spend(stand_in, number)
     revision = refinement.REVISION if number == it.revision else refinement.AN_EARLIER_REVISION
-    return core.commit(it, number, with_permit, settles), core.commit(
-        stand_in, revision, with_permit, settles
-    )
+    real = core.commit(it, number, with_permit, settles)
+    return real, core.commit(stand_in, revision, with_permit, settles)
 
 
 @contract("REFINE-2", "REFINE-5")

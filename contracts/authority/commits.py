@@ -37,7 +37,7 @@ ADOPTING: dict[str, dict[str, Any]] = {
 }
 MOVES = {name: Operation(name, node=NODE, **ADOPTING.get(name, {})) for name in lifecycle.MOVES}
 OPERATIONS = {**MOVES, "stop": Operation("stop")}
-FIRST_COMMIT = Change(1, b"", commit=Commit(PERMIT, "stop", "terminal"), head=Head(1, "first", b"", b""))
+FIRST_COMMIT = Change(1, b"", commit=Commit(PERMIT, "stop", "terminal"), head=Head(1, "first"))
 
 
 class Seen(NamedTuple):
@@ -58,9 +58,8 @@ def _started(commits: int, charged: int, carry: int, siblings_carry: int, **rest
 
 def _seen(step: AttemptStep, after: Subject) -> Seen:
     def charges(name: str) -> tuple[int, int]:
-        return after.nodes[name].charged.get("tokens", 0), after.ledgers.get(name, CLEAN).carry.get(
-            "tokens", 0
-        )
+        charged, carry = after.nodes[name].charged, after.ledgers.get(name, CLEAN).carry
+        return charged.get("tokens", 0), carry.get("tokens", 0)
 
     return Seen(
         _answer(step, after), after.head.commits, charges(NODE), charges(SIBLING), after.used["tokens"]

@@ -67,7 +67,7 @@ def subject(
     revision: Any = commits
     return Subject(
         SubjectConfig("subject", limits or {}, Canon(), "policy"),
-        Head(commits, revision, b"", b""),
+        Head(commits, revision),
         position=1,
         plans=Map({NODE: Plan(node_limits or {}), SIBLING: Plan({})}),
         nodes=Map({NODE: node, SIBLING: STARTED}),

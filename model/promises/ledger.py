@@ -198,9 +198,8 @@ class Run:
     calls: list[Call] = Factory(list)
     looks: list[Look] = Factory(list)
     orders: list[Order] = Factory(list)
-    judged: list[tuple[int, str, str, bool]] = Factory(
-        list
-    )  # When, by which milestone, what, and if it passed.
+    # When, by which milestone, what, and if it passed.
+    judged: list[tuple[int, str, str, bool]] = Factory(list)
     last_look: Look | None = None  # After all else has ended.
 
     @property
@@ -361,7 +360,6 @@ class Dialogue:
 
 @define(eq=False)
 class Owner:
-    acquired: int
     may_be_dead: int = NEVER
     is_dead: int = NEVER
     asked_after: list[Job] = Factory(list)

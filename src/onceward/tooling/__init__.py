@@ -1,1 +1,1 @@
-"""What is built on the engine: audit, book, conform, diff, mutants and prove."""
+"""What is built on the engine: audit, book, conform, diff, mutants, prove and the simulation."""

@@ -167,9 +167,8 @@ def _singular(tree: Tree, file: str, core: range, within: range) -> range | None
     start, stop = core.start, core.stop
     while True:
         lines, is_all = tree[file].lines[start:stop], range(start, stop) == within
-        if (is_all or sum(len(it.shape) for it in lines) >= FEWEST_TOKENS) and len(
-            tree.find(lines, file)
-        ) == 1:
+        is_long_enough = is_all or sum(len(it.shape) for it in lines) >= FEWEST_TOKENS
+        if is_long_enough and len(tree.find(lines, file)) == 1:
             return range(start, stop)
         if is_all:
             return None

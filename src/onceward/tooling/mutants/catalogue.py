@@ -14,8 +14,8 @@ from attrs import asdict, astuple, evolve, field, frozen
 from onceward.spec.plain import from_plain
 from onceward.tooling.mutants.anchors import Anchor, Placed, anchors_of, place
 from onceward.tooling.mutants.canonical import Tree
+from onceward.tooling.traceability import PACKAGE
 
-PACKAGE = Path(__file__).parent.parent.parent
 EPISODES = "specs/faults/episodes"
 ANCHORS = "specs/faults/anchors.json"
 SCOPES = "specs/faults/scopes.json"

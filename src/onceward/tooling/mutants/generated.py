@@ -8,7 +8,8 @@ from random import Random
 import libcst as cst
 from mutmut.mutation.mutators import mutation_operators
 
-from onceward.tooling.mutants.catalogue import PACKAGE, Edit, Mutant
+from onceward.tooling.mutants.catalogue import Edit, Mutant
+from onceward.tooling.traceability import PACKAGE
 
 # Changing a string's case adds nothing to changing its text.
 OPERATORS = [

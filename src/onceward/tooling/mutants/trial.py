@@ -18,9 +18,10 @@ from attrs import Factory, evolve, field, frozen
 from onceward.spec import yaml_files
 from onceward.spec.playback import play
 from onceward.spec.scenario import ScenarioError, load
-from onceward.tooling.mutants.catalogue import PACKAGE, CannotPlantError, Mutant
+from onceward.tooling.mutants.catalogue import CannotPlantError, Mutant
 from onceward.tooling.simulation import stage, traces
 from onceward.tooling.specs import PAIRS, SPECS
+from onceward.tooling.traceability import PACKAGE
 
 Runner = Callable[..., tuple[int, str, str]]  # As `run_command`.
 SECONDS_TO_GIVE_UP = 600

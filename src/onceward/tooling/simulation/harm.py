@@ -9,14 +9,8 @@ from random import Random
 from onceward.stores.files import frames
 from onceward.tooling.simulation.episode import Harm
 
-HARMLESS = (
-    "lose-head",
-    "lose-index",
-    "garble-index",
-    "lose-tip",
-    "garble-tip",
-    "garble-checkpoint",
-)  # They are made again.
+# What these take is made again.
+HARMLESS = ("lose-head", "lose-index", "garble-index", "lose-tip", "garble-tip", "garble-checkpoint")
 _LOST = {
     "lose-head": "head",
     "lose-heads": "head*",

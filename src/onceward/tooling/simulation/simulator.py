@@ -62,9 +62,7 @@ class Simulation:
             nonlocal verdict
             on_try()
             found = judge(simpler)
-            if is_the_same := _first_rule(found) == _first_rule(verdict) and bool(found.error) == bool(
-                verdict.error
-            ):
+            if is_the_same := _failure(found) == _failure(verdict):
                 verdict = found
             return is_the_same
 
@@ -102,6 +100,10 @@ def _count(outcome: Outcome, verdict: Verdict, store: str | None) -> None:
 
 def _first_rule(verdict: Verdict) -> str | None:
     return verdict.breaches[0].rule if verdict.breaches else None
+
+
+def _failure(verdict: Verdict) -> tuple[str | None, bool]:
+    return _first_rule(verdict), bool(verdict.error)
 
 
 def rows_of(verdict: Verdict) -> list[Row]:

@@ -15,10 +15,9 @@ from onceward.agent.runs import Runs
 from onceward.model.promises.ledger import SECRET
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
+from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, PATIENCE, Program
 from onceward.tooling.simulation.inside.tools import tools
 
-PATIENCE = 0.15
 HELPER = "helper"
 
 

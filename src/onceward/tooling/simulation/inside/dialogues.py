@@ -9,7 +9,6 @@ from onceward.agent.models import ModelError, Reply, Request
 from onceward.agent.tools.tool import tool
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 PROMPT, RUN_ID = "Look at these.", "r"
 
@@ -36,7 +35,7 @@ def _camera(shot: int) -> list[object]:
 def run(limit: Decimal | None, window: int) -> dict[str, Any]:
     def agent() -> Agent:
         camera = tool(name="camera", effect_class="pure")(_camera)
-        options: dict[str, Any] = {"store": Program.place.url, "lock_timeout": LOCK_TIMEOUT, "patience": 0.15}
+        options = system.agent_options()
         return Agent(_model, [camera], limits={"usd": limit}, max_context_tokens=window, **options)
 
     outcome = system.kept("agent", agent).run(PROMPT, run_id=RUN_ID, images=[Image(PROMPT.encode())])

@@ -20,9 +20,8 @@ from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 THRESHOLD, UNFORESEEN = 5_000, 13  # The predicate raises on the second.
-Seen = tuple[
-    str, Sequence[CallStatus], str | None
-]  # A state, the open calls, and an output of the right type.
+# A state, the open calls, and an output of the right type.
+Seen = tuple[str, Sequence[CallStatus], str | None]
 
 
 class Summary(BaseModel):
@@ -66,8 +65,7 @@ def _model(request: Request) -> Reply:
 
 
 def _agent() -> Agent:
-    settings: dict[str, Any] = {"store": Program.place.url, "lock_timeout": LOCK_TIMEOUT, "patience": 0.15}
-    return system.kept("payer", lambda: Agent(_model, tools(), output_type=Summary, **settings))
+    return system.kept("payer", lambda: Agent(_model, tools(), output_type=Summary, **system.agent_options()))
 
 
 def _guard() -> Guard:

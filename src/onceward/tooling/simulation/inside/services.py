@@ -11,7 +11,6 @@ from onceward.agent.tools.tool import Tool, tool
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 TIMEOUT, SLOW = 0.4, 1.0  # Seconds.
 CLASSES = {"charge": "idempotent-keyed", "book": "probeable", "look": "pure"}
@@ -87,10 +86,7 @@ def tool_named(account: str, name: str) -> Tool[..., Any]:
 def _agent(account: str) -> Agent:
     """It has no name, and differs from the other only in the account that its functions are bound to."""
     model, tools = partial(_model, account), [tool_named(account, it) for it in TOOLS]
-    return system.kept(
-        account,
-        lambda: Agent(model, tools, store=Program.place.url, lock_timeout=LOCK_TIMEOUT, patience=0.15),
-    )
+    return system.kept(account, lambda: Agent(model, tools, **system.agent_options()))
 
 
 class _Order:

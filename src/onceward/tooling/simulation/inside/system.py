@@ -22,7 +22,7 @@ from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 Value = TypeVar("Value")
 MEMORY = "memory://"
-LOCK_TIMEOUT = 0.3
+LOCK_TIMEOUT, PATIENCE = 0.3, 0.15  # Seconds.
 CPU_SECONDS = 20  # After that it is in an endless loop, and the system ends it.
 _PRODUCT = tuple(f"onceward.{it}" for it in ("kernel", "stores", "runner", "agent", "guard"))
 _PREEMPTED = tuple(str(Path(urls.__file__).parent.with_name(it)) for it in ("stores", "runner"))
@@ -98,6 +98,11 @@ def _open(url: str, create: bool = True, lock_timeout: float = urls.LOCK_TIMEOUT
         backend = Program.objects.setdefault(url, backend)
     inner = Scratch(backend, prefix) if prefix else backend
     return cast(Backend, storage.Watched(inner, Program.owners, is_remote=bool(prefix)))
+
+
+def agent_options() -> dict[str, Any]:
+    """Those that put an `Agent` on the episode's store."""
+    return {"store": Program.place.url, "lock_timeout": LOCK_TIMEOUT, "patience": PATIENCE}
 
 
 def open_store() -> Backend:

@@ -9,9 +9,8 @@ from onceward.agent.models import Reply, Request
 from onceward.agent.outcomes import Outcome
 from onceward.stores.packing import unpack
 from onceward.tooling.simulation.inside import system, work
-from onceward.tooling.simulation.inside.agents import PATIENCE, Response
+from onceward.tooling.simulation.inside.agents import Response
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 from onceward.tooling.simulation.inside.tools import tools
 
 FREE, GATED = "pay", "refund"
@@ -29,11 +28,9 @@ def run(window: int, is_spent: bool, prompt: str | None, run_id: str, thread: st
         return Agent(
             _model,
             [it for it in tools(1, True).values() if it.name in (FREE, GATED)],
-            store=Program.place.url,
             limits={"tokens": 1} if is_spent else {},
             max_context_tokens=window,
-            lock_timeout=LOCK_TIMEOUT,
-            patience=PATIENCE,
+            **system.agent_options(),
         )
 
     outcome = system.kept(("agent", is_spent), agent).run(prompt, run_id=run_id, thread=thread)

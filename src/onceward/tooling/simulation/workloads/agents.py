@@ -111,10 +111,7 @@ class Agents(Workload):
             self.ledger.commands.append(Command(job, "run, with another id or prompt", None, took))
 
     def read_everything(self) -> Actor:
-        wishes = [
-            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
-        ]
-        return (yield from self.unless_refused(wishes, "run-not-found", "store-not-found"))
+        return (yield from self.statuses("store-not-found"))
 
     def describe(self, result: Any) -> str:
         if not isinstance(result, Outcome):

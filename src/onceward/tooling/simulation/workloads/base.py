@@ -13,7 +13,7 @@ from onceward.model.promises.ledger import NEVER, Attempt, Call, Damage, Job, Ve
 from onceward.tooling.simulation import harm
 from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.episode import Episode, Harm
-from onceward.tooling.simulation.inside import system, work
+from onceward.tooling.simulation.inside import agents, system, work
 from onceward.tooling.simulation.inside.runtime import Raised
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -123,6 +123,13 @@ class Workload(Users, ABC):
             found.append(job.result)
         return found
 
+    def statuses(self, *unknown: str) -> Actor:
+        """Of each agent's run, unless the store refuses."""
+        wishes = [
+            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
+        ]
+        return (yield from self.unless_refused(wishes, "run-not-found", *unknown))
+
     def persisting(self, who: str) -> Iterator[float]:
         """The pause before each try. If it runs out, the work is stuck."""
         idle, seen = 0, -1
@@ -172,10 +179,8 @@ class Workload(Users, ABC):
     def cut_off(self, process: Process) -> None:
         for it in self._unsure:
             if it.caller.process is process:
-                it.attempt.cut_off, it.attempt.may_be_lost = (
-                    min(it.attempt.cut_off, len(self.world.story)),
-                    True,
-                )
+                it.attempt.cut_off = min(it.attempt.cut_off, len(self.world.story))
+                it.attempt.may_be_lost = True
 
     def rested(self, process: Process) -> None:
         self._unsure = [it for it in self._unsure if it.caller.process is not process or not it.attempt.how]

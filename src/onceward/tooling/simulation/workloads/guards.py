@@ -32,23 +32,17 @@ class Guards(Workload):
         assert isinstance(world.episode, GuardScript)
         self._script, self._version = world.episode, 1
         self._keys: dict[Run, KeyScript] = {}
-        self._given: dict[Run, list[tuple[str, str, dict[str, Any]]]] = defaultdict(
-            list
-        )  # Answers that landed.
+        # Answers that landed.
+        self._given: dict[Run, list[tuple[str, str, dict[str, Any]]]] = defaultdict(list)
         self._interrupted: set[Job] = set()
         for number, key in enumerate(self._script.keys):
             # Two functions have the same keys, and one function's differ only in their last letter's case.
             earlier = sum(it.function == key.function for it in self._script.keys[:number])
             run = Run(f"{'x' * self._script.padding}{self._script.name}{earlier // 2}{'kK'[earlier % 2]}")
             for cents in key.amounts:
-                name, arguments = (
-                    f"{key.function} #{number + 1} of {cents}",
-                    [run.id, cents, json.loads(key.note)],
-                )
-                effect_class, result = (
-                    CLASSES.get(key.function, "irreversible"),
-                    [name, json.loads(key.value)],
-                )
+                name = f"{key.function} #{number + 1} of {cents}"
+                effect_class = CLASSES.get(key.function, "irreversible")
+                arguments, result = [run.id, cents, json.loads(key.note)], [name, json.loads(key.value)]
                 run.calls.append(Call(name, run, 0, key.function, effect_class, arguments, result))
             self.ledger.runs.append(run)
             self._keys[run] = key
@@ -96,10 +90,8 @@ class Guards(Workload):
         yield from self._repeat_old_commands(run)
         shown = (yield Do(_OPERATOR, "status", run, guards.operate, ("status", name, {}))).result
         if isinstance(shown, GuardedCall) and shown.state == "waiting":
-            call, is_yes = (
-                self._call_shown(run, shown),
-                shown.arguments["cents"] not in self._keys[run].denied,
-            )
+            call = self._call_shown(run, shown)
+            is_yes = shown.arguments["cents"] not in self._keys[run].denied
             call.answers.append(
                 verdict := Verdict(len(self.world.story), is_yes, seen=shown.arguments["currency"])
             )

@@ -155,7 +155,7 @@ class Logs(Workload):
         if method == "acquire_owner" or not known:
             job = yield Do(who, "acquire_owner", None, logs.call, (backend, "acquire_owner", ()))
             if not has_raised(job):
-                self.ledger.owners.append(owner := Owner(job.ended))
+                self.ledger.owners.append(owner := Owner())
                 self._owners[job.result] = owner, here
                 if here not in self.world.processes:
                     self.cut_off(here)

@@ -35,9 +35,8 @@ class Operator:
     def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool]):
         self._workload, self._who, self._denies = workload, who, denies
         self._ledger, self._random = workload.ledger, workload.random
-        self._is_a_command = (
-            who == OPERATOR and self._random.random() < 0.5
-        )  # Which opens the store each time.
+        # A command opens the store each time.
+        self._is_a_command = who == OPERATOR and self._random.random() < 0.5
         self._busy: set[Run] = set()
         self._typed: dict[Run, list[_Typed]] = {}
 

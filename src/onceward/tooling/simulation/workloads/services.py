@@ -163,10 +163,7 @@ class Services(Workload):
                 service.call.run.last_look = service.call.run.looks[-1]
 
     def read_everything(self) -> Actor:
-        wishes = [
-            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
-        ]
-        return (yield from self.unless_refused(wishes, "run-not-found"))
+        return (yield from self.statuses())
 
     def describe(self, result: Any) -> str:
         if isinstance(result, list):

@@ -120,10 +120,7 @@ class Threads(Workload):
                 self.ledger.errors.append((job.ended, f"the text of {said.run.id} is not found in its log"))
 
     def read_everything(self) -> Actor:
-        wishes = [
-            Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
-        ]
-        return (yield from self.unless_refused(wishes, "run-not-found", "erased", "store-not-found"))
+        return (yield from self.statuses("erased", "store-not-found"))
 
     def progress(self) -> int:
         return super().progress() + len(self._done) + self._raises
@@ -158,10 +155,8 @@ class Threads(Workload):
         job = yield Do(who, f"run {said.run.id}", said.run, threads.run, words)
         if isinstance(job.result, Outcome):
             self.confirm(job)
-            said.taken, said.was_queued = (
-                min(said.taken, job.ended),
-                said.was_queued or bool(job.result.behind),
-            )
+            said.taken = min(said.taken, job.ended)
+            said.was_queued |= bool(job.result.behind)
         elif is_refused(job) and not self._may_be_gone(said):
             self.ledger.errors.append((job.ended, f"a worker was refused: {job.result.text}"))
         return job
