@@ -57,11 +57,20 @@ def turns(clock, size):
         finish(agent)
 
 
-@by("approvals", 120)
+@by("approvals", 200)
 def approvals(clock, size):
     with one_by_one(orders(size), [tool(look_up, approval=True)]) as agent, clock("`approve`, and resume"):
         while waiting := agent.run("Go.", run_id="r").waiting:
             agent.runs.approve("r", waiting[0].id)
+
+
+@by("signals", 200)
+def signals(clock, size):
+    with one_by_one([], []) as agent, clock("`signal`, and the run that reads them"):
+        agent.submit("Go.", run_id="r")
+        for number in range(size):
+            agent.runs.signal("r", f"Order {number} too.")
+        finish(agent, run_id="r")
 
 
 @by("pieces", 100_000)
@@ -161,6 +170,10 @@ def workflows(clock, size):
     nodes = {f"n{it}": Node(worker, "Work.", after=[f"n{(it - 1) // 3}"] * bool(it)) for it in range(size)}
     with Workflow(nodes, concurrency=4) as workflow, clock("a workflow"):
         finish(workflow)
+    tasks = [{"node_id": f"n{it}", "task": {"goal": "Work."}} for it in range(size)]
+    calls = [("start_workflow", {"nodes": tasks[at : at + 8]}) for at in range(0, size, 8)]
+    with one_by_one(calls, [], agents={"worker": worker}) as agent, clock("sub-agents, eight a turn"):
+        finish(agent)
 
 
 @by("messages", 400)

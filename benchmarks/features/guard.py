@@ -81,7 +81,7 @@ def many_questions(clock, size):
                 guard.resolve(call.id, happened=True)
 
 
-@by("tries", 240)
+@by("tries", 300)
 def one_key(clock, size):
     with Guard() as guard:
 

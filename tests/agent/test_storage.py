@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from agent.support import World, call, results, scripted
-from onceward import Agent, Reply, Runs, StoreError, tool
+from onceward import Agent, Guard, Reply, Runs, StoreError, ToolError, tool
 from onceward.kernel.sizes import SIZES
 from onceward.stores.memory import MemoryBackend
 from onceward.stores.packing import pack, unpack
@@ -82,6 +82,45 @@ def test_a_full_context_does_not_make_turns_dearer_to_store():
     assert agent.run("go", run_id="r").state == "completed"
     assert sum(it.kind == "compacted" for it in agent.runs.log("r")) > 10
     assert sum(backend.sizes[300:400]) < 1.5 * sum(backend.sizes[:100])
+
+
+def test_a_run_that_is_resumed_at_every_turn_is_opened_from_a_recent_checkpoint(monkeypatch):
+    for name, size in {"span": 8, "stride": 2, "spans_per_checkpoint": 100}.items():
+        monkeypatch.setattr(SIZES, name, size)
+    backend, reads = Counting(), []
+    agent = Agent(stepping(40), [tool(step, approval=True)], store=backend, max_turns=41)
+    while (outcome := agent.run("go", run_id="r")).waiting:
+        before = backend.records_read
+        agent.runs.approve("r", outcome.waiting[0].id)
+        reads.append(backend.records_read - before)
+    assert (outcome.state, outcome.used["tokens"], len(backend.sizes) > 120) == ("completed", 41, True)
+    assert max(reads) < 30
+    assert audit(backend).disagreement is None
+
+
+def test_a_guarded_key_that_fails_again_and_again_is_opened_from_a_recent_checkpoint(monkeypatch):
+    for name, size in {"span": 8, "stride": 2, "page": 4}.items():
+        monkeypatch.setattr(SIZES, name, size)
+
+    @Guard(backend := Counting()).once
+    def charge() -> None:
+        raise ToolError("Declined.")
+
+    for _ in range(60):
+        backend.records_read = 0
+        with pytest.raises(ToolError):
+            charge()
+        assert backend.records_read < 30
+
+
+def test_saving_a_note_does_not_read_the_others():
+    backend = Counting()
+    for number in range(70):
+        model = scripted([call("remember", name=str(number), content="Ann likes red.")])
+        backend.records_read = 0
+        assert Agent(model, memory="m", store=backend).run("go").text == "Saved."
+        assert backend.records_read < 25
+    assert len(backend.read("memory/m", 0, 100)) == 70
 
 
 def test_a_run_resumes_from_its_checkpoint(each_world, monkeypatch):

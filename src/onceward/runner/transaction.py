@@ -94,11 +94,17 @@ class Transaction:
         return self.logs.written_ms if entry.state in (ACTIVE, UNSTATED) else entry.since_ms
 
     def _commit(self, at_rest: Callable[[Self], str] | None) -> bool:
+        if self.logs.is_due_a_checkpoint and self.logs.has_staged:
+            self._stage_checkpoints()
         if not (self.is_indexed and self.logs.has_staged):
             return self.logs.commit()
         state, owner = self.standing(at_rest)
         is_my_first = owner and owner == self._claimant and owner != self.logs.entry.owner
         return self.logs.commit(state, owner, this_worker() if is_my_first else "")
+
+    def _stage_checkpoints(self) -> None:
+        """Those that an earlier writer staged have gone with it."""
+        self.authority.save_checkpoint(self.subject)
 
     def transact_or_refuse(self, decide: Callable[[], Value | Refused]) -> Value:
         """A refusal that is returned, and not raised, stands only if the log has not moved meanwhile."""

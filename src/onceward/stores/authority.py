@@ -76,6 +76,11 @@ class AuthorityStore:
         """Read on from this state, which must be one that the subject's log has had."""
         self._known(subject.charter.id).subject = subject
 
+    def save_checkpoint(self, subject: Subject) -> None:
+        """Of a state that the subject's log has had."""
+        with checkpoints.saving(log := PREFIX + subject.charter.id):
+            self.backend.save_checkpoint(log, records.checkpoint(subject))
+
     def snapshot(
         self, subject_id: str = DEFAULT_SUBJECT, look_ups: LookUps | None = None, *, fresh: bool = True
     ) -> Snapshot:
@@ -193,8 +198,7 @@ class AuthorityStore:
         size = len(after.nodes) + len(after.open)
         interval = SIZES.subject_checkpoint << (size // 2048).bit_length()
         if after.position % interval == 0 or (change.commit and len(data) > SIZES.large_record + 200 * size):
-            with checkpoints.saving(log):
-                self.backend.save_checkpoint(log, records.checkpoint(after))
+            self.save_checkpoint(after)
         return True
 
 

@@ -1,5 +1,6 @@
 """What a store has to do. It keeps named, append-only logs of opaque records, and decides nothing."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from hashlib import sha256
@@ -102,6 +103,18 @@ class Migrating(Protocol):
     """For a backend with several formats. It reads an older store as it is, until it first writes."""
 
     def migrate(self) -> None: ...
+
+
+def length_of(backend: Backend, log: str) -> int:
+    """By doubling and then halving, so that a long log takes few reads."""
+
+    def is_past_the_end(position: int) -> bool:
+        return not backend.read(log, position, 1)
+
+    upper = 1
+    while not is_past_the_end(upper):
+        upper *= 2
+    return bisect_left(range(upper), True, lo=upper // 2, key=is_past_the_end)
 
 
 def tombstone(log: str) -> bytes:

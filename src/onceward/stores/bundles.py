@@ -39,6 +39,7 @@ class BundledLogs:
         self._opened_at = 0
         self._seen: dict[str, list[int]] = {}  # Where each key is, from there on.
         self._span_keys: list[str] = []
+        self._span_has_changed_hands = False
         self._last_read: tuple[str, int, int] | None = None  # The log, its next position, and the bundle.
         self._staged: list[Part] = []
         self._staged_lengths: dict[str, int] = {}
@@ -64,6 +65,15 @@ class BundledLogs:
     @property
     def has_staged(self) -> bool:
         return bool(self._staged)
+
+    @property
+    def is_due_a_checkpoint(self) -> bool:
+        """Whether one follows the next bundle. Only then are the inner logs' checkpoints stored.
+
+        A log that changes hands is one that is opened often, so it gets one after every span.
+        """
+        spans = 1 if self._span_has_changed_hands else SIZES.spans_per_checkpoint
+        return (self.position + 1) % (SIZES.span * spans) == 0
 
     @property
     def written_ms(self) -> int:
@@ -96,9 +106,10 @@ class BundledLogs:
         if not self.position:  # It says how the log began, which its writer soon asks.
             self._lookback.keep((record, bundle))
         self._checkpoints |= self._staged_checkpoints
+        is_due_a_checkpoint = self.is_due_a_checkpoint
         self._take(self._staged_lengths, self._staged_keys, record, bundle)
         self._unstage()
-        if self.position % (SIZES.span * SIZES.spans_per_checkpoint) == 0:
+        if is_due_a_checkpoint:
             self._save()
         return True
 
@@ -163,6 +174,7 @@ class BundledLogs:
 
     def _take_in(self, links: Iterable[Link]) -> None:
         for record, bundle in map(self._lookback.keep, links):
+            self._span_has_changed_hands = True
             lengths = {part.log: part.position + 1 for part in bundle.parts}
             self._take(lengths, {key for part in bundle.parts for key in _outer_keys(part)}, record, bundle)
 
@@ -181,7 +193,7 @@ class BundledLogs:
         self._span_keys += keys
         self.position, self._digest, self._written_ms = self.position + 1, record.digest, record.at_ms
         if self.position % SIZES.span == 0:
-            self._span_keys = []
+            self._span_keys, self._span_has_changed_hands = [], False
 
     def _index_of_the_span(self) -> dict[str, list[int]]:
         first = self.position + 1 - SIZES.span

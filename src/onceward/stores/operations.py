@@ -54,6 +54,12 @@ class StoredOperation:
             self.journal.backend.save_checkpoint(self.journal.log, candidate.data)
             self.transaction.ack_checkpoint(candidate.through_step_seq, candidate.covered_head)
 
+    def checkpoint_if_it_pays(self) -> None:
+        """It costs as much as the workflow is large, so a large one waits, at most until the tail is full."""
+        if len(self.transaction.tail.links) >= len(self.transaction.state.tasks.nodes):
+            with checkpoints.saving(self.journal.log):
+                self.checkpoint()
+
     def _attempt(self, normalized: NormalizedInput) -> Committed | Replayed | Rejected | None:
         """None if the log has moved on since it was read."""
         answer = self.transaction.prepare(normalized)
@@ -82,14 +88,9 @@ class StoredOperation:
                 )
             return None
         committed = self.transaction.commit(prepared.token, prepared.record.record_digest)
-        if isinstance(committed, Committed) and committed.checkpoint_advised and self._checkpoint_pays():
-            with checkpoints.saving(self.journal.log):
-                self.checkpoint()
+        if isinstance(committed, Committed) and committed.checkpoint_advised:
+            self.checkpoint_if_it_pays()
         return committed
-
-    def _checkpoint_pays(self) -> bool:
-        """It costs as much as the workflow is large, so a large one waits, at most until the tail is full."""
-        return len(self.transaction.tail.links) >= len(self.transaction.state.tasks.nodes)
 
     def _open(self) -> KernelTransaction:
         checkpoint = self.journal.backend.load_checkpoint(self.journal.log)

@@ -19,7 +19,7 @@ from onceward.kernel.driver.wire.scalars import MemoryKind
 from onceward.kernel.driver.wire.steps import QueryMemory
 from onceward.kernel.log.wrapped import seal, unseal
 from onceward.kernel.sizes import SIZES
-from onceward.stores.backend import Backend
+from onceward.stores.backend import Backend, length_of
 
 MEMORY_PREFIX = "memory/"
 MAX_RECALL = 50_000  # Characters.
@@ -56,7 +56,7 @@ def keep(pending: Pending, effect_id: str, memory: Memory) -> str:
     access = pending.state.config.memory_access  # A run keeps to the memory that it began with.
     log = f"{MEMORY_PREFIX}{access.binding_id if access else pending.definition.memory}"
     while True:
-        length = sum(1 for _ in stored(backend, log))
+        length = length_of(backend, log)
         if backend.find(log, key, length) or backend.append(log, length, seal(memory)[1], [key]):
             return "Saved."
 

@@ -40,6 +40,10 @@ class RunTransaction(Transaction):
         self._operations: dict[str, StoredOperation] = {}
         self.attached: dict[str, Any] = {}  # What `attachments.load` has read, by operation.
 
+    def _stage_checkpoints(self) -> None:
+        super()._stage_checkpoints()
+        self._operation(ROOT).checkpoint_if_it_pays()
+
     def state(self, operation_id: str) -> OperationState:
         return self._operation(operation_id).transaction.state
 

@@ -1,6 +1,5 @@
 """Audits every log of a store, and stops at the first record that disagrees."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -16,7 +15,7 @@ from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.transaction import NOTES
 from onceward.spec.values import Difference
 from onceward.stores.authority import PREFIX, AuthorityStore
-from onceward.stores.backend import Backend
+from onceward.stores.backend import Backend, length_of
 from onceward.stores.bundle_chain import RunChain
 from onceward.stores.bundles import RUN_PREFIX, BundledLogs
 from onceward.stores.errors import DAMAGE, Erased
@@ -50,18 +49,11 @@ class Audit:
 
 
 def length(backend: Backend, log: str) -> int:
-    """Found by bisection, for a progress bar."""
-
-    def is_past_the_end(position: int) -> bool:
-        try:
-            return not backend.read(log, position, 1)
-        except (StoreError, Erased):  # The audit itself will come to this, and name it.
-            return True
-
-    upper = 1
-    while not is_past_the_end(upper):
-        upper *= 2
-    return bisect_left(range(upper), True, lo=upper // 2, key=is_past_the_end)
+    """For a progress bar."""
+    try:
+        return length_of(backend, log)
+    except (StoreError, Erased):  # The audit itself will come to this, and name it.
+        return 0
 
 
 def audit(backend: Backend, on_record: Callable[[], object] = lambda: None) -> Audit:
