@@ -1,7 +1,6 @@
-"""`explore` beside a bare loop, and what `diff` costs. bench_peers.py takes its lock-step rows from here."""
+"""`explore` beside a bare loop, and what `diff` costs."""
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -10,11 +9,12 @@ from pathlib import Path
 from runpy import run_path
 from tempfile import TemporaryDirectory
 
+import tables
 from attrs import evolve
+from features.timing import ROOT, cpu_seconds
 
 from onceward.spec import explore
 
-ROOT = Path(__file__).resolve().parent.parent
 WORKERS = 2
 MANAGERS = 7
 # For each layer, a line of its model and another that means the same.
@@ -22,37 +22,6 @@ REWRITES = {
     "authority": ("budgets.py", "return unanswered >= 2", "return unanswered > 1"),
     "driver": ("operation.py", "number = op.steps - 1", "number = -1 + op.steps"),
 }
-
-
-def explored(*arguments):
-    command = [sys.executable, "-m", "onceward", *arguments, f"--jobs={WORKERS}", "--json"]
-    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
-    assert report["verdict"] != "violation"
-    return report["explore"]
-
-
-def lock_step(layer, seconds):
-    """Steps a second, first in the scopes of `check` and then in wider ones."""
-    figures = explored("explore", f"--layer={layer}", f"--seconds={seconds}")
-    return figures["steps"] / figures["seconds"]
-
-
-def empty_machine():
-    """Steps a second of a Hypothesis state machine whose one rule does nothing."""
-    from hypothesis import settings
-    from hypothesis import strategies as st
-    from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
-
-    steps = []
-
-    class Empty(RuleBasedStateMachine):
-        @rule(number=st.integers())
-        def step(self, number):
-            steps.append(number)
-
-    began = time.perf_counter()
-    run_state_machine_as_test(Empty, settings=settings(max_examples=200, deadline=None, database=None))
-    return len(steps) / (time.perf_counter() - began)
 
 
 def bare_loop(model):
@@ -74,16 +43,15 @@ def bare_loop(model):
 def two_phase_commit():
     model = run_path(ROOT / "examples/two_phase_commit.py")
     spec, rates = evolve(model["spec"], scopes=[MANAGERS]), []
+    tables.head("two-phase commit", "states", "states a second", "against the bare loop")
     for title, search in {
         "a bare loop": lambda: bare_loop(model),
-        "explore, one core": lambda: explore(spec).states,
-        f"explore, {WORKERS} cores": lambda: explore(spec, jobs=WORKERS).states,
+        "`explore`, one core": lambda: explore(spec).states,
+        f"`explore`, {WORKERS} cores": lambda: explore(spec, jobs=WORKERS).states,
     }.items():
         began = time.perf_counter()
         rates.append((states := search()) / (time.perf_counter() - began))
-        print(
-            f"{title:20}{states:9,} states{rates[-1]:9,.0f} a second{rates[-1] / rates[0]:6.2f}x", flush=True
-        )
+        tables.row(title, states, rates[-1], tables.ratio(rates[-1] / rates[0]))
 
 
 def diff_of_one_line(layer):
@@ -93,19 +61,16 @@ def diff_of_one_line(layer):
         path = Path(folder, "model", layer, "transitions", file)
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
-        began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        began, used = time.perf_counter(), cpu_seconds()
         command = [sys.executable, "-m", "onceward", "diff", f"--jobs={WORKERS}", "--json"]
         report = json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
-        used, seconds = (
-            sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used,
-            time.perf_counter() - began,
-        )
-    compared = f"{report['states']:,} states, {report['steps_sampled']:,} steps sampled"
-    print(f"diff of one line of the {layer}: {used:.0f} CPU-seconds, {seconds:.0f} s; {compared}", flush=True)
+        used, seconds = cpu_seconds() - used, time.perf_counter() - began
+    tables.row(f"the {layer}", report["states"], report["steps_sampled"], used, seconds)
 
 
 def main():
     two_phase_commit()
+    tables.head("`diff` of one line of", "states", "steps sampled", "CPU-seconds", "seconds")
     for layer in REWRITES:
         diff_of_one_line(layer)
 

@@ -24,7 +24,7 @@ GROUPS = {
 
 def readings(case, size):
     with TemporaryDirectory() as folder, chdir(folder):
-        case.play(clock := Clock(size), size)
+        case.play(clock := Clock(size, case.now), size)
     return clock.readings
 
 

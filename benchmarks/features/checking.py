@@ -151,7 +151,7 @@ def check(clock, options):
     clock.command("`onceward check`, up to all of it", "check", *options, units=steps_of("explore"))
 
 
-@among("faults", 1, 2, 4)
+@among("faults", 1, 2, 8)
 def mutants(clock, size):
     clock.command("`onceward mutants`", "mutants", *range(1, 1 + size), units=lambda it: it["planted"])
 

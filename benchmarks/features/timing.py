@@ -20,6 +20,7 @@ class Case(NamedTuple):
     unit: str
     sizes: Callable  # From a scale to a small, a medium and a large one.
     warms_up: bool
+    now: Callable  # In seconds.
 
     @property
     def names(self):
@@ -32,16 +33,19 @@ def by(unit, large, *, warms_up=True):
     def sizes(scale):
         return [max(1, round(large * scale / it)) for it in (40, 4, 1)]
 
-    return lambda play: CASES.append(Case(play, unit, sizes, warms_up))
+    return lambda play: CASES.append(Case(play, unit, sizes, warms_up, cpu_seconds))
 
 
 def among(unit, *sizes):
-    """Declares a case of commands with three sizes of its own. At a lower scale, each is the first."""
+    """Declares a case of commands with three sizes of its own. At a lower scale, each is the first.
+
+    Its time is elapsed time, since the simulation's processes are not counted as a command's children.
+    """
 
     def scaled(scale):
         return sizes if scale >= 1 else sizes[:1] * 3
 
-    return lambda play: CASES.append(Case(play, unit, scaled, warms_up=False))
+    return lambda play: CASES.append(Case(play, unit, scaled, warms_up=False, now=time.perf_counter))
 
 
 def cpu_seconds():
@@ -59,14 +63,14 @@ class Reading(NamedTuple):
 
 
 class Clock:
-    def __init__(self, size):
-        self.readings, self.units = {}, size
+    def __init__(self, size, now):
+        self.readings, self._size, self._now = {}, size, now
 
     @contextmanager
     def __call__(self, job):
-        began = cpu_seconds()
+        began = self._now()
         yield
-        self.readings[job] = Reading(self.units, (cpu_seconds() - began) * 1000)
+        self.readings[job] = Reading(self._size, (self._now() - began) * 1000)
 
     def command(self, job, *words, stdin="", statuses=(0,), units=None):
         """`units` finds the size of the job in the command's JSON report."""
