@@ -18,7 +18,7 @@ DECISIONS = "driver/decisions"
 FAULTS = {
     "a_commit_is_the_cores": [
         ("authority/records", "(head.commits + 1,", "((head.commits + 1) % 1000,"),
-        ("authority/records", "digest(commits, state,", "digest(state,"),
+        ("authority/records", "digest(commits, last, state,", "digest(state,"),
         ("authority/records", "if change.commit else []", "if change.entries else []"),
         ("authority/permits", 'return "admit" if current else', 'return "admit" if bound else'),
         ("authority/steps", "if may_be_spent else None", "if effect_ids else None"),

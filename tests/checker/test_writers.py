@@ -16,9 +16,7 @@ def test_a_fault_gets_the_same_verdict_with_symmetry_on_and_off(onceward, fault,
 
 
 def test_a_fault_that_takes_five_writers_is_found_with_five_and_its_trace_replays(onceward):
-    faulty = onceward.edited(
-        ("model/authority/transitions/permits.py", "range(len(world.writers))", "range(4)")
-    )
+    faulty = onceward.edited(("model/authority/transitions/permits.py", "range(len(writers))", "range(4)"))
     four, five = (
         faulty("explore", f"--writers={it}", "--scope=claims", "--model-only", "--jobs=1", "--json")
         for it in (4, 5)

@@ -39,6 +39,14 @@ class TestBuiltInStores(BackendSuite):
         is_file = request.param == "file"
         return tmp_path.as_uri() if is_file else request.getfixturevalue("postgres").empty_database()
 
+    @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.name)
+    def test_conforms(self, store_url, check):
+        lacking = ("nothing-new", "many-finds") if store_url.startswith("file") else ("many-finds",)
+        if check.name in lacking:
+            assert check.run(store_url, self.seed).verdict == "not-applicable"
+        else:
+            super().test_conforms(store_url, check)
+
 
 def test_the_memory_store_passes_all_that_one_process_can_check():
     findings = {check.name: check.run("memory://", 0) for check in CHECKS}

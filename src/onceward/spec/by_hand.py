@@ -1,7 +1,8 @@
 """A history that a person chooses step by step. Each step is judged as a check would judge it."""
 
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from onceward.spec import scenario
@@ -10,7 +11,7 @@ from onceward.spec.mismatch import Mismatch
 from onceward.spec.outcomes import Violation, violation_of
 from onceward.spec.playback import play
 from onceward.spec.scenario import Line, Scenario, ScenarioError
-from onceward.spec.shrink import attempt
+from onceward.spec.shrink import Failure
 from onceward.spec.sizing import SizingError, with_writers
 from onceward.spec.target import Target
 from onceward.spec.values import show_named
@@ -33,6 +34,8 @@ class HandWalk:
         self._familiar = list(actions)  # A scope that a file sets up has no menu, so these stand in for one.
         self.steps: list[Any] = []
         self.violation: Violation | None = None  # Of the last step. The walk goes no further.
+        self._live = ExitStack()  # The implementation, as the last step left it.
+        weakref.finalize(self, self._live.close)
         self._go(actions)
 
     @property
@@ -74,7 +77,10 @@ class HandWalk:
             raise ScenarioError("the last step is a violation; `undo` it first")
         action = self._written(said) if said.startswith("{") else _chosen(said, self.choices()).action
         self._familiar.append(action)
-        self._go([*self.actions, action])
+        try:
+            self._advance(action)
+        except Mismatch as mismatch:
+            self._fail(Failure(self.steps, (action,), mismatch))
 
     def undo(self, count: int = 1) -> None:
         if count > len(actions := self.actions):
@@ -87,13 +93,24 @@ class HandWalk:
 
     def _go(self, actions: Sequence[Any]) -> None:
         """From the start, so that the implementation need not be able to go back."""
-        if failure := attempt(self._target, actions, is_a_history=True):
-            self.violation = violation_of(self._target, failure)
-            self.steps = [*failure.steps, *filter(None, [failure.mismatch.step])]
-            return
-        self.violation, self.steps = None, []
-        for action in actions:
-            self.steps.append(self.machine.step(self.state, action))
+        self._live.close()
+        self._target.on_attempt()
+        self.violation, self.steps, self._oracle, last = None, [], self._target.oracle(), tuple[Any, ...]()
+        try:
+            self._adapter = self._live.enter_context(self._target.adapter())
+            for action in actions:
+                last = (action,)
+                self._advance(action)
+        except Mismatch as mismatch:
+            self._fail(Failure(self.steps, last, mismatch))
+
+    def _advance(self, action: Any) -> None:
+        self.steps.append(self._oracle.take(self.state, self._adapter, action))
+
+    def _fail(self, failure: Failure) -> None:
+        self._live.close()
+        self.violation = violation_of(self._target, failure)
+        self.steps = [*failure.steps, *filter(None, [failure.mismatch.step])]
 
 
 def _chosen(said: str, choices: list[Choice]) -> Choice:

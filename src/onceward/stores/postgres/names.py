@@ -1,12 +1,11 @@
 """Logs, keys and locks go by digests, which fit in an index however long the names are, in any encoding."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from hashlib import sha256
 
 from onceward.stores.backend import tombstone
 
-log_id = lru_cache(1024)(tombstone)  # So the row of an erased log can stay as its tombstone.
+log_id = tombstone  # So the row of an erased log can stay as its tombstone.
 
 
 def key_ids(log: str, keys: Iterable[str]) -> set[bytes]:

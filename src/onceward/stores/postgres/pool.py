@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
+from onceward.kernel.sizes import SIZES
 from onceward.stores.postgres.groups import Groups
 from onceward.stores.postgres.keeper import Keeper
 from onceward.stores.postgres.names import lock_key
@@ -19,7 +20,6 @@ from onceward.stores.postgres.session import Session
 from onceward.stores.postgres.watch import Watch
 
 MAX_CONNECTIONS = 8
-KEPT_QUEUES = 1024  # Besides those in use.
 
 
 class LogQueue:
@@ -52,7 +52,7 @@ class Pool:
         self._lock = threading.RLock()
         self._sessions = [Session(self._parameters) for _ in range(MAX_CONNECTIONS)]
         self._returns: SimpleQueue[None] = SimpleQueue()
-        self.queue = lru_cache(KEPT_QUEUES)(partial(_queue, WeakValueDictionary(), self._lock))
+        self.queue = lru_cache(SIZES.cached_logs)(partial(_queue, WeakValueDictionary(), self._lock))
         for groups in self._groups.values():
             groups.start_afresh()
 
