@@ -29,7 +29,7 @@ class Sizes:
     # The file store. Its head moves when a tail this long follows it, which bounds what opening has to read.
     tail_records: int = 128
     tail_bytes: int = 2**20
-    cached_logs: int = 512  # PostgreSQL keeps as many of its queues.
+    cached_logs: int = 512  # PostgreSQL's client keeps notes on as many.
     entries_to_merge: int = 2**19  # Bounds the pause and the memory that a merge of its index takes.
 
 

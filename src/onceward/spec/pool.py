@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import shutil
 import signal
 import tempfile
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from queue import Empty
 from typing import Any, TypeVar
 
@@ -77,6 +79,15 @@ def _pool(workers: int) -> Iterator[tuple[ProcessPoolExecutor, Any, Any]]:
             for process in multiprocessing.active_children():
                 process.kill()
             pool.shutdown(cancel_futures=True)
+            _remove_in_use(scratch, quick)
+
+
+def _remove_in_use(*folders: str) -> None:
+    """What a killed worker had started may still be writing there, until it finds its folder gone."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    for folder in map(Path, folders):
+        while folder.exists() and time.monotonic() < deadline:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _schedule(

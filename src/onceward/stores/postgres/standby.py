@@ -3,11 +3,11 @@
 from functools import partial
 
 from onceward.kernel.errors import StoreError
+from onceward.kernel.sizes import SIZES
 from onceward.stores.postgres.names import log_id
 from onceward.stores.postgres.server import Server
 from onceward.stores.postgres.session import Session
 
-REMEMBERED_LOGS = 4096
 # Locking a row is a write to the WAL, so this commit waits until the standby has all that came before it.
 _AWAIT = "SELECT FROM onceward.logs WHERE log = $1 FOR KEY SHARE"
 
@@ -32,6 +32,6 @@ class Standby:
         session.run(_AWAIT, [log_id(log)], patience=max(self._server.timeout, 1))
 
     def note(self, log: str, length: int) -> None:
-        if len(self._lengths) > REMEMBERED_LOGS:
+        if len(self._lengths) > SIZES.cached_logs:
             self._lengths = {}
         self._lengths[log] = length

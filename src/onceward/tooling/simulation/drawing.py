@@ -120,9 +120,12 @@ def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, An
         nth = 0 if faults else 1 if of or "early" in theme.features else random.randint(1, chances.reach[at])
         first = Fault(kind, at, nth, 10, of)
         faults += _with_sequels(random, first, possible) if kind == "store-busy" else [first]
+        if "throughout" in theme.features:
+            faults = [Fault(kind, at, it, 10) for it in range(1, 2 * chances.reach[at])]
     # Each episode has only a few kinds, so that one of them comes several times.
     kinds = random.choices(possible, [chances.weights[it] for it in possible], k=random.randint(1, 3))
-    for kind in random.choices(kinds, k=random.randint(0, max(chances.most - len(theme.faults), 1))):
+    most = 0 if "calm" in theme.features else max(chances.most - len(theme.faults), 1)
+    for kind in random.choices(kinds, k=random.randint(0, most)):
         faults += _with_sequels(random, _placed(random, kind, chances), possible)
     is_tiny = random.random() < 0.85
     return {

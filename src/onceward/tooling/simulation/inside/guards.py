@@ -38,8 +38,7 @@ class Told(NamedTuple):
     detail: Any = None  # The value, or the id for a person's answer.
 
 
-def _play(part: work.Part, context: ToolContext) -> Receipt:
-    context.report_usage(**part.cost)
+def _play(part: work.Part) -> Receipt:
     work.act(part)
     if part.conduct == "refuse":
         raise ToolError("It is declined.")
@@ -61,14 +60,16 @@ def _function(guard: Guard, name: str, version: int) -> Callable[..., Any]:
     ) -> Receipt:
         part = RUNTIME.ask("entered", [order, cents, note], currency, context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
-            return _play(part, context)
+            context.report_usage(**part.cost)
+            return _play(part)
 
     async def awaited(order: str, cents: int, note: Any, api_key: str, context: ToolContext) -> Receipt:
         part = RUNTIME.ask("entered", [order, cents, note], "USD", context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
+            context.report_usage(**part.cost)  # The world bills a call that is cut, too.
             RUNTIME.pause("calling")
             await asyncio.sleep(0.01)
-            return _play(part, context)
+            return _play(part)
 
     options: Any = Options(
         name=name, approval=lambda cents: name == "refund" and version == 1 and cents > LARGE

@@ -66,6 +66,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme((), (("signal", "written"),), ("few-turns",), "FINISH-1"),
     Theme((), (("deploy", "model"),), ("notes", "shared-notes", "early", "at-the-root")),
     Theme(features=("pages",)),
+    Theme((), (("stall", "writing"),), ("notes", "shared-notes", "throughout", "at-the-root", "calm")),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),

@@ -41,6 +41,7 @@ THEMES = (
     Theme(("charge", "book"), (("kill", "calling"), ("kill", "acted")), ("trouble", "variants")),
     Theme(("send",), (("disconnect", "calling"),), ("trouble",)),
     Theme(("pay", "look"), (("interrupt", "writing"), ("fork", "ended"), ("kill", "acted")), ("trouble",)),
+    Theme(("charge",), (), ("every-failure", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -55,9 +56,10 @@ _FAILURES: tuple[tuple[Conduct, ...], ...] = (
 
 class _Author(Author):
     def key(self, function: str) -> KeyScript:
+        features = self.theme.features
         amounts = (LARGE + 1, LARGE + 2, 900) if function == "refund" else (900, 901)
         has_variants = function != UNKEYED and self.chance(0.8 if self.has("variants", 0.3) else 0.1)
-        fails = self.chance(0.7 if self.has("trouble", 0.2) else 0.1)
+        fails = self.chance(0.7 if self.has("trouble", 0.2) else 0.1) or "every-failure" in features
         return KeyScript(
             function,
             amounts if has_variants else amounts[:1],
@@ -70,7 +72,8 @@ class _Author(Author):
 
     def script(self) -> GuardScript:
         random = self.random
-        calls = [self.deal("functions", self.theme.among) for _ in range(4 if self.has("many") else 3)]
+        count = len(_FAILURES) if "every-failure" in self.theme.features else 4 if self.has("many") else 3
+        calls = [self.deal("functions", self.theme.among) for _ in range(count)]
         calls.append(random.choice(FUNCTIONS))
         reach: dict[Point, int] = dict.fromkeys(("calling", "acted", "answered"), len(calls))
         reach |= dict.fromkeys(("writing", "written", "ended"), 2 * len(calls))

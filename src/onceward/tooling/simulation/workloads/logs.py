@@ -32,6 +32,7 @@ _THEMES = (
     Theme(faults=(("disk-error", "sync"), *(("stall", "written"), ("kill", "sync")) * 3), features=("file",)),
     Theme(features=("preempted", "sqlite", "file")),
     Theme(features=("preempted", "memory")),
+    Theme(faults=(("clean-owners", "writing"),), features=("throughout", "apart", "calm")),
 )
 _IN_USE: tuple[Harm, ...] = ("lose-all-in-use", "lose-wal-in-use")
 _KEYS = 24
@@ -59,6 +60,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> LogScript:
         Client(1 if has_threads else random.randint(1, 2), calls, int(random.random() < 0.2))
         for _ in range(random.randint(2, 3))
     ]
+    if "apart" in theme.features:
+        clients = [Client(1, 55), Client(2, 55)]
     writes = calls * len(clients) // 3
     reach: dict[Point, int] = {
         "writing": writes,

@@ -54,12 +54,14 @@ _OPENINGS = {
     "doubt": (MessageScript("pay", conduct="act-and-raise", then="cancel"), MessageScript("pay")),
     "repeat": (MessageScript("pay"), MessageScript("pay"), MessageScript("read_result")),
     "erase": (MessageScript("pay", then="erase"), MessageScript(), MessageScript("pay")),
+    "erase-what-was-read": (MessageScript(then="erase"), MessageScript(), MessageScript()),
 }
 _THEMES = (
     Theme(faults=(("kill", "written"),), features=("queue",), hard_case="TALK-1"),
     Theme(features=("doubt",), hard_case="TALK-2"),
     Theme(features=("repeat",), hard_case="TALK-3"),
     Theme(features=("erase",), hard_case="TALK-4"),
+    Theme(features=("erase-what-was-read", "calm")),
 )
 
 
