@@ -48,6 +48,12 @@ def phone(browser):
         yield opened
 
 
+def reload(page):
+    """From inside: the browser's own reload may not yet have heard of an address that the page just set."""
+    with page.expect_event("load"):
+        page.evaluate("location.reload()")
+
+
 @contextmanager
 def watched_page(browser, **device):
     """Fails the test if a page asks for anything but the next page, or logs an error."""

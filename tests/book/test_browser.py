@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from book.conftest import PHONE
+from book.conftest import PHONE, reload
 from book.small import HEADLINES
 from checker.conftest import Onceward
 from onceward.tooling.specs import PAIRS
@@ -84,7 +84,8 @@ def test_keys_alone_lead_from_the_front_page_through_a_rule_to_the_end_of_its_tr
     assert "completed" in page.inner_text("#state")
     tab_to(page, "Previous")
     page.keyboard.press("Enter")
-    page.reload()
+    assert position(page) == "Step 5 of 6"
+    reload(page)
     assert position(page) == "Step 5 of 6"
 
 

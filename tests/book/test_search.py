@@ -2,6 +2,8 @@
 
 import pytest
 
+from book.conftest import reload
+
 
 def first_result(page, query):
     page.fill("#query", query)
@@ -24,7 +26,7 @@ def test_keys_alone_lead_from_ticket_lost_to_its_rule(page, site):
     for key in ("ArrowDown", "ArrowDown", "ArrowUp"):
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.getAttribute('href')") == "rules/CAS-1.html"
-    page.reload()
+    reload(page)
     assert page.input_value("#query") == "stale-revision"
 
 

@@ -34,6 +34,7 @@ def test_every_function_of_the_core_is_a_rule_or_a_step_that_is_proved():
     assert {*steps, *core.RULES.values(), *core.CONSEQUENCES.values()} == set(functions)
 
 
+@pytest.mark.filterwarnings("ignore:::inspect")  # CrossHair looks at every name of every loaded library.
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda it: f"{it.rule} {it.title}")
 def test_a_fault_in_the_core_is_refuted(monkeypatch, fault):
     plant_here(monkeypatch, fault)

@@ -10,7 +10,7 @@ from onceward.kernel.driver.decisions import Rung, pressure_rung
 from onceward.kernel.driver.draft import Draft
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.wire.steps import ArchivedPayload, ArchivePageOut
-from onceward.kernel.driver.wire.work import Role
+from onceward.kernel.driver.wire.work import Role, Turn
 
 Unit = list[Entry]
 
@@ -100,29 +100,37 @@ def _is_preserved(draft: Draft, unit: Unit) -> bool:
 
 
 def _trim_results(draft: Draft, rung: Rung) -> None:
-    units, entries, freed = _units(draft), list[Entry](), 0
-    for index, unit in enumerate(units):
-        if index >= len(units) - RECENT_UNITS or _is_preserved(draft, unit):
-            entries += unit
-        else:
-            trimmed = [_trimmed(draft, entry, CHARACTERS_KEPT[rung]) for entry in unit]
-            freed += _tokens(unit) - _tokens(trimmed)
-            entries += trimmed
+    units, length, freed = _units(draft), CHARACTERS_KEPT[rung], 0
+    for unit in units[:-RECENT_UNITS]:
+        places = [place for place, entry in enumerate(unit) if _can_be_trimmed(draft, entry.turn, length)]
+        if places and not _is_preserved(draft, unit):
+            for place in places:
+                trimmed = _trimmed(unit[place].turn, length)
+                freed += tokens_of(unit[place].turn) - tokens_of(trimmed)
+                unit[place] = Entry(trimmed)
     if freed:
+        entries = [entry for unit in units for entry in unit]
         _rewrite(draft, entries, freed, f"{rung}: trimmed old results by about {freed} tokens")
 
 
-def _trimmed(draft: Draft, entry: Entry, length: int) -> Entry:
-    turn = entry.turn
+def _can_be_trimmed(draft: Draft, turn: Turn, length: int) -> bool:
+    if turn.role != "tool" or not (turn.attachment or _is_longer(turn, length)):
+        return False
     is_preview = (turn.tool_call_id or "") in draft.handles.now
-    if turn.role != "tool" or turn.is_error or is_preview:
-        return entry
+    return not turn.is_error and not is_preview
+
+
+def _is_longer(turn: Turn, length: int) -> bool:
+    return len(turn.content) > length + len(TRIM_MARK)
+
+
+def _trimmed(turn: Turn, length: int) -> Turn:
     if turn.attachment:
         turn = replace(turn, content=turn.content + TRIM_MARK, attachment=None)
-    if len(turn.content) <= length + len(TRIM_MARK):
-        return entry if turn is entry.turn else Entry(turn)
+    if not _is_longer(turn, length):
+        return turn
     content = turn.content[:length] + TRIM_MARK
-    return Entry(replace(turn, content=content, tokens=tokens_of(turn) * len(content) // len(turn.content)))
+    return replace(turn, content=content, tokens=tokens_of(turn) * len(content) // len(turn.content))
 
 
 def _rewrite(draft: Draft, entries: list[Entry], freed: int, note: str) -> None:
