@@ -129,3 +129,22 @@ def test_results_that_overflow_together_are_cut_and_can_be_read_on(world, calls,
     outcome = world.agent(model, tool(numbered, effect_class="pure")).run("go")
     assert (outcome.state, outcome.code) == ("completed", None)
     assert any(f"{(calls - 1) % 10}:0004499" in it and "end of it" in it for it in seen[-3:])
+
+
+def test_a_signal_too_long_for_the_window_is_cut_and_can_be_read_on(world):
+    seen = []
+
+    def model(request):
+        seen.extend(it.content for it in request.messages)
+        if len(request.messages) == 1:
+            agent.runs.signal("r", notice)
+            return Reply("", [call("numbered", size=10)])
+        if offer := re.search(r'call_id "([^"]*)" and offset (\d+)', request.messages[-1].content):
+            return Reply("", [call("read_result", call_id=offer[1], offset=int(offer[2]))])
+        return Reply("done")
+
+    notice = f'"{numbered(9_000)}"'
+    agent = world.agent(model, numbered, max_context_tokens=2_000)
+    assert agent.run("go", run_id="r").text == "done"
+    shown = next(it for it in seen if it.startswith("[Notice]")).rpartition("\n[Cut at")[0]
+    assert shown + seen[-1].removesuffix("\n[That is the end of it.]") == f"[Notice] {notice}"

@@ -287,6 +287,15 @@ def test_large_results_of_earlier_runs_are_read_under_names_of_their_own(world):
     assert "There is no result" in clerk.shown[-1][1]
 
 
+def test_a_long_signal_to_an_earlier_run_is_trimmed_as_the_notice_that_it_was(world):
+    agent = world.agent(clerk := Clerk(), world.refund(approval=True), max_context_tokens=3_000)
+    say(agent, "refund 7")
+    agent.runs.signal("refund 7", "Be brief. " * 800)
+    agent.runs.approve("refund 7")
+    say(agent, "refund 7", "hello", "again")
+    assert "[Notice] Be brief. Be brief." in clerk.text and "The rest was trimmed" in clerk.text
+
+
 def test_a_long_thread_is_trimmed_and_then_archived_and_stays_readable(world):
     agent, starts = world.agent(clerk := Clerk(), fetcher(3000), max_context_tokens=4000), []
     for order in range(60):

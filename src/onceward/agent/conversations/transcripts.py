@@ -16,7 +16,7 @@ from onceward.agent.log import attachments, batches
 from onceward.agent.log.attachments import Attached
 from onceward.agent.log.notes import Ruling
 from onceward.agent.log.transaction import ROOT, RunTransaction, child_id
-from onceward.agent.log.wrapping import as_asked
+from onceward.agent.log.wrapping import as_asked, as_told
 from onceward.agent.operating import status
 from onceward.agent.outcomes import CallStatus, Outcome, ending
 from onceward.kernel.driver import OperationState
@@ -60,7 +60,7 @@ ERASED = Transcript((form_of([notice("A part of this conversation has been erase
 
 def transcript_of(run: RunTransaction, turn: int) -> Transcript:
     state, name = run.state(ROOT), f"{EARLIER}{turn}"
-    entries, is_settled = list(state.history), True
+    entries, is_settled = list(map(as_told, state.history)), True
     if ending(run, ROOT).state != "completed":
         outcome = status.outcome(run)
         entries = [*_with_late_results(entries, outcome, name), _how_it_ended(run, outcome)]

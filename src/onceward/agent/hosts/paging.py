@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from onceward.agent.hosts.pending import Pending
 from onceward.agent.log import batches
 from onceward.agent.log.attachments import QUOTE
-from onceward.agent.log.wrapping import newest_first
+from onceward.agent.log.wrapping import as_told, newest_first
 from onceward.agent.models import ToolSpec
 from onceward.kernel.driver.context.memory import BYTES_PER_TOKEN, tokens_of
 from onceward.kernel.driver.state import Entry
@@ -80,7 +80,7 @@ def fitted(history: Sequence[Entry], room: int) -> list[Entry]:
         if (level := (longest - excess) // count) >= following:
             kept = max(level, LEAST_KEPT)
             break
-    return [history[0], *(_cut(it, kept) if _is_a_result(it) else it for it in history[1:])]
+    return [history[0], *(_cut(as_told(it), kept) if _is_a_result(it) else it for it in history[1:])]
 
 
 def _is_a_result(entry: Entry) -> bool:
@@ -114,7 +114,7 @@ def _reference(turn: Turn) -> str:
 def _body(pending: Pending, name: str) -> str | None:
     if handle := pending.state.handles.get(name):
         return batches.result_of(pending.run, handle.payload_ref)[0]
-    turns = (it.turn for it in newest_first(pending.state) if _is_a_result(it))
+    turns = (as_told(it).turn for it in newest_first(pending.state) if _is_a_result(it))
     return next((it.content for it in turns if name in (it.tool_call_id, _reference(it))), None)
 
 

@@ -1,6 +1,5 @@
 """The driver's context, as the request that a model is sent."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, overload
@@ -11,14 +10,13 @@ from onceward.agent.definition import Definition
 from onceward.agent.hosts import paging
 from onceward.agent.hosts.past import Earlier
 from onceward.agent.log.attachments import Attached, images_of
-from onceward.agent.log.wrapping import START_WORKFLOW, as_asked
+from onceward.agent.log.wrapping import START_WORKFLOW, as_asked, as_told
 from onceward.agent.models import Message, Request, ToolSpec
 from onceward.kernel.driver import OperationState
 from onceward.kernel.driver.state import Entry
 from onceward.kernel.driver.syscall_tools import describe_tool
 from onceward.kernel.driver.wire.work import Turn
 
-_SIGNAL = "[Signal] "
 _CLOSING = Message("user", "[The run is ending. Give your final answer now, without tools.]")
 
 
@@ -56,16 +54,14 @@ class Messages(Sequence[Message]):
     def _message(self, entry: Entry | Message) -> Message:
         if isinstance(entry, Message):
             return entry
-        turn = entry.turn
-        content = _as_a_notice(turn.content) if entry.aside else turn.content
-        message = Message(
-            turn.role, content, tuple(map(as_asked, turn.tool_calls)), turn.tool_call_id, turn.is_error
-        )
+        turn = as_told(entry).turn
+        calls = tuple(map(as_asked, turn.tool_calls))
+        message = Message(turn.role, turn.content, calls, turn.tool_call_id, turn.is_error)
         if turn.attachment is None:
             return message
         attached = self._attached[turn.attachment.name]
         if attached.quoted is not None:
-            return evolve(message, content=f"{content}\n{attached.quoted}")
+            return evolve(message, content=f"{turn.content}\n{attached.quoted}")
         return evolve(message, images=images_of(attached), reasoning=attached.reasoning)
 
 
@@ -102,15 +98,6 @@ def tools(definition: Definition, state: OperationState, *, is_cut: bool = False
         described = describe_tool("memory", None, state.config)
         specs.append(ToolSpec(described.name, described.description, described.parameters))
     return [*specs, paging.SPEC] if state.handles or is_cut else specs
-
-
-def _as_a_notice(aside: str) -> str:
-    """The driver writes a signal down as JSON. A model is better told only what it says."""
-    return (
-        f"[Notice] {json.loads(aside.removeprefix(_SIGNAL))['payload']}"
-        if aside.startswith(_SIGNAL)
-        else aside
-    )
 
 
 def _workflow_spec(definition: Definition) -> ToolSpec:

@@ -17,6 +17,7 @@ from onceward.kernel.driver.wire import work
 WRAPPER = "!invalid"  # Stored runs have it under this name.
 START_WORKFLOW = "start_workflow"
 _ESCAPE = "!"
+_SIGNAL = "[Signal] "
 
 
 def wire_name(tool_name: str) -> str:
@@ -55,6 +56,13 @@ def as_asked(call: work.ToolCall) -> ToolCall:
         ]
         return ToolCall(call.call_id, call.name, {"nodes": nodes})
     return ToolCall(call.call_id, call.name.removeprefix(_ESCAPE), in_order(call.arguments))
+
+
+def as_told(entry: Entry) -> Entry:
+    """The driver writes a signal down as JSON. A model is told only what it says, and only that can be cut."""
+    if not (entry.aside and entry.turn.content.startswith(_SIGNAL)):
+        return entry
+    return entry.with_text(f"[Notice] {json.loads(entry.turn.content.removeprefix(_SIGNAL))['payload']}")
 
 
 def keeping_order(arguments: dict[str, Any]) -> dict[str, Any] | str:
