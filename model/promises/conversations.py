@@ -100,7 +100,8 @@ def _is_true_of(call: Call, told: str, is_error: bool, asking: Attempt) -> bool:
     if "unknown" in told:
         stored = [it.left for it in call.attempts if it.is_recorded] + [it.accepted for it in call.rulings]
         is_the_last = not any(it.entered > min(stored, default=NEVER) for it in call.attempts)
-        return not (is_the_last and call.seen_finished < asking.job.began)
+        known = min([call.seen_finished, *(it.accepted for it in call.rulings)])
+        return not (is_the_last and known < asking.job.began)
     return not call.has_acted
 
 

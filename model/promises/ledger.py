@@ -271,11 +271,12 @@ class GuardedReply:
 
 @define(eq=False)
 class Budget:
-    """One that guarded calls share, as the product gave it in the end."""
+    """One dimension of one that guarded calls share, as the product gave it in the end."""
 
     calls: list[Call]
+    dimension: str
     limit: int
-    used: float
+    used: float | None  # None if only a later program limits it, since then it is not shown.
     held: float
 
 
@@ -385,6 +386,7 @@ class Payment:
     needs_approval: bool | None  # What its predicate returns. None if that raises.
     has_a_sibling: bool
     wrong_answers: int  # That its model gives, before one of the output type.
+    may_be_let_through: bool = False  # A deploy loosened the predicate, and it was never seen to wait.
     answers: list[Verdict] = Factory(list)  # Each has `seen` the arguments that it lets run, if any.
     attempts: list[Attempt] = Factory(list)
     sibling_ran: list[int] = Factory(list)

@@ -12,10 +12,14 @@ def _calls_under(ledger: Ledger, order: str) -> list[Call]:
     return [it for it in ledger.calls if it.arguments[0] == order]
 
 
+def _must_wait(payment: Payment) -> bool:
+    return payment.needs_approval is not False and not payment.may_be_let_through
+
+
 def _allowed(payment: Payment, moment: int) -> list[object]:
     """The arguments that it may run with by then."""
     approved = [it.seen for it in payment.answers if it.is_yes and it.given < moment]
-    return approved if payment.answers or payment.needs_approval is not False else [payment.asked]
+    return approved if payment.answers or _must_wait(payment) else [payment.asked]
 
 
 def _edits(payment: Payment) -> list[tuple[str, int]]:
@@ -73,7 +77,8 @@ def one_ruling_is_enough(ledger: Ledger) -> Breaches:
     lambda ledger: any(it.needs_approval is None and it.answers for it in ledger.payments),
 )
 def predicates_fail_closed(ledger: Ledger) -> Breaches:
-    """ASK-4: A call waits for a person unless its predicate returns False, and then it does not wait.
+    """ASK-4: A call waits for a person unless its predicate returns False, and then it does not wait. A
+    question that has been asked stands, whatever a deploy does to the predicate.
 
     The predicate that raises is the one that met arguments which nobody had thought of.
     """
@@ -83,7 +88,7 @@ def predicates_fail_closed(ledger: Ledger) -> Breaches:
                 payment.answers[0].given,
                 f"{payment.run.id} waited, though its predicate had let it through",
             )
-        for it in payment.attempts if payment.needs_approval is not False else ():
+        for it in payment.attempts if _must_wait(payment) else ():
             if not any(answer.is_yes and answer.given < it.entered for answer in payment.answers):
                 yield it.entered, f"{payment.run.id} paid without approval"
 

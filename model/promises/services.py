@@ -50,7 +50,8 @@ def servers_stop_cleanly(ledger: Ledger) -> Breaches:
             made = [it for it in _attempts(service) if it.job is shift.job]
             may_be_dropped = service.call.attempts if service.call.effect_class == "pure" else []
             for it in made:
-                if it not in may_be_dropped and (it.how == "cut" or it.left > shift.job.ended):
+                is_cut = it.how == "cut" and it.left > shift.told
+                if it not in may_be_dropped and (is_cut or it.left > shift.job.ended):
                     yield (
                         shift.job.ended,
                         f"a server stopped in the middle of a call of {service.call.run.id}",

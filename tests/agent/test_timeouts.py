@@ -107,6 +107,14 @@ def test_a_call_that_is_still_running_is_neither_probed_nor_sent_again(world, op
     assert (agent.run(run_id="r").text, world.effects) == ("refunded 7", ["7"])
 
 
+def test_a_keyed_call_that_raises_after_its_timeout_is_not_tried_again(world):
+    agent = slow_refunder(world, break_off, effect_class="idempotent-keyed")
+    assert agent.run("go", run_id="r").code == "effect-in-doubt"
+    world.open("bank")
+    assert [it.needs_ruling for it in once_it_has_stopped(agent.runs).unknown] == [True]
+    assert world.effects == ["7"]
+
+
 def test_a_probe_that_times_out_cannot_tell(world):
     world.refunder("7", then=break_off, tool_options={"probe": lambda order: None}).run("go", run_id="r")
     outcome = slow_refunder(world, probe=lambda order: world.wait_at("bank")).run(run_id="r")

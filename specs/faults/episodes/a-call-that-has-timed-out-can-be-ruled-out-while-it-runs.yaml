@@ -2,4 +2,4 @@ title: Counterexample to LATE-1
 simulate: services
 seed: 1337374580
 runs:
-- {tool: send, is_slow: true}
+- {tool: send, slow: [0]}

@@ -2,5 +2,5 @@ title: Counterexample to SERVE-2
 simulate: services
 seed: 3631065074
 runs:
-- {is_slow: true}
+- {slow: [0]}
 restarts: true

@@ -14,6 +14,7 @@ class Calling:
 
     def __init__(self, waiter: Waiter, *, may_cut: bool):
         self.usage: dict[str, Amount] = {}
+        self.is_overdue = False
         self._waiter, self._may_cut = waiter, may_cut
         self._say = [None]  # Whoever takes this speaks for the call. A lock could be lost to Ctrl-C.
         self._is_dropped = False

@@ -93,6 +93,7 @@ class Worker:
 
     def _time_out(self, dispatch: Dispatch, calling: Calling) -> None:
         """A call whose result is still wanted stays under way, though the run no longer waits for it."""
+        calling.is_overdue = True
         if (report := dispatch.given_up(calling.usage.copy())) is None:
             self._session.call_owners.lapse(dispatch.call.effect.id)
             self._waiter.ring()

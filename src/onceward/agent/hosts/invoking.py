@@ -65,10 +65,13 @@ async def act(
             report = report_of_exception(call, error, ToolError)
             if tool.effect_class == "pure":
                 return report_of(call, Failed(f"The tool raised {report.error}.", context.usage))
+            report = replace(report, usage=parse_amounts("usage", context.usage))
             if isinstance(error, ToolError) or (pause := next(pauses, None)) is None:
-                return replace(report, usage=parse_amounts("usage", context.usage))
+                return report
         is_in_doubt = True
         await wait.sleep(pause)
+        if wait.is_overdue:
+            return report
 
 
 async def _probe(

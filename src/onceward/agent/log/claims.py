@@ -30,6 +30,7 @@ class Wait(Protocol):
     """A handler calls a user's functions through this, and awaits nothing else. No event loop runs it."""
 
     usage: dict[str, Amount]  # What the call has cost so far. It is charged if the call is given up.
+    is_overdue: bool  # It has timed out, so a person may have ruled on it.
 
     async def before(self, function: object) -> None:
         """Go to a thread that `function` may block."""

@@ -59,7 +59,7 @@ def as_asked(call: work.ToolCall) -> ToolCall:
 
 
 def as_told(entry: Entry) -> Entry:
-    """The driver writes a signal down as JSON. A model is told only what it says, and only that can be cut."""
+    """The driver writes a signal down as JSON, which cannot be cut. A model is told only what it says."""
     if not (entry.aside and entry.turn.content.startswith(_SIGNAL)):
         return entry
     return entry.with_text(f"[Notice] {json.loads(entry.turn.content.removeprefix(_SIGNAL))['payload']}")

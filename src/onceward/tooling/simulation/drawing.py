@@ -34,6 +34,7 @@ _HARMS: dict[Store, tuple[Harm, ...]] = {
         "garble-record",
         "foreign-wal",
         "empty-wal",
+        "roll-back",
     ),
     "file": (
         *("lose-head", "lose-heads", "lose-index", "garble-index", "lose-tip"),
@@ -42,14 +43,14 @@ _HARMS: dict[Store, tuple[Harm, ...]] = {
 }
 _IN_A_CALL: tuple[Point, ...] = ("calling", "acted", "acted", "model")
 _IN_A_WRITE: tuple[Point, ...] = ("writing", "written")
-_OF_NO_CALL: tuple[Point, ...] = ("model", "answered", "torn")
+_OF_NO_CALL: tuple[Point, ...] = ("model", "asked", "answered", "torn")
 _ANYWHERE: tuple[Point, ...] = (*_IN_A_CALL, *_IN_A_WRITE, "disk", "sync")
 _POINTS: dict[str, tuple[Point, ...]] = {
     "interrupt": _ANYWHERE,
     "store-busy": ("writing", "writing", "read"),
     "write-unknown": _IN_A_WRITE,
     "look": (*_IN_A_CALL, "written"),
-    **dict.fromkeys(("deploy", "power-cut"), (*_ANYWHERE, "answered")),
+    **dict.fromkeys(("deploy", "power-cut"), (*_ANYWHERE, "asked", "answered")),
     "stall": (*_ANYWHERE, "read"),
     **dict.fromkeys(("disk-full", "tear"), ("disk",)),
     "disk-error": ("disk", "sync", "sync"),
@@ -159,7 +160,7 @@ def _with_sequels(random: Random, first: Fault, possible: Sequence[Kind]) -> lis
     if sequels := [it for it in _FOLLOWED_BY.get(kind, ()) if it in possible]:
         later: Point = "acted" if kind == "fork" else random.choice((at, at, "acted", "written"))
         faults.append(Fault(random.choice(sequels), later, 0, 10))
-    if kind == "tear":
+    if kind == "tear" and random.random() < 0.7:  # Otherwise the write is only short.
         faults.append(Fault(random.choice(("kill", "power-cut")), "torn", 0))
     if kind == "store-busy" and at == "writing":  # It stays busy, so that whoever tries again fails too.
         faults += [Fault(kind, at, nth + it, 0, of) for it in range(1, random.randint(1, 4))]

@@ -7,10 +7,11 @@ from attrs import Attribute, Factory, frozen
 
 Store = Literal["sqlite", "file", "memory"]
 # Where a thread can be stopped: around a store's calls, in its files, and in the user's own functions.
-# The last two are when a thread has ended, and when a person has given an answer.
+# The last three are when a thread has ended, when a person is asked, and when they have answered.
 Point = Literal[
-    "writing", "written", "read", "disk", "sync", "torn", "model", "calling", "acted", "ended", "answered"
-]
+    "writing", "written", "read", "disk", "sync", "torn", "model", "calling", "acted", "ended", "asked",
+    "answered",
+]  # fmt: skip
 OfTheThread = Literal["interrupt", "store-busy", "write-unknown", "disk-error", "disk-full", "tear"]
 OfTheProcess = Literal["lose-locks", "read-files", "disconnect", "end-loop"]
 OfTheMachine = Literal["kill", "power-cut", "stall", "next-day", "clean-owners", "fork", "reopen"]
@@ -19,7 +20,7 @@ Kind = Literal[OfTheThread, OfTheProcess, OfTheMachine, OfTheUsers]
 Harm = Literal[
     "lose-head", "lose-heads", "lose-index", "garble-index", "lose-tip", "garble-checkpoint", "lose-wal",
     "lose-database", "empty-database", "lose-record", "lose-the-end", "garble-record", "lose-all-in-use",
-    "lose-wal-in-use", "foreign-wal", "empty-wal", "garble-head", "garble-tip", "empty-log",
+    "lose-wal-in-use", "foreign-wal", "empty-wal", "garble-head", "garble-tip", "empty-log", "roll-back",
 ]  # fmt: skip
 IN_THE_CHILD = (*get_args(OfTheThread), *get_args(OfTheProcess))
 

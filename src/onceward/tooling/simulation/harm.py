@@ -30,6 +30,7 @@ _GARBLED = {
 _EMPTIED = {"empty-wal": "*.db-wal", "empty-log": "log"}
 _SALT = 16  # Where a WAL says which one it is.
 _LAST_RECORD = "SELECT max(id) FROM records WHERE record IS NOT NULL"
+_IS_CHECKPOINTED, _POSITION = "id >> 32 IN (SELECT log FROM checkpoints)", "id & 0xFFFFFFFF"
 
 
 def do(harm: Harm, folder: Path, random: Random) -> None:
@@ -72,6 +73,10 @@ def _to_the_rows(harm: Harm, database: Path, random: Random) -> None:
             db.execute(
                 f"DELETE FROM records WHERE id {'=' if harm == 'lose-record' else '>='} ({_LAST_RECORD})"
             )
+        elif harm == "roll-back":
+            # Each is whole as it once was. Only its checkpoint says that there was more.
+            db.execute(f"DELETE FROM records WHERE {_IS_CHECKPOINTED} AND {_POSITION} > 1")
+            db.execute(f"UPDATE records SET record = NULL WHERE {_IS_CHECKPOINTED} AND {_POSITION} = 1")
         elif harm == "garble-record":
             db.execute(f"UPDATE records SET record = garbled(record) WHERE id = ({_LAST_RECORD})")
         else:

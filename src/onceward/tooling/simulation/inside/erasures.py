@@ -30,6 +30,8 @@ class Matter(NamedTuple):
     is_guarded: bool
     is_gated: bool
     has_a_note: bool
+    is_delegated: bool = False  # To a sub-agent, whose memory is another.
+    is_keyed: bool = False
 
 
 class Seen(NamedTuple):
@@ -63,6 +65,21 @@ def _model(matter: Matter, request: Request) -> Reply:
     return Reply("Done.", tokens=1)
 
 
+def _delegating(matter: Matter, request: Request) -> Reply:
+    nodes = [{"node_id": "a", "agent": "clerk", "task": {"goal": matter.address}}]
+    has_started = any(it.role == "assistant" for it in request.messages)
+    return Reply("Done.", [ToolCall("w", "start_workflow", {"nodes": nodes})] * (not has_started), tokens=1)
+
+
+def _agent(matter: Matter) -> Agent:
+    tools = [Tool(pay, approval=matter.is_gated, key=(lambda to: to) if matter.is_keyed else None)]
+    options: dict[str, Any] = {"store": _store(), "parallel_calls": 1, "patience": 0}
+    clerk = Agent(partial(_model, matter), tools, memory="all", **options)
+    if not matter.is_delegated:
+        return clerk
+    return Agent(partial(_delegating, matter), agents={"clerk": clerk}, memory="the lead's", **options)
+
+
 def _guarded(matter: Matter) -> Callable[..., str]:
     return _guard().once(pay, approval=matter.is_gated)
 
@@ -76,10 +93,7 @@ def serve(matter: Matter) -> str:
     try:
         if matter.is_guarded:
             return _guarded(matter)(matter.address) and "completed"
-        tools = [Tool(pay, approval=matter.is_gated)]
-        agent = Agent(
-            partial(_model, matter), tools, store=_store(), memory="all", parallel_calls=1, patience=0
-        )
+        agent = _agent(matter)
         return agent.run(matter.address, run_id=matter.address, metadata={"of": matter.address}).state
     except Refused as refused:
         return refused.code

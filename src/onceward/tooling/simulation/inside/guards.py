@@ -19,7 +19,10 @@ from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
-RESERVE, LIMIT = 100, 250  # Tokens, of each credit and of all.
+# Of each credit, and of all. A deploy raises one limit, and adds another.
+RESERVES = {1: {"tokens": 100}, 2: {"tokens": 100, "commands": 1}}
+LIMITS = {1: {"tokens": 250}, 2: {"tokens": 450, "commands": 2}}
+TENANTS = (7, "7", 7.0, Decimal(7))  # In a key, these are one.
 ASYNC = ("send", "watch")
 UNKEYED = "wire"
 CLASSES = {"charge": "idempotent-keyed", "look": "pure", "watch": "pure", "book": "probeable"}
@@ -51,19 +54,27 @@ def _probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
 
 
 @cache
-def _function(guard: Guard, name: str, version: int) -> Callable[..., Any]:
-    """Version 2 changes a default, and drops the approval."""
+def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[..., Any]:
+    """Version 2 changes a default and the limits, and drops the approval."""
     usual = "EUR" if version > 1 else "USD"
 
     def plain(
-        order: str, cents: int, note: Any, api_key: str, context: ToolContext, currency: str = usual
+        order: str,
+        cents: int,
+        note: Any,
+        api_key: str,
+        request: int,
+        context: ToolContext,
+        currency: str = usual,
     ) -> Receipt:
         part = RUNTIME.ask("entered", [order, cents, note], currency, context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
             context.report_usage(**part.cost)
             return _play(part)
 
-    async def awaited(order: str, cents: int, note: Any, api_key: str, context: ToolContext) -> Receipt:
+    async def awaited(
+        order: str, cents: int, note: Any, api_key: str, request: int, context: ToolContext
+    ) -> Receipt:
         part = RUNTIME.ask("entered", [order, cents, note], "USD", context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
             context.report_usage(**part.cost)  # The world bills a call that is cut, too.
@@ -72,11 +83,14 @@ def _function(guard: Guard, name: str, version: int) -> Callable[..., Any]:
             return _play(part)
 
     options: Any = Options(
-        name=name, approval=lambda cents: name == "refund" and version == 1 and cents > LARGE
+        name=name,
+        ignore=["request"],
+        approval=lambda cents: name == "refund" and version == 1 and cents > LARGE,
     )
-    options |= {} if name == UNKEYED else {"key": lambda order: order}
+    if name != UNKEYED:
+        options["key"] = (lambda order: order) if name in ASYNC else lambda order: (TENANTS[spelling], order)
     options |= {"probe": _probe} if name == "book" else {"effect_class": CLASSES.get(name, "irreversible")}
-    options |= {"limits": {"tokens": LIMIT}, "reserve": {"tokens": RESERVE}} if name == "credit" else {}
+    options |= {"limits": LIMITS[version], "reserve": RESERVES[version]} if name == "credit" else {}
     function: Callable[..., Any] = awaited if name in ASYNC else plain
     return guard.once(function, **options)
 
@@ -85,9 +99,11 @@ def _guard() -> Guard:
     return system.kept("guard", lambda: Guard(Program.place.url, lock_timeout=LOCK_TIMEOUT))
 
 
-def call(name: str, version: int, arguments: list[Any]) -> Told | None:
-    """None if its client went away."""
-    function = partial(_function(_guard(), name, version), *arguments, api_key=SECRET)
+def call(name: str, version: int, arguments: list[Any], request: int) -> Told | None:
+    """None if its client went away. Each request spells the same call in another way."""
+    named = dict(zip(("order", "cents", "note"), arguments, strict=True)) if request % 3 else {}
+    guarded = _function(_guard(), name, version, request % len(TENANTS))
+    function = partial(guarded, *arguments[len(named) :], **named, api_key=SECRET, request=request)
 
     async def awaited() -> Told:
         try:

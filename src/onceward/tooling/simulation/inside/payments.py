@@ -15,11 +15,12 @@ from onceward.guard.errors import InDoubt
 from onceward.guard.guard import Guard
 from onceward.kernel.errors import Refused, StoreError
 from onceward.runner.functions import ToolError
-from onceward.tooling.simulation.inside import system, work
+from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
-THRESHOLD, UNFORESEEN = 5_000, 13  # The predicate raises on the second.
+THRESHOLDS = {1: 5_000, 2: 50_000}  # By the version of the program.
+UNFORESEEN = 13  # The predicate raises on it.
 # A state, the open calls, and an output of the right type.
 Seen = tuple[str, Sequence[CallStatus], str | None]
 
@@ -42,16 +43,15 @@ def mail() -> None:
     RUNTIME.tell("mailed")
 
 
-def _is_large(cents: int) -> bool:
-    if cents == UNFORESEEN:
-        raise LookupError
-    return cents > THRESHOLD
-
-
 @cache
-def tools() -> list[Tool[..., Any]]:
+def tools(version: int) -> list[Tool[..., Any]]:
+    def is_large(cents: int) -> bool:
+        if cents == UNFORESEEN:
+            raise LookupError
+        return cents > THRESHOLDS[version]
+
     return [
-        Tool(pay, key=lambda order: order, approval=_is_large),
+        Tool(pay, key=lambda order: order, approval=is_large),
         Tool(mail, effect_class="idempotent-keyed"),
     ]
 
@@ -64,8 +64,11 @@ def _model(request: Request) -> Reply:
     return Reply(said, tokens=1) if isinstance(said, str) else Reply(tool_calls=said, tokens=1)
 
 
-def _agent() -> Agent:
-    return system.kept("payer", lambda: Agent(_model, tools(), output_type=Summary, **system.agent_options()))
+def _agent(version: int = 1) -> Agent:
+    return system.kept(
+        ("payer", version),
+        lambda: Agent(_model, tools(version), output_type=Summary, **system.agent_options()),
+    )
 
 
 def _guard() -> Guard:
@@ -76,8 +79,13 @@ def _seen(outcome: Outcome) -> Seen:
     return outcome.state, outcome.calls, repr(outcome.output) if isinstance(outcome.output, Summary) else None
 
 
-def run(run_id: str) -> Seen:
-    return _seen(_agent().run("Pay.", run_id=run_id))
+def run(run_id: str, version: int) -> Seen:
+    return _seen(_agent(version).run("Pay.", run_id=run_id))
+
+
+def arun(run_id: str, version: int) -> Seen | None:
+    outcome = loops.serve(_agent(version).arun("Pay.", run_id=run_id))
+    return _seen(outcome) if outcome else None
 
 
 def status(run_id: str) -> Seen:
@@ -108,3 +116,7 @@ def call_guarded(order: str, cents: int) -> tuple[str, str]:
 
 def resolve_guarded(call_id: str, happened: bool, result: str | None) -> None:
     _guard().resolve(call_id, happened=happened, result=result)
+
+
+def guarded_doubts() -> list[tuple[str, tuple[str, int]]]:
+    return [(it.id, (it.arguments["order"], it.arguments["cents"])) for it in _guard().calls("unknown")]

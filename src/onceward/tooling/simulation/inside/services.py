@@ -1,12 +1,14 @@
 """The jobs of a service: its servers, and the web process that submits and streams."""
 
 import asyncio
+import re
 import time
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from onceward.agent.agent import Agent
+from onceward.agent.agent import Agent, Node, Workflow
 from onceward.agent.models import ModelError, Reply, Request, ToolCall
+from onceward.agent.runnable import Runnable
 from onceward.agent.tools.tool import Tool, tool
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
@@ -20,6 +22,13 @@ GATED = ("refund",)
 TOOLS = ("pay", *GATED, *TIMED)
 
 
+class Served(NamedTuple):
+    """An agent, or with branches a workflow that has it as each of its nodes."""
+
+    account: str
+    branches: tuple[str, ...] = ()
+
+
 class Script(NamedTuple):
     """Of one reply."""
 
@@ -30,9 +39,9 @@ class Script(NamedTuple):
 
 
 async def _model(account: str, request: Request) -> Reply:
-    run_id = next(it.content for it in request.messages if it.role == "user")
+    name = re.findall(r"\br\d+\b", next(it.content for it in request.messages if it.role == "user"))[0]
     told = next((it.content for it in request.messages if it.role == "tool"), None)
-    script: Script = RUNTIME.ask("asked", account, run_id, told)
+    script: Script = RUNTIME.ask("asked", account, name, told)
     with work.attempting(script.number, "refused" if script.text is None else "returned"):
         for piece in script.pieces:
             RUNTIME.pause("model")
@@ -41,11 +50,11 @@ async def _model(account: str, request: Request) -> Reply:
                 request.on_retry() if piece is None else request.on_text(piece)
         if script.text is None:
             raise ModelError("The provider is down.", tokens=0)
-        return Reply(script.text, [ToolCall("c", script.tool)] if script.tool else [], tokens=0)
+        return Reply(script.text, [ToolCall("c", script.tool, {"of": name})] if script.tool else [], tokens=0)
 
 
-def _enter(verb: str, account: str, context: ToolContext) -> Any:
-    return RUNTIME.ask(verb, account, context.deps, context.run_id, context.idempotency_key)
+def _enter(verb: str, account: str, of: str, context: ToolContext) -> Any:
+    return RUNTIME.ask(verb, account, context.deps, of, context.idempotency_key)
 
 
 def _play(part: work.Part, context: ToolContext) -> Any:
@@ -56,21 +65,21 @@ def _play(part: work.Part, context: ToolContext) -> Any:
     return part.result
 
 
-def _plain(account: str, context: ToolContext) -> Any:
-    part = _enter("entered", account, context)
+def _plain(account: str, of: str, context: ToolContext) -> Any:
+    part = _enter("entered", account, of, context)
     with work.attempting(part.number, work.ending(part)):
         return _play(part, context)
 
 
-async def _awaited(account: str, context: ToolContext) -> Any:
-    part = _enter("entered", account, context)
+async def _awaited(account: str, of: str, context: ToolContext) -> Any:
+    part = _enter("entered", account, of, context)
     with work.attempting(part.number, work.ending(part)):
         await asyncio.sleep(part.seconds)
         return _play(part._replace(seconds=0), context)
 
 
-def _probe(account: str, context: ToolContext) -> Any:
-    return work.probe(_enter("probed", account, context))
+def _probe(account: str, of: str, context: ToolContext) -> Any:
+    return work.probe(_enter("probed", account, of, context))
 
 
 @cache
@@ -79,14 +88,20 @@ def tool_named(account: str, name: str) -> Tool[..., Any]:
     options |= {"effect_class": CLASSES.get(name, "irreversible")}
     options |= {"probe": partial(_probe, account)} if name == "book" else {}
     made = tool(partial(_awaited if name in ASYNC else _plain, account), name=name, **options)
-    made.with_defaults({})  # Its checks are built once, and not in each process.
+    made.with_defaults({"of": ""})  # Its checks are built once, and not in each process.
     return made
 
 
-def _agent(account: str) -> Agent:
+def _agent(served: Served) -> Runnable:
     """It has no name, and differs from the other only in the account that its functions are bound to."""
-    model, tools = partial(_model, account), [tool_named(account, it) for it in TOOLS]
-    return system.kept(account, lambda: Agent(model, tools, **system.agent_options()))
+
+    def made() -> Runnable:
+        model, tools = partial(_model, served.account), [tool_named(served.account, it) for it in TOOLS]
+        agent = Agent(model, tools, **system.agent_options())
+        nodes = {it: Node(agent, it) for it in served.branches}
+        return Workflow(nodes, **system.agent_options()) if nodes else agent
+
+    return system.kept(served, made)
 
 
 class _Order:
@@ -97,20 +112,21 @@ class _Order:
         return bool(RUNTIME.ask("is_to_stop"))
 
 
-def serve(account: str) -> None:
+def serve(served: Served) -> None:
     order: Any = _Order()
-    _agent(account).serve(stop=order, deps_for=lambda run: run.metadata["customer"], concurrency=2)
+    _agent(served).serve(stop=order, deps_for=lambda run: run.metadata["customer"], concurrency=2)
 
 
-def submit(account: str, run_id: str) -> str:
-    return _agent(account).submit(run_id, run_id=run_id, metadata={"customer": run_id}).state
+def submit(served: Served, run_id: str) -> str:
+    prompt = "" if served.branches else run_id
+    return _agent(served).submit(prompt, run_id=run_id, metadata={"customer": run_id}).state
 
 
-def stream(account: str, run_id: str) -> list[tuple[str, str]] | None:
+def stream(served: Served, run_id: str) -> list[tuple[str, str]] | None:
     """The kind of each event, and its text or its result. None if the client went away."""
 
     async def listen() -> list[tuple[str, str]]:
-        events = _agent(account).astream(run_id, run_id=run_id, metadata={"customer": run_id}, deps=run_id)
+        events = _agent(served).astream(run_id, run_id=run_id, metadata={"customer": run_id}, deps=run_id)
         return [
             (it.kind, it.text or (it.call and it.call.result) or (it.outcome and it.outcome.text) or "")
             async for it in events

@@ -76,6 +76,10 @@ def run(permit: str | Mapping[str, Any], name: str, arguments: Mapping[str, Any]
     return _kernel().run(operation(name, arguments), permit)
 
 
+def apply(subject: str, name: str, arguments: Mapping[str, Any]) -> object:
+    return _kernel().apply(subject, operation(name, arguments))
+
+
 def cancel(subject: str) -> object:
     return _kernel().cancel(subject)
 

@@ -67,6 +67,8 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme((), (("deploy", "model"),), ("notes", "shared-notes", "early", "at-the-root")),
     Theme(features=("pages",)),
     Theme((), (("stall", "writing"),), ("notes", "shared-notes", "throughout", "at-the-root", "calm")),
+    Theme(_DEPLOYED, (("deploy", "asked"),), ("wide", "early")),
+    Theme(("pay", "look"), (("signal", "acted"),), ("long", "tight", "long-signals", "at-the-root")),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -248,6 +250,7 @@ class _Author(Author):
             max_context_tokens=TIGHT if self.has("long") and self.has("tight", 0.4) else ROOMY,
             reserve_tokens=250 * self.chance(0.15),
             limits=self.limits(),
+            signal_padding=9_900 * self.has("long-signals", 0.1),
             milestones=tuple(
                 random.randint(0, 1) for _ in range(random.randint(1, 2) * self.has("milestones", 0.05))
             ),
@@ -259,7 +262,8 @@ def draw_script(random: Random, values: Values, theme: Theme) -> AgentScript:
     tools = [call.tool for it in script.all_turns for call in it.calls if call.written in get_args(Valid)]
     calls, replies = len(tools) * 2 // 3 + 1, len(script.all_turns) + len(script.nodes) + 1
     writes = calls + replies + 2
-    reach: dict[Point, int] = {"calling": calls, "acted": calls, "model": replies, "answered": 2, "ended": 6}
+    reach: dict[Point, int] = {"calling": calls, "acted": calls, "model": replies, "ended": 6}
+    reach |= {"asked": 2, "answered": 2}
     reach |= {"writing": writes, "written": writes, "disk": 2 * writes, "sync": writes, "read": writes}
     weights = dict(_WEIGHTS)
     weights.update({"disconnect": 12, "end-loop": 8} if script.is_awaited else {"interrupt": 4})

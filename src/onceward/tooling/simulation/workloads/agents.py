@@ -40,7 +40,8 @@ class Agents(Workload):
         self._began_in: dict[Conversation, int] = {}
         self._by_key: dict[str, Call] = {}
         who = OPERATOR if script.operator_is_apart else "worker 1"
-        self._operator = Operator(self, who, lambda call: self._models.call_scripts[call].is_denied)
+        scripts = self._models.call_scripts
+        self._operator = Operator(self, who, lambda call: scripts[call].is_denied, script.signal_padding)
         self.ledger.runs += map(self._run, {it.id: it for it in script.runs}.values())
 
     def _run(self, own: RunScript) -> Run:
@@ -131,9 +132,6 @@ class Agents(Workload):
             self.world.start(self._operator.attend(run))
         elif run and kind in ("cancel", "signal", "urgent"):
             self.world.start(self._operator.order(run, kind))
-
-    def on_loop_ended(self, caller: Caller) -> None:
-        self.expose(caller.job)
 
     def on_left(self, caller: Caller, number: int, how: Any) -> None:
         super().on_left(caller, number, how)

@@ -138,6 +138,12 @@ class Workload(Users, ABC):
             yield 0.04 * 2**idle if idle else 0.0
         self.ledger.stuck.append((len(self.world.story), f"{who} gets no further"))
 
+    def is_put_off(self, who: str) -> bool:
+        """A person has been asked. If a fault comes now, the work is taken up again before they answer."""
+        disturbances = len(self.ledger.disturbances)
+        self.world.come_to("asked", self.world.process(who))
+        return len(self.ledger.disturbances) > disturbances
+
     def progress(self) -> int:
         verdicts = sum(len(it.answers) + len(it.rulings) for it in self.ledger.calls)
         return len(self._followed) + len(self.ledger.disturbances) + verdicts
@@ -184,6 +190,9 @@ class Workload(Users, ABC):
 
     def rested(self, process: Process) -> None:
         self._unsure = [it for it in self._unsure if it.caller.process is not process or not it.attempt.how]
+
+    def on_loop_ended(self, caller: Caller) -> None:
+        self.expose(caller.job)
 
     def on_acted(self, caller: Caller, number: int) -> None:
         self._followed[number].attempt.acted, caller.process.last_called = True, self._followed[number].kind

@@ -20,6 +20,8 @@ _THEMES = (
     Theme(("pay",), (("kill", "acted"),), ("sqlite",), "FIND-1"),
     Theme(("pay",), (("power-cut", "written"),), ("file", "doubt"), "ERASE-2"),
     Theme(faults=(("stall", "read"),), features=("sqlite", "file", "note"), hard_case="ERASE-3"),
+    Theme(features=("sqlite", "file", "note", "delegated"), hard_case="ERASE-3"),
+    Theme(features=("sqlite", "file", "keyed")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 6, "stall": 6, "store-busy": 2, "write-unknown": 3, "disk-error": 2,
@@ -36,6 +38,8 @@ class CustomerScript:
     attempts: tuple[Conduct, ...] = ()  # After these, it succeeds.
     is_pruned: bool = False
     is_hurried: bool = False  # The operator does not wait for its work to begin.
+    is_delegated: bool = False
+    is_keyed: bool = False  # Unless another customer's is a guarded call, or it is pruned.
 
 
 @frozen
@@ -45,14 +49,17 @@ class ErasureScript(Episode):
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
     def customer(is_the_first: bool) -> CustomerScript:
-        is_guarded, themes = not is_the_first and random.random() < 0.7, theme.features * is_the_first
+        is_guarded = not (is_the_first or "keyed" in theme.features) and random.random() < 0.7
+        themes = theme.features * is_the_first
         return CustomerScript(
             is_guarded,
             random.random() < 0.3,
             not is_guarded and ("note" in themes or random.random() < 0.3),
             ("act-and-raise",) if "doubt" in themes or random.random() < 0.2 else (),
-            "doubt" not in themes and random.random() < 0.4,
+            not {"doubt", "keyed"} & {*themes} and random.random() < 0.4,
             random.random() < 0.2,
+            "delegated" in themes or random.random() < 0.2,
+            "keyed" in themes or random.random() < 0.3,
         )
 
     setting = draw_setting(random, theme, Chances(_WEIGHTS, _REACH, ["pay"], 3))
@@ -60,7 +67,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
 
 
 class Erasures(Workload):
-    name, layer, script_type, themes, cycles = "erasures", "agent", ErasureScript, _THEMES, 1
+    name, layer, script_type, themes, cycles = "erasures", "agent", ErasureScript, _THEMES, 2
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
@@ -68,13 +75,16 @@ class Erasures(Workload):
         assert isinstance(world.episode, ErasureScript)
         self._scripts: dict[Customer, CustomerScript] = {}
         self._matters: dict[Customer, Matter] = {}
-        for number, it in enumerate(world.episode.customers, 1):
+        for number, it in enumerate(customers := world.episode.customers, 1):
             is_guarded = it.is_guarded and not any(it.is_guarded for it in self._matters.values())
             run, name = Run(f"customer{number}@example.com"), f"customer {number}"
             run.calls.append(Call(f"the payment to {name}", run, 0, "pay", "irreversible", None, None))
             self.ledger.customers.append(customer := Customer(name, run, it.has_a_note, it.is_pruned))
             self._scripts[customer] = it
-            self._matters[customer] = Matter(run.id, is_guarded, it.is_gated, it.has_a_note)
+            is_keyed = it.is_keyed and not (it.is_pruned or any(it.is_guarded for it in customers))
+            self._matters[customer] = Matter(
+                run.id, is_guarded, it.is_gated, it.has_a_note, it.is_delegated, is_keyed
+            )
 
     def actors(self) -> Sequence[Actor]:
         return [actor(it) for it in self._matters for actor in (self._worker, self._operator)]

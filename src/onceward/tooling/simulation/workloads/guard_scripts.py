@@ -42,6 +42,8 @@ THEMES = (
     Theme(("send",), (("disconnect", "calling"),), ("trouble",)),
     Theme(("pay", "look"), (("interrupt", "writing"), ("fork", "ended"), ("kill", "acted")), ("trouble",)),
     Theme(("charge",), (), ("every-failure", "calm")),
+    Theme(("refund",), (("deploy", "asked"),), ("early",)),
+    Theme(("credit",), (("deploy", "acted"),), ("many",)),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -75,7 +77,7 @@ class _Author(Author):
         count = len(_FAILURES) if "every-failure" in self.theme.features else 4 if self.has("many") else 3
         calls = [self.deal("functions", self.theme.among) for _ in range(count)]
         calls.append(random.choice(FUNCTIONS))
-        reach: dict[Point, int] = dict.fromkeys(("calling", "acted", "answered"), len(calls))
+        reach: dict[Point, int] = dict.fromkeys(("calling", "acted", "asked", "answered"), len(calls))
         reach |= dict.fromkeys(("writing", "written", "ended"), 2 * len(calls))
         reach |= dict.fromkeys(("disk", "sync", "read"), 6 * len(calls))
         return GuardScript(

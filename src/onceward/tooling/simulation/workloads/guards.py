@@ -8,7 +8,7 @@ from typing import Any
 from onceward.guard.operating import GuardedCall
 from onceward.model.promises.ledger import Budget, Call, Command, GuardedReply, Job, Look, Run, Use, Verdict
 from onceward.tooling.simulation.inside import guards
-from onceward.tooling.simulation.inside.guards import ASYNC, CLASSES, LARGE, LIMIT, RESERVE, Told
+from onceward.tooling.simulation.inside.guards import ASYNC, CLASSES, LARGE, LIMITS, RESERVES, Told
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
@@ -61,7 +61,7 @@ class Guards(Workload):
 
     def _make(self, who: str, call: Call) -> Actor:
         """Returns what the caller was told."""
-        began, words = self.world.now, (call.tool, self._version, call.arguments)
+        began, words = self.world.now, (call.tool, self._version, call.arguments, len(self.ledger.jobs))
         job = yield Do(who, call.name, call.run, guards.call, words)
         if not isinstance(told := job.result, Told):
             return None
@@ -73,7 +73,7 @@ class Guards(Workload):
         elif told.kind == "reconciliation-required":
             call.run.looks.append(Look(job, "open", [(call, "unknown")], {}))
             yield from self._rule_on(call, told.detail)
-        elif told.kind == "approval-required":
+        elif told.kind == "approval-required" and not self.is_put_off(_OPERATOR):
             yield from self._answer(call.run, told.detail)
         return told.kind
 
@@ -135,8 +135,11 @@ class Guards(Workload):
                 run.looks.append(run.last_look)
         if credits := [it for it in self.ledger.calls if it.tool == "credit" and it.attempts]:
             job = yield Do(AUDITOR, "budget", None, guards.operate, ("budget", "credit", {}))
-            used, held = (0, 0) if has_raised(job) else (job.result.used["tokens"], job.result.held["tokens"])
-            self.ledger.budgets.append(Budget(credits, LIMIT, used, held))
+            used, held = ({"tokens": 0}, {}) if has_raised(job) else (job.result.used, job.result.held)
+            self.ledger.budgets += [
+                Budget(credits, it, limit, used.get(it), held.get(it, 0))
+                for it, limit in LIMITS[self._version].items()
+            ]
 
     def read_everything(self) -> Actor:
         return (yield from self.unless_refused([Do(AUDITOR, "status", None, guards.listed)]))
@@ -151,14 +154,12 @@ class Guards(Workload):
         elif kind == "deploy":
             self._version = 2
 
-    def on_loop_ended(self, caller: Caller) -> None:
-        self.expose(caller.job)
-
     def on_entered(self, caller: Caller, given: list[Any], currency: str, key: str) -> Part:
         call, script = self._call_of(caller.run, given), self._keys[caller.run]
         conduct = [*script.attempts[len(caller.run.attempts) :], "succeed"][0]
         acts = conduct in ("succeed", "act-and-raise")
-        cost = {"tokens": RESERVE * acts if call.tool == "credit" else self.random.randint(1, 50)}
+        credited = {name: it * acts for name, it in RESERVES[self._version].items()}
+        cost = credited if call.tool == "credit" else {"tokens": self.random.randint(1, 50)}
         attempt = self.attempt(caller, f"enters {call.name}", key, (given,), cost)
         attempt.needs_approval = call.tool == "refund" and given[1] > LARGE and self._version == 1
         attempt.may_be_lost = caller.job in self._interrupted

@@ -33,6 +33,7 @@ _THEMES = (
     Theme(features=("preempted", "sqlite", "file")),
     Theme(features=("preempted", "memory")),
     Theme(faults=(("clean-owners", "writing"),), features=("throughout", "apart", "calm")),
+    Theme(faults=(("tear", "disk"),), features=("throughout", "calm")),
 )
 _IN_USE: tuple[Harm, ...] = ("lose-all-in-use", "lose-wal-in-use")
 _KEYS = 24
@@ -73,7 +74,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> LogScript:
     setting = draw_setting(random, theme, Chances(_FAULTS, reach, (), 8))
     if setting["harms"] and setting["store"] == "sqlite":
         # Its rows have no checksum of their own. The digests of a subject or a run tell.
-        setting["harms"] = (*(it for it in setting["harms"] if it != "garble-record"), "lose-wal-in-use")
+        kept = [it for it in setting["harms"] if it not in ("garble-record", "roll-back")]
+        setting["harms"] = (*kept, "lose-wal-in-use")
     setting["harms"] += ("lose-all-in-use",) * bool(setting["harms"])
     return LogScript(
         **setting,

@@ -32,8 +32,9 @@ def calls_with_id(run: Run, call_id: str) -> list[Call]:
 
 
 class Operator:
-    def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool]):
+    def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool], padding: int):
         self._workload, self._who, self._denies = workload, who, denies
+        self._postscript = '"\n' * (padding // 2)  # Of each signal.
         self._ledger, self._random = workload.ledger, workload.random
         # A command opens the store each time.
         self._is_a_command = who == OPERATOR and self._random.random() < 0.5
@@ -70,6 +71,8 @@ class Operator:
         seen: tuple[Outcome, list[tuple[Call | None, CallStatus]]] | None = yield from self.look(run)
         outcome, calls = seen or (None, [])
         wanted = [it for it in calls if it[1].state == "waiting" or it[1].needs_ruling]
+        if any(status.state == "waiting" for _, status in wanted) and self._workload.is_put_off(self._who):
+            wanted, outcome = [], None
         for call, status in self._random.sample(wanted, self._random.choice((len(wanted), bool(wanted)))):
             yield from self._retype(run, status)
             yield from (self._answer if status.state == "waiting" else self._rule)(run, call, status)
@@ -86,7 +89,7 @@ class Operator:
         words = (
             ("cancel", [run.id], {})
             if kind == "cancel"
-            else ("signal", [run.id, order.text], {"urgent": kind == "urgent"})
+            else ("signal", [run.id, order.text + self._postscript], {"urgent": kind == "urgent"})
         )
         job = yield Do(self._who, kind, run, agents.operate, words)
         if not has_raised(job):

@@ -9,11 +9,11 @@ from attrs import frozen
 from onceward.agent.models import ToolCall
 from onceward.agent.outcomes import CallStatus
 from onceward.model.promises.endings import ENDED
-from onceward.model.promises.ledger import Call, Job, Payment, Run, Verdict
+from onceward.model.promises.ledger import NEVER, Call, Job, Payment, Run, Verdict
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import payments
-from onceward.tooling.simulation.inside.payments import THRESHOLD, UNFORESEEN
+from onceward.tooling.simulation.inside.payments import THRESHOLDS, UNFORESEEN
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -30,9 +30,13 @@ _THEMES = (
     Theme(features=("edited",), hard_case="ASK-5"),
     Theme(features=("edited", "raises"), hard_case="ASK-6"),
     Theme(features=("wrong",), hard_case="SHAPE-1"),
+    Theme(faults=(("deploy", "asked"),), features=("large", "early")),
+    Theme(features=("rival", "calm")),
+    Theme(("pay",), (("kill", "acted"),), ("alike", "awaited")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 5, "power-cut": 1, "interrupt": 2, "store-busy": 2, "write-unknown": 2, "stall": 3, "cancel": 1,
+    "deploy": 1,
 }  # fmt: skip
 _LOGGED_AS = {"approve": "approved", "deny": "denied", "resolve": "resolved", "cancel": "ended"}
 
@@ -45,12 +49,15 @@ class PayerScript:
     has_a_sibling: bool = False
     answers: tuple[Answer, ...] = ()  # After these, it is approved.
     wrong_answers: int = 0
+    is_late: bool = False  # It waits for the first ruling, or until the first payer is done.
 
 
 @frozen
 class PaymentScript(Episode):
     payers: tuple[PayerScript, ...] = ()
     attempts: tuple[Conduct, ...] = ()  # Of all the payments together. After these, each succeeds.
+    is_awaited: bool = False
+    is_ruled_as_guarded: bool = False  # A run's first doubt is, and that run then lies still for a while.
 
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
@@ -60,9 +67,19 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     attempts = [random.choice(conducts[2:])] * author.has("raises") + random.sample(
         conducts, random.randint(0, 2)
     )
+    if author.has("rival", 0.1):
+        attempts = ["raise", *attempts[:1]]
+        payers[:2] = PayerScript(), PayerScript("7", _SMALL + 1, author.chance(0.3), is_late=True)
     reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
-    setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, ("pay",), 3))
-    return PaymentScript(**setting, payers=tuple(payers), attempts=tuple(attempts))
+    is_awaited = author.has("awaited", 0.15)
+    weights = {kind: it for kind, it in _WEIGHTS.items() if not (is_awaited and kind == "interrupt")}
+    return PaymentScript(
+        **draw_setting(random, theme, Chances(weights, reach | {"asked": 2}, ("pay",), 3)),
+        payers=tuple(payers[:2] if "rival" in theme.features else payers),
+        attempts=tuple(attempts[:1] if "rival" in theme.features else attempts),
+        is_awaited=is_awaited,
+        is_ruled_as_guarded=author.has("rival") or author.chance(0.25),
+    )
 
 
 def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
@@ -70,6 +87,8 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
     if not (is_first or "alike" in author.theme.features) and author.chance(0.35):
         return PayerScript("7", random.choice((_SMALL, _SMALL, _SMALL + 1)), is_guarded=True)
     wrong = random.choice((1, 3) if is_first and author.has("wrong") else (0, 0, 0, 0, 1, 4))
+    if is_first and author.has("large"):
+        return PayerScript("7", _LARGE, answers=(random.choice(("approve", "deny")),))
     if author.has("alike", 0.2):
         return PayerScript(wrong_answers=wrong)
     if is_first and author.has("edited"):
@@ -84,18 +103,20 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
 
 
 class Payments(Workload):
-    name, layer, script_type, themes, cycles = "payments", "agent", PaymentScript, _THEMES, 1
+    name, layer, script_type, themes, cycles = "payments", "agent", PaymentScript, _THEMES, 2
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
         super().__init__(world)
         assert isinstance(world.episode, PaymentScript)
         self._conducts, self._scripts = list(world.episode.attempts), dict[Payment, PayerScript]()
+        self._script, self._version, self._is_first_done = world.episode, 1, False
+        self._seen_waiting: set[Payment] = set()
         self._was_cancelled = False  # A second cancel would change nothing, and so not be logged.
         self._keys = Run("the keys")  # A call is one call, whichever run makes it.
         self.ledger.runs.append(self._keys)
         for number, it in enumerate(world.episode.payers):
-            waits = None if it.cents == UNFORESEEN else it.cents > THRESHOLD
+            waits = None if it.cents == UNFORESEEN else it.cents > THRESHOLDS[1]
             asked = it.order, it.cents
             payment = Payment(
                 Run(f"r{number}"), asked, not it.is_guarded and waits, it.has_a_sibling, it.wrong_answers
@@ -108,10 +129,17 @@ class Payments(Workload):
 
     def _see_through(self, payment: Payment, who: str) -> Actor:
         step = self._call_guarded if self._scripts[payment].is_guarded else self._resume
+        is_late = self._scripts[payment].is_late and payment is not self.ledger.payments[0]
+        while is_late and not (self._has_a_ruling() or self._is_first_done):
+            yield 0.1
         for pause in self.persisting(who):
             yield pause
             if (yield from step(payment, who)):
-                return
+                break
+        self._is_first_done = True
+
+    def _has_a_ruling(self) -> bool:
+        return any(it.accepted < NEVER for call in self._keys.calls for it in call.rulings)
 
     def progress(self) -> int:
         return super().progress() + sum(len(it.answers) for it in self.ledger.payments)
@@ -125,22 +153,32 @@ class Payments(Workload):
             payment.told.append((job.ended, text, False))
         elif how == "unknown":
             payment.doubted.append((job, call := self._call(payment.asked)))
-            verdict = self._ruling(call)
-            wish = Do(
-                who, f"resolve {text}", None, payments.resolve_guarded, (text, verdict.is_yes, verdict.seen)
-            )
-            self._enter((yield wish), call.rulings, verdict)
+            yield from self._rule_as_guarded(who, text, call)
         return how in ("returned", "refused")
+
+    def _rule_as_guarded(self, who: str, name: str, call: Call) -> Actor:
+        verdict = self._ruling(call)
+        wish = Do(
+            who, f"resolve {name}", None, payments.resolve_guarded, (name, verdict.is_yes, verdict.seen)
+        )
+        self._enter((yield wish), call.rulings, verdict)
 
     def _resume(self, payment: Payment, who: str) -> Actor:
         """Says whether the run has ended."""
-        job = yield Do(who, f"run {payment.run.id}", payment.run, payments.run, (payment.run.id,))
+        verb = payments.arun if self._script.is_awaited else payments.run
+        job = yield Do(who, f"run {payment.run.id}", payment.run, verb, (payment.run.id, self._version))
         if has_raised(job):
             return False
         if job.result[0] in ENDED:
             payment.endings.append((job.ended, job.result[0], job.result[2]))
             return True
-        self._doubts_in(job, payment)
+        if self._doubts_in(job, payment) and self._script.is_ruled_as_guarded and not self._has_a_ruling():
+            job = yield Do("operator", "status", None, payments.guarded_doubts)
+            for name, arguments in () if has_raised(job) else job.result:
+                yield from self._rule_as_guarded("operator", name, self._call(arguments))
+            if self._has_a_ruling():
+                yield 3.0
+                return False
         # Meanwhile another run may meet the same doubt, or settle it.
         yield 0.2 if payment is self.ledger.payments[0] else self.random.choice((0.0, 0.2, 3.0, 3.0))
         job = yield from self._look(payment, who)
@@ -155,7 +193,10 @@ class Payments(Workload):
             ]:
                 self._doubts_in((yield from self._look(other, "operator")), other)
         for status in () if has_raised(job) else [it for it in job.result[1] if it.state == "waiting"]:
-            yield from self._answer(payment, status)
+            self._seen_waiting.add(payment)
+            payment.may_be_let_through = False
+            if not self.is_put_off("operator"):
+                yield from self._answer(payment, status)
         return False
 
     def _look(self, payment: Payment, who: str) -> Actor:
@@ -215,6 +256,10 @@ class Payments(Workload):
     def disturb(self, kind: Any, process: Process, thread: int) -> None:
         if kind == "interrupt":
             self.expose(self.world.running[thread].job, thread)
+        elif kind == "deploy":
+            self._version = 2
+            for it in self.ledger.payments:
+                it.may_be_let_through = bool(it.needs_approval) and it not in self._seen_waiting
         elif kind == "cancel" and not self._was_cancelled and self.ledger.payments:
             self._was_cancelled = True
             self.world.start(self._say(self.ledger.payments[0], "cancel", [], {}))

@@ -11,7 +11,16 @@ from onceward.model.promises.ledger import NEVER, Call, Job, Look, Run, Service,
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import agents, services
-from onceward.tooling.simulation.inside.services import ASYNC, CLASSES, GATED, SLOW, TIMED, TOOLS, Script
+from onceward.tooling.simulation.inside.services import (
+    ASYNC,
+    CLASSES,
+    GATED,
+    SLOW,
+    TIMED,
+    TOOLS,
+    Script,
+    Served,
+)
 from onceward.tooling.simulation.inside.work import Conduct, Part
 from onceward.tooling.simulation.values import Values
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
@@ -21,7 +30,6 @@ Mishap = Literal["retry", "other-text", "error"]
 _MISHAPS: tuple[Mishap, ...] = ("retry", "other-text", "error")
 _CONDUCTS: tuple[Conduct, ...] = ("succeed", "succeed", "refuse", "raise", "act-and-raise")
 _WEB = "web"
-_NO_ARGUMENTS = ((), "")
 _ON_DISK = ("sqlite", "file")
 _THEMES = (
     Theme(("pay",), (("kill", "acted"),), (*_ON_DISK, "two agents"), "SERVE-1"),
@@ -29,6 +37,8 @@ _THEMES = (
     Theme(("wire", "send"), (), (*_ON_DISK, "slow"), "LATE-1"),
     Theme(("book", "charge", "look"), (), (*_ON_DISK, "slow")),
     Theme(("refund", "pay"), (), (*_ON_DISK, "streamed"), "STREAM-1"),
+    Theme(("wire", "send", "charge", "book"), (), (*_ON_DISK, "slow again")),
+    Theme(("refund",), (), (*_ON_DISK, "workflow")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -37,8 +47,8 @@ _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "st
 class RunScript:
     account: str = "ours"
     tool: Literal["pay", "refund", "wire", "send", "charge", "book", "look"] = "pay"
-    first: Conduct = "succeed"  # Later attempts succeed.
-    is_slow: bool = False
+    attempts: tuple[Conduct, ...] = ()  # After these, it succeeds.
+    slow: tuple[int, ...] = ()  # Which attempts are, from 0.
     is_streamed: bool = False
     mishaps: tuple[Mishap, ...] = ()  # Of its model, one for each time that it is asked.
 
@@ -46,6 +56,7 @@ class RunScript:
 @frozen
 class ServiceScript(Episode):
     runs: tuple[RunScript, ...] = ()
+    is_a_workflow: bool = False  # They are the branches of one run, which a person approves one at a time.
     has_a_spare_server: bool = False
     restarts: bool = False  # The first server to enter a tool is told to stop.
 
@@ -56,28 +67,33 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
     def run(account: str, tools: Sequence[Any], *sure: str) -> RunScript:
         is_streamed = "streamed" in sure or author.chance(0.2)
         mishaps = random.sample(_MISHAPS, random.randint(1, 2) if is_streamed else author.chance(0.2))
-        is_slow = "slow" in sure or author.chance(0.3)
-        return RunScript(
-            account, random.choice(tools), random.choice(_CONDUCTS), is_slow, is_streamed, tuple(mishaps)
-        )
+        attempts = [random.choice(_CONDUCTS) for _ in range(2)]
+        slow = [it for it in range(2) if ("slow" in sure and not it) or author.chance(0.3)]
+        if "slow again" in sure:
+            attempts, slow = ["raise", random.choice(("succeed", "act-and-raise"))], [*slow, 1]
+        return RunScript(account, random.choice(tools), (*attempts,), (*slow,), is_streamed, (*mishaps,))
 
     runs = [run("ours", theme.among, *theme.features)]
-    if author.has("two agents", 0.3):
+    if author.has("workflow"):
+        runs.append(run("ours", theme.among))
+    elif author.has("two agents", 0.3):
         runs.append(run("theirs" if author.chance(0.8) else "ours", TOOLS))
     reach: dict[Point, int] = {"writing": 8, "written": 8, "read": 80, "model": 5, "calling": 2, "acted": 2}
     setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, [it.tool for it in runs], 2))
     return ServiceScript(
         **setting,
         runs=tuple(runs),
+        is_a_workflow=author.has("workflow")
+        or (len(runs) > 1 and not theme.hard_case and author.chance(0.3)),
         has_a_spare_server=author.chance(0.3),
         restarts=author.has("restarts", 0.2),
     )
 
 
 class Services(Workload):
-    """Each run has one call, and then its model answers with what it was told of that."""
+    """Each run, or each branch of one, has one call. Then its model answers with what it was told of that."""
 
-    name, layer, script_type, themes, cycles = "services", "agent", ServiceScript, _THEMES, 1
+    name, layer, script_type, themes, cycles = "services", "agent", ServiceScript, _THEMES, 2
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
@@ -86,19 +102,25 @@ class Services(Workload):
         self._script = world.episode
         self._services: dict[str, tuple[Service, RunScript]] = {}
         self._customers, self._first_to_enter = len(self._script.runs), list[Job]()
-        for number, it in enumerate(self._script.runs, 1):
-            run, effect_class = Run(f"r{number}"), CLASSES.get(it.tool, "irreversible")
-            name = f"{it.tool} of {run.id}"
+        names = [f"r{it + 1}" for it in range(len(self._script.runs))]
+        self._branches = tuple(names) if self._script.is_a_workflow else ()
+        for name, it in zip(names, self._script.runs, strict=True):
+            if not (self._branches and self.ledger.runs):
+                self.ledger.runs.append(Run(name))
+            run, effect_class, title = (
+                self.ledger.runs[-1],
+                CLASSES.get(it.tool, "irreversible"),
+                f"{it.tool} of {name}",
+            )
             call = Call(
-                name, run, 0, it.tool, effect_class, (), f"{name} is done", has_a_timeout=it.tool in TIMED
+                title, run, 0, it.tool, effect_class, name, f"{title} is done", has_a_timeout=it.tool in TIMED
             )
             run.calls.append(call)
-            self.ledger.runs.append(run)
-            self.ledger.services.append(service := Service(call, it.account))
-            self._services[run.id] = service, it
+            self.ledger.services.append(service := Service(call, "ours" if self._branches else it.account))
+            self._services[name] = service, it
 
     def actors(self) -> Sequence[Actor]:
-        accounts = [*dict.fromkeys(it.account for it in self._script.runs)]
+        accounts = [*dict.fromkeys(it.agent for it in self.ledger.services)]
         accounts += accounts[: self._script.has_a_spare_server]
         servers = [self._server(f"server {at}", it) for at, it in enumerate(accounts, 1)]
         return [*(self._customer(*it) for it in self._services.values()), *servers]
@@ -107,20 +129,28 @@ class Services(Workload):
         """Its program ends when `serve` returns, and a supervisor starts it again."""
         while self._customers:
             process = self.world.process(who)
-            job = yield Do(process, f"serve {account}", None, services.serve, (account,))
+            job = yield Do(
+                process, f"serve {account}", None, services.serve, (Served(account, self._branches),)
+            )
             if not has_raised(job) and process in self.world.processes:
                 self.confirm(job)
                 self.world.kill(process)
             yield 0.1
 
     def _customer(self, service: Service, script: RunScript) -> Actor:
-        run = service.call.run
+        run, is_streamed = service.call.run, script.is_streamed and not self._branches
         for pause in self.persisting(_WEB):
             yield pause
-            start = services.stream if script.is_streamed else services.submit
-            job = yield Do(_WEB, f"{start.__name__} {run.id}", run, start, (script.account, run.id))
+            start = services.stream if is_streamed else services.submit
+            job = yield Do(
+                _WEB,
+                f"{start.__name__} {run.id}",
+                run,
+                start,
+                (Served(service.agent, self._branches), run.id),
+            )
             if job.result and not has_raised(job):
-                if script.is_streamed:
+                if is_streamed:
                     self.ledger.streams.append(Stream(job, service, job.result))
                 break
         for pause in self.persisting("its server"):
@@ -136,20 +166,24 @@ class Services(Workload):
         job = yield Do(who, f"status {call.run.id}", call.run, agents.operate, ("status", [call.run.id], {}))
         if not isinstance(it := job.result, Outcome):
             return None
-        call.run.looks.append(
-            Look(job, it.state, [(call, "unknown")] * len(it.unknown), it.used, text=it.text)
-        )
+        unknown = [(self._services[each.arguments["of"]][0].call, "unknown") for each in it.unknown]
+        text = " ".join(sorted(it.outputs.values())) if self._branches else it.text
+        call.run.looks.append(Look(job, it.state, unknown, it.used, text=text))
         return it
 
     def _attend(self, call: Call, outcome: Outcome) -> Actor:
         """The operator is hasty: a call that has yet to act is taken not to have happened."""
         run, moment = call.run, len(self.world.story)
         options: dict[str, Any] = {}
-        if outcome.waiting:
-            verb, meant = "approve", outcome.waiting[0]
-            call.answers.append(verdict := Verdict(moment, True, seen=_NO_ARGUMENTS))
-        elif outcome.unknown and (outcome.unknown[0].needs_ruling or self.random.random() < 0.3):
-            verb, meant = "resolve", outcome.unknown[0]
+        waiting, unknown = (
+            [it for it in calls if it.arguments["of"] == call.arguments]
+            for calls in (outcome.waiting, outcome.unknown)
+        )
+        if waiting and all(it.attempts for it in run.calls[: run.calls.index(call)]):
+            verb, meant = "approve", waiting[0]
+            call.answers.append(verdict := Verdict(moment, True, seen=(call.arguments, "")))
+        elif unknown and (unknown[0].needs_ruling or self.random.random() < 0.3):
+            verb, meant = "resolve", unknown[0]
             options = {"happened": call.has_acted, "value": call.result if call.has_acted else None}
             call.rulings.append(verdict := Verdict(moment, call.has_acted))
         else:
@@ -177,39 +211,36 @@ class Services(Workload):
             )
         return is_told
 
-    def on_loop_ended(self, caller: Caller) -> None:
-        self.expose(caller.job)
-
-    def on_asked(self, caller: Caller, account: str, run_id: str, told: str | None) -> Script:
-        service, script = self._services[run_id]
+    def on_asked(self, caller: Caller, account: str, name: str, told: str | None) -> Script:
+        service, script = self._services[name]
         mishap = [*script.mishaps[len(service.askings) :], None][0]
-        text = f"{run_id} takes a moment." if told is None else f"{run_id} was told: {told}"
-        asking = self.attempt(caller, f"asks the model of {run_id}: {mishap or 'reply'}", "", text, {})
+        text = f"{name} takes a moment." if told is None else f"{name} was told: {told}"
+        asking = self.attempt(caller, f"asks the model of {name}: {mishap or 'reply'}", "", text, {})
         service.askings.append(asking)
-        service.done_as.append((asking.entered, account, run_id))
+        service.done_as.append((asking.entered, account, service.call.run.id))
         if told is not None:
             service.call.seen_finished = min(service.call.seen_finished, asking.entered)
         pieces: list[str | None] = [text[:4], text[4:9]]
         wrong: list[str | None] = ["Never ", "mind."]
         pieces = [*wrong, None, *pieces] if mishap == "retry" else wrong if mishap else pieces
-        number = self.follow(caller, f"the model of {run_id}", "model", asking, is_async=True)
+        number = self.follow(caller, f"the model of {name}", "model", asking, is_async=True)
         return Script(
             number, pieces, None if mishap == "error" else text, script.tool if told is None else None
         )
 
-    def on_entered(self, caller: Caller, account: str, deps: str, run_id: str, key: str) -> Part:
-        service, script = self._services[run_id]
-        call, is_first = service.call, not service.call.attempts
+    def on_entered(self, caller: Caller, account: str, deps: str, name: str, key: str) -> Part:
+        service, script = self._services[name]
+        call, tries = service.call, len(service.call.attempts)
         cost = {"tokens": 0 if call.effect_class == "pure" else self.random.randint(1, 50)}
-        call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, _NO_ARGUMENTS, cost))
+        call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, (name, ""), cost))
         attempt.needs_approval = call.tool in GATED
         service.done_as.append((attempt.entered, account, deps))
         self._first_to_enter = self._first_to_enter or [caller.job]
         number = self.follow(caller, call.name, call.tool, attempt, is_async=call.tool in ASYNC)
-        conduct = script.first if is_first else "succeed"
+        conduct = [*script.attempts[tries:], "succeed"][0]
         result = "It is declined." if conduct == "refuse" else call.result
-        return Part(number, conduct, result, cost, SLOW * (script.is_slow and is_first))
+        return Part(number, conduct, result, cost, SLOW * (tries in script.slow))
 
-    def on_probed(self, caller: Caller, account: str, deps: str, run_id: str, key: str) -> object:
-        call = self._services[run_id][0].call
-        return self.probe(caller, call, key, _NO_ARGUMENTS, call.result)
+    def on_probed(self, caller: Caller, account: str, deps: str, name: str, key: str) -> object:
+        call = self._services[name][0].call
+        return self.probe(caller, call, key, (name, ""), call.result)

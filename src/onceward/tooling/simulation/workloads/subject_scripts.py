@@ -38,6 +38,8 @@ class SubjectScript(Episode):
 
     batches: tuple[Batch, ...] = ()
     callers: tuple[int, ...] = ()  # The process of each.
+    applies: bool = False  # They leave the permits and the races to `Kernel.apply`.
+    is_hasty: bool = False  # Effects are slow, and a person rules that each has not happened while it runs.
     exits_on_an_error: bool = False  # Of the store.
     name: str = ""
     padding: int = 0  # Characters before each id and payload.
@@ -61,6 +63,9 @@ THEMES = (
     Theme(_ONCE, (), ("tokens", "trouble"), "COST-2"),
     Theme(("irreversible", "probeable"), (("reopen", "calling"), ("look", "acted")), ("threads",)),
     Theme(_ONCE, (), ("threads", "preempted")),
+    Theme(_ONCE, (), ("hasty", "applies", "trouble", "calm")),
+    Theme(("irreversible", "probeable"), (("kill", "acted"),), ("applies", "threads", "trouble")),
+    Theme(_ONCE, (), ("damage", "sqlite", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "look": 2, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -118,6 +123,8 @@ class _Author(Author):
             **draw_setting(random, self.theme, Chances(_WEIGHTS, reach, calls, 5)),
             batches=tuple(batches),
             callers=(1, 1, 2) if self.has("threads") else (1,) if self.has("alone") else callers,
+            applies=self.has("applies", 0.15),
+            is_hasty=self.has("hasty"),
             exits_on_an_error=self.has("exits", 0.3),
             name=self._stem,
             padding=self.values.padding(),

@@ -25,6 +25,7 @@ NODES = ("a", "b")
 _LONGEST_ID = 400
 _STATES = {"started": "open", "planned": "not-started"}
 _OPERATOR = "operator"
+_SLOW = 0.3  # Seconds.
 _MISSING = "no value at all"
 
 
@@ -43,6 +44,7 @@ class Subjects(Workload):
         self._made: set[Run] = set()
         self._deciding: set[Run] = set()
         self._interrupted: set[Job] = set()
+        self._applied = 0
 
     def _run(self, number: int) -> Run:
         if number not in self._runs:
@@ -77,7 +79,7 @@ class Subjects(Workload):
         return [self._caller(f"caller {it}", at) for at, it in enumerate(self._script.callers)]
 
     def progress(self) -> int:
-        return super().progress() + len({it.permit for it in self.ledger.uses if it.receipt})
+        return super().progress() + len({it.permit for it in self.ledger.uses if it.receipt}) + self._applied
 
     def _caller(self, who: str, number: int) -> Actor:
         first = self.random.choice((0, number, number))
@@ -102,7 +104,7 @@ class Subjects(Workload):
         """Or else does what stands in the way. Says whether it is over, one way or the other."""
         job, permit = yield from self._operate(who, run, "perform", arguments)
         if isinstance(job.result, Result) and not job.result.code:
-            yield from self._misuse(who, run, permit, arguments)
+            yield from self._misuse(who, run, permit, arguments) if permit else ()
             return True
         if (seen := (yield from self._look(who, run, job.result.code))) is None:
             return False
@@ -116,6 +118,11 @@ class Subjects(Workload):
         return bool(seen.ending) or job.result.code == "budget-exhausted" or is_beyond_repair
 
     def _operate(self, who: str, run: Run, name: str, arguments: Arguments) -> Actor:
+        if self._script.applies:
+            job = yield Do(who, f"apply {name}", run, subjects.apply, (run.id, name, arguments))
+            self._note(job, run, arguments, "", "")
+            self._applied += isinstance(job.result, Result) and not job.result.code
+            return job, None
         job = yield Do(who, f"issue_permit for {name}", run, subjects.issue, (run.id, name, arguments))
         if has_raised(job):
             return job, None
@@ -141,13 +148,16 @@ class Subjects(Workload):
         job = yield Do(
             who, f"run {name}", run, subjects.run, (self.random.choice((permit, fields)), name, arguments)
         )
+        self._note(job, run, arguments, fields["permit_id"], fields["expected_revision"])
+        return job
+
+    def _note(self, job: Job, run: Run, arguments: Arguments, permit: str, revision: str) -> None:
         if isinstance(result := job.result, Result):
             self.confirm(job)
             owed = [] if result.code else [it["id"] for it in arguments.get("effects", ())]
             values = self._seen_finished(job, run, dict.fromkeys(owed, _MISSING) | result.values)
-            use = Use(job, fields["permit_id"], fields["expected_revision"], result.operation_receipt, values)
-            self.ledger.uses.append(use)
-        return job
+            receipt = result.operation_receipt if permit else None
+            self.ledger.uses.append(Use(job, permit, revision, receipt, values))
 
     def _seen_finished(self, job: Job, run: Run, values: Mapping[str, Any]) -> list[tuple[Call, Any]]:
         found = [(self._call(run, effect_id), it) for effect_id, it in values.items()]
@@ -248,7 +258,7 @@ class Subjects(Workload):
 
     def on_entered(self, caller: Caller, effect_id: str, payload: Any, compensates: bool) -> Part:
         call = self._call(caller.run, effect_id)
-        script, _ = self._scripts.get(call, (EffectScript(""), ""))
+        script, node = self._scripts.get(call, (EffectScript(""), ""))
         attempts = call.compensations if compensates else call.attempts
         conduct = [*(script.compensations if compensates else script.attempts)[len(attempts) :], "succeed"][0]
         is_lazy = script.is_lazy and not compensates  # Then its usage is stated before it runs.
@@ -261,7 +271,13 @@ class Subjects(Workload):
             self.confirm(caller.job)
         attempt.may_be_lost = caller.job in self._interrupted
         number = self.follow(caller, name, call.effect_class, attempt, is_async=True)
-        return Part(number, conduct, json.loads(script.value) if is_lazy else call.result, cost)
+        if is_slow := self._script.is_hasty and not (compensates or self._script.faults):
+            ruling = {"node": node, "effect_id": effect_id, "happened": False}
+            words = caller.run.id, "decide", ruling
+            hasty = Do(_OPERATOR, "a ruling on a run under way", caller.run, subjects.apply, words)
+            self.world.start(self._refused(hasty))
+        result = json.loads(script.value) if is_lazy else call.result
+        return Part(number, conduct, result, cost, _SLOW * is_slow)
 
     def on_probed(self, caller: Caller, effect_id: str, payload: Any) -> object:
         call = self._call(caller.run, effect_id)

@@ -41,6 +41,7 @@ class MessageScript:
     conduct: Conduct = "succeed"
     then: Literal["", "cancel", "erase", "erase-thread"] = ""  # Once it needs a person, or has ended.
     is_spent: bool = False
+    is_last: bool = False  # It is sent when all the others are done with.
 
 
 @frozen
@@ -79,13 +80,14 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ThreadScript:
         )
         for _ in range(random.randint(1, 2))
     ]
+    messages.append(MessageScript(random.choice(("", "pay")), is_last=True))
     reach: dict[Point, int] = {"writing": 20, "written": 20, "read": 80, "model": 6, "calling": 2, "acted": 2}
     setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, (), 3))
     return ThreadScript(**setting, messages=tuple(messages), window=random.choice((ROOMY, ROOMY, TIGHT)))
 
 
 class Threads(Workload):
-    name, layer, script_type, themes, cycles = "threads", "agent", ThreadScript, _THEMES, 1
+    name, layer, script_type, themes, cycles = "threads", "agent", ThreadScript, _THEMES, 2
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
@@ -103,9 +105,15 @@ class Threads(Workload):
         self._raises = 0
 
     def actors(self) -> Sequence[Actor]:
-        return [self._send(sender) for sender in (1, 2)]
+        return [self._send(sender, are_last=False) for sender in (1, 2)]
 
     def tidy_up(self) -> Actor:
+        yield from self._serve_all()
+        for sender in (1, 2):
+            yield from self._send(sender, are_last=True)
+        yield from self._serve_all()
+
+    def _serve_all(self) -> Actor:
         for pause in self.persisting("the server"):
             yield pause
             if (yield from self._serve()):
@@ -134,10 +142,12 @@ class Threads(Workload):
         if kind == "cancel" and (run := self.world.run_in(process)):
             self.world.start(self._cancel(self._by_id[run.id]))
 
-    def _send(self, sender: int) -> Actor:
+    def _send(self, sender: int, *, are_last: bool) -> Actor:
         """Each message until it is taken. Only the server resumes it after that."""
         earlier = None
-        for said in (it for it, script in self._scripts.items() if script.sender == sender):
+        for said in [
+            key for key, it in self._scripts.items() if (it.sender, it.is_last) == (sender, are_last)
+        ]:
             said.sent = len(self.world.story)
             for pause in self.persisting(f"sender {sender}"):
                 yield pause
@@ -165,13 +175,14 @@ class Threads(Workload):
 
     def _serve(self) -> Actor:
         """One round. Says whether all is done."""
-        for said in self._scripts:
+        sent = [it for it in self._scripts if it.sent < NEVER]
+        for said in sent:
             if said not in self._done:
                 yield from self._attend(said)
         job = yield from self._operate(None, "ids", state="ready")
         for run_id in () if has_raised(job) else job.result:
             yield from self._run(self._by_id[run_id], self.random.choice(("worker 1", "worker 2")), None)
-        return len(self._done) == len(self._scripts)
+        return self._done.issuperset(sent)
 
     def _operate(self, said: Said | None, method: str, *arguments: object, **options: object) -> Actor:
         says = " ".join([method, *map(str, arguments)])
@@ -211,10 +222,11 @@ class Threads(Workload):
                 call.answers.append(Verdict(moment, True, seen=shown, is_of_a_repeat=is_of_a_repeat))
                 yield from self._operate(said, "approve", said.run.id, status.id)
             elif status.needs_ruling and (happened := self.truth_about(call)) is not None:
-                call.rulings.append(Verdict(moment, happened))
+                call.rulings.append(ruling := Verdict(moment, happened))
                 job = yield from self._operate(said, "resolve", said.run.id, status.id, happened=happened)
-                if happened and not has_raised(job):
-                    call.seen_finished = min(call.seen_finished, job.ended)
+                ruling.accepted = NEVER if has_raised(job) else job.ended
+                if happened:
+                    call.seen_finished = min(call.seen_finished, ruling.accepted)
 
     def _cancel(self, said: Said) -> Actor:
         said.run.orders.append(order := Order("cancel", len(self.world.story)))
