@@ -70,11 +70,23 @@ def the_history_is_whole_and_true(ledger: Ledger) -> Breaches:
                 yield asking.entered, f"the model of {said.run.id} {problem}"
 
 
+def _was_withdrawn(ledger: Ledger, said: Said) -> bool:
+    """It was cancelled while another had the turn."""
+    return any(
+        _first_asked(one) < order.given and order.accepted < _answered(one) < _stopped(one)
+        for one, other in _pairs(ledger)
+        for order in other.run.ordered("cancel")
+        if other is said and not said.askings
+    )
+
+
 def _wrong_with(ledger: Ledger, said: Said, asking: Attempt) -> Iterator[str]:
     texts = [it.content for it in asking.given]
     shown = [it for text in texts for it in ledger.said if it.text == text]
     if shown[-1:] != [said] or len(set(shown)) < len(shown) or any(it.thread != said.thread for it in shown):
         yield f"was shown the messages of {', '.join(it.run.id for it in shown)}"
+    for it in (it for it in shown if _was_withdrawn(ledger, it)):
+        yield f"was shown {it.run.id}, which was cancelled while it was queued"
     moments = [_answered(it) for it in shown if _answered(it) < _stopped(it)]
     if moments != sorted(moments):
         yield "was shown its thread out of order"

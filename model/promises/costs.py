@@ -1,6 +1,6 @@
 """Each charge is counted once, and a limit binds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from onceward.model.promises.book import BOTH, Breaches, promise
 from onceward.model.promises.ledger import NEVER, Attempt, Call, Conversation, Ledger, Run, Turn
@@ -87,7 +87,7 @@ def _before_the_call(run: Run, call: Call, attempt: Attempt) -> list[Attempt]:
 )
 def limits_bind(ledger: Ledger) -> Breaches:
     """COST-2: No call starts once a limit is used up, or with a reserve that does not fit. No run is stopped
-    by a limit that it has not reached.
+    by a limit that it has not reached. A limit that is raised binds at its new height.
 
     A loop that cannot be stopped by its budget can spend without end.
     """
@@ -97,22 +97,24 @@ def limits_bind(ledger: Ledger) -> Breaches:
         starts += [
             (it, _before_the_call(run, call, it), call.reserve) for call in run.calls for it in call.attempts
         ]
-        for dimension, limit in run.limits.items():
-            for attempt, before, held in (it for it in starts if not it[0].is_stray):
+        for attempt, before, held in (it for it in starts if not it[0].is_stray):
+            limits = run.raised.seen if run.raised and run.raised.given < attempt.entered else run.limits
+            for dimension, limit in limits.items():
                 used = _total(filter(_is_charged, set(before)), dimension)
                 if used >= limit or (dimension == "tokens" and used + held > limit):
                     yield attempt.entered, f"a call started with {used:g} of {limit:g} {dimension} used"
         for look in run.looks:
-            if look.code == "budget-exhausted" and not _may_be_exhausted(ledger, run):
+            limits = run.raised.seen if run.raised and run.raised.accepted < look.job.began else run.limits
+            if look.code == "budget-exhausted" and not _may_be_exhausted(ledger, run, limits):
                 yield look.job.ended, "the run was stopped by a limit that it had not reached"
 
 
-def _may_be_exhausted(ledger: Ledger, run: Run) -> bool:
+def _may_be_exhausted(ledger: Ledger, run: Run, limits: Mapping[str, float]) -> bool:
     holds = sum(call.reserve for call in run.calls) + (run.settings.get("reserve_tokens") or 0)
     is_unsure = ledger.disturbances or any(
         _has_unknown_cost(turn, it) for turn in run.turns for it in turn.askings
     )
     return any(
         is_unsure or dimension not in EXACT or _total(run.attempts, dimension) + holds >= limit
-        for dimension, limit in run.limits.items()
+        for dimension, limit in limits.items()
     )

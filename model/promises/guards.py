@@ -124,5 +124,12 @@ def a_shared_budget_binds(ledger: Ledger) -> Breaches:
             yield NEVER, f"{budget.used} was charged, but the calls reported {reported}"
         if budget.used + budget.held < billed:
             yield NEVER, f"the world billed {billed}, but only {budget.used + budget.held} is charged or held"
-        if budget.held and not (ledger.disturbances or any(it.how == "raised" for it in attempts)):
-            yield NEVER, f"{budget.held} is still held, though every call has answered"
+        doubted = [
+            it
+            for call in budget.calls
+            for it in call.attempts[-1:]
+            if it.how == "raised"
+            and not any(each.given > it.entered and not each.is_yes for each in call.rulings)
+        ]
+        if budget.held and not (ledger.disturbances or doubted):
+            yield NEVER, f"{budget.held} is still held, though every call has answered or been ruled out"

@@ -200,6 +200,7 @@ class Run:
     orders: list[Order] = Factory(list)
     # When, by which milestone, what, and if it passed.
     judged: list[tuple[int, str, str, bool]] = Factory(list)
+    raised: Verdict | None = None  # It has `seen` the new limits.
     last_look: Look | None = None  # After all else has ended.
 
     @property
@@ -383,7 +384,7 @@ class Payment:
 
     run: Run
     asked: tuple[str, int]  # The order, which is the key, and the amount.
-    needs_approval: bool | None  # What its predicate returns. None if that raises.
+    needs_approval: bool | None  # What its predicate returns. None if that raises, or gives no bool.
     has_a_sibling: bool
     wrong_answers: int  # That its model gives, before one of the output type.
     may_be_let_through: bool = False  # A deploy loosened the predicate, and it was never seen to wait.

@@ -77,7 +77,7 @@ def servers_stop_cleanly(ledger: Ledger) -> Breaches:
 )
 def late_results_are_kept(ledger: Ledger) -> Breaches:
     """LATE-1: While a call that has timed out still runs, no person or probe can rule that it did not
-    happen. Unless it is pure, the model is told its late result.
+    happen. Unless it is pure, the model is told its late result, and its retries are not made.
 
     To time out stops nothing. The bank may have the request, and answer in a minute.
     """
@@ -90,6 +90,12 @@ def late_results_are_kept(ledger: Ledger) -> Breaches:
             look = call.run.last_look
             if it.how == "returned" and it.is_recorded and look and call.result not in (look.text or ""):
                 yield NEVER, f"{call.name} returned, and the model was not told"
+        for earlier, later in pairwise(call.attempts):
+            doubts = [it.job for it in call.run.looks if (call, "unknown") in it.calls]
+            is_late = any(earlier.runs_at(it.began) and earlier.runs_at(it.ended) for it in doubts)
+            is_ruled_out = any(not it.is_yes and it.given > earlier.entered for it in call.rulings)
+            if is_late and not (earlier.may_be_lost or is_ruled_out or ledger.disturbances):
+                yield later.entered, f"{call.name} was tried again after it had timed out"
 
 
 @promise(

@@ -10,6 +10,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import attrs
+import pydantic
 import pytest
 from pydantic import BaseModel, Field, SecretStr, create_model
 
@@ -185,6 +187,26 @@ def test_no_secret_is_stored(guard, paid):
     guard.close()
     stored = legible(Path("onceward.db").read_bytes())
     assert b"hunter2" not in stored and b"[secret]" in stored
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        create_model("Card", word=(str, Field(repr=False))),
+        create_model("Card", word=(str, Field(exclude=True))),
+        dataclasses.make_dataclass("Card", [("word", str, dataclasses.field(repr=False))]),
+        attrs.make_class("Card", {"word": attrs.field(repr=False)}),
+        *(
+            pydantic.dataclasses.dataclass(type("Card", (), {"__annotations__": {"word": str}, "word": it}))
+            for it in (Field(repr=False), Field(exclude=True), dataclasses.field(repr=False))
+        ),
+    ],
+)
+def test_a_field_that_its_class_hides_is_compared_and_not_stored(guard, paid, card):
+    handle = counting(guard, paid)
+    assert [handle(card(word=it)) for it in ("hunter2", "hunter2", "hunter22")] == [1, 1, 2]
+    guard.close()
+    assert b"hunter2" not in legible(Path("onceward.db").read_bytes())
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,15 @@ class Field(NamedTuple):
 
 def fields_of(record: Any) -> dict[str, Field] | None:
     kind = type(record)
+    of_pydantic = getattr(kind, "__pydantic_fields__", {})
+    hidden = {name for name, it in of_pydantic.items() if it.exclude or not it.repr}
     if hasattr(kind, "__pydantic_fields__") and not dataclasses.is_dataclass(kind):
-        declared = {name: (bool(it.exclude), it.default) for name, it in kind.__pydantic_fields__.items()}
+        declared = {name: (name in hidden, it.default) for name, it in of_pydantic.items()}
         return {name: Field(it, *declared.get(name, ())) for name, it in record}
     if dataclasses.is_dataclass(kind):
-        declared = {it.name: (not it.repr, it.default) for it in dataclasses.fields(kind)}
+        declared = {
+            it.name: (it.name in hidden or not it.repr, it.default) for it in dataclasses.fields(kind)
+        }
     elif attrs.has(kind):
         declared = {it.name: (not it.repr, it.default) for it in attrs.fields(kind)}
     else:

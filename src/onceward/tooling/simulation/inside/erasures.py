@@ -17,6 +17,7 @@ from onceward.stores.backend import Backend
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
+_A_YEAR = 365 * 86_400
 _STATES = {
     False: ("waiting", "blocked", "ready", "running", "completed", "cancelled"),
     True: ("waiting", "unknown", "ready", "running", "completed", "failed"),
@@ -94,7 +95,9 @@ def serve(matter: Matter) -> str:
         if matter.is_guarded:
             return _guarded(matter)(matter.address) and "completed"
         agent = _agent(matter)
-        return agent.run(matter.address, run_id=matter.address, metadata={"of": matter.address}).state
+        return agent.run(
+            matter.address, run_id=matter.address, metadata={"of": matter.address, "shop": "ours"}
+        ).state
     except Refused as refused:
         return refused.code
     except (OSError, SystemExit):  # The guarded function's own.
@@ -153,10 +156,24 @@ def delete(matter: Matter) -> None:
     (_guard() if matter.is_guarded else Runs(_store())).delete(_id(matter))
 
 
-def prune(matter: Matter, dry_run: bool) -> bool:
+def prune(matter: Matter) -> bool:
     """Whether it was among those to go. No other guarded call is in the store."""
     if matter.is_guarded:
-        return bool(_guard().prune(0, dry_run=dry_run).ids)
-    return bool(
-        Runs(_store()).prune(0, metadata={"of": matter.address}, with_memory=True, dry_run=dry_run).ids
-    )
+        return bool(_guard().prune(0, dry_run=False).ids)
+    return bool(Runs(_store()).prune(0, metadata={"of": matter.address}, with_memory=True, dry_run=False).ids)
+
+
+def prune_nothing(matter: Matter) -> None:
+    """Each of these falls short of it in one way."""
+    if matter.is_guarded:
+        _guard().prune(0)
+        _guard().prune(_A_YEAR, dry_run=False)
+        return
+    own = {"of": matter.address}
+    prune = partial(Runs(_store()).prune, metadata=own, with_memory=True, dry_run=False)
+    prune(_A_YEAR)
+    prune(0, dry_run=True)
+    prune(0, state="failed")
+    prune(0, metadata=own | {"shop": "another"})
+    if matter.has_a_note:
+        prune(0, with_memory=False)

@@ -16,6 +16,7 @@ from onceward.model.promises.ledger import SECRET
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
+from onceward.tooling.simulation.inside.spellings import SPELLINGS
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
@@ -24,14 +25,21 @@ RESERVES = {1: {"tokens": 100}, 2: {"tokens": 100, "commands": 1}}
 LIMITS = {1: {"tokens": 250}, 2: {"tokens": 450, "commands": 2}}
 TENANTS = (7, "7", 7.0, Decimal(7))  # In a key, these are one.
 ASYNC = ("send", "watch")
-UNKEYED = "wire"
+UNKEYED, SPELT, UNSTORABLE = "wire", "tag", "print"
 CLASSES = {"charge": "idempotent-keyed", "look": "pure", "watch": "pure", "book": "probeable"}
+_NOT_FALSE = (True, None, 0, "")  # From a predicate, each makes a call wait.
 _EXPECTED = (Refused, ToolError, OSError, SystemExit)
 
 
 class Receipt(BaseModel):
     value: Any
     fee: Decimal = Decimal("0.10")
+
+
+class _Printed(Receipt):
+    """It would not come back whole."""
+
+    copies: int = 2
 
 
 class Told(NamedTuple):
@@ -70,7 +78,8 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
         part = RUNTIME.ask("entered", [order, cents, note], currency, context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
             context.report_usage(**part.cost)
-            return _play(part)
+            receipt = _play(part)
+            return _Printed(value=receipt.value) if name == UNSTORABLE else receipt
 
     async def awaited(
         order: str, cents: int, note: Any, api_key: str, request: int, context: ToolContext
@@ -85,7 +94,7 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
     options: Any = Options(
         name=name,
         ignore=["request"],
-        approval=lambda cents: name == "refund" and version == 1 and cents > LARGE,
+        approval=lambda cents: name == "refund" and version == 1 and cents > LARGE and _NOT_FALSE[spelling],
     )
     if name != UNKEYED:
         options["key"] = (lambda order: order) if name in ASYNC else lambda order: (TENANTS[spelling], order)
@@ -95,15 +104,35 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
     return guard.once(function, **options)
 
 
+def tag(thing: object, call: list[Any], context: ToolContext, unit: str = "each") -> Receipt:
+    part = RUNTIME.ask("entered", call, "USD", context.idempotency_key)
+    with work.attempting(part.number, work.ending(part)):
+        return _play(part)
+
+
+@cache
+def _tag(guard: Guard) -> Callable[..., Receipt]:
+    return guard.once(tag, ignore=["call"])
+
+
 def _guard() -> Guard:
     return system.kept("guard", lambda: Guard(Program.place.url, lock_timeout=LOCK_TIMEOUT))
 
 
-def call(name: str, version: int, arguments: list[Any], request: int) -> Told | None:
-    """None if its client went away. Each request spells the same call in another way."""
+def _spelt(name: str, version: int, arguments: list[Any], request: int) -> partial[Any]:
+    """Each request spells the same call in another way."""
+    if name == SPELT:
+        row = SPELLINGS[arguments[1] % len(SPELLINGS)]
+        unit = {"unit": "each"} if request % 2 else {}
+        return partial(_tag(_guard()), row[request % len(row)], arguments, **unit)
     named = dict(zip(("order", "cents", "note"), arguments, strict=True)) if request % 3 else {}
     guarded = _function(_guard(), name, version, request % len(TENANTS))
-    function = partial(guarded, *arguments[len(named) :], **named, api_key=SECRET, request=request)
+    return partial(guarded, *arguments[len(named) :], **named, api_key=SECRET, request=request)
+
+
+def call(name: str, version: int, arguments: list[Any], request: int) -> Told | None:
+    """None if its client went away."""
+    function = _spelt(name, version, arguments, request)
 
     async def awaited() -> Told:
         try:
@@ -124,7 +153,13 @@ def _told(it: object) -> Told:
         if not isinstance(it, ToolError) and SECRET not in str(it):  # Then it is not the function's own.
             raise it
         return Told("refused" if isinstance(it, ToolError) else "raised")
-    return Told("value", it.value if isinstance(it, Receipt) and it == Receipt(value=it.value) else repr(it))
+    is_whole = isinstance(it, Receipt) and it in (Receipt(value=it.value), _Printed(value=it.value))
+    return Told("value", it.value if isinstance(it, Receipt) and is_whole else repr(it))
+
+
+def correct(name: str, arguments: list[Any], value: object) -> None:
+    call = _spelt(name, 1, arguments, 0)
+    _guard().correct(_guard().id_of(call.func, *call.args, **call.keywords), result=Receipt(value=value))
 
 
 def operate(method: str, name: str, options: dict[str, Any]) -> object:

@@ -20,7 +20,7 @@ from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 THRESHOLDS = {1: 5_000, 2: 50_000}  # By the version of the program.
-UNFORESEEN = 13  # The predicate raises on it.
+UNFORESEEN = (13, 14, 15)  # The predicate raises, returns None, and returns 0.
 # A state, the open calls, and an output of the right type.
 Seen = tuple[str, Sequence[CallStatus], str | None]
 
@@ -45,9 +45,9 @@ def mail() -> None:
 
 @cache
 def tools(version: int) -> list[Tool[..., Any]]:
-    def is_large(cents: int) -> bool:
-        if cents == UNFORESEEN:
-            raise LookupError
+    def is_large(cents: int) -> Any:
+        if cents in UNFORESEEN:
+            return {14: None, 15: 0}[cents]
         return cents > THRESHOLDS[version]
 
     return [

@@ -69,6 +69,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme((), (("stall", "writing"),), ("notes", "shared-notes", "throughout", "at-the-root", "calm")),
     Theme(_DEPLOYED, (("deploy", "asked"),), ("wide", "early")),
     Theme(("pay", "look"), (("signal", "acted"),), ("long", "tight", "long-signals", "at-the-root")),
+    Theme(("pay", "hold"), (), ("tokens", "more", "wide")),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -81,6 +82,7 @@ OF_WORKFLOWS = (
     Theme(("pay", "book"), (("urgent", "calling"), _KILL), ("delegates", "deep")),
     Theme(("pay", "refund"), (("cancel", "calling"), _KILL), ("workflow", "deep")),
     Theme((), (), ("delegates", "notes", "failing-node")),
+    Theme(("pay",), (), ("workflow", "tokens", "more")),
 )
 
 _WEIGHTS: dict[Kind, int] = {
@@ -250,6 +252,7 @@ class _Author(Author):
             max_context_tokens=TIGHT if self.has("long") and self.has("tight", 0.4) else ROOMY,
             reserve_tokens=250 * self.chance(0.15),
             limits=self.limits(),
+            is_given_more=self.has("more", 0.4),
             signal_padding=9_900 * self.has("long-signals", 0.1),
             milestones=tuple(
                 random.randint(0, 1) for _ in range(random.randint(1, 2) * self.has("milestones", 0.05))

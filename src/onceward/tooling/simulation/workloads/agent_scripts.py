@@ -81,6 +81,7 @@ class AgentScript(Episode):
     max_context_tokens: int = ROOMY
     reserve_tokens: int = 0
     limits: dict[str, int] = Factory(dict)  # Time is in milliseconds.
+    is_given_more: bool = False  # Its limits are doubled when it first reaches one.
     signal_padding: int = 0  # Characters.
     milestones: tuple[int, ...] = ()  # How many answers each turns down.
 

@@ -41,7 +41,7 @@ class Agents(Workload):
         self._by_key: dict[str, Call] = {}
         who = OPERATOR if script.operator_is_apart else "worker 1"
         scripts = self._models.call_scripts
-        self._operator = Operator(self, who, lambda call: scripts[call].is_denied, script.signal_padding)
+        self._operator = Operator(self, who, lambda call: scripts[call].is_denied, script)
         self.ledger.runs += map(self._run, {it.id: it for it in script.runs}.values())
 
     def _run(self, own: RunScript) -> Run:

@@ -22,6 +22,7 @@ _THEMES = (
     Theme(faults=(("stall", "read"),), features=("sqlite", "file", "note"), hard_case="ERASE-3"),
     Theme(features=("sqlite", "file", "note", "delegated"), hard_case="ERASE-3"),
     Theme(features=("sqlite", "file", "keyed")),
+    Theme(features=("sqlite", "file", "note", "pruned")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 6, "stall": 6, "store-busy": 2, "write-unknown": 3, "disk-error": 2,
@@ -40,6 +41,7 @@ class CustomerScript:
     is_hurried: bool = False  # The operator does not wait for its work to begin.
     is_delegated: bool = False
     is_keyed: bool = False  # Unless another customer's is a guarded call, or it is pruned.
+    is_awaited: bool = False  # The operator prunes only once it has finished.
 
 
 @frozen
@@ -51,15 +53,19 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
     def customer(is_the_first: bool) -> CustomerScript:
         is_guarded = not (is_the_first or "keyed" in theme.features) and random.random() < 0.7
         themes = theme.features * is_the_first
+        is_pruned = "pruned" in theme.features or (
+            not {"doubt", "keyed"} & {*themes} and random.random() < 0.4
+        )
         return CustomerScript(
-            is_guarded,
-            random.random() < 0.3,
-            not is_guarded and ("note" in themes or random.random() < 0.3),
-            ("act-and-raise",) if "doubt" in themes or random.random() < 0.2 else (),
-            not {"doubt", "keyed"} & {*themes} and random.random() < 0.4,
-            random.random() < 0.2,
-            "delegated" in themes or random.random() < 0.2,
-            "keyed" in themes or random.random() < 0.3,
+            is_guarded=is_guarded,
+            is_gated=random.random() < 0.3,
+            has_a_note=not is_guarded and ("note" in themes or random.random() < 0.3),
+            attempts=("act-and-raise",) if "doubt" in themes or random.random() < 0.2 else (),
+            is_pruned=is_pruned,
+            is_hurried=random.random() < 0.2,
+            is_delegated="delegated" in themes or random.random() < 0.2,
+            is_keyed="keyed" in themes or random.random() < 0.3,
+            is_awaited="pruned" in theme.features or random.random() < 0.3,
         )
 
     setting = draw_setting(random, theme, Chances(_WEIGHTS, _REACH, ["pay"], 3))
@@ -124,7 +130,7 @@ class Erasures(Workload):
             if seen.state == "erased":
                 customer.gone = min(customer.gone, len(self.world.story))
             if call.attempts or customer.is_pruned or self._scripts[customer].is_hurried:
-                yield from self._erase(customer)
+                yield from self._erase(customer, seen.state == "completed")
             if customer.erased < NEVER:
                 return
             happened = None if seen.state == "waiting" else self.truth_about(call)
@@ -141,16 +147,18 @@ class Erasures(Workload):
             if found:
                 self.ledger.searches.append(Search(job, customer.name, *found))
 
-    def _erase(self, customer: Customer) -> Actor:
+    def _erase(self, customer: Customer, is_finished: bool) -> Actor:
         matter, run = self._matters[customer], customer.run
         if customer.is_pruned and customer.ordered == NEVER:
-            yield Do("operator", "prune, as a dry run", run, erasures.prune, (matter, True))
+            if not is_finished and self._scripts[customer].is_awaited:
+                return
+            yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, (matter,))
             if (yield Do("operator", "status", run, erasures.look, (matter,))).result == Seen("erased"):
                 customer.gone = min(customer.gone, len(self.world.story))
         customer.ordered = min(customer.ordered, len(self.world.story) + 1)
         if customer.is_pruned:
             was_gone = customer.gone < NEVER  # Then this only finishes a scrub.
-            job = yield Do("operator", f"prune {customer.name}", run, erasures.prune, (matter, False))
+            job = yield Do("operator", f"prune {customer.name}", run, erasures.prune, (matter,))
             is_done = job.result is True or (was_gone and not has_raised(job))
         else:
             job = yield Do("operator", f"delete {customer.name}", run, erasures.delete, (matter,))

@@ -6,7 +6,8 @@ from attrs import field, frozen
 
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point, is_json
-from onceward.tooling.simulation.inside.guards import LARGE, UNKEYED
+from onceward.tooling.simulation.inside.guards import LARGE, SPELT, UNKEYED, UNSTORABLE
+from onceward.tooling.simulation.inside.spellings import SPELLINGS
 from onceward.tooling.simulation.inside.work import Conduct
 from onceward.tooling.simulation.values import Values
 
@@ -32,7 +33,7 @@ class GuardScript(Episode):
     padding: int = 0  # Characters before each key.
 
 
-FUNCTIONS = ("pay", "wire", "refund", "credit", "send", "watch", "charge", "look", "book")
+FUNCTIONS = ("pay", "wire", "refund", "credit", "send", "watch", "charge", "look", "book", UNSTORABLE)
 THEMES = (
     Theme(("pay", "wire"), (("kill", "acted"),), ("trouble", "variants"), "GUARD-1"),
     Theme(("pay",), (("store-busy", "writing"),), ("slow",), "GUARD-2"),
@@ -44,6 +45,9 @@ THEMES = (
     Theme(("charge",), (), ("every-failure", "calm")),
     Theme(("refund",), (("deploy", "asked"),), ("early",)),
     Theme(("credit",), (("deploy", "acted"),), ("many",)),
+    Theme(("credit",), (), ("trouble", "calm")),
+    Theme((UNSTORABLE,)),
+    Theme((SPELT,), (), ("calm",)),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -80,10 +84,11 @@ class _Author(Author):
         reach: dict[Point, int] = dict.fromkeys(("calling", "acted", "asked", "answered"), len(calls))
         reach |= dict.fromkeys(("writing", "written", "ended"), 2 * len(calls))
         reach |= dict.fromkeys(("disk", "sync", "read"), 6 * len(calls))
+        spelt = tuple(KeyScript(SPELT, (it,)) for it in range(len(SPELLINGS)))
         return GuardScript(
             **draw_setting(random, self.theme, Chances(_WEIGHTS, reach, calls, 4)),
-            keys=tuple(map(self.key, calls)),
-            callers=random.choice(((1, 1), (1, 2), (1, 2), (1, 1, 2))),
+            keys=spelt if SPELT in calls else tuple(map(self.key, calls)),
+            callers=(1, 2) if SPELT in calls else random.choice(((1, 1), (1, 2), (1, 2), (1, 1, 2))),
             name=self.values.name(),
             padding=self.values.padding(),
         )

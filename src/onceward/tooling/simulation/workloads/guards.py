@@ -8,7 +8,15 @@ from typing import Any
 from onceward.guard.operating import GuardedCall
 from onceward.model.promises.ledger import Budget, Call, Command, GuardedReply, Job, Look, Run, Use, Verdict
 from onceward.tooling.simulation.inside import guards
-from onceward.tooling.simulation.inside.guards import ASYNC, CLASSES, LARGE, LIMITS, RESERVES, Told
+from onceward.tooling.simulation.inside.guards import (
+    ASYNC,
+    CLASSES,
+    LARGE,
+    LIMITS,
+    RESERVES,
+    UNSTORABLE,
+    Told,
+)
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
@@ -35,6 +43,7 @@ class Guards(Workload):
         # Answers that landed.
         self._given: dict[Run, list[tuple[str, str, dict[str, Any]]]] = defaultdict(list)
         self._interrupted: set[Job] = set()
+        self._requests: dict[Call, int] = {}  # The number of each one's next.
         for number, key in enumerate(self._script.keys):
             # Two functions have the same keys, and one function's differ only in their last letter's case.
             earlier = sum(it.function == key.function for it in self._script.keys[:number])
@@ -44,6 +53,7 @@ class Guards(Workload):
                 effect_class = CLASSES.get(key.function, "irreversible")
                 arguments, result = [run.id, cents, json.loads(key.note)], [name, json.loads(key.value)]
                 run.calls.append(Call(name, run, 0, key.function, effect_class, arguments, result))
+                self._requests[run.calls[-1]] = number + cents
             self.ledger.runs.append(run)
             self._keys[run] = key
 
@@ -61,7 +71,8 @@ class Guards(Workload):
 
     def _make(self, who: str, call: Call) -> Actor:
         """Returns what the caller was told."""
-        began, words = self.world.now, (call.tool, self._version, call.arguments, len(self.ledger.jobs))
+        began, words = self.world.now, (call.tool, self._version, call.arguments, self._requests[call])
+        self._requests[call] += 1
         job = yield Do(who, call.name, call.run, guards.call, words)
         if not isinstance(told := job.result, Told):
             return None
@@ -75,14 +86,15 @@ class Guards(Workload):
             yield from self._rule_on(call, told.detail)
         elif told.kind == "approval-required" and not self.is_put_off(_OPERATOR):
             yield from self._answer(call.run, told.detail)
+        elif told.kind == "result-not-stored" and call.tool == UNSTORABLE:
+            yield Do(_OPERATOR, "correct", call.run, guards.correct, (call.tool, call.arguments, call.result))
         return told.kind
 
     def _rule_on(self, call: Call, name: str) -> Actor:
         yield from self._repeat_old_commands(call.run)
         if (happened := self.truth_about(call)) is not None:
-            call.rulings.append(
-                Verdict(len(self.world.story), happened, seen=call.result if happened else None)
-            )
+            ruling = Verdict(len(self.world.story), happened, seen=call.result if happened else None)
+            call.rulings.append(ruling)
             result = {"value": call.result} if happened else None
             yield from self._command(call.run, "resolve", name, {"happened": happened, "result": result})
 
@@ -121,12 +133,14 @@ class Guards(Workload):
 
     def look_back(self) -> Actor:
         for call in (it for it in self.ledger.calls if it.seen_finished < len(self.world.story)):
-            if (yield from self._make(AUDITOR, call)) != "value":
+            if (told := (yield from self._make(AUDITOR, call))) == "result-not-stored":
+                told = yield from self._make(AUDITOR, call)
+            if told != "value":
                 self.ledger.errors.append((len(self.world.story), f"{call.name} no longer gives its result"))
         job = yield Do(AUDITOR, "status", None, guards.listed)
         for run, key in () if has_raised(job) else self._keys.items():
             for shown in (
-                it for it in job.result if (it.name, it.arguments["order"]) == (key.function, run.id)
+                it for it in job.result if (it.name, it.arguments.get("order")) == (key.function, run.id)
             ):
                 calls = [(self._call_shown(run, shown), _STATES.get(shown.state, shown.state))]
                 run.last_look = Look(

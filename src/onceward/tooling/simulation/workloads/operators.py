@@ -9,6 +9,7 @@ from onceward.model.promises.ledger import NEVER, Call, Command, Job, Look, Orde
 from onceward.model.promises.prompts import reason_against
 from onceward.tooling.simulation.inside import agents, system
 from onceward.tooling.simulation.inside.tools import as_given
+from onceward.tooling.simulation.workloads.agent_scripts import AgentScript
 from onceward.tooling.simulation.workloads.base import Workload, has_raised, is_refused
 from onceward.tooling.simulation.world import Actor, Do
 
@@ -32,9 +33,10 @@ def calls_with_id(run: Run, call_id: str) -> list[Call]:
 
 
 class Operator:
-    def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool], padding: int):
+    def __init__(self, workload: Workload, who: str, denies: Callable[[Call], bool], script: AgentScript):
         self._workload, self._who, self._denies = workload, who, denies
-        self._postscript = '"\n' * (padding // 2)  # Of each signal.
+        self._postscript = '"\n' * (script.signal_padding // 2)  # Of each signal.
+        self._gives_more = script.is_given_more
         self._ledger, self._random = workload.ledger, workload.random
         # A command opens the store each time.
         self._is_a_command = who == OPERATOR and self._random.random() < 0.5
@@ -77,7 +79,8 @@ class Operator:
             yield from self._retype(run, status)
             yield from (self._answer if status.state == "waiting" else self._rule)(run, call, status)
         if outcome and outcome.code == "budget-exhausted":
-            yield from self.order(run, "cancel")
+            is_owed = self._gives_more and not (run.raised and run.raised.accepted < run.looks[-1].job.began)
+            yield from self._double_the_limits(run) if is_owed else self.order(run, "cancel")
         self._busy.remove(run)
         if self._is_a_command:
             yield Do(self._who, "close", None, system.close_everything)
@@ -96,6 +99,13 @@ class Operator:
             order.accepted = job.ended
             if kind == "cancel":
                 self.note(job)
+
+    def _double_the_limits(self, run: Run) -> Actor:
+        doubled = {name: 2 * it for name, it in run.limits.items()}
+        run.raised = run.raised or Verdict(len(self._workload.world.story), True, seen=doubled)
+        job = yield Do(self._who, "raise_limit", run, agents.operate, ("raise_limit", [run.id], doubled))
+        if is_refused(job) or not has_raised(job):  # It is refused if an earlier try has landed.
+            run.raised.accepted = min(run.raised.accepted, job.ended)
 
     def _answer(self, run: Run, call: Call | None, status: CallStatus) -> Actor:
         if call is None:

@@ -62,7 +62,8 @@ class PaymentScript(Episode):
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     author = Author(random, values, theme)
-    payers = [_draw_payer(author, is_first=not it) for it in range(random.choice((2, 2, 3)))]
+    count = len(UNFORESEEN) if author.has("unforeseen") else random.choice((2, 2, 3))
+    payers = [_draw_payer(author, is_first=not it) for it in range(count)]
     conducts: list[Conduct] = ["succeed", "refuse", "raise", "act-and-raise"]
     attempts = [random.choice(conducts[2:])] * author.has("raises") + random.sample(
         conducts, random.randint(0, 2)
@@ -84,6 +85,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
 
 def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
     random = author.random
+    if author.has("unforeseen"):
+        return PayerScript(str(cents := author.deal("unforeseen", UNFORESEEN)), cents)
     if not (is_first or "alike" in author.theme.features) and author.chance(0.35):
         return PayerScript("7", random.choice((_SMALL, _SMALL, _SMALL + 1)), is_guarded=True)
     wrong = random.choice((1, 3) if is_first and author.has("wrong") else (0, 0, 0, 0, 1, 4))
@@ -93,9 +96,7 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
         return PayerScript(wrong_answers=wrong)
     if is_first and author.has("edited"):
         return PayerScript("7", _LARGE, False, True, random.choice((("edit",), ("mistype", "edit"))), wrong)
-    cents = (
-        UNFORESEEN if is_first and author.has("unforeseen") else random.choice((_SMALL, _SMALL + 1, _LARGE))
-    )
+    cents = random.choice((_SMALL, _SMALL + 1, _LARGE))
     answers: list[Answer] = ["approve", "deny", "edit", "mistype"]
     return PayerScript(
         random.choice("7778"), cents, False, author.chance(0.4), (*random.sample(answers, 2),), wrong
@@ -116,7 +117,7 @@ class Payments(Workload):
         self._keys = Run("the keys")  # A call is one call, whichever run makes it.
         self.ledger.runs.append(self._keys)
         for number, it in enumerate(world.episode.payers):
-            waits = None if it.cents == UNFORESEEN else it.cents > THRESHOLDS[1]
+            waits = None if it.cents in UNFORESEEN else it.cents > THRESHOLDS[1]
             asked = it.order, it.cents
             payment = Payment(
                 Run(f"r{number}"), asked, not it.is_guarded and waits, it.has_a_sibling, it.wrong_answers

@@ -39,6 +39,7 @@ _THEMES = (
     Theme(("refund", "pay"), (), (*_ON_DISK, "streamed"), "STREAM-1"),
     Theme(("wire", "send", "charge", "book"), (), (*_ON_DISK, "slow again")),
     Theme(("refund",), (), (*_ON_DISK, "workflow")),
+    Theme(("charge",), (), (*_ON_DISK, "slow", "raises", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -69,6 +70,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         mishaps = random.sample(_MISHAPS, random.randint(1, 2) if is_streamed else author.chance(0.2))
         attempts = [random.choice(_CONDUCTS) for _ in range(2)]
         slow = [it for it in range(2) if ("slow" in sure and not it) or author.chance(0.3)]
+        if "raises" in sure:
+            attempts[0] = random.choice(("raise", "act-and-raise"))
         if "slow again" in sure:
             attempts, slow = ["raise", random.choice(("succeed", "act-and-raise"))], [*slow, 1]
         return RunScript(account, random.choice(tools), (*attempts,), (*slow,), is_streamed, (*mishaps,))

@@ -55,6 +55,8 @@ _OPENINGS = {
     "doubt": (MessageScript("pay", conduct="act-and-raise", then="cancel"), MessageScript("pay")),
     "repeat": (MessageScript("pay"), MessageScript("pay"), MessageScript("read_result")),
     "erase": (MessageScript("pay", then="erase"), MessageScript(), MessageScript("pay")),
+    "withdrawn": (MessageScript("refund"), MessageScript("pay", then="cancel"), MessageScript("pay")),
+    "erase-the-repeat": (MessageScript("pay"), MessageScript("pay", then="erase"), MessageScript("pay")),
     "erase-what-was-read": (MessageScript(then="erase"), MessageScript(), MessageScript()),
 }
 _THEMES = (
@@ -63,6 +65,8 @@ _THEMES = (
     Theme(features=("repeat",), hard_case="TALK-3"),
     Theme(features=("erase",), hard_case="TALK-4"),
     Theme(features=("erase-what-was-read", "calm")),
+    Theme(features=("withdrawn",)),
+    Theme(features=("erase-the-repeat",)),
 )
 
 
