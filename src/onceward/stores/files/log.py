@@ -140,13 +140,14 @@ class Log:
         known, size = self._view, self._size()
         if known and size == known.end:
             return known
+        tip = 0 if locked else heads.read_tip(self.folder)  # It reads as 0 while it is half written.
         view = self._acknowledged(known)
         if size > view.end:
             # A writer is at work, or died at it. On a first look, a power cut may also have set the tip back.
             if locked:
                 view = self._recover(view)
             else:
-                run = self._locks.run_if_free if known else self._locks.run
+                run = self._locks.run_if_free if known and 0 < tip <= view.end else self._locks.run
                 view = run(self.folder, lambda: self._recover(self._acknowledged(view))) or view
         if not view.records:
             raise errors.lost_records(self.name, self._path)
