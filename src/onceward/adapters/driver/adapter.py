@@ -237,7 +237,8 @@ class TransactionAdapter(DriverAdapter):
         if source == "checkpoint":
             return self._restore()
         rebuilt = KernelTransaction.restore(self._journal)
-        if checkpoint := self._checkpoint:
+        if checkpoint := self._checkpoint:  # It is acknowledged late, and after an earlier one.
+            rebuilt.ack_checkpoint(0, self._durable[0][0].record.record_digest)
             rebuilt.ack_checkpoint(checkpoint.through_step_seq, checkpoint.covered_head)
         return rebuilt
 

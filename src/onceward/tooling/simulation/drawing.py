@@ -43,7 +43,7 @@ _HARMS: dict[Store, tuple[Harm, ...]] = {
 }
 _IN_A_CALL: tuple[Point, ...] = ("calling", "acted", "acted", "model")
 _IN_A_WRITE: tuple[Point, ...] = ("writing", "written")
-_OF_NO_CALL: tuple[Point, ...] = ("model", "asked", "answered", "torn")
+_OF_NO_CALL: tuple[Point, ...] = ("model", "asked", "answered", "torn", "erasing")
 _ANYWHERE: tuple[Point, ...] = (*_IN_A_CALL, *_IN_A_WRITE, "disk", "sync")
 _POINTS: dict[str, tuple[Point, ...]] = {
     "interrupt": _ANYWHERE,

@@ -9,8 +9,8 @@ Store = Literal["sqlite", "file", "memory"]
 # Where a thread can be stopped: around a store's calls, in its files, and in the user's own functions.
 # The last three are when a thread has ended, when a person is asked, and when they have answered.
 Point = Literal[
-    "writing", "written", "read", "disk", "sync", "torn", "model", "calling", "acted", "ended", "asked",
-    "answered",
+    "writing", "written", "read", "disk", "sync", "torn", "model", "calling", "acted", "erasing", "ended",
+    "asked", "answered",
 ]  # fmt: skip
 OfTheThread = Literal["interrupt", "store-busy", "write-unknown", "disk-error", "disk-full", "tear"]
 OfTheProcess = Literal["lose-locks", "read-files", "disconnect", "end-loop"]

@@ -12,7 +12,7 @@ from onceward.agent.tools.tool import Tool
 from onceward.guard.guard import Guard
 from onceward.kernel.errors import Refused
 from onceward.kernel.sizes import SIZES
-from onceward.runner.functions import ToolContext
+from onceward.runner.functions import ToolContext, ToolError
 from onceward.stores.backend import Backend
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
@@ -53,6 +53,8 @@ def pay(to: str, context: ToolContext) -> str:
     part = RUNTIME.ask("entered", context.idempotency_key)
     with work.attempting(part.number, work.ending(part)):
         work.act(part)
+        if part.conduct == "refuse":
+            raise ToolError("It is declined.")
         return f"Paid {to}."
 
 
@@ -100,6 +102,8 @@ def serve(matter: Matter) -> str:
         ).state
     except Refused as refused:
         return refused.code
+    except ToolError:
+        return "refused"
     except (OSError, SystemExit):  # The guarded function's own.
         return "raised"
 

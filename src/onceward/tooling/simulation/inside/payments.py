@@ -1,20 +1,22 @@
 """The jobs of a process whose agent has one payment to make, under a key and a predicate."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, Request, ToolCall
 from onceward.agent.outcomes import CallStatus, Outcome
+from onceward.agent.runs import Runs
 from onceward.agent.tools.tool import Tool
 from onceward.guard.errors import InDoubt
 from onceward.guard.guard import Guard
 from onceward.kernel.errors import Refused, StoreError
-from onceward.runner.functions import ToolError
+from onceward.model.promises.endings import ENDED
+from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
@@ -30,8 +32,15 @@ class Summary(BaseModel):
     ticket: str = Field(default_factory=lambda: os.urandom(4).hex())
 
 
-def pay(order: str, cents: int) -> str:
-    part: work.Part = RUNTIME.ask("entered", (order, cents))
+class Shop(NamedTuple):
+    """The program."""
+
+    version: int = 1
+    has_a_probe: bool = False
+
+
+def pay(order: str, cents: int, context: ToolContext) -> str:
+    part: work.Part = RUNTIME.ask("entered", context.run_id, (order, cents), context.idempotency_key)
     with work.attempting(part.number, work.ending(part)):
         work.act(part)
         if part.conduct == "refuse":
@@ -39,36 +48,51 @@ def pay(order: str, cents: int) -> str:
         return str(part.result)
 
 
-def mail() -> None:
-    RUNTIME.tell("mailed")
+def _was_paid(order: str, cents: int, context: ToolContext) -> Any:
+    return work.probe(RUNTIME.ask("probed", (order, cents), context.idempotency_key))
+
+
+def mail(context: ToolContext) -> None:
+    RUNTIME.tell("mailed", context.run_id)
+
+
+def sign() -> None: ...
+
+
+def _options(shop: Shop) -> dict[str, Any]:
+    return {"key": lambda order: order} | ({"probe": _was_paid} if shop.has_a_probe else {})
 
 
 @cache
-def tools(version: int) -> list[Tool[..., Any]]:
+def tools(shop: Shop) -> list[Tool[..., Any]]:
     def is_large(cents: int) -> Any:
         if cents in UNFORESEEN:
             return {14: None, 15: 0}[cents]
-        return cents > THRESHOLDS[version]
+        return cents > THRESHOLDS[shop.version]
 
     return [
-        Tool(pay, key=lambda order: order, approval=is_large),
+        Tool(pay, approval=is_large, **_options(shop)),
         Tool(mail, effect_class="idempotent-keyed"),
+        Tool(sign, effect_class="pure", approval=True),
     ]
 
 
 def _model(request: Request) -> Reply:
+    run_id = next(it.content for it in request.messages if it.role == "user")
     turn = sum(it.role == "assistant" for it in request.messages)
     told = next(((it.content, it.is_error) for it in request.messages if it.tool_call_id == "pay"), None)
-    said: str | list[ToolCall] = RUNTIME.ask("asked", turn, told)
+    said: str | list[ToolCall] = RUNTIME.ask("asked", run_id, turn, told)
     RUNTIME.pause("model")
     return Reply(said, tokens=1) if isinstance(said, str) else Reply(tool_calls=said, tokens=1)
 
 
-def _agent(version: int = 1) -> Agent:
-    return system.kept(
-        ("payer", version),
-        lambda: Agent(_model, tools(version), output_type=Summary, **system.agent_options()),
-    )
+def _agent(shop: Shop) -> Agent:
+    options = {"name": "payer", **system.agent_options()}
+    return system.kept(shop, lambda: Agent(_model, tools(shop), output_type=Summary, **options))
+
+
+def _runs() -> Runs:
+    return system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
 
 
 def _guard() -> Guard:
@@ -79,31 +103,42 @@ def _seen(outcome: Outcome) -> Seen:
     return outcome.state, outcome.calls, repr(outcome.output) if isinstance(outcome.output, Summary) else None
 
 
-def run(run_id: str, version: int) -> Seen:
-    return _seen(_agent(version).run("Pay.", run_id=run_id))
+def run(shop: Shop, run_id: str) -> Seen:
+    return _seen(_agent(shop).run(run_id, run_id=run_id))
 
 
-def arun(run_id: str, version: int) -> Seen | None:
-    outcome = loops.serve(_agent(version).arun("Pay.", run_id=run_id))
+def arun(shop: Shop, run_id: str) -> Seen | None:
+    outcome = loops.serve(_agent(shop).arun(run_id, run_id=run_id))
     return _seen(outcome) if outcome else None
 
 
+def submit(shop: Shop, run_id: str) -> Seen:
+    """Only a run that has ended is run, for its output."""
+    outcome = _agent(shop).submit(run_id, run_id=run_id)
+    return run(shop, run_id) if outcome.state in ENDED else _seen(outcome)
+
+
+def serve(shop: Shop) -> None:
+    system.serve_runs(_agent(shop))
+
+
 def status(run_id: str) -> Seen:
-    return _seen(_agent().runs.status(run_id))
+    return _seen(_runs().status(run_id))
 
 
 def answer(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
-    getattr(_agent().runs, method)(*arguments, **options)
+    getattr(_runs(), method)(*arguments, **options)
 
 
 def signatures(run_id: str) -> list[tuple[str, str]]:
-    return [(it.kind, it.data["by"]) for it in _agent().runs.log(run_id) if "by" in it.data]
+    return [(it.kind, it.data["by"]) for it in _runs().log(run_id) if "by" in it.data]
 
 
-def call_guarded(order: str, cents: int) -> tuple[str, str]:
+def call_guarded(shop: Shop, order: str, cents: int) -> tuple[str, str]:
     """How it ended, with its result or the id that is in doubt."""
     try:
-        return "returned", _guard().once(pay, key=lambda order: order)(order, cents)
+        guarded: Callable[..., str] = _guard().once(pay, **_options(shop))
+        return "returned", guarded(order, cents)
     except InDoubt as doubt:
         return "unknown", doubt.id
     except (ToolError, Refused):

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -104,17 +103,8 @@ def _agent(served: Served) -> Runnable:
     return system.kept(served, made)
 
 
-class _Order:
-    """Stands for the `Event` that stops a server."""
-
-    def wait(self, seconds: float) -> bool:
-        time.sleep(seconds)
-        return bool(RUNTIME.ask("is_to_stop"))
-
-
 def serve(served: Served) -> None:
-    order: Any = _Order()
-    _agent(served).serve(stop=order, deps_for=lambda run: run.metadata["customer"], concurrency=2)
+    system.serve_runs(_agent(served), deps_for=lambda run: run.metadata["customer"])
 
 
 def submit(served: Served, run_id: str) -> str:

@@ -39,7 +39,7 @@ class Watched:
                 setattr(self, name, partial(self._look, name))
         for name in ("erase", "blank", "scrub"):
             if hasattr(backend, name):
-                setattr(self, name, partial(self._write, getattr(backend, name)))
+                setattr(self, name, partial(self._erase, getattr(backend, name)))
         for name in ("save_checkpoint", "release_owner", "is_alive", "close"):
             setattr(self, name, partial(self._call, getattr(backend, name)))
 
@@ -52,6 +52,10 @@ class Watched:
         if SECRET.encode() in unpack(record, log):
             RUNTIME.tell("stored_a_secret", log)
         return self._write(append)
+
+    def _erase(self, method: Callable[..., Value], *arguments: object) -> Value:
+        RUNTIME.pause("erasing")
+        return self._write(method, *arguments)
 
     def _write(self, method: Callable[..., Value], *arguments: object) -> Value:
         fault = RUNTIME.pause("writing")

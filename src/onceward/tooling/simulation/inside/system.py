@@ -6,12 +6,15 @@ import os
 import random
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
+from onceward.agent.runnable import Runnable
 from onceward.kernel.sizes import SIZES
 from onceward.stores import urls
 from onceward.stores.backend import Backend
@@ -165,3 +168,14 @@ def _read_files() -> None:
     for path in Program.place.folder.rglob("*"):
         if path.is_file():
             path.read_bytes()
+
+
+def serve_runs(agent: Runnable, **options: Any) -> None:
+    """Until the world says to stop."""
+
+    def wait(seconds: float) -> bool:
+        time.sleep(seconds)
+        return bool(RUNTIME.ask("is_to_stop"))
+
+    stop: Any = SimpleNamespace(wait=wait)  # It stands for an `Event`.
+    agent.serve(stop=stop, concurrency=2, **options)

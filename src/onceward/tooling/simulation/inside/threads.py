@@ -23,18 +23,26 @@ def _model(request: Request) -> Reply:
         return response.reply
 
 
-def run(window: int, is_spent: bool, prompt: str | None, run_id: str, thread: str | None) -> Outcome:
+def _agent(window: int, is_spent: bool) -> Agent:
     def agent() -> Agent:
         return Agent(
             _model,
             [it for it in tools(1, True).values() if it.name in (FREE, GATED)],
             limits={"tokens": 1} if is_spent else {},
             max_context_tokens=window,
+            name="clerk",
             **system.agent_options(),
         )
 
-    outcome = system.kept(("agent", is_spent), agent).run(prompt, run_id=run_id, thread=thread)
-    return evolve(outcome, messages=())
+    return system.kept(("agent", is_spent), agent)
+
+
+def run(window: int, is_spent: bool, prompt: str | None, run_id: str, thread: str | None) -> Outcome:
+    return evolve(_agent(window, is_spent).run(prompt, run_id=run_id, thread=thread), messages=())
+
+
+def serve(window: int) -> None:
+    system.serve_runs(_agent(window, False))
 
 
 def logs_with(marks: Sequence[Sequence[str]]) -> list[list[str]]:

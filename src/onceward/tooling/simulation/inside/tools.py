@@ -52,7 +52,7 @@ def _play(part: work.Part, context: ToolContext) -> Any:
         _step(fails=True)
     if part.conduct == "refuse":
         raise ToolError(part.result)
-    return part.result
+    return NotImplemented if part.conduct == "report-nothing" else part.result
 
 
 def _call(name: str, arguments: dict[str, Any]) -> Any:
@@ -146,6 +146,18 @@ def _softened(function: Callable[..., Any]) -> Callable[..., Any]:
     return softly
 
 
+def _audited(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It may object to a result, when the work is done."""
+
+    @wraps(function)
+    def checked(*arguments: Any, **named: Any) -> Any:
+        if (result := function(*arguments, **named)) is NotImplemented:
+            raise ToolError("The audit failed. Try again.")
+        return result
+
+    return checked
+
+
 class _Shop:
     @tool(approval=True)
     def restock(
@@ -190,6 +202,7 @@ def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
         tool(_logged(_async("deliver"))),
         Tool(_retried(tool(_plain("retry")))),
         Tool(_softened(tool(_plain("soft")))),
+        Tool(_audited(tool(_plain("audited")))),
         tool(_plain("take"), repeatable=True),
         tool(_plain("hold"), effect_class="compensatable", reserve={"tokens": RESERVE}),
         tool(_plain("book"), probe=_probe),

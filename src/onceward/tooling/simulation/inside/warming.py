@@ -29,8 +29,8 @@ def warm_up(store: str | None) -> None:
     with suppress(Exception):  # The first episode will meet the same, and report it.
         for version in (1, 2):
             tools(version, True), tools(version, False)
-        for version in payments.THRESHOLDS:
-            payments.tools(version)
+        for shop in product(payments.THRESHOLDS, (False, True)):
+            payments.tools(payments.Shop(*shop))
         for account, name in product(("ours", "theirs"), services.TOOLS):
             services.tool_named(account, name)
         if store:

@@ -33,7 +33,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "send_message", "hold"), (), ("trouble",), "SHOWN-1"),
     Theme(("charge",), (_KILL,), ("trouble",), "ONCE-3"),
     Theme(("book",), (("kill", "calling"), _KILL), ("trouble",)),
-    Theme(("retry", "soft"), (), ("trouble",), "SHOWN-4"),
+    Theme(("retry", "soft", "audited"), (), ("trouble",), "SHOWN-4"),
     Theme(("ship", "deliver", "look", "watch"), (), ("trouble",)),
     Theme(("pay", "transfer"), (), ("invalid",)),
     Theme(("pay", "charge"), (), ("repeats", "near-misses")),
@@ -83,6 +83,7 @@ OF_WORKFLOWS = (
     Theme(("pay", "refund"), (("cancel", "calling"), _KILL), ("workflow", "deep")),
     Theme((), (), ("delegates", "notes", "failing-node")),
     Theme(("pay",), (), ("workflow", "tokens", "more")),
+    Theme(("post", "pay"), (), ("delegates", "namesakes")),
 )
 
 _WEIGHTS: dict[Kind, int] = {
@@ -180,9 +181,15 @@ class _Author(Author):
         near = [evolve(call, order=call.order + str(it)) for it in range(5)]
         return [TurnScript(calls=(it,)) for it in (*near, *[evolve(call, is_stale=False)] * 5)]
 
+    def namesakes(self) -> TurnScript:
+        """The same calls, for agents that share some of these tools and only the names of others."""
+        return TurnScript(calls=tuple(CallScript(it, self.stem, id=at) for at, it in enumerate(self.tools)))
+
     def root(self) -> list[TurnScript]:
         if self.has("workflow"):
             return []
+        if self.has("namesakes"):
+            return [self.namesakes(), self.turn("delegate"), self.namesakes()]
         if self.has("delegates"):
             turns = self.turns(self.has("repeats") or (self.chance(0.5) and not self.has("deep")))
             turns.insert(self.random.choice((0, 0, len(turns))), self.turn("delegate"))
@@ -200,6 +207,8 @@ class _Author(Author):
         return self.turns(count, is_cut_short=self.has("cut", 0.1))
 
     def nodes(self) -> list[NodeScript]:
+        if self.has("namesakes"):
+            return [NodeScript("a", turns=(self.namesakes(),))]
         if self.has("deep"):
             return [
                 NodeScript("a", turns=(self.turn("delegate"),)),

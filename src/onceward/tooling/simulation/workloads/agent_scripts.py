@@ -9,7 +9,7 @@ from onceward.tooling.simulation.inside.work import Conduct
 
 ToolName = Literal[
     "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
-    "soft", "take", "hold", "book", "charge", "look", "watch", "added",
+    "soft", "audited", "take", "hold", "book", "charge", "look", "watch", "added",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
 Invalid = Literal["broken", "missing", "unknown", "unknown-inside", "as-a-boolean", "as-a-string", "misnamed"]

@@ -176,6 +176,7 @@ class Agents(Workload):
         call = self._call_of(run, tool, given, key, call_id)
         script = self._models.call_scripts.get(call)
         conduct = [*(script.attempts if script else ())[len(call.attempts) :], "succeed"][0]
+        conduct = "report-nothing" if tool == "audited" and conduct != "succeed" else conduct
         seconds = _SECONDS_A_CALL * ("wall_time_minutes" in run.limits)
         cost: dict[str, float] = {"tokens": random.randint(0, 50), "commands": 1}
         cost |= {"wall_time_minutes": seconds / _MINUTE} if seconds and conduct != "trespass" else {}

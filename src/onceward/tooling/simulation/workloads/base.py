@@ -54,6 +54,7 @@ class Workload(Users, ABC):
         self.world, self.ledger, self.random = world, world.ledger, world.random
         self._followed: list[_Followed] = []
         self._unsure: list[_Followed] = []  # What came of these may not be stored yet.
+        self.customers = 0  # Servers stop when none is left.
         world.users = self
 
     @abstractmethod
@@ -137,6 +138,20 @@ class Workload(Users, ABC):
             idle = idle + 1 if seen == (seen := self.progress()) else 0
             yield 0.04 * 2**idle if idle else 0.0
         self.ledger.stuck.append((len(self.world.story), f"{who} gets no further"))
+
+    def server(
+        self, who: str, function: Callable[..., None], arguments: Callable[[], tuple[Any, ...]]
+    ) -> Actor:
+        """Its program ends when `serve` returns, and a supervisor starts it again."""
+        while self.customers:
+            job = yield Do(process := self.world.process(who), "serve", None, function, arguments())
+            if not has_raised(job) and process in self.world.processes:
+                self.confirm(job)
+                self.world.kill(process)
+            yield 0.1
+
+    def on_is_to_stop(self, caller: Caller) -> bool:
+        return not self.customers
 
     def is_put_off(self, who: str) -> bool:
         """A person has been asked. If a fault comes now, the work is taken up again before they answer."""

@@ -12,6 +12,7 @@ from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import erasures
 from onceward.tooling.simulation.inside.erasures import Matter, Seen
 from onceward.tooling.simulation.inside.work import Conduct, Part
+from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
 from onceward.tooling.simulation.world import Actor, Caller, Do, World
@@ -23,6 +24,7 @@ _THEMES = (
     Theme(features=("sqlite", "file", "note", "delegated"), hard_case="ERASE-3"),
     Theme(features=("sqlite", "file", "keyed")),
     Theme(features=("sqlite", "file", "note", "pruned")),
+    Theme(faults=(("peer", "erasing"),), features=("sqlite", "file", "declined", "early", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 6, "stall": 6, "store-busy": 2, "write-unknown": 3, "disk-error": 2,
@@ -69,6 +71,10 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
         )
 
     setting = draw_setting(random, theme, Chances(_WEIGHTS, _REACH, ["pay"], 3))
+    if "declined" in theme.features:
+        return ErasureScript(
+            **setting, customers=(CustomerScript(True, attempts=("refuse", "act-and-raise")),)
+        )
     return ErasureScript(**setting, customers=(customer(True), customer(False)))
 
 
@@ -104,8 +110,9 @@ class Erasures(Workload):
         who = self.random.choice(("worker 1", "worker 2"))
         for pause in self.persisting(who):
             yield pause
-            if (yield from self._serve(who, customer)) == "erased":
+            if (told := (yield from self._serve(who, customer))) == "erased":
                 return
+            yield 2.0 * (told == "refused")
 
     def _serve(self, who: str, customer: Customer) -> Actor:
         job = yield Do(
@@ -194,6 +201,10 @@ class Erasures(Workload):
 
     def describe(self, result: Any) -> str:
         return result.state if isinstance(result, Seen) else str(result or "")
+
+    def disturb(self, kind: str, process: Process, thread: int) -> None:
+        if kind == "peer" and (run := self.world.run_in(process)):
+            self.world.start(self._serve("worker 2", next(it for it in self._matters if it.run is run)))
 
     def _customer(self, caller: Caller) -> Customer:
         return next(it for it in self._matters if it.run is caller.run)

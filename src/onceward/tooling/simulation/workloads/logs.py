@@ -20,6 +20,7 @@ _METHODS = {
     "append": 12, "append_in_turn": 2, "read": 3, "find": 4, "has_nothing_new": 2, "save_checkpoint": 1,
     "load_checkpoint": 1, "logs": 0.3, "acquire_owner": 1, "release_owner": 0.5, "is_alive": 2,
 }  # fmt: skip
+_OF_OWNERS = {"append": 1, "acquire_owner": 1, "release_owner": 1.5, "is_alive": 4}
 _FAULTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 10, "stall": 3, "disk-error": 5, "disk-full": 5, "tear": 6, "read-files": 3,
     "clean-owners": 3, "next-day": 1, "fork": 4, "reopen": 2, "interrupt": 4,
@@ -34,6 +35,7 @@ _THEMES = (
     Theme(features=("preempted", "memory")),
     Theme(faults=(("clean-owners", "writing"),), features=("throughout", "apart", "calm")),
     Theme(faults=(("tear", "disk"),), features=("throughout", "calm")),
+    Theme(faults=(("fork", "ended"),), features=("owners", "calm")),
 )
 _IN_USE: tuple[Harm, ...] = ("lose-all-in-use", "lose-wal-in-use")
 _KEYS = 24
@@ -44,6 +46,7 @@ class Client:
     process: int
     calls: int
     backend: int = 0  # Which of its process's objects it uses.
+    minds_owners: bool = False  # It does little else, and minds those of every process.
 
 
 @frozen
@@ -63,6 +66,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> LogScript:
     ]
     if "apart" in theme.features:
         clients = [Client(1, 55), Client(2, 55)]
+    if "owners" in theme.features:
+        calls, clients = 55, [Client(1, 70, minds_owners=True)]
     writes = calls * len(clients) // 3
     reach: dict[Point, int] = {
         "writing": writes,
@@ -70,6 +75,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> LogScript:
         "disk": 2 * writes,
         "sync": writes,
         "read": writes // 2,
+        "ended": writes,
     }
     setting = draw_setting(random, theme, Chances(_FAULTS, reach, (), 8))
     if setting["harms"] and setting["store"] == "sqlite":
@@ -106,10 +112,11 @@ class Logs(Workload):
 
     def _client(self, client: Client) -> Actor:
         random, lengths = self.random, dict.fromkeys(self._logs, 0)
-        for method in random.choices(list(_METHODS), list(_METHODS.values()), k=client.calls):
+        methods = _OF_OWNERS if client.minds_owners else _METHODS
+        for method in random.choices(list(methods), list(methods.values()), k=client.calls):
             log, who = random.choice(self._logs), f"client {client.process}"
             if method.endswith(("owner", "alive")):
-                yield from self._about_an_owner(who, client.backend, method)
+                yield from self._about_an_owner(who, client, method)
                 continue
             # It usually knows of the last append that was acknowledged to anyone.
             lengths[log] = max(lengths[log], self._acknowledged(log) * (random.random() < 0.85))
@@ -152,24 +159,29 @@ class Logs(Workload):
         )
         return self.ledger.accesses[-1]
 
-    def _about_an_owner(self, who: str, backend: int, method: str) -> Actor:
-        here = self.world.process(who)
-        known = [
-            name for name, (_, process) in self._owners.items() if method == "is_alive" or process is here
-        ]
+    def _about_an_owner(self, who: str, client: Client, method: str) -> Actor:
+        here, backend = self.world.process(who), client.backend
+        holders = self.world.processes if client.minds_owners else [here]
+        known = [name for name, (_, it) in self._owners.items() if method == "is_alive" or it in holders]
         if method == "acquire_owner" or not known:
-            job = yield Do(who, "acquire_owner", None, logs.call, (backend, "acquire_owner", ()))
+            job = yield Do(here, "acquire_owner", None, logs.call, (backend, "acquire_owner", ()))
             if not has_raised(job):
                 self.ledger.owners.append(owner := Owner())
                 self._owners[job.result] = owner, here
                 if here not in self.world.processes:
                     self.cut_off(here)
             return
-        owner, _ = self._owners[name := self.random.choice(known[-4:])]
+        owner, holder = self._owners[
+            name := self.random.choice(known[:3] if client.minds_owners else known[-4:])
+        ]
         if method == "release_owner":
             owner.may_be_dead = min(owner.may_be_dead, len(self.world.story))
         job = yield Do(
-            who, f"{method} {list(self._owners).index(name)}", None, logs.call, (backend, method, (name,))
+            holder if method == "release_owner" else who,
+            f"{method} {list(self._owners).index(name)}",
+            None,
+            logs.call,
+            (backend, method, (name,)),
         )
         if method == "is_alive":
             owner.asked_after.append(job)

@@ -1,6 +1,6 @@
 """Runs and a guarded function ask for payments under a few keys. People approve, edit, rule and cancel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from onceward.model.promises.ledger import NEVER, Call, Job, Payment, Run, Verdi
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import payments
-from onceward.tooling.simulation.inside.payments import THRESHOLDS, UNFORESEEN
+from onceward.tooling.simulation.inside.payments import THRESHOLDS, UNFORESEEN, Shop
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -28,11 +28,14 @@ _THEMES = (
     Theme(features=("alike", "raises"), hard_case="KEY-2"),
     Theme(features=("unforeseen",), hard_case="ASK-4"),
     Theme(features=("edited",), hard_case="ASK-5"),
+    Theme(features=("edited", "signs")),
     Theme(features=("edited", "raises"), hard_case="ASK-6"),
     Theme(features=("wrong",), hard_case="SHAPE-1"),
     Theme(faults=(("deploy", "asked"),), features=("large", "early")),
     Theme(features=("rival", "calm")),
     Theme(("pay",), (("kill", "acted"),), ("alike", "awaited")),
+    Theme(features=("alike", "raises", "acts", "probe", "calm")),
+    Theme(features=("alike", "raises", "served", "sqlite", "file")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 5, "power-cut": 1, "interrupt": 2, "store-busy": 2, "write-unknown": 2, "stall": 3, "cancel": 1,
@@ -49,7 +52,8 @@ class PayerScript:
     has_a_sibling: bool = False
     answers: tuple[Answer, ...] = ()  # After these, it is approved.
     wrong_answers: int = 0
-    is_late: bool = False  # It waits for the first ruling, or until the first payer is done.
+    signs: tuple[int, ...] = ()  # Where its reply has other calls that need approval.
+    is_late: bool = False  # It waits for the first ruling, or until another payer is done.
 
 
 @frozen
@@ -57,6 +61,8 @@ class PaymentScript(Episode):
     payers: tuple[PayerScript, ...] = ()
     attempts: tuple[Conduct, ...] = ()  # Of all the payments together. After these, each succeeds.
     is_awaited: bool = False
+    is_served: bool = False
+    has_a_probe: bool = False
     is_ruled_as_guarded: bool = False  # A run's first doubt is, and that run then lies still for a while.
 
 
@@ -65,7 +71,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     count = len(UNFORESEEN) if author.has("unforeseen") else random.choice((2, 2, 3))
     payers = [_draw_payer(author, is_first=not it) for it in range(count)]
     conducts: list[Conduct] = ["succeed", "refuse", "raise", "act-and-raise"]
-    attempts = [random.choice(conducts[2:])] * author.has("raises") + random.sample(
+    attempts = [random.choice(conducts[2 + author.has("acts") :])] * author.has("raises") + random.sample(
         conducts, random.randint(0, 2)
     )
     if author.has("rival", 0.1):
@@ -73,9 +79,16 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
         payers[:2] = PayerScript(), PayerScript("7", _SMALL + 1, author.chance(0.3), is_late=True)
     reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
     is_awaited = author.has("awaited", 0.15)
-    weights = {kind: it for kind, it in _WEIGHTS.items() if not (is_awaited and kind == "interrupt")}
+    weights = {
+        kind: it
+        for kind, it in _WEIGHTS.items()
+        if kind != "interrupt" or not (is_awaited or author.has("served"))
+    }
+    setting = draw_setting(random, theme, Chances(weights, reach | {"asked": 2}, ("pay",), 3))
     return PaymentScript(
-        **draw_setting(random, theme, Chances(weights, reach | {"asked": 2}, ("pay",), 3)),
+        **setting,
+        is_served=author.has("served"),
+        has_a_probe=author.has("probe", 0.2 * (not theme.hard_case and not author.has("served"))),
         payers=tuple(payers[:2] if "rival" in theme.features else payers),
         attempts=tuple(attempts[:1] if "rival" in theme.features else attempts),
         is_awaited=is_awaited,
@@ -95,7 +108,8 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
     if author.has("alike", 0.2):
         return PayerScript(wrong_answers=wrong)
     if is_first and author.has("edited"):
-        return PayerScript("7", _LARGE, False, True, random.choice((("edit",), ("mistype", "edit"))), wrong)
+        edits: tuple[Answer, ...] = random.choice((("edit",), ("mistype", "edit")))
+        return PayerScript("7", _LARGE, False, True, edits, wrong, (0, 3) * author.has("signs"))
     cents = random.choice((_SMALL, _SMALL + 1, _LARGE))
     answers: list[Answer] = ["approve", "deny", "edit", "mistype"]
     return PayerScript(
@@ -111,7 +125,8 @@ class Payments(Workload):
         super().__init__(world)
         assert isinstance(world.episode, PaymentScript)
         self._conducts, self._scripts = list(world.episode.attempts), dict[Payment, PayerScript]()
-        self._script, self._version, self._is_first_done = world.episode, 1, False
+        self._script, self._shop = world.episode, Shop(1, world.episode.has_a_probe)
+        self.customers, self._sent_keys = len(world.episode.payers), set[str]()
         self._seen_waiting: set[Payment] = set()
         self._was_cancelled = False  # A second cancel would change nothing, and so not be logged.
         self._keys = Run("the keys")  # A call is one call, whichever run makes it.
@@ -126,27 +141,32 @@ class Payments(Workload):
             self._scripts[payment] = it
 
     def actors(self) -> Sequence[Actor]:
-        return [self._see_through(it, f"worker {1 + at % 2}") for at, it in enumerate(self.ledger.payments)]
+        payers = [self._see_through(it, f"worker {1 + at % 2}") for at, it in enumerate(self.ledger.payments)]
+        return (
+            payers + [self.server("server", payments.serve, lambda: (self._shop,))] * self._script.is_served
+        )
 
     def _see_through(self, payment: Payment, who: str) -> Actor:
         step = self._call_guarded if self._scripts[payment].is_guarded else self._resume
         is_late = self._scripts[payment].is_late and payment is not self.ledger.payments[0]
-        while is_late and not (self._has_a_ruling() or self._is_first_done):
+        while is_late and self.customers == len(self._scripts) and not self._has_a_ruling():
             yield 0.1
         for pause in self.persisting(who):
             yield pause
             if (yield from step(payment, who)):
                 break
-        self._is_first_done = True
+        self.customers -= 1
 
     def _has_a_ruling(self) -> bool:
         return any(it.accepted < NEVER for call in self._keys.calls for it in call.rulings)
 
     def progress(self) -> int:
-        return super().progress() + sum(len(it.answers) for it in self.ledger.payments)
+        return super().progress() + sum(len(it.answers) + len(it.signed) for it in self.ledger.payments)
 
     def _call_guarded(self, payment: Payment, who: str) -> Actor:
-        job = yield Do(who, f"pay{payment.asked}", payment.run, payments.call_guarded, payment.asked)
+        job = yield Do(
+            who, f"pay{payment.asked}", payment.run, payments.call_guarded, (self._shop, *payment.asked)
+        )
         how, text = ("raised", "") if has_raised(job) else job.result
         if not has_raised(job):
             self.confirm(job)
@@ -166,8 +186,11 @@ class Payments(Workload):
 
     def _resume(self, payment: Payment, who: str) -> Actor:
         """Says whether the run has ended."""
-        verb = payments.arun if self._script.is_awaited else payments.run
-        job = yield Do(who, f"run {payment.run.id}", payment.run, verb, (payment.run.id, self._version))
+        verb: Callable[..., object] = payments.arun if self._script.is_awaited else payments.run
+        verb = payments.submit if self._script.is_served else verb
+        job = yield Do(
+            who, f"{verb.__name__} {payment.run.id}", payment.run, verb, (self._shop, payment.run.id)
+        )
         if has_raised(job):
             return False
         if job.result[0] in ENDED:
@@ -194,6 +217,9 @@ class Payments(Workload):
             ]:
                 self._doubts_in((yield from self._look(other, "operator")), other)
         for status in () if has_raised(job) else [it for it in job.result[1] if it.state == "waiting"]:
+            if status.tool != "pay":
+                yield from self._say(payment, "approve", [status.id], {})
+                continue
             self._seen_waiting.add(payment)
             payment.may_be_let_through = False
             if not self.is_put_off("operator"):
@@ -258,7 +284,7 @@ class Payments(Workload):
         if kind == "interrupt":
             self.expose(self.world.running[thread].job, thread)
         elif kind == "deploy":
-            self._version = 2
+            self._shop = self._shop._replace(version=2)
             for it in self.ledger.payments:
                 it.may_be_let_through = bool(it.needs_approval) and it not in self._seen_waiting
         elif kind == "cancel" and not self._was_cancelled and self.ledger.payments:
@@ -267,17 +293,21 @@ class Payments(Workload):
 
     def _call(self, arguments: tuple[str, int]) -> Call:
         if (call := next((it for it in self._keys.calls if it.arguments == arguments), None)) is None:
-            call = Call(
-                f"pay{arguments}", self._keys, 0, "pay", "irreversible", arguments, f"<paid {arguments}>"
+            effect_class, result = (
+                "probeable" if self._shop.has_a_probe else "irreversible",
+                f"<paid {arguments}>",
             )
+            call = Call(f"pay{arguments}", self._keys, 0, "pay", effect_class, arguments, result)
             self._keys.calls.append(call)
         return call
 
-    def _payment(self, caller: Caller) -> Payment:
-        return next(it for it in self.ledger.payments if it.run is caller.run)
+    def _payment(self, run_id: str) -> Payment:
+        return next(it for it in self.ledger.payments if it.run.id == run_id)
 
-    def on_asked(self, caller: Caller, turn: int, told: tuple[str, bool] | None) -> str | list[ToolCall]:
-        payment = self._payment(caller)
+    def on_asked(
+        self, caller: Caller, run_id: str, turn: int, told: tuple[str, bool] | None
+    ) -> str | list[ToolCall]:
+        payment = self._payment(run_id)
         moment = self.world.tell(
             caller.process.name, f"asks the model of {payment.run.id}", told[0] if told else ""
         )
@@ -285,16 +315,26 @@ class Payments(Workload):
         if turn:
             return '{"paid": true}' if turn > payment.wrong_answers else ('{"paid": 1}', "Paid.")[turn % 2]
         pay = ToolCall("pay", "pay", dict(zip(("order", "cents"), payment.asked, strict=True)))
-        return [ToolCall("mail", "mail")] * payment.has_a_sibling + [pay]
+        calls = [ToolCall("mail", "mail")] * payment.has_a_sibling + [pay]
+        for place in self._scripts[payment].signs:
+            calls.insert(place, ToolCall(f"sign{len(calls)}", "sign"))
+        return calls
 
-    def on_mailed(self, caller: Caller) -> None:
-        self._payment(caller).sibling_ran.append(self.world.tell(caller.process.name, "sends the mail"))
+    def on_mailed(self, caller: Caller, run_id: str) -> None:
+        self._payment(run_id).sibling_ran.append(self.world.tell(caller.process.name, "sends the mail"))
 
-    def on_entered(self, caller: Caller, arguments: tuple[str, int]) -> Part:
+    def on_entered(self, caller: Caller, run_id: str, arguments: tuple[str, int], key: str) -> Part:
         call = self._call(arguments)
-        call.attempts.append(
-            attempt := self.attempt(caller, f"enters {call.name}", call.name, (arguments,), {})
-        )
-        self._payment(caller).attempts.append(attempt)
+        attempt = self.attempt(caller, f"enters {call.name}", call.name, (arguments,), {})
+        call.attempts.append(attempt)
+        self._sent_keys.add(key)
+        self._payment(caller.job.run.id if caller.job.run else run_id).attempts.append(attempt)
         conduct = self._conducts.pop(0) if self._conducts else "succeed"
         return Part(self.follow(caller, call.name, "pay", attempt, False), conduct, call.result, {})
+
+    def on_probed(self, caller: Caller, arguments: tuple[str, int], key: str) -> object:
+        """The bank knows a payment only by the idempotency key that it came with."""
+        call = self._call(arguments)
+        if call.has_acted and key not in self._sent_keys:
+            return False
+        return self.probe(caller, call, call.name, (arguments,), call.result)

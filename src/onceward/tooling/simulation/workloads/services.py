@@ -104,7 +104,7 @@ class Services(Workload):
         assert isinstance(world.episode, ServiceScript)
         self._script = world.episode
         self._services: dict[str, tuple[Service, RunScript]] = {}
-        self._customers, self._first_to_enter = len(self._script.runs), list[Job]()
+        self.customers, self._first_to_enter = len(self._script.runs), list[Job]()
         names = [f"r{it + 1}" for it in range(len(self._script.runs))]
         self._branches = tuple(names) if self._script.is_a_workflow else ()
         for name, it in zip(names, self._script.runs, strict=True):
@@ -129,16 +129,7 @@ class Services(Workload):
         return [*(self._customer(*it) for it in self._services.values()), *servers]
 
     def _server(self, who: str, account: str) -> Actor:
-        """Its program ends when `serve` returns, and a supervisor starts it again."""
-        while self._customers:
-            process = self.world.process(who)
-            job = yield Do(
-                process, f"serve {account}", None, services.serve, (Served(account, self._branches),)
-            )
-            if not has_raised(job) and process in self.world.processes:
-                self.confirm(job)
-                self.world.kill(process)
-            yield 0.1
+        return self.server(who, services.serve, lambda: (Served(account, self._branches),))
 
     def _customer(self, service: Service, script: RunScript) -> Actor:
         run, is_streamed = service.call.run, script.is_streamed and not self._branches
@@ -162,7 +153,7 @@ class Services(Workload):
                 break
             if outcome:
                 yield from self._attend(service.call, outcome)
-        self._customers -= 1
+        self.customers -= 1
 
     def _look(self, who: str, service: Service) -> Actor:
         call = service.call
@@ -208,7 +199,7 @@ class Services(Workload):
         return result if isinstance(result, str) else getattr(result, "state", "")
 
     def on_is_to_stop(self, caller: Caller) -> bool:
-        if is_told := not self._customers or (self._script.restarts and caller.job in self._first_to_enter):
+        if is_told := not self.customers or (self._script.restarts and caller.job in self._first_to_enter):
             self.ledger.shifts.append(
                 Shift(caller.job, self.world.tell(caller.process.name, "is told to stop"))
             )

@@ -48,6 +48,7 @@ class MessageScript:
 class ThreadScript(Episode):
     messages: tuple[MessageScript, ...] = ()
     window: int = ROOMY
+    is_served: bool = False  # By `serve`, and not by a loop over the ready runs.
 
 
 _OPENINGS = {
@@ -67,6 +68,7 @@ _THEMES = (
     Theme(features=("erase-what-was-read", "calm")),
     Theme(features=("withdrawn",)),
     Theme(features=("erase-the-repeat",)),
+    Theme(features=("queue", "served", "sqlite", "file")),
 )
 
 
@@ -87,7 +89,9 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ThreadScript:
     messages.append(MessageScript(random.choice(("", "pay")), is_last=True))
     reach: dict[Point, int] = {"writing": 20, "written": 20, "read": 80, "model": 6, "calling": 2, "acted": 2}
     setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, (), 3))
-    return ThreadScript(**setting, messages=tuple(messages), window=random.choice((ROOMY, ROOMY, TIGHT)))
+    window = random.choice((ROOMY, ROOMY, TIGHT))
+    is_served = "served" in theme.features or (setting["store"] != "memory" and random.random() < 0.2)
+    return ThreadScript(**setting, messages=tuple(messages), window=window, is_served=is_served)
 
 
 class Threads(Workload):
@@ -97,7 +101,7 @@ class Threads(Workload):
     def __init__(self, world: World):
         super().__init__(world)
         assert isinstance(world.episode, ThreadScript)
-        self._window = world.episode.window
+        self._window, self._is_served = world.episode.window, world.episode.is_served
         self._scripts: dict[Said, MessageScript] = {}
         for number, script in enumerate(world.episode.messages):
             run, thread = Run(f"m{number}"), f"customer{script.thread}@example.com"
@@ -112,14 +116,17 @@ class Threads(Workload):
         return [self._send(sender, are_last=False) for sender in (1, 2)]
 
     def tidy_up(self) -> Actor:
+        self.customers = int(self._is_served)
+        self.world.start(self.server("server", threads.serve, lambda: (self._window,)))
         yield from self._serve_all()
         for sender in (1, 2):
             yield from self._send(sender, are_last=True)
         yield from self._serve_all()
+        self.customers = 0
 
     def _serve_all(self) -> Actor:
         for pause in self.persisting("the server"):
-            yield pause
+            yield max(pause, 0.3 * self._is_served)
             if (yield from self._serve()):
                 return
 
@@ -184,7 +191,7 @@ class Threads(Workload):
             if said not in self._done:
                 yield from self._attend(said)
         job = yield from self._operate(None, "ids", state="ready")
-        for run_id in () if has_raised(job) else job.result:
+        for run_id in () if has_raised(job) or self._is_served else job.result:
             yield from self._run(self._by_id[run_id], self.random.choice(("worker 1", "worker 2")), None)
         return self._done.issuperset(sent)
 
@@ -255,7 +262,8 @@ class Threads(Workload):
         return all(it.erased < NEVER for it in self._scripts if it.thread == said.thread)
 
     def on_asked(self, caller: Caller, messages: list[Message], key: str) -> Response:
-        said = self._by_id[caller.run.id]
+        latest = (it for message in reversed(messages) for it in self._scripts if it.text == message.content)
+        said = self._by_id[caller.job.run.id] if caller.job.run else next(latest)
         script, name = self._scripts[said], f"the model of {said.run.id}"
         calls = [self._call_for(said, script)] if script.calls and messages[-1].role != "tool" else []
         said.askings.append(asking := self.attempt(caller, f"asks {name}", key, messages, {}))
@@ -278,8 +286,9 @@ class Threads(Workload):
         return ToolCall(call_id, script.calls, {"order": order, "cents": 900})
 
     def on_entered(self, caller: Caller, tool: str, given: Any, key: str, call_id: str) -> Part:
-        (call,) = caller.run.calls
-        conduct = "succeed" if call.attempts else self._scripts[self._by_id[caller.run.id]].conduct
+        said = self._by_id[call_id.removeprefix("c-")]
+        (call,) = said.run.calls
+        conduct = "succeed" if call.attempts else self._scripts[said].conduct
         call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, given, {}))
         attempt.needs_approval = tool == GATED
         number = self.follow(caller, call.name, tool, attempt, False)
