@@ -61,6 +61,7 @@ def runs_take_turns(ledger: Ledger) -> Breaches:
 def the_history_is_whole_and_true(ledger: Ledger) -> Breaches:
     """TALK-2: A model is shown each earlier message of its thread once, in order, with its calls and its
     answer, or is told that the oldest were archived. Each call has a true result. No other thread's is shown.
+    `runs.thread` gives the same messages and answers.
 
     A model that is told that a refund did not happen will make it again.
     """
@@ -68,6 +69,11 @@ def the_history_is_whole_and_true(ledger: Ledger) -> Breaches:
         for asking in said.askings:
             for problem in _wrong_with(ledger, said, asking):
                 yield asking.entered, f"the model of {said.run.id} {problem}"
+    for thread, exchanges in ledger.threads.items():
+        answered = [it for it in ledger.said if it.thread == thread and _stopped(it) == NEVER and it.askings]
+        owed = [(it.text, it.answer) for it in sorted(answered, key=_first_asked)]
+        if [it for it in exchanges if it[0] in dict(owed)] != owed:
+            yield NEVER, f"a thread was read back as {exchanges!r:.200}"
 
 
 def _was_withdrawn(ledger: Ledger, said: Said) -> bool:

@@ -405,6 +405,7 @@ Sighting = tuple[int, str]  # When, and what.
 class Ledger:
     runs: list[Run] = Factory(list)
     said: list[Said] = Factory(list)
+    threads: dict[str, list[tuple[str, str | None]]] = Factory(dict)  # Messages and answers, as read back.
     jobs: list[Job] = Factory(list)
     commands: list[Command] = Factory(list)
     uses: list[Use] = Factory(list)

@@ -1,7 +1,7 @@
 """An operator finds whatever needs attention, and what they erase is gone for good."""
 
 from onceward.model.promises.book import AGENTS, Breaches, promise
-from onceward.model.promises.ledger import NEVER, Attempt, Customer, Ledger
+from onceward.model.promises.ledger import NEVER, Ledger, Run
 
 
 @promise(
@@ -37,13 +37,16 @@ def an_erased_id_never_runs_again(ledger: Ledger) -> Breaches:
         for job, told in it.told:
             if job.began > it.erased and told != "erased":
                 yield job.ended, f"the id of {it.name} was erased, and then came to {told!r}"
+    for said in ledger.said:
+        for asking in (it for it in said.askings if it.job.began > said.erased):
+            yield asking.entered, f"{said.run.id} ran after it, or its thread, was erased"
 
 
-def _is_in_doubt(customer: Customer, attempt: Attempt) -> bool:
-    """Nobody can have learnt what came of it."""
-    rulings = (it for call in customer.run.calls for it in call.rulings)
-    has_no_result = attempt.how in ("", "raised") or attempt.left > customer.gone
-    return has_no_result and not any(it.given > attempt.entered for it in rulings)
+def _has_a_doubt(run: Run, moment: int) -> bool:
+    """Nobody can have learnt by then what came of one of its calls."""
+    rulings = [it for call in run.calls for it in call.rulings]
+    unanswered = [it for it in run.attempts if it.how in ("", "raised") or it.left > moment]
+    return any(not (it.is_stray or any(each.given > it.entered for each in rulings)) for it in unanswered)
 
 
 @promise(
@@ -62,8 +65,10 @@ def nothing_is_erased_by_accident(ledger: Ledger) -> Breaches:
             yield it.gone, f"{it.name} was erased, though nobody asked for that"
         if it.is_pruned and it.finished > it.gone:
             yield it.gone, f"{it.name} was pruned before their work had finished"
-        if any(_is_in_doubt(it, attempt) and not attempt.is_stray for attempt in it.run.attempts):
+        if _has_a_doubt(it.run, it.gone):
             yield it.gone, f"{it.name} was erased with a call that nobody knew the end of"
+    for said in (it for it in ledger.said if it.erased < NEVER and _has_a_doubt(it.run, it.erased)):
+        yield said.erased, f"{said.run.id} was erased with a call that nobody knew the end of"
 
 
 @promise(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from datetime import datetime
 from decimal import Decimal
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from onceward.model.promises.ledger import SECRET
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.spellings import SPELLINGS
+from onceward.tooling.simulation.inside.spellings import NOON, SPELLINGS, Closed, Line
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
@@ -33,7 +34,13 @@ _EXPECTED = (Refused, ToolError, OSError, SystemExit)
 
 class Receipt(BaseModel):
     value: Any
-    fee: Decimal = Decimal("0.10")
+    fee: Decimal
+    event: Line | Closed
+    at: tuple[datetime, frozenset[int]]
+
+
+def receipt(value: object, kind: type[Receipt] = Receipt) -> Receipt:
+    return kind(value=value, fee=Decimal("0.10"), event=Closed(7), at=(NOON, frozenset((1, 2))))
 
 
 class _Printed(Receipt):
@@ -53,12 +60,12 @@ def _play(part: work.Part) -> Receipt:
     work.act(part)
     if part.conduct == "refuse":
         raise ToolError("It is declined.")
-    return Receipt(value=part.result)
+    return receipt(part.result)
 
 
 def _probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
     found = work.probe(RUNTIME.ask("probed", [order, cents, note], context.idempotency_key))
-    return Happened(Receipt(value=found.value)) if isinstance(found, Happened) else found
+    return Happened(receipt(found.value)) if isinstance(found, Happened) else found
 
 
 @cache
@@ -78,8 +85,7 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
         part = RUNTIME.ask("entered", [order, cents, note], currency, context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
             context.report_usage(**part.cost)
-            receipt = _play(part)
-            return _Printed(value=receipt.value) if name == UNSTORABLE else receipt
+            return receipt(_play(part).value, _Printed if name == UNSTORABLE else Receipt)
 
     async def awaited(
         order: str, cents: int, note: Any, api_key: str, request: int, context: ToolContext
@@ -153,13 +159,13 @@ def _told(it: object) -> Told:
         if not isinstance(it, ToolError) and SECRET not in str(it):  # Then it is not the function's own.
             raise it
         return Told("refused" if isinstance(it, ToolError) else "raised")
-    is_whole = isinstance(it, Receipt) and it in (Receipt(value=it.value), _Printed(value=it.value))
+    is_whole = isinstance(it, Receipt) and it in (receipt(it.value), receipt(it.value, _Printed))
     return Told("value", it.value if isinstance(it, Receipt) and is_whole else repr(it))
 
 
 def correct(name: str, arguments: list[Any], value: object) -> None:
     call = _spelt(name, 1, arguments, 0)
-    _guard().correct(_guard().id_of(call.func, *call.args, **call.keywords), result=Receipt(value=value))
+    _guard().correct(_guard().id_of(call.func, *call.args, **call.keywords), result=receipt(value))
 
 
 def operate(method: str, name: str, options: dict[str, Any]) -> object:

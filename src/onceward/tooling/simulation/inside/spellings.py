@@ -25,7 +25,7 @@ class Closed:
     number: int
 
 
-_NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
+NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 _EAST = timezone(timedelta(hours=2))
 SPELLINGS: tuple[tuple[object, ...], ...] = (
     (1, 1.0, Decimal("1.00")),
@@ -39,8 +39,8 @@ SPELLINGS: tuple[tuple[object, ...], ...] = (
     ({"pear", "fig", "plum", "lime"}, frozenset(("lime", "plum", "fig", "pear"))),
     ([1, 2], (1, 2)),
     ([2, 1],),
-    (_NOON, _NOON.astimezone(_EAST)),
-    (_NOON.replace(tzinfo=_EAST),),
+    (NOON, NOON.astimezone(_EAST)),
+    (NOON.replace(tzinfo=_EAST),),
     (Line(sku="a"), Line(sku="a", count=1)),
     (Line(sku="a", count=2),),
     (Line(sku="a", card=SECRET),),

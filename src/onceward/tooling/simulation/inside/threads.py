@@ -1,12 +1,14 @@
 """The jobs of a process that answers the messages of threads."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from attrs import evolve
 
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, Request
 from onceward.agent.outcomes import Outcome
+from onceward.agent.runs import Runs
 from onceward.stores.packing import unpack
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.agents import Response
@@ -43,6 +45,14 @@ def run(window: int, is_spent: bool, prompt: str | None, run_id: str, thread: st
 
 def serve(window: int) -> None:
     system.serve_runs(_agent(window, False))
+
+
+def read_back(thread: str) -> list[tuple[str, str | None]]:
+    """Each message and its answer, two at a time from the end."""
+    runs, found = Runs(system.open_store()), list[Any]()
+    while page := runs.thread(thread, last=2, before=found[0].outcome.run_id if found else None):
+        found[:0] = page
+    return [(it.prompt, it.outcome.text) for it in found]
 
 
 def logs_with(marks: Sequence[Sequence[str]]) -> list[list[str]]:

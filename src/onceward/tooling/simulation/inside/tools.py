@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from functools import cache, partial, wraps
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -17,17 +17,36 @@ ACCOUNT, OTHER_ACCOUNT = "ours", "theirs"
 RESERVE = 400  # Tokens.
 
 
+class Card(BaseModel):
+    card: int
+
+
+class Account(BaseModel):
+    iban: str
+
+
 class Options(BaseModel):
     dry_run: bool = False
     tags: dict[str, int] = {}
     lines: list[int] = []
+    payee: Card | Account | Literal["anyone"] = "anyone"
+
+
+USUAL_OPTIONS = Options().model_dump()
+
+
+class _Order(BaseModel):
+    order: str
+    cents: int
+    options: Options = Options()
+    currency: str = "USD"
 
 
 def as_given(arguments: dict[str, Any]) -> tuple[object, str]:
     """What was asked for, and the default that a deploy may change."""
     options = arguments["options"]
-    options = options.model_dump() if isinstance(options, BaseModel) else options
-    stated = options["dry_run"], options["tags"], options["lines"], arguments.get("account", ACCOUNT)
+    options = options.model_dump() if isinstance(options, BaseModel) else USUAL_OPTIONS | options
+    stated = *options.values(), arguments.get("account", ACCOUNT)
     return (arguments["order"], arguments["cents"], *stated), arguments["currency"]
 
 
@@ -133,6 +152,17 @@ def _retried(function: Callable[..., Any]) -> Callable[..., Any]:
     return twice
 
 
+def _resent(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    async def twice(*arguments: Any, **named: Any) -> Any:
+        try:
+            return await function(*arguments, **named)
+        except Exception:
+            return await function(*arguments, **named)
+
+    return twice
+
+
 def _softened(function: Callable[..., Any]) -> Callable[..., Any]:
     """It takes a time-out, or a lost connection, for a failure."""
 
@@ -203,6 +233,10 @@ def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
         Tool(_retried(tool(_plain("retry")))),
         Tool(_softened(tool(_plain("soft")))),
         Tool(_audited(tool(_plain("audited")))),
+        Tool(_resent(tool(_async("resend")))),
+        Tool.from_schema(
+            _plain("enter"), name="enter", description="", parameters=_Order.model_json_schema()
+        ),
         tool(_plain("take"), repeatable=True),
         tool(_plain("hold"), effect_class="compensatable", reserve={"tokens": RESERVE}),
         tool(_plain("book"), probe=_probe),

@@ -70,6 +70,8 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(_DEPLOYED, (("deploy", "asked"),), ("wide", "early")),
     Theme(("pay", "look"), (("signal", "acted"),), ("long", "tight", "long-signals", "at-the-root")),
     Theme(("pay", "hold"), (), ("tokens", "more", "wide")),
+    Theme(("enter",), (), ("invalid",)),
+    Theme(("resend", "enter"), (), ("trouble", "repeats")),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -119,7 +121,11 @@ class _Author(Author):
                 "near misses", [(self.stem + it, cents, options) for it, cents, options in _NEAR_MISSES]
             )
         is_a_repeat = self.chance(0.7 if self.has("repeats") else 0.15)
-        return f"{self.stem}{0 if is_a_repeat else self.made}", 900, 0 if is_a_repeat else self.made % 7
+        return (
+            f"{self.stem}{0 if is_a_repeat else self.made}",
+            900,
+            0 if is_a_repeat else self.made % len(OPTIONS),
+        )
 
     def call(self, place: int) -> CallScript:
         tool = self.deal("tools", self.tools) if self.chance(0.92) else self.random.choice(get_args(ToolName))

@@ -9,16 +9,20 @@ from onceward.tooling.simulation.inside.work import Conduct
 
 ToolName = Literal[
     "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
-    "soft", "audited", "take", "hold", "book", "charge", "look", "watch", "added",
+    "soft", "audited", "resend", "enter", "take", "hold", "book", "charge", "look", "watch", "added",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
-Invalid = Literal["broken", "missing", "unknown", "unknown-inside", "as-a-boolean", "as-a-string", "misnamed"]
+Invalid = Literal[
+    "broken", "missing", "unknown", "unknown-inside", "unknown-in-a-union", "as-a-boolean", "as-a-string",
+    "misnamed",
+]  # fmt: skip
 Mishap = Literal["error", "billed-error", "unbilled-error", "crash", "overflow", "empty"]
 TurnKind = Literal["calls", "answer", "cut", "fatal", "delegate", "read", "read-on", "remember", "recall"]
-# Each of these differs from the next only just. The last two are the same.
+# Each of these differs from the next only just. The last two of the tags are the same.
 OPTIONS: tuple[dict[str, Any], ...] = (
     *({}, {"dry_run": True}, {"lines": [1, 2]}, {"lines": [2, 1]}, {"lines": [2, 1, 1]}),
     *({"tags": {"b": 2, "a": 1}}, {"tags": {"b": 1, "a": 2}}, {"tags": {"a": 2, "b": 1}}),
+    *({"payee": {"card": 1}}, {"payee": {"iban": "1"}}),
 )
 ROOMY, TIGHT = 128_000, 2_500  # Windows.
 

@@ -23,7 +23,7 @@ from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
 # By the version of the program.
 GATED = {1: {"refund", "wire", "transfer", "restock"}, 2: {"pay", "refund", "transfer", "restock", "added"}}
-_ASYNC = ("send_message", "deliver", "watch")
+_ASYNC = ("send_message", "deliver", "watch", "resend")
 _SECONDS_A_CALL = 0.5  # Under a limit on time.
 _MINUTE = 60
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from attrs import define
 
-from onceward.model.promises.ledger import NEVER, Attempt, Call, Damage, Job, Verdict
+from onceward.model.promises.ledger import NEVER, Attempt, Call, Command, Damage, Job, Verdict
 from onceward.tooling.simulation import harm
 from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.episode import Episode, Harm
@@ -152,6 +152,11 @@ class Workload(Users, ABC):
 
     def on_is_to_stop(self, caller: Caller) -> bool:
         return not self.customers
+
+    def contradict(self, wish: Do) -> Actor:
+        """It has to be refused."""
+        job = yield wish._replace(says=(says := f"{wish.says}, against an answer"))
+        self.ledger.commands.append(Command(job, says, None, None if has_raised(job) else "a new answer"))
 
     def is_put_off(self, who: str) -> bool:
         """A person has been asked. If a fault comes now, the work is taken up again before they answer."""

@@ -95,7 +95,7 @@ class Guards(Workload):
         if (happened := self.truth_about(call)) is not None:
             ruling = Verdict(len(self.world.story), happened, seen=call.result if happened else None)
             call.rulings.append(ruling)
-            result = {"value": call.result} if happened else None
+            result = guards.receipt(call.result) if happened else None
             yield from self._command(call.run, "resolve", name, {"happened": happened, "result": result})
 
     def _answer(self, run: Run, name: str) -> Actor:
@@ -109,6 +109,9 @@ class Guards(Workload):
             )
             job = yield from self._command(run, "approve" if is_yes else "deny", shown.id, {})
             verdict.accepted = verdict.accepted if has_raised(job) else job.ended
+            if not has_raised(job):
+                words: tuple[Any, ...] = "deny" if is_yes else "approve", shown.id, {}
+                yield from self.contradict(Do(_OPERATOR, words[0], run, guards.operate, words))
             self.world.come_to("answered", self.world.process(_OPERATOR))
 
     def _command(self, run: Run, verb: str, name: str, options: dict[str, Any]) -> Actor:

@@ -12,7 +12,7 @@ from onceward.agent.models import Message, Reply, ToolCall
 from onceward.model.promises.ledger import Call, Conversation, Run, Turn
 from onceward.model.promises.prompts import is_compacted, since
 from onceward.tooling.simulation.inside.agents import HELPER
-from onceward.tooling.simulation.inside.tools import ACCOUNT, OTHER_ACCOUNT, RESERVE
+from onceward.tooling.simulation.inside.tools import ACCOUNT, OTHER_ACCOUNT, RESERVE, USUAL_OPTIONS
 from onceward.tooling.simulation.workloads.agent_scripts import (
     OPTIONS,
     AgentScript,
@@ -29,7 +29,6 @@ EFFECT_CLASSES = {
     "look": "pure",
     "watch": "pure",
 }
-_DEFAULT_OPTIONS: dict[str, Any] = {"dry_run": False, "tags": {}, "lines": []}
 _HOW_TO_READ_ON = re.compile(r'call_id "([^"]+)"[^"]*offset (\d+)')
 
 
@@ -124,7 +123,7 @@ class Models:
         script = script if script.tool in offered else evolve(script, tool="pay")
         tool, speaker = script.tool, turn.conversation
         stated = {"order": "x" * script.padding + script.order, "cents": script.cents}
-        options = _DEFAULT_OPTIONS | OPTIONS[script.options % len(OPTIONS)]
+        options = USUAL_OPTIONS | OPTIONS[script.options % len(OPTIONS)]
         account = OTHER_ACCOUNT if tool == "post" and speaker is not speaker.run.root else ACCOUNT
         mark, returned = self._result(script)
         shown = {"z": [returned], "a": "\\xff"} if tool == "ship" else returned
@@ -210,12 +209,13 @@ def _written(script: CallScript, stated: dict[str, Any], may_deploy: bool) -> ob
         "as-text": json.dumps(plain),
         "as-a-float": plain | {"cents": float(script.cents)} if is_exact and not may_deploy else plain,
         "in-full": plain
-        if may_deploy
-        else {"currency": "USD", "options": _DEFAULT_OPTIONS | options} | stated,
+        if may_deploy or script.tool == "enter"  # A schema's inner defaults are not filled in.
+        else {"currency": "USD", "options": USUAL_OPTIONS | options} | stated,
         "broken": json.dumps(plain)[:-1],
         "missing": {"order": stated["order"]},
         "unknown": plain | {"account": "mine"},
         "unknown-inside": plain | {"options": {"dryrun": True}},
+        "unknown-in-a-union": plain | {"options": {"payee": {"card": 1, "cvc": 1}}},
         "as-a-boolean": plain | {"cents": True},
         "as-a-string": plain | {"cents": str(script.cents)},
     }

@@ -251,6 +251,10 @@ class Payments(Workload):
         payment.answers.append(verdict := Verdict(len(self.world.story), how != "deny", seen=seen))
         job = yield from self._say(payment, "deny" if how == "deny" else "approve", [status.id], options)
         self._enter(job, payment.answers, verdict)
+        if not has_raised(job):
+            other = {"arguments": {"order": order, "cents": _SMALL - 1}}
+            words = "approve", [payment.run.id, status.id], other
+            yield from self.contradict(Do("operator", "an edit", payment.run, payments.answer, words))
 
     def _say(self, payment: Payment, method: str, names: list[str], options: dict[str, Any]) -> Actor:
         by = f"person {len(self.world.story)}"

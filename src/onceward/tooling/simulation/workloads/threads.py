@@ -17,7 +17,7 @@ from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import agents, threads
 from onceward.tooling.simulation.inside.agents import Response
 from onceward.tooling.simulation.inside.threads import FREE, GATED
-from onceward.tooling.simulation.inside.tools import ACCOUNT, as_given
+from onceward.tooling.simulation.inside.tools import ACCOUNT, USUAL_OPTIONS, as_given
 from onceward.tooling.simulation.inside.work import Conduct, Part
 from onceward.tooling.simulation.values import Values
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
@@ -58,6 +58,7 @@ _OPENINGS = {
     "erase": (MessageScript("pay", then="erase"), MessageScript(), MessageScript("pay")),
     "withdrawn": (MessageScript("refund"), MessageScript("pay", then="cancel"), MessageScript("pay")),
     "erase-the-repeat": (MessageScript("pay"), MessageScript("pay", then="erase"), MessageScript("pay")),
+    "erase-in-doubt": (MessageScript(then="erase-thread"), MessageScript("pay", conduct="act-and-raise")),
     "erase-what-was-read": (MessageScript(then="erase"), MessageScript(), MessageScript()),
 }
 _THEMES = (
@@ -68,6 +69,7 @@ _THEMES = (
     Theme(features=("erase-what-was-read", "calm")),
     Theme(features=("withdrawn",)),
     Theme(features=("erase-the-repeat",)),
+    Theme(features=("erase-in-doubt",)),
     Theme(features=("queue", "served", "sqlite", "file")),
 )
 
@@ -131,6 +133,9 @@ class Threads(Workload):
                 return
 
     def look_back(self) -> Actor:
+        for thread in dict.fromkeys(it.thread for it in self._scripts):
+            job = yield Do(AUDITOR, "read a thread back", None, threads.read_back, (thread,))
+            self.ledger.threads |= {} if has_raised(job) else {thread: job.result}
         marks = [[*marks_of(it), *[it.thread] * self._has_lost_its_thread(it)] for it in self._scripts]
         job = yield Do(AUDITOR, "read every log", None, threads.logs_with, (marks,))
         for said, logs in zip(self._scripts, () if has_raised(job) else job.result, strict=False):
@@ -277,7 +282,7 @@ class Threads(Workload):
         if script.calls not in (FREE, GATED):
             return ToolCall(call_id, script.calls, {"call_id": "earlier-1"})
         if not said.run.calls:
-            given: object = order, 900, False, {}, [], ACCOUNT
+            given: object = order, 900, *USUAL_OPTIONS.values(), ACCOUNT
             mark = f"<paid for {said.run.id}>"
             name, moment, result = f"{script.calls} of {said.run.id}", len(self.world.story), mark + "." * 400
             call = Call(name, said.run, moment, script.calls, "irreversible", given, result, id=call_id)
