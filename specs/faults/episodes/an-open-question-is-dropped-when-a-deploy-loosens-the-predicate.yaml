@@ -1,0 +1,7 @@
+title: Counterexample to ASK-4
+simulate: payments
+seed: 2581358584
+faults:
+- {do: deploy, at: asked, nth: 1}
+payers:
+- {cents: 9000}

@@ -1,0 +1,5 @@
+title: Counterexample to LATE-1
+simulate: services
+seed: 1337374580
+runs:
+- {tool: wire, attempts: [raise], slow: [1]}
