@@ -114,8 +114,8 @@ def a_shared_budget_binds(ledger: Ledger) -> Breaches:
     """
     for budget in ledger.budgets:
         attempts = [it for call in budget.calls for it in call.attempts]
-        billed = sum(it.cost.get(budget.dimension, 0) for it in attempts if it.acted)
         reported = sum(it.cost.get(budget.dimension, 0) for it in attempts)
+        billed = sum({**it.cost, **it.unreported}.get(budget.dimension, 0) for it in attempts if it.acted)
         if billed > budget.limit:
             yield NEVER, f"the world billed {billed} {budget.dimension}, under a limit of {budget.limit}"
         if budget.used is None:

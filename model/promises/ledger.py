@@ -32,6 +32,9 @@ class Attempt:
     key: str
     given: Any  # The arguments, the payload or the messages.
     cost: Mapping[str, float] = Factory(dict)  # What the world bills for it.
+    unreported: Mapping[str, float] = Factory(
+        dict
+    )  # It is billed too, but the call raised before it said so.
     acted: bool = False
     left: int = NEVER
     how: Literal["", "returned", "refused", "raised", "cut"] = ""  # "refused" says that nothing happened.
@@ -395,6 +398,7 @@ class Payment:
     doubted: list[tuple[Job, Call]] = Factory(list)  # Each time that it waited for a ruling.
     signed: list[tuple[str, str, bool]] = Factory(list)  # What was said, by whom, and if it surely landed.
     logged: list[tuple[str, str]] | None = None
+    streamed: list[tuple[int, str, str]] = Factory(list)  # When, what a client was left with, and the answer.
     endings: list[tuple[int, str, str | None]] = Factory(list)  # When, in which state, and with what output.
 
 

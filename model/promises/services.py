@@ -109,6 +109,9 @@ def streams_tell_the_truth(ledger: Ledger) -> Breaches:
 
     A customer reads the stream, and nothing else.
     """
+    for moment, left, answer in (it for payment in ledger.payments for it in payment.streamed):
+        if left != answer:
+            yield moment, f"the client was left with {left!r}, and the answer was {answer!r}"
     for stream in ledger.streams:
         job, call, shown = stream.job, stream.service.call, ""
         for kind, text in stream.events:

@@ -115,6 +115,14 @@ def test_a_keyed_call_that_raises_after_its_timeout_is_not_tried_again(world):
     assert world.effects == ["7"]
 
 
+def test_the_log_shows_a_call_that_is_sent_again_after_its_probe(world):
+    options = {"probe": lambda order: False}
+    world.refunder("7", then=break_off, tool_options=options).run("go", run_id="r")
+    (agent := world.refunder("7", tool_options=options)).run(run_id="r")
+    kinds = [it.kind for it in agent.runs.log("r") if it.id.endswith("call0")]
+    assert kinds == ["called", "unknown", "probed", "called", "returned"]
+
+
 def test_a_probe_that_times_out_cannot_tell(world):
     world.refunder("7", then=break_off, tool_options={"probe": lambda order: None}).run("go", run_id="r")
     outcome = slow_refunder(world, probe=lambda order: world.wait_at("bank")).run(run_id="r")

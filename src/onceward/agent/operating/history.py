@@ -91,15 +91,17 @@ def of_the_authority(change: Change) -> Iterator[Told]:
         if entry.kind in _HOUSEKEEPING:
             continue
         name = {"name": "model" if entry.kind == MODEL_CALL else entry.kind}
+        is_claimed = entry.node == change.claimed
         if request and request.effect_id == effect_id:
             if entry.node in change.abandoned:  # Otherwise an earlier record has said so.
                 yield "unknown", effect_id, name
             yield "resolved", effect_id, {**name, "happened": request.happened}
         elif report := reported.get(effect_id):
             yield from _of_a_report(report, entry, name)
+            is_claimed = report.kind == "not-happened"  # Then it is sent again, under the probe's ticket.
         elif entry.status == "unknown":
             yield "unknown", effect_id, name
-        elif entry.status == "started" and entry.node == change.claimed and entry.kind != WRAPPER:
+        if entry.status == "started" and is_claimed and entry.kind != WRAPPER:
             yield "called", effect_id, {**name, "arguments": msgspec.json.decode(entry.payload)}
 
 

@@ -23,6 +23,7 @@ from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 THRESHOLDS = {1: 5_000, 2: 50_000}  # By the version of the program.
 UNFORESEEN = (13, 14, 15)  # The predicate raises, returns None, and returns 0.
+CUT_OFF = "Well, "
 # A state, the open calls, and an output of the right type.
 Seen = tuple[str, Sequence[CallStatus], str | None]
 
@@ -83,7 +84,9 @@ def _model(request: Request) -> Reply:
     told = next(((it.content, it.is_error) for it in request.messages if it.tool_call_id == "pay"), None)
     said: str | list[ToolCall] = RUNTIME.ask("asked", run_id, turn, told)
     RUNTIME.pause("model")
-    return Reply(said, tokens=1) if isinstance(said, str) else Reply(tool_calls=said, tokens=1)
+    if isinstance(said, str):
+        return Reply(said, tokens=1, truncated=said == CUT_OFF)
+    return Reply(tool_calls=said, tokens=1)
 
 
 def _agent(shop: Shop) -> Agent:
@@ -107,9 +110,17 @@ def run(shop: Shop, run_id: str) -> Seen:
     return _seen(_agent(shop).run(run_id, run_id=run_id))
 
 
-def arun(shop: Shop, run_id: str) -> Seen | None:
-    outcome = loops.serve(_agent(shop).arun(run_id, run_id=run_id))
-    return _seen(outcome) if outcome else None
+def stream(shop: Shop, run_id: str) -> object:
+    """What was seen, and then the text that the client is left with, and the run's answer."""
+
+    async def listen() -> object:
+        shown = ""
+        async for it in _agent(shop).astream(run_id, run_id=run_id):
+            shown = shown + it.text if it.kind == "text" else shown.removesuffix(it.text or "")
+        assert it.outcome is not None
+        return *_seen(it.outcome), shown, it.outcome.text
+
+    return loops.serve(listen())
 
 
 def submit(shop: Shop, run_id: str) -> Seen:

@@ -232,6 +232,7 @@ def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
         tool(_logged(_async("deliver"))),
         Tool(_retried(tool(_plain("retry")))),
         Tool(_softened(tool(_plain("soft")))),
+        Tool(_softened(_retried(tool(_plain("stubborn"))))),
         Tool(_audited(tool(_plain("audited")))),
         Tool(_resent(tool(_async("resend")))),
         Tool.from_schema(

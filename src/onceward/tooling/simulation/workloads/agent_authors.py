@@ -72,6 +72,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "hold"), (), ("tokens", "more", "wide")),
     Theme(("enter",), (), ("invalid",)),
     Theme(("resend", "enter"), (), ("trouble", "repeats")),
+    Theme(("stubborn",), (), ("trouble",)),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -95,7 +96,7 @@ _WEIGHTS: dict[Kind, int] = {
 }  # fmt: skip
 _FAILURES: tuple[tuple[Conduct, ...], ...] = (
     *(("refuse",), ("raise",), ("act-and-raise",), ("act-and-raise",), ("exit",), ("trespass",)),
-    ("fail-halfway",),
+    *(("fail-halfway",), ("refuse", "act-and-raise"), ("refuse", "refuse")),
     *(("raise", "raise"), ("raise", "act-and-raise"), ("act-and-raise", "refuse"), ("raise",) * 5),
 )
 _ENDINGS: tuple[tuple[TurnKind, ...], ...] = (("cut",), ("cut", "cut"), ("fatal",))

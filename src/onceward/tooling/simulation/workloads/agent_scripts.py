@@ -9,7 +9,8 @@ from onceward.tooling.simulation.inside.work import Conduct
 
 ToolName = Literal[
     "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
-    "soft", "audited", "resend", "enter", "take", "hold", "book", "charge", "look", "watch", "added",
+    "soft", "stubborn", "audited", "resend", "enter", "take", "hold", "book", "charge", "look",
+    "watch", "added",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
 Invalid = Literal[

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 _THEMES = (
     Theme(faults=(("kill", "written"),), hard_case="FEED-1"),
     Theme(faults=(("write-unknown", "written"),)),
+    Theme(features=("workflow", "sqlite", "file")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "power-cut": 2, "write-unknown": 3, "store-busy": 1, "reopen": 3}
 
@@ -27,6 +28,7 @@ class FeedScript(Episode):
     inputs: int = 0
     checkpoint_every: int = 3
     text: str = ""
+    is_a_workflow: bool = False  # A chain of nodes, and not an agent.
 
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> FeedScript:
@@ -34,7 +36,14 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> FeedScript:
     reach: dict[Point, int] = dict.fromkeys(("writing", "written", "read", "disk", "ended"), inputs)
     setting = draw_setting(random, theme, Chances(_WEIGHTS, reach, (), 4))
     text = "x" * values.padding() + values.text()
-    return FeedScript(**setting, inputs=inputs, checkpoint_every=random.choice((2, 3, 5, 9)), text=text)
+    every, is_a_workflow = random.choice((2, 3, 5, 9)), "workflow" in theme.features
+    return FeedScript(
+        **setting, inputs=inputs, checkpoint_every=every, text=text, is_a_workflow=is_a_workflow
+    )
+
+
+def _attempt(launch: Json) -> Json:
+    return {it: launch[it] for it in ("task_id", "attempt_id")}
 
 
 class Feeds(Workload):
@@ -46,6 +55,7 @@ class Feeds(Workload):
         assert isinstance(world.episode, FeedScript)
         self._script = world.episode
         self._sent: list[Json] = []
+        self._on_duty = ""
 
     def actors(self) -> Sequence[Actor]:
         return [self._host()]
@@ -54,6 +64,8 @@ class Feeds(Workload):
         pending: list[Json] = []
         while len(self._sent) < self._script.inputs:
             number = len(self._sent)
+            if self._script.is_a_workflow:  # In turns of three, so that each host misses a whole node.
+                self._on_duty = f"host {1 + number // 3 % 2}"
             envelope: Json = {"operation_id": "op", "input_id": f"i{number}", "observed_at_ms": str(number)}
             answer = yield from self._send(envelope := envelope | {"input": self._next_input(pending)})
             if not answer or "planned_step" not in answer:
@@ -75,7 +87,7 @@ class Feeds(Workload):
             yield from self._send(envelope, "auditor")
 
     def _send(self, envelope: Json, who: str = "") -> Actor:
-        who = who or self.random.choice(("host 1", "host 1", "host 2"))
+        who = who or self._on_duty or self.random.choice(("host 1", "host 1", "host 2"))
         for pause in self.persisting(who):
             yield pause
             job = yield Do(who, f"feed {envelope['input_id']}", None, feeds.answer, (envelope,))
@@ -89,25 +101,35 @@ class Feeds(Workload):
     def _next_input(self, pending: list[Json]) -> Json:
         number, text = len(self._sent), f"{self._script.text}{len(self._sent)}"
         if number == 0:
-            config: Json = {
-                "host_effect_support": {"supported": ["call_provider", "execute_tools", "load_payload"]}
-            }
+            kinds = ["call_provider", "execute_tools", "load_payload", "spawn_tasks", "preempt_tasks"]
+            config: Json = {"host_effect_support": {"supported": kinds}}
             config["recovery_policy"] = {"tail_bounds": {"soft_records": str(self._script.checkpoint_every)}}
             config["feature_policy"] = {"stable_core_tool_ids": ["look"]}
             return {"kind": "configure_operation", "config": config | {"tool_catalog": [{"name": "look"}]}}
         if number == 1:
-            return {
-                "kind": "start_operation",
-                "entry": {"kind": "agent", "task": {"goal": text}},
-                "initial_context": {},
-            }
+            return {"kind": "start_operation", "entry": self._entry(text), "initial_context": {}}
         if not pending or self.random.random() < 0.2:
             return {"kind": "host_control", "command": {"kind": "update_deadline"}}
-        published = pending.pop()
+        if "task_id" in (published := pending.pop()):
+            event = {"kind": "child_completed", **_attempt(published), "result": {}}
+            return {"kind": "deliver_external_event", "event": event}
+        pending += published["effect"].get("tasks", ())
         outcome = {"status": "succeeded", "result": self._result(published["effect"], text)}
         return {"kind": "resolve_effect", "effect_id": published["effect_id"], "outcome": outcome}
 
+    def _entry(self, text: str) -> Json:
+        if not self._script.is_a_workflow:
+            return {"kind": "agent", "task": {"goal": text}}
+        nodes = [
+            {"node_id": f"n{it}", "task": {"goal": text}, "depends_on": [f"n{it - 1}"] * bool(it)}
+            for it in range(self._script.inputs)
+        ]
+        return {"kind": "workflow", "spec": {"nodes": nodes}}
+
     def _result(self, effect: Json, text: str) -> Json:
+        if effect["kind"] == "spawn_tasks":
+            started = [_attempt(it) | {"outcome": {"status": "started"}} for it in effect["tasks"]]
+            return {"kind": "tasks_spawned", "attempts": started}
         if effect["kind"] == "execute_tools":
             result = {"output": text, "disposition": "recoverable"}
             return {"kind": "tools", "results": [{"kind": "inline", "call_id": "c", "result": result}]}

@@ -46,6 +46,7 @@ THEMES = (
     Theme(("refund",), (("deploy", "asked"),), ("early",)),
     Theme(("credit",), (("deploy", "acted"),), ("many",)),
     Theme(("credit",), (), ("trouble", "calm")),
+    Theme(("credit",), (), ("doubted twice", "calm")),
     Theme((UNSTORABLE,)),
     Theme((SPELT,), (), ("calm",)),
 )
@@ -66,12 +67,13 @@ class _Author(Author):
         amounts = (LARGE + 1, LARGE + 2, 900) if function == "refund" else (900, 901)
         has_variants = function != UNKEYED and self.chance(0.8 if self.has("variants", 0.3) else 0.1)
         fails = self.chance(0.7 if self.has("trouble", 0.2) else 0.1) or "every-failure" in features
+        failures = self.deal("failures", _FAILURES) if fails else ()
         return KeyScript(
             function,
             amounts if has_variants else amounts[:1],
             self.values.json(),
             self.values.json(),
-            self.deal("failures", _FAILURES) if fails else (),
+            ("raise", "act-and-raise") if "doubted twice" in features else failures,
             tuple(it for it in amounts if function == "refund" and self.chance(0.4)),
             self.has("slow") and self.chance(0.5),
         )

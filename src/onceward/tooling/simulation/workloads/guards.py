@@ -177,7 +177,9 @@ class Guards(Workload):
         acts = conduct in ("succeed", "act-and-raise")
         credited = {name: it * acts for name, it in RESERVES[self._version].items()}
         cost = credited if call.tool == "credit" else {"tokens": self.random.randint(1, 50)}
+        cost, unreported = ({}, cost) if call.tool == "credit" and conduct != "succeed" else (cost, {})
         attempt = self.attempt(caller, f"enters {call.name}", key, (given,), cost)
+        attempt.unreported = unreported
         attempt.needs_approval = call.tool == "refund" and given[1] > LARGE and self._version == 1
         attempt.may_be_lost = caller.job in self._interrupted
         attempt.default = currency

@@ -13,7 +13,7 @@ from onceward.model.promises.ledger import NEVER, Call, Job, Payment, Run, Verdi
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import payments
-from onceward.tooling.simulation.inside.payments import THRESHOLDS, UNFORESEEN, Shop
+from onceward.tooling.simulation.inside.payments import CUT_OFF, THRESHOLDS, UNFORESEEN, Shop
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.values import Values
@@ -23,6 +23,7 @@ from onceward.tooling.simulation.world import Actor, Caller, Do, World
 Answer = Literal["approve", "deny", "edit", "mistype"]
 Conduct = Literal["succeed", "refuse", "raise", "act-and-raise"]
 _SMALL, _LARGE = 900, 9_000
+_MISTYPED: tuple[Answer, ...] = ("mistype",) * 3
 _THEMES = (
     Theme(("pay",), (("kill", "acted"),), ("alike",), "KEY-1"),
     Theme(features=("alike", "raises"), hard_case="KEY-2"),
@@ -31,6 +32,7 @@ _THEMES = (
     Theme(features=("edited", "signs")),
     Theme(features=("edited", "raises"), hard_case="ASK-6"),
     Theme(features=("wrong",), hard_case="SHAPE-1"),
+    Theme(features=("wrong", "cut", "alike", "awaited", "calm")),
     Theme(faults=(("deploy", "asked"),), features=("large", "early")),
     Theme(features=("rival", "calm")),
     Theme(("pay",), (("kill", "acted"),), ("alike", "awaited")),
@@ -52,6 +54,7 @@ class PayerScript:
     has_a_sibling: bool = False
     answers: tuple[Answer, ...] = ()  # After these, it is approved.
     wrong_answers: int = 0
+    is_cut: bool = False  # Its first answer, if that is wrong, comes in two pieces.
     signs: tuple[int, ...] = ()  # Where its reply has other calls that need approval.
     is_late: bool = False  # It waits for the first ruling, or until another payer is done.
 
@@ -60,7 +63,7 @@ class PayerScript:
 class PaymentScript(Episode):
     payers: tuple[PayerScript, ...] = ()
     attempts: tuple[Conduct, ...] = ()  # Of all the payments together. After these, each succeeds.
-    is_awaited: bool = False
+    is_awaited: bool = False  # And streamed.
     is_served: bool = False
     has_a_probe: bool = False
     is_ruled_as_guarded: bool = False  # A run's first doubt is, and that run then lies still for a while.
@@ -106,10 +109,10 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
     if is_first and author.has("large"):
         return PayerScript("7", _LARGE, answers=(random.choice(("approve", "deny")),))
     if author.has("alike", 0.2):
-        return PayerScript(wrong_answers=wrong)
+        return PayerScript(wrong_answers=wrong + author.has("cut"), is_cut=author.has("cut"))
     if is_first and author.has("edited"):
-        edits: tuple[Answer, ...] = random.choice((("edit",), ("mistype", "edit")))
-        return PayerScript("7", _LARGE, False, True, edits, wrong, (0, 3) * author.has("signs"))
+        edits: tuple[Answer, ...] = (*_MISTYPED[: 3 if author.has("signs") else random.randint(0, 2)], "edit")
+        return PayerScript("7", _LARGE, False, True, edits, wrong, signs=(0, 3) * author.has("signs"))
     cents = random.choice((_SMALL, _SMALL + 1, _LARGE))
     answers: list[Answer] = ["approve", "deny", "edit", "mistype"]
     return PayerScript(
@@ -186,13 +189,15 @@ class Payments(Workload):
 
     def _resume(self, payment: Payment, who: str) -> Actor:
         """Says whether the run has ended."""
-        verb: Callable[..., object] = payments.arun if self._script.is_awaited else payments.run
+        verb: Callable[..., object] = payments.stream if self._script.is_awaited else payments.run
         verb = payments.submit if self._script.is_served else verb
         job = yield Do(
             who, f"{verb.__name__} {payment.run.id}", payment.run, verb, (self._shop, payment.run.id)
         )
         if has_raised(job):
             return False
+        if verb is payments.stream and job.result[0] == "completed":
+            payment.streamed.append((job.ended, *job.result[3:]))
         if job.result[0] in ENDED:
             payment.endings.append((job.ended, job.result[0], job.result[2]))
             return True
@@ -316,6 +321,10 @@ class Payments(Workload):
             caller.process.name, f"asks the model of {payment.run.id}", told[0] if told else ""
         )
         payment.told += [(moment, *told)] if told else []
+        if turn and payment.wrong_answers and self._scripts[payment].is_cut:
+            turn -= 1
+            if not turn:
+                return CUT_OFF
         if turn:
             return '{"paid": true}' if turn > payment.wrong_answers else ('{"paid": 1}', "Paid.")[turn % 2]
         pay = ToolCall("pay", "pay", dict(zip(("order", "cents"), payment.asked, strict=True)))

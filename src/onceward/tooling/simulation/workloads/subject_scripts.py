@@ -40,6 +40,7 @@ class SubjectScript(Episode):
     callers: tuple[int, ...] = ()  # The process of each.
     applies: bool = False  # They leave the permits and the races to `Kernel.apply`.
     is_hasty: bool = False  # Effects are slow, and a person rules that each has not happened while it runs.
+    has_a_neighbour: bool = False  # Effects are slow, and another program writes while the first few run.
     exits_on_an_error: bool = False  # Of the store.
     name: str = ""
     padding: int = 0  # Characters before each id and payload.
@@ -66,6 +67,7 @@ THEMES = (
     Theme(_ONCE, (), ("hasty", "applies", "trouble", "calm")),
     Theme(("irreversible", "probeable"), (("kill", "acted"),), ("applies", "threads", "trouble")),
     Theme(_ONCE, (), ("damage", "sqlite", "calm")),
+    Theme(_ONCE, (("stall", "acted"), ("write-unknown", "written")), ("neighbour", "alone", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "look": 2, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -124,6 +126,7 @@ class _Author(Author):
             batches=tuple(batches),
             callers=(1, 1, 2) if self.has("threads") else (1,) if self.has("alone") else callers,
             applies=self.has("applies", 0.15),
+            has_a_neighbour=self.has("neighbour", 0.1),
             is_hasty=self.has("hasty"),
             exits_on_an_error=self.has("exits", 0.3),
             name=self._stem,

@@ -25,6 +25,7 @@ NODES = ("a", "b")
 _LONGEST_ID = 400
 _STATES = {"started": "open", "planned": "not-started"}
 _OPERATOR = "operator"
+_IDLE = ("c", "d", "e")  # Nodes for a neighbour to start.
 _SLOW = 0.3  # Seconds.
 _MISSING = "no value at all"
 
@@ -94,7 +95,7 @@ class Subjects(Workload):
 
     def _create(self, who: str, run: Run) -> Actor:
         if run not in self._made:
-            nodes = {it: {"turns": None, "commands": None} for it in NODES}
+            nodes = {it: {"turns": None, "commands": None} for it in (*NODES, *_IDLE)}
             words = run.id, nodes, {"effect_attempts": None, **run.limits}
             if not has_raised((yield Do(who, "create", run, subjects.create, words))):
                 self._made.add(run)
@@ -276,6 +277,8 @@ class Subjects(Workload):
             words = caller.run.id, "decide", ruling
             hasty = Do(_OPERATOR, "a ruling on a run under way", caller.run, subjects.apply, words)
             self.world.start(self._refused(hasty))
+        elif is_slow := self._script.has_a_neighbour and (made := len(caller.run.attempts)) <= len(_IDLE):
+            self.world.start(self._operate(_OPERATOR, caller.run, "start", {"node": _IDLE[made - 1]}))
         result = json.loads(script.value) if is_lazy else call.result
         return Part(number, conduct, result, cost, _SLOW * is_slow)
 
