@@ -62,7 +62,7 @@ class Watched:
         if fault in ("store-busy", "write-unknown"):
             raise StoreError(fault, "simulated")
         answer = self._call(method, *arguments)
-        if RUNTIME.pause("written") == "write-unknown":
+        if RUNTIME.pause("read" if answer is False else "written") == "write-unknown":  # A loser only read.
             raise StoreError("write-unknown", "simulated")
         return answer
 
