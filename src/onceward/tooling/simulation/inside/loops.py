@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from onceward.tooling.simulation.inside.runtime import RUNTIME
@@ -25,15 +26,21 @@ def serve(request: Coroutine[Any, Any, Value]) -> Value | None:
     finally:
         if _awaited[task] and task.done() and not task.cancelled() and not task.exception():
             _awaited[task] = 0
-        loop.run_until_complete(asyncio.sleep(_awaited.pop(task)))
-        RUNTIME.tell("loop_ended")
-        # As `asyncio.run` does, but in an order that does not vary.
-        left = sorted(asyncio.all_tasks(loop), key=lambda it: int(it.get_name().rpartition("-")[2]))
+        try:
+            loop.run_until_complete(asyncio.sleep(_awaited.pop(task)))
+        finally:
+            _end(loop)
+
+
+def _end(loop: asyncio.AbstractEventLoop) -> None:
+    """As `asyncio.run` does, but in an order that does not vary, and however often it is interrupted."""
+    RUNTIME.tell("loop_ended")
+    while left := sorted(asyncio.all_tasks(loop), key=lambda it: int(it.get_name().rpartition("-")[2])):
         for it in left:
             it.cancel()
-        if left:
+        with suppress(KeyboardInterrupt, asyncio.CancelledError):
             loop.run_until_complete(asyncio.wait(left))
-        loop.close()
+    loop.close()
 
 
 def _disconnect(linger: float) -> None:
