@@ -43,6 +43,7 @@ class Guards(Workload):
         # Answers that landed.
         self._given: dict[Run, list[tuple[str, str, dict[str, Any]]]] = defaultdict(list)
         self._interrupted: set[Job] = set()
+        self._contested: set[Run] = set()  # Other arguments have been tried under it while it was in doubt.
         self._requests: dict[Call, int] = {}  # The number of each one's next.
         for number, key in enumerate(self._script.keys):
             # Two functions have the same keys, and one function's differ only in their last letter's case.
@@ -83,6 +84,9 @@ class Guards(Workload):
             self.ledger.uses.append(Use(job, "", "", None, [(call, told.detail)]))
         elif told.kind == "reconciliation-required":
             call.run.looks.append(Look(job, "open", [(call, "unknown")], {}))
+            if rivals := [it for it in call.run.calls if it is not call and call.run not in self._contested]:
+                self._contested.add(call.run)
+                yield from self._make(who, rivals[0])
             yield from self._rule_on(call, told.detail)
         elif told.kind == "approval-required" and not self.is_put_off(_OPERATOR):
             yield from self._answer(call.run, told.detail)

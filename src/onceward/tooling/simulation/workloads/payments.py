@@ -77,9 +77,9 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     attempts = [random.choice(conducts[2 + author.has("acts") :])] * author.has("raises") + random.sample(
         conducts, random.randint(0, 2)
     )
-    if author.has("rival", 0.1):
-        attempts = ["raise", *attempts[:1]]
-        payers[:2] = PayerScript(), PayerScript("7", _SMALL + 1, author.chance(0.3), is_late=True)
+    if author.has("rival"):
+        attempts = ["raise"]
+        payers = [PayerScript(), PayerScript("7", _SMALL + 1, author.chance(0.3), is_late=True)]
     reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
     is_awaited = author.has("awaited", 0.15)
     weights = {
@@ -92,8 +92,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
         **setting,
         is_served=author.has("served"),
         has_a_probe=author.has("probe", 0.2 * (not theme.hard_case and not author.has("served"))),
-        payers=tuple(payers[:2] if "rival" in theme.features else payers),
-        attempts=tuple(attempts[:1] if "rival" in theme.features else attempts),
+        payers=tuple(payers),
+        attempts=tuple(attempts),
         is_awaited=is_awaited,
         is_ruled_as_guarded=author.has("rival") or author.chance(0.25),
     )
@@ -101,13 +101,15 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
 
 def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
     random = author.random
+    if author.has("large"):
+        return PayerScript(
+            author.deal("orders", "789"), _LARGE, answers=(random.choice(("approve", "deny")),)
+        )
     if author.has("unforeseen"):
         return PayerScript(str(cents := author.deal("unforeseen", UNFORESEEN)), cents)
     if not (is_first or "alike" in author.theme.features) and author.chance(0.35):
         return PayerScript("7", random.choice((_SMALL, _SMALL, _SMALL + 1)), is_guarded=True)
     wrong = random.choice((1, 3) if is_first and author.has("wrong") else (0, 0, 0, 0, 1, 4))
-    if is_first and author.has("large"):
-        return PayerScript("7", _LARGE, answers=(random.choice(("approve", "deny")),))
     if author.has("alike", 0.2):
         return PayerScript(wrong_answers=wrong + author.has("cut"), is_cut=author.has("cut"))
     if is_first and author.has("edited"):
