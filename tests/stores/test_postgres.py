@@ -9,10 +9,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from onceward import Effect, Kernel, Operation, StoreError
+from onceward import Effect, Guard, Kernel, Operation, StoreError
 from onceward.stores.postgres import watch
 from onceward.stores.urls import open_backend
-from stores.postgres_server import PASSWORD, cut_connections, execute, free_port, sessions
+from stores.postgres_server import PASSWORD, advisory_locks, cut_connections, execute, free_port, sessions
 from stores.support import PATIENCE, do, echo, perform, refusal, started, wait_until, work
 
 CLAIM, COMMIT = b'"claimed"', b'"commit"'
@@ -67,6 +67,17 @@ def test_a_commit_that_cannot_be_read_back_is_reported_as_unknown(wire, url):
             kernel.status("s")
         wire.is_down = False
         assert (kernel.run(operation, permit).values, tool.ran) == ({"x": "x"}, ["x"])
+
+
+def test_a_kernel_and_a_guard_close_while_the_server_is_out_of_reach(wire, url):
+    with (
+        started(wire.url, executor=Tool(), lock_timeout=0.2) as kernel,
+        closing(Guard(wire.url, lock_timeout=0.2)) as guard,
+    ):
+        assert perform(kernel, "x").values == {"x": "x"}
+        assert guard.once(lambda order: order, name="pay")("7") == "7"
+        wire.sever()
+        wait_until(lambda: not advisory_locks(url), "the end of their sessions")
 
 
 @pytest.mark.parametrize("lost", ["request", "reply"])
