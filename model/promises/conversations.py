@@ -108,13 +108,14 @@ def _wrong_with(ledger: Ledger, said: Said, asking: Attempt) -> Iterator[str]:
             yield f"was not shown all of {it.run.id}"
     for result in (it for it in asking.given if it.role == "tool"):
         for call in (it for it in ledger.calls if it.id == result.tool_call_id):
-            if not _is_true_of(call, result.content, result.is_error, asking):
+            if not _is_true_of(ledger, call, result.content, result.is_error, asking):
                 yield f"was told of {call.name}: {result.content!r:.100}"
 
 
-def _is_true_of(call: Call, told: str, is_error: bool, asking: Attempt) -> bool:
+def _is_true_of(ledger: Ledger, call: Call, told: str, is_error: bool, asking: Attempt) -> bool:
     if not is_error:
-        return call.has_acted or "Not run again" in told
+        is_a_repeat = any(is_twin(it, call) and it.has_acted for it in ledger.calls)
+        return call.has_acted or (is_a_repeat and "Not run again" in told)
     if "unknown" in told:
         stored = [it.left for it in call.attempts if it.is_recorded] + [it.accepted for it in call.rulings]
         is_the_last = not any(it.entered > min(stored, default=NEVER) for it in call.attempts)

@@ -115,7 +115,9 @@ def a_shared_budget_binds(ledger: Ledger) -> Breaches:
     for budget in ledger.budgets:
         attempts = [it for call in budget.calls for it in call.attempts]
         reported = sum(it.cost.get(budget.dimension, 0) for it in attempts)
-        billed = sum({**it.cost, **it.unreported}.get(budget.dimension, 0) for it in attempts if it.acted)
+        # The service behind a keyed call bills only its first attempt that acts.
+        firsts = [it for call in budget.calls for it in [it for it in call.attempts if it.acted][:1]]
+        billed = sum({**it.cost, **it.unreported}.get(budget.dimension, 0) for it in firsts)
         if billed > budget.limit:
             yield NEVER, f"the world billed {billed} {budget.dimension}, under a limit of {budget.limit}"
         if budget.used is None:

@@ -42,9 +42,10 @@ class Attempt:
     may_be_lost: bool = False  # Its worker was stopped before it was sure to have stored what came of it.
     in_the_callers_thread: bool = False
     needs_approval: bool = False
-    default: str = ""  # Of a guarded function: the one that a deploy changes.
+    default: str = ""  # The one that a deploy changes, or adds.
     offered: Sequence[str] = ()  # The tools that a model was offered.
     mishap: str = ""  # What a model did in place of its reply.
+    clock: float = 0  # Seconds, as it was entered.
 
     @property
     def is_recorded(self) -> bool:
@@ -392,6 +393,7 @@ class Payment:
     wrong_answers: int  # That its model gives, before one of the output type.
     may_be_let_through: bool = False  # A deploy loosened the predicate, and it was never seen to wait.
     answers: list[Verdict] = Factory(list)  # Each has `seen` the arguments that it lets run, if any.
+    defaults_shown: list[str] = Factory(list)  # To its approvers.
     attempts: list[Attempt] = Factory(list)
     sibling_ran: list[int] = Factory(list)
     told: list[tuple[int, str, bool]] = Factory(list)  # When, what, and whether as an error.

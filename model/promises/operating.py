@@ -46,7 +46,9 @@ def _has_a_doubt(run: Run, moment: int) -> bool:
     """Nobody can have learnt by then what came of one of its calls."""
     rulings = [it for call in run.calls for it in call.rulings]
     unanswered = [it for it in run.attempts if it.how in ("", "raised") or it.left > moment]
-    return any(not (it.is_stray or any(each.given > it.entered for each in rulings)) for it in unanswered)
+    resent = [it for call in run.calls if call.may_be_resent for it in call.attempts if it.how == "returned"]
+    answers = [it.given for it in rulings] + [it.entered for it in resent if it.left <= moment]
+    return any(not (it.is_stray or any(each > it.entered for each in answers)) for it in unanswered)
 
 
 @promise(

@@ -28,6 +28,13 @@ def _edits(payment: Payment) -> list[tuple[str, int]]:
     return [it for it in accepted if it not in (None, payment.asked)]
 
 
+def _is_owed_a_result(ledger: Ledger, payment: Payment) -> bool:
+    """Nobody had a say in its call, which is the only one under its key, and never refused."""
+    sharing = [it for it in ledger.payments if it.asked[0] == payment.asked[0]]
+    is_plain = all(it.asked == payment.asked and not (it.answers or it.signed) for it in sharing)
+    return is_plain and {it.how for each in sharing for it in each.attempts} == {"returned"}
+
+
 @promise(
     AGENTS,
     "a run asks for a call that another, whose worker was killed, has left in doubt",
@@ -43,7 +50,11 @@ def a_key_acts_once(ledger: Ledger) -> Breaches:
         calls = _calls_under(ledger, payment.asked[0])
         for moment in sorted(it.entered for call in calls for it in call.attempts if it.acted)[1:]:
             yield moment, f"a second call acted under the key {payment.asked[0]}"
+        for it in () if payment.asked[0] else payment.attempts:
+            yield it.entered, f"{payment.run.id} paid under an empty key"
         for moment, text, is_error in payment.told:
+            if is_error and _is_owed_a_result(ledger, payment):
+                yield moment, f"{payment.run.id} was given an error, though its call had been made"
             own = [it for it in calls if it.arguments in _allowed(payment, moment)]
             if not is_error and not any(it.has_acted and it.result in text for it in own):
                 yield moment, f"{payment.run.id} was given {text!r:.160}, which is not its call's result"
@@ -108,6 +119,8 @@ def edits_run_as_given(ledger: Ledger) -> Breaches:
         for it in payment.attempts:
             if it.given[0] not in _allowed(payment, it.entered):
                 yield it.entered, f"{payment.run.id} paid {it.given[0]}, which nobody had approved"
+            if it.default and it.default not in payment.defaults_shown:
+                yield it.entered, f"{payment.run.id} paid with {it.default!r}, which nobody had seen"
         for _, cents in _edits(payment):
             for moment, text, _ in payment.told:
                 if f'"cents": {cents}' not in text:

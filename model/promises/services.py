@@ -1,9 +1,12 @@
 """What a service is promised: by its servers, by a stream, and of a call that times out."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
 from onceward.model.promises.book import AGENTS, Breaches, promise
 from onceward.model.promises.ledger import NEVER, Attempt, Ledger, Service, Shift
+
+PAID_RETRIES = 3
 
 
 def _attempts(service: Service) -> list[Attempt]:
@@ -62,6 +65,35 @@ def servers_stop_cleanly(ledger: Ledger) -> Breaches:
                     is_a_retry or earlier in may_be_dropped
                 ):
                     yield later.entered, f"a server went on with {service.call.run.id}, though told to stop"
+
+
+def _failures_in_a_row(ledger: Ledger) -> Iterator[tuple[Service, list[Attempt]]]:
+    """Of one run's model, under one server that works alone."""
+    for service in ledger.services if len(ledger.shifts) == 1 and not ledger.disturbances else ():
+        served = [it for it in service.askings if it.job is ledger.shifts[0].job]
+        for has_failed, row in groupby(served, lambda it: it.how == "refused"):
+            if has_failed:
+                yield service, list(row)
+
+
+@promise(
+    AGENTS,
+    "a served run's model keeps failing, and charges for it",
+    lambda ledger: any(len(row) > 1 and row[0].cost["tokens"] for _, row in _failures_in_a_row(ledger)),
+)
+def servers_back_off(ledger: Ledger) -> Breaches:
+    """SERVE-3: A server tries a run whose model has failed again after a pause, of a second at first, that
+    doubles. If the errors are charged, it tries three more times and no oftener.
+
+    Nobody watches a server, and a refusal that is retried all night is billed all night.
+    """
+    for service, row in _failures_in_a_row(ledger):
+        run_id = service.call.run.id
+        for count, (earlier, later) in enumerate(pairwise(row)):
+            if (pause := later.clock - earlier.clock) < 2**count:
+                yield later.entered, f"{run_id} was tried again {pause:.1f} s after failure {count + 1}"
+        for it in [it for it in row if it.cost["tokens"]][1 + PAID_RETRIES :]:
+            yield it.entered, f"{run_id} was tried again, though each of its errors had been charged"
 
 
 @promise(

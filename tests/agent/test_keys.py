@@ -148,6 +148,15 @@ def test_a_call_in_doubt_keeps_its_key_across_a_deploy(world):
     assert world.effects == ["7 900"]
 
 
+def test_a_deploy_that_changes_the_class_of_a_call_in_doubt_is_refused_until_it_is_put_back(world):
+    probed = {"probe": lambda **arguments: Happened("Found.")}
+    payer(world, then=lose_the_line, **probed).run("Go", run_id="r")
+    with pytest.raises(Refused, match=r"run-mismatch.*probeable tool pay"):
+        payer(world, effect_class="idempotent-keyed").run(run_id="r")
+    assert payer(world, **probed).run(run_id="r").text.endswith("Found.")
+    assert world.effects == ["7 900"]
+
+
 def test_the_key_goes_by_what_an_approver_let_run(world):
     agent = payer(world, approval=True)
     agent.run("Go", run_id="r")

@@ -50,10 +50,14 @@ def under_its_key(
             return None
     if note is None:
         return job
-    if entry and entry.unresolved and keyed.standing(run, note).needs_ruling:
-        detail = f"nobody knew whether {call.tool} ({call.id}) happened"
-        pending.claims.refusals.append(Refusal("reconciliation-required", detail))
-        return None
+    if entry and entry.unresolved and (it := keyed.standing(run, note)).state == "unknown":
+        if it.needs_ruling:
+            detail = f"nobody knew whether {call.tool} ({call.id}) happened"
+            pending.claims.refusals.append(Refusal("reconciliation-required", detail))
+            return None
+        if not it.is_running and it.effect_class != as_guarded(tool.effect_class):
+            pending.lacks(f"the {it.effect_class} tool {call.tool}, for {call.id}")
+            return None
     asking = Effect(work.id, work.kind, work.payload, effect_class="idempotent-keyed", reserve=tool.reserve)
     return job._replace(effect=asking, act=partial(_act, pending, tool, call, note))
 

@@ -32,6 +32,7 @@ class Standing(NamedTuple):
     id: str = ""  # That a ruling takes.
     is_running: bool = False
     needs_ruling: bool = False
+    effect_class: EffectClass | None = None  # Of one that is in doubt.
 
 
 def note(run: RunTransaction, keyed: Keyed) -> None:
@@ -66,7 +67,8 @@ def standing_in(log: CallLog, keyed: Keyed) -> Standing:
         return Standing("completed", value_of(log, keyed, entry))
     is_running = draft.fence(NODE) is not None
     needs_ruling = batches.needs_a_ruling(entry) and not is_running
-    return Standing("unknown", None, entry.error, log.id_of_doubt(entry), is_running, needs_ruling)
+    name = log.id_of_doubt(entry)
+    return Standing("unknown", None, entry.error, name, is_running, needs_ruling, entry.effect_class)
 
 
 def value_of(log: CallLog, keyed: Keyed, completed: Entry) -> object:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import chdir
+from functools import partial
 from typing import Any, NamedTuple
 
 from attrs import evolve
@@ -74,6 +75,13 @@ async def _async_model(request: Request) -> Reply:
         return _reply(response)
 
 
+def _milestone(name: str, answer: str) -> Any:
+    RUNTIME.pause("model")
+    if (verdict := RUNTIME.ask("judged", name, answer)) is None:
+        raise ConnectionError(SECRET)
+    return verdict
+
+
 def _runnable(setup: Setup) -> Runnable:
     def agent(**more: Any) -> Agent:
         model = _async_model if setup.has_an_async_model else _model
@@ -84,9 +92,6 @@ def _runnable(setup: Setup) -> Runnable:
             **settings,
         )
 
-    def milestone(name: str) -> Any:
-        return lambda answer: RUNTIME.ask("judged", name, answer)
-
     url = Program.place.url.replace(f"sqlite:///{Program.place.folder}/", "sqlite:///")
     at_the_root: dict[str, Any] = {"store": url, "limits": setup.limits}
     at_the_root |= {"lock_timeout": LOCK_TIMEOUT, "patience": PATIENCE}
@@ -95,7 +100,7 @@ def _runnable(setup: Setup) -> Runnable:
         if setup.nodes:
             nodes = {name: Node(helper, goal, after=after) for name, (goal, after) in setup.nodes.items()}
             return Workflow(nodes, concurrency=setup.settings["concurrency"], **at_the_root)
-        milestones = {it: milestone(it) for it in setup.settings["milestones"]}
+        milestones = {it: partial(_milestone, it) for it in setup.settings["milestones"]}
         return agent(agents={HELPER: helper}, milestones=milestones, **at_the_root)
 
 

@@ -33,6 +33,7 @@ class Matter(NamedTuple):
     has_a_note: bool
     is_delegated: bool = False  # To a sub-agent, whose memory is another.
     is_keyed: bool = False
+    effect_class: str = "irreversible"
 
 
 class Seen(NamedTuple):
@@ -74,8 +75,16 @@ def _delegating(matter: Matter, request: Request) -> Reply:
     return Reply("Done.", [ToolCall("w", "start_workflow", {"nodes": nodes})] * (not has_started), tokens=1)
 
 
+def _cannot_tell(to: str, context: ToolContext) -> None: ...
+
+
+def _options(matter: Matter) -> dict[str, Any]:
+    probe = _cannot_tell if matter.effect_class == "probeable" else None
+    return {"approval": matter.is_gated, "effect_class": matter.effect_class, "probe": probe}
+
+
 def _agent(matter: Matter) -> Agent:
-    tools = [Tool(pay, approval=matter.is_gated, key=(lambda to: to) if matter.is_keyed else None)]
+    tools = [Tool(pay, key=(lambda to: to) if matter.is_keyed else None, **_options(matter))]
     options: dict[str, Any] = {"store": _store(), "parallel_calls": 1, "patience": 0}
     clerk = Agent(partial(_model, matter), tools, memory="all", **options)
     if not matter.is_delegated:
@@ -84,7 +93,7 @@ def _agent(matter: Matter) -> Agent:
 
 
 def _guarded(matter: Matter) -> Callable[..., str]:
-    return _guard().once(pay, approval=matter.is_gated)
+    return _guard().once(pay, **_options(matter))
 
 
 def _id(matter: Matter) -> str:

@@ -5,19 +5,21 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from functools import cache, partial
-from typing import Any, NamedTuple
+from types import MethodType
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
 from onceward.guard.function import Options
 from onceward.guard.guard import Guard
 from onceward.kernel.authority.reports import Happened
+from onceward.kernel.authority.state import EffectClass
 from onceward.kernel.errors import Refused
 from onceward.model.promises.ledger import SECRET
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
-from onceward.tooling.simulation.inside.spellings import NOON, SPELLINGS, Closed, Line
+from onceward.tooling.simulation.inside.spellings import NOON, PARCELS, RESULTS, SPELLINGS, Closed, Line
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
 LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
@@ -25,9 +27,16 @@ LARGE = 5_000  # Cents above which a refund needs approval, until a deploy.
 RESERVES = {1: {"tokens": 100}, 2: {"tokens": 100, "commands": 1}}
 LIMITS = {1: {"tokens": 250}, 2: {"tokens": 450, "commands": 2}}
 TENANTS = (7, "7", 7.0, Decimal(7))  # In a key, these are one.
-ASYNC = ("send", "watch")
-UNKEYED, SPELT, UNSTORABLE = "wire", "tag", "print"
-CLASSES = {"charge": "idempotent-keyed", "look": "pure", "watch": "pure", "book": "probeable"}
+UNKEYED, SPELT, GIVEN, UNSTORABLE, METHOD = "wire", "tag", "give", "print", "post"
+RECLASSED = "renew"  # A deploy makes it keyed.
+ASYNC = ("send", "watch", "ring", "hire")
+GATED = ("refund", "hire")
+BUDGETED = ("credit", "debit", "lend")  # They share one budget.
+CLASSES = {
+    **dict.fromkeys(("charge", "ring", "debit"), "idempotent-keyed"),
+    **dict.fromkeys(("book", "hire", "lend", RECLASSED), "probeable"),
+    **dict.fromkeys(("look", "watch"), "pure"),
+}
 _NOT_FALSE = (True, None, 0, "")  # From a predicate, each makes a call wait.
 _EXPECTED = (Refused, ToolError, OSError, SystemExit)
 
@@ -63,6 +72,11 @@ def _play(part: work.Part) -> Receipt:
     return receipt(part.result)
 
 
+async def _awaited_probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
+    await asyncio.sleep(0.01)
+    return _probe(order, cents, note, context)
+
+
 def _probe(order: str, cents: int, note: Any, context: ToolContext) -> object:
     found = work.probe(RUNTIME.ask("probed", [order, cents, note], context.idempotency_key))
     return Happened(receipt(found.value)) if isinstance(found, Happened) else found
@@ -77,6 +91,7 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
         order: str,
         cents: int,
         note: Any,
+        parcel: object,
         api_key: str,
         request: int,
         context: ToolContext,
@@ -88,7 +103,7 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
             return receipt(_play(part).value, _Printed if name == UNSTORABLE else Receipt)
 
     async def awaited(
-        order: str, cents: int, note: Any, api_key: str, request: int, context: ToolContext
+        order: str, cents: int, note: Any, parcel: object, api_key: str, request: int, context: ToolContext
     ) -> Receipt:
         part = RUNTIME.ask("entered", [order, cents, note], "USD", context.idempotency_key)
         with work.attempting(part.number, work.ending(part)):
@@ -97,17 +112,35 @@ def _function(guard: Guard, name: str, version: int, spelling: int) -> Callable[
             await asyncio.sleep(0.01)
             return _play(part)
 
+    def method(
+        self: Line, order: str, cents: int, note: Any, request: int, context: ToolContext, **more: Any
+    ) -> Receipt:
+        return plain(order, cents, note, request=request, context=context, **more)
+
+    options = _options(name, version, spelling)
+    if name == METHOD:  # What it is bound to differs from one try to the next.
+        return MethodType(guard.once(method, **options), Line(sku="till", count=spelling))
+    function: Callable[..., Any] = awaited if name in ASYNC else plain
+    return guard.once(function, **options)
+
+
+def _options(name: str, version: int, spelling: int) -> Any:
     options: Any = Options(
         name=name,
         ignore=["request"],
-        approval=lambda cents: name == "refund" and version == 1 and cents > LARGE and _NOT_FALSE[spelling],
+        approval=lambda cents: name in GATED and version == 1 and cents > LARGE and _NOT_FALSE[spelling],
+        effect_class=cast(EffectClass, CLASSES.get(name, "irreversible")),
     )
+    if name == RECLASSED and version > 1:
+        options["effect_class"] = "idempotent-keyed"
     if name != UNKEYED:
         options["key"] = (lambda order: order) if name in ASYNC else lambda order: (TENANTS[spelling], order)
-    options |= {"probe": _probe} if name == "book" else {"effect_class": CLASSES.get(name, "irreversible")}
-    options |= {"limits": LIMITS[version], "reserve": RESERVES[version]} if name == "credit" else {}
-    function: Callable[..., Any] = awaited if name in ASYNC else plain
-    return guard.once(function, **options)
+    if options["effect_class"] == "probeable":
+        options["probe"] = _awaited_probe if name in ASYNC else _probe
+    if name in BUDGETED:
+        options |= {"limits": LIMITS[version], "reserve": RESERVES[version]}
+        options |= {} if name == BUDGETED[0] else {"budget": lambda order: BUDGETED[0]}
+    return options
 
 
 def tag(thing: object, call: list[Any], context: ToolContext, unit: str = "each") -> Receipt:
@@ -121,6 +154,16 @@ def _tag(guard: Guard) -> Callable[..., Receipt]:
     return guard.once(tag, ignore=["call"])
 
 
+@cache
+def _give(guard: Guard, row: int) -> Callable[..., Any]:
+    def give(call: list[Any], context: ToolContext) -> Any:
+        tag(None, call, context)
+        return RESULTS[row].make()
+
+    give.__annotations__["return"] = RESULTS[row].hint
+    return guard.once(give, name=GIVEN)
+
+
 def _guard() -> Guard:
     return system.kept("guard", lambda: Guard(Program.place.url, lock_timeout=LOCK_TIMEOUT))
 
@@ -131,9 +174,12 @@ def _spelt(name: str, version: int, arguments: list[Any], request: int) -> parti
         row = SPELLINGS[arguments[1] % len(SPELLINGS)]
         unit = {"unit": "each"} if request % 2 else {}
         return partial(_tag(_guard()), row[request % len(row)], arguments, **unit)
+    if name == GIVEN:
+        return partial(_give(_guard(), arguments[1] % len(RESULTS)), arguments)
     named = dict(zip(("order", "cents", "note"), arguments, strict=True)) if request % 3 else {}
+    others = {"parcel": PARCELS[version], "api_key": SECRET, "request": request}
     guarded = _function(_guard(), name, version, request % len(TENANTS))
-    return partial(guarded, *arguments[len(named) :], **named, api_key=SECRET, request=request)
+    return partial(guarded, *arguments[len(named) :], **named, **others)
 
 
 def call(name: str, version: int, arguments: list[Any], request: int) -> Told | None:

@@ -38,10 +38,18 @@ class Shop(NamedTuple):
 
     version: int = 1
     has_a_probe: bool = False
+    key: str | None = ""  # What comes before the order in it.
+    is_resent: bool = False  # `pay` is declared idempotent-keyed.
+    has_a_memo: bool = False  # `pay` has that parameter.
+    can_pay: bool = True
 
 
 def pay(order: str, cents: int, context: ToolContext) -> str:
-    part: work.Part = RUNTIME.ask("entered", context.run_id, (order, cents), context.idempotency_key)
+    return pay_with_a_memo(order, cents, context, "")
+
+
+def pay_with_a_memo(order: str, cents: int, context: ToolContext, memo: str = "Thank you.") -> str:
+    part: work.Part = RUNTIME.ask("entered", context.run_id, (order, cents), memo, context.idempotency_key)
     with work.attempting(part.number, work.ending(part)):
         work.act(part)
         if part.conduct == "refuse":
@@ -61,7 +69,9 @@ def sign() -> None: ...
 
 
 def _options(shop: Shop) -> dict[str, Any]:
-    return {"key": lambda order: order} | ({"probe": _was_paid} if shop.has_a_probe else {})
+    options: dict[str, Any] = {"probe": _was_paid} if shop.has_a_probe else {}
+    options |= {"effect_class": "idempotent-keyed"} if shop.is_resent else {}
+    return options | ({} if (key := shop.key) is None else {"key": lambda order: key + order})
 
 
 @cache
@@ -71,8 +81,9 @@ def tools(shop: Shop) -> list[Tool[..., Any]]:
             return {14: None, 15: 0}[cents]
         return cents > THRESHOLDS[shop.version]
 
+    payer = Tool(pay_with_a_memo if shop.has_a_memo else pay, name="pay", approval=is_large, **_options(shop))
     return [
-        Tool(pay, approval=is_large, **_options(shop)),
+        *[payer] * shop.can_pay,
         Tool(mail, effect_class="idempotent-keyed"),
         Tool(sign, effect_class="pure", approval=True),
     ]

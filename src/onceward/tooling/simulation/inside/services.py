@@ -13,9 +13,10 @@ from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
-TIMEOUT, SLOW = 0.4, 1.0  # Seconds.
-CLASSES = {"charge": "idempotent-keyed", "book": "probeable", "look": "pure"}
-TIMED = ("wire", "send", "charge", "book", "look")
+SLOW = 1.0  # Seconds.
+CLASSES = {"charge": "idempotent-keyed", "resend": "idempotent-keyed", "book": "probeable", "look": "pure"}
+# The last falls in the pause before a fourth attempt.
+TIMED = dict.fromkeys(("wire", "send", "charge", "book", "look", "post"), 0.4) | {"resend": 0.9}
 ASYNC = ("send",)
 GATED = ("refund",)
 TOOLS = ("pay", *GATED, *TIMED)
@@ -35,6 +36,7 @@ class Script(NamedTuple):
     pieces: list[str | None]  # None starts again.
     text: str | None  # None if the provider then fails.
     tool: str | None
+    tokens: int  # Of an error.
 
 
 async def _model(account: str, request: Request) -> Reply:
@@ -48,7 +50,7 @@ async def _model(account: str, request: Request) -> Reply:
             if request.on_text and request.on_retry:
                 request.on_retry() if piece is None else request.on_text(piece)
         if script.text is None:
-            raise ModelError("The provider is down.", tokens=0)
+            raise ModelError("The provider is down.", tokens=script.tokens)
         return Reply(script.text, [ToolCall("c", script.tool, {"of": name})] if script.tool else [], tokens=0)
 
 
@@ -83,9 +85,10 @@ def _probe(account: str, of: str, context: ToolContext) -> Any:
 
 @cache
 def tool_named(account: str, name: str) -> Tool[..., Any]:
-    options: dict[str, Any] = {"approval": name in GATED, "timeout": TIMEOUT if name in TIMED else None}
+    options: dict[str, Any] = {"approval": name in GATED, "timeout": TIMED.get(name)}
     options |= {"effect_class": CLASSES.get(name, "irreversible")}
     options |= {"probe": partial(_probe, account)} if name == "book" else {}
+    options |= {"key": lambda of: of} if name == "post" else {}
     made = tool(partial(_awaited if name in ASYNC else _plain, account), name=name, **options)
     made.with_defaults({"of": ""})  # Its checks are built once, and not in each process.
     return made

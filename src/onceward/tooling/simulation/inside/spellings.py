@@ -1,8 +1,12 @@
-"""Arguments of a guarded function. Those in one row are the same call, and no two rows are."""
+"""What guarded functions are given, and give back."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, make_dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
+from enum import Enum
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -25,8 +29,28 @@ class Closed:
     number: int
 
 
+class Speed(Enum):
+    SLOW = "slow"
+    FAST = "fast"
+
+
+class Login(BaseModel):
+    code: str = Field(default="", exclude=True)
+
+
+@dataclass
+class Pin:
+    digits: str = field(repr=False)
+
+
+# By the version of the program. A deploy adds a field that has a default.
+PARCELS = {
+    1: make_dataclass("Parcel", [("grams", int)])(5),
+    2: make_dataclass("Parcel", [("grams", int), ("is_fragile", bool, False)])(5),
+}
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 _EAST = timezone(timedelta(hours=2))
+# Arguments. Those in one row are the same call, and no two rows are.
 SPELLINGS: tuple[tuple[object, ...], ...] = (
     (1, 1.0, Decimal("1.00")),
     (True,),
@@ -55,4 +79,37 @@ SPELLINGS: tuple[tuple[object, ...], ...] = (
     (f"https://ann:{SECRET}2@bank/",),
     (b"a", bytearray(b"a")),
     (b"b",),
+    (Speed.SLOW,),
+    (Speed.FAST,),
+    (UUID(int=1),),
+    (UUID(int=2),),
+    (Login(code=SECRET),),
+    (Login(code=f"{SECRET}2"),),
+    (Pin(SECRET),),
+)
+
+
+class Result(NamedTuple):
+    hint: Any
+    value: Any
+    is_stored: bool = True  # Otherwise it would not come back whole.
+    is_lazy: bool = False
+
+    def make(self) -> object:
+        return (it for it in self.value) if self.is_lazy else self.value
+
+
+RESULTS = (
+    *(Result(Any, it) for it in (None, 0, "", "null", '{"a": 1}')),
+    Result(Decimal, Decimal("1.10")),
+    Result(float, float("inf")),
+    Result(bytes, b"\xff"),
+    Result(str | int, "7"),
+    Result(dict[int, Speed], {2: Speed.SLOW, 1: Speed.FAST}),
+    Result(Opened | Closed, Closed(7)),
+    Result(Iterator[int], [1, 2], is_lazy=True),
+    Result(list[Opened | Closed], [Closed(7)], is_stored=False),
+    Result(SecretStr, SecretStr(SECRET), is_stored=False),
+    Result(Login, Login(code=SECRET), is_stored=False),
+    Result(Any, NotImplemented, is_stored=False),
 )

@@ -11,7 +11,7 @@ from onceward.agent.outcomes import Outcome
 from onceward.agent.runs import Runs
 from onceward.stores.packing import unpack
 from onceward.tooling.simulation.inside import system, work
-from onceward.tooling.simulation.inside.agents import Response
+from onceward.tooling.simulation.inside.agents import HELPER, Response
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.tools import tools
 
@@ -25,11 +25,18 @@ def _model(request: Request) -> Reply:
         return response.reply
 
 
+def _helpers_model(request: Request) -> Reply:
+    last = request.messages[-1]
+    return Reply("Done.", [] if last.role == "tool" else [RUNTIME.ask("delegated", last.content)], 1)
+
+
 def _agent(window: int, is_spent: bool) -> Agent:
     def agent() -> Agent:
+        own = [it for it in tools(1, True).values() if it.name in (FREE, GATED)]
         return Agent(
             _model,
-            [it for it in tools(1, True).values() if it.name in (FREE, GATED)],
+            own,
+            agents={HELPER: Agent(_helpers_model, own)},
             limits={"tokens": 1} if is_spent else {},
             max_context_tokens=window,
             name="clerk",

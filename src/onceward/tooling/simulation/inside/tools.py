@@ -1,7 +1,7 @@
 """The agents' tools: one of each class, and one in each form that users give them."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import cache, partial, wraps
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from onceward.tooling.simulation.inside import work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
 ACCOUNT, OTHER_ACCOUNT = "ours", "theirs"
+LAZY = ("ship", "pack", "queue")
 RESERVE = 400  # Tokens.
 
 
@@ -131,10 +132,14 @@ def _with_an_account(
 def _lazily(function: Callable[..., Any]) -> Callable[..., Any]:
     """Nothing happens until what it returns is consumed."""
 
-    def later(arguments: dict[str, Any]) -> Iterator[Any]:
+    def ship(arguments: dict[str, Any]) -> Iterator[Any]:
         yield function(**arguments)
 
-    return wraps(function)(lambda **arguments: {"z": later(arguments), "a": b"\xff"})
+    async def pack(arguments: dict[str, Any]) -> AsyncIterator[Any]:
+        yield await function(**arguments)
+
+    forms: dict[str, Any] = {"ship": ship, "pack": pack, "queue": lambda it: [function(**it)]}
+    return wraps(function)(lambda **arguments: {"z": forms[function.__name__](arguments), "a": b"\xff"})
 
 
 def _logged(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -229,6 +234,8 @@ def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
         _Shop().restock,
         tool(_async("send_message")),
         tool(_lazily(_plain("ship"))),
+        tool(_lazily(_async("pack"))),
+        tool(_lazily(_async("queue"))),
         tool(_logged(_async("deliver"))),
         Tool(_retried(tool(_plain("retry")))),
         Tool(_softened(tool(_plain("soft")))),

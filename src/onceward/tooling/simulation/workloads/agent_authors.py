@@ -46,8 +46,8 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(features=("notes",)),
     Theme(features=("notes", "shared-notes")),
     Theme(("pay", "pay", "added"), (("deploy", "model"),), ("wide", "early")),
-    Theme(features=("loop",)),
-    Theme(features=("near-loop",)),
+    Theme(features=("loop", "fixed")),
+    Theme(features=("near-loop", "fixed")),
     Theme(("pay", "hold"), (), ("tokens",), "COST-2"),
     Theme(("pay", "look"), (), ("one-at-a-time", "wide")),
     Theme(("look", "take"), (("deploy", "model"),), ("one-at-a-time", "wide", "early")),
@@ -59,13 +59,13 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("send_message", "watch"), (("end-loop", "calling"),), ("awaited",)),
     Theme(("pay", "take"), (("store-busy", "writing"),), ("wide",), "DOUBT-1"),
     Theme(("pay", "charge"), (("interrupt", "calling"), ("look", "acted")), ("called", "wide")),
-    Theme(features=("cut-twice",)),
+    Theme(features=("cut-twice", "fixed")),
     Theme(("pay", "book", "charge"), (("lose-locks", "calling"), ("peer", "acted"))),
     Theme(("pay", "book"), (("peer", "calling"), ("look", "acted")), ("peers",)),
     Theme((), (("signal", "model"), ("signal", "acted")), ("milestones",)),
     Theme((), (("signal", "written"),), ("few-turns",), "FINISH-1"),
     Theme((), (("deploy", "model"),), ("notes", "shared-notes", "early", "at-the-root")),
-    Theme(features=("pages",)),
+    Theme(features=("pages", "fixed")),
     Theme((), (("stall", "writing"),), ("notes", "shared-notes", "throughout", "at-the-root", "calm")),
     Theme(_DEPLOYED, (("deploy", "asked"),), ("wide", "early")),
     Theme(("pay", "look"), (("signal", "acted"),), ("long", "tight", "long-signals", "at-the-root")),
@@ -73,6 +73,9 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("enter",), (), ("invalid",)),
     Theme(("resend", "enter"), (), ("trouble", "repeats")),
     Theme(("stubborn",), (), ("trouble",)),
+    Theme(("pay", "charge", "book"), (("write-unknown", "written"),), ("often", "wide", "calm")),
+    Theme((), (("signal", "model"),), ("milestones", "often", "calm")),
+    Theme(("pack", "queue"), (_KILL,), ("trouble",)),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -87,6 +90,8 @@ OF_WORKFLOWS = (
     Theme((), (), ("delegates", "notes", "failing-node")),
     Theme(("pay",), (), ("workflow", "tokens", "more")),
     Theme(("post", "pay"), (), ("delegates", "namesakes")),
+    Theme(("pay", "look"), (), ("workflow", "one-at-a-time", "join")),
+    Theme(("pay", "refund"), (("write-unknown", "written"),), ("delegates", "often", "calm")),
 )
 
 _WEIGHTS: dict[Kind, int] = {

@@ -10,7 +10,7 @@ from onceward.tooling.simulation.inside.work import Conduct
 ToolName = Literal[
     "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
     "soft", "stubborn", "audited", "resend", "enter", "take", "hold", "book", "charge", "look",
-    "watch", "added",
+    "watch", "added", "pack", "queue",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
 Invalid = Literal[

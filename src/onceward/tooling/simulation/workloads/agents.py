@@ -23,7 +23,7 @@ from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
 # By the version of the program.
 GATED = {1: {"refund", "wire", "transfer", "restock"}, 2: {"pay", "refund", "transfer", "restock", "added"}}
-_ASYNC = ("send_message", "deliver", "watch", "resend")
+_ASYNC = ("send_message", "deliver", "watch", "resend", "pack", "queue")
 _SECONDS_A_CALL = 0.5  # Under a limit on time.
 _MINUTE = 60
 
@@ -197,8 +197,11 @@ class Agents(Workload):
         call = self._call_of(caller.run, tool, given, key, call_id)
         return self.probe(caller, call, key, given, call.result)
 
-    def on_judged(self, caller: Caller, name: str, answer: str) -> bool | str:
+    def on_judged(self, caller: Caller, name: str, answer: str) -> bool | str | None:
+        """None has the milestone raise."""
         run = caller.run
+        if self.random.random() < 0.2:
+            return None
         seen = list(dict.fromkeys([it for _, judge, it, _ in run.judged if judge == name] + [answer]))
         passes = seen.index(answer) >= self._script.milestones[run.settings["milestones"].index(name)]
         moment = self.world.tell(caller.process.name, f"asks the milestone {name}", "passed" * passes)

@@ -180,8 +180,9 @@ class Workload(Users, ABC):
 
     def attempt(self, caller: Caller, says: str, key: str, given: Any, cost: Mapping[str, float]) -> Attempt:
         moment = self.world.tell(caller.process.name, says)
+        is_own = caller.thread == caller.number
         return Attempt(
-            caller.job, moment, key, given, cost, in_the_callers_thread=caller.thread == caller.number
+            caller.job, moment, key, given, cost, in_the_callers_thread=is_own, clock=self.world.now
         )
 
     def confirm(self, job: Job, group: object = None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 from attrs import frozen
 
@@ -25,11 +25,14 @@ _THEMES = (
     Theme(features=("sqlite", "file", "keyed")),
     Theme(features=("sqlite", "file", "note", "pruned")),
     Theme(faults=(("peer", "erasing"),), features=("sqlite", "file", "declined", "early", "calm")),
+    Theme(features=("sqlite", "file", "each class", "fixed", "calm")),
+    Theme(features=("sqlite", "file", "unfinished", "fixed", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 6, "stall": 6, "store-busy": 2, "write-unknown": 3, "disk-error": 2,
     "lose-locks": 3, "reopen": 1,
 }  # fmt: skip
+_SLOW = 0.5  # Seconds.
 _REACH: dict[Point, int] = {"calling": 2, "acted": 2, "writing": 14, "written": 14, "read": 60, "sync": 50}
 
 
@@ -44,11 +47,22 @@ class CustomerScript:
     is_delegated: bool = False
     is_keyed: bool = False  # Unless another customer's is a guarded call, or it is pruned.
     is_awaited: bool = False  # The operator prunes only once it has finished.
+    effect_class: Literal["irreversible", "probeable", "idempotent-keyed"] = "irreversible"
+    is_slow: bool = False
 
 
 @frozen
 class ErasureScript(Episode):
     customers: tuple[CustomerScript, ...] = ()
+
+
+_IN_DOUBT = (
+    CustomerScript(True, attempts=("act-and-raise",), effect_class="probeable"),
+    CustomerScript(True, attempts=("act-and-raise",), effect_class="idempotent-keyed"),
+    CustomerScript(True, is_slow=True),
+    CustomerScript(attempts=("act-and-raise",), effect_class="probeable", is_slow=True),
+)
+_UNFINISHED = CustomerScript(True, True, attempts=("refuse", "raise"), is_pruned=True, is_slow=True)
 
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
@@ -75,6 +89,10 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
         return ErasureScript(
             **setting, customers=(CustomerScript(True, attempts=("refuse", "act-and-raise")),)
         )
+    if "each class" in theme.features:
+        return ErasureScript(**setting, customers=_IN_DOUBT)
+    if "unfinished" in theme.features:
+        return ErasureScript(**setting, customers=(_UNFINISHED,))
     return ErasureScript(**setting, customers=(customer(True), customer(False)))
 
 
@@ -88,14 +106,15 @@ class Erasures(Workload):
         self._scripts: dict[Customer, CustomerScript] = {}
         self._matters: dict[Customer, Matter] = {}
         for number, it in enumerate(customers := world.episode.customers, 1):
-            is_guarded = it.is_guarded and not any(it.is_guarded for it in self._matters.values())
+            is_alone = not any(it.is_guarded for it in self._matters.values())
+            is_guarded = it.is_guarded and (is_alone or not any(it.is_pruned for it in customers))
             run, name = Run(f"customer{number}@example.com"), f"customer {number}"
-            run.calls.append(Call(f"the payment to {name}", run, 0, "pay", "irreversible", None, None))
+            run.calls.append(Call(f"the payment to {name}", run, 0, "pay", it.effect_class, None, None))
             self.ledger.customers.append(customer := Customer(name, run, it.has_a_note, it.is_pruned))
             self._scripts[customer] = it
             is_keyed = it.is_keyed and not (it.is_pruned or any(it.is_guarded for it in customers))
             self._matters[customer] = Matter(
-                run.id, is_guarded, it.is_gated, it.has_a_note, it.is_delegated, is_keyed
+                run.id, is_guarded, it.is_gated, it.has_a_note, it.is_delegated, is_keyed, it.effect_class
             )
 
     def actors(self) -> Sequence[Actor]:
@@ -112,7 +131,7 @@ class Erasures(Workload):
             yield pause
             if (told := (yield from self._serve(who, customer))) == "erased":
                 return
-            yield 2.0 * (told == "refused")
+            yield 2.0 * (told == "refused" or self._scripts[customer].effect_class != "irreversible")
 
     def _serve(self, who: str, customer: Customer) -> Actor:
         job = yield Do(
@@ -214,9 +233,10 @@ class Erasures(Workload):
         (call,) = customer.run.calls
         conduct = [*self._scripts[customer].attempts[len(call.attempts) :], "succeed"][0]
         call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, None, {}))
-        if self._matters[customer].is_guarded:
+        if self._matters[customer].is_guarded and conduct in ("succeed", "act-and-raise"):
             customer.finished = min(customer.finished, attempt.entered)
-        return Part(self.follow(caller, call.name, "pay", attempt, is_async=False), conduct, None, {})
+        number = self.follow(caller, call.name, "pay", attempt, is_async=False)
+        return Part(number, conduct, None, {}, _SLOW * self._scripts[customer].is_slow)
 
     def on_answered(self, caller: Caller) -> None:
         customer = self._customer(caller)

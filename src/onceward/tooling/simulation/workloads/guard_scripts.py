@@ -6,8 +6,18 @@ from attrs import field, frozen
 
 from onceward.tooling.simulation.drawing import Author, Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point, is_json
-from onceward.tooling.simulation.inside.guards import LARGE, SPELT, UNKEYED, UNSTORABLE
-from onceward.tooling.simulation.inside.spellings import SPELLINGS
+from onceward.tooling.simulation.inside.guards import (
+    BUDGETED,
+    GATED,
+    GIVEN,
+    LARGE,
+    METHOD,
+    RECLASSED,
+    SPELT,
+    UNKEYED,
+    UNSTORABLE,
+)
+from onceward.tooling.simulation.inside.spellings import RESULTS, SPELLINGS
 from onceward.tooling.simulation.inside.work import Conduct
 from onceward.tooling.simulation.values import Values
 
@@ -33,7 +43,11 @@ class GuardScript(Episode):
     padding: int = 0  # Characters before each key.
 
 
-FUNCTIONS = ("pay", "wire", "refund", "credit", "send", "watch", "charge", "look", "book", UNSTORABLE)
+FUNCTIONS = (
+    *("pay", "wire", "send", "watch", "charge", "look", "book", "ring", METHOD, UNSTORABLE),
+    *(*GATED, *BUDGETED),
+)
+_ROWS = {SPELT: len(SPELLINGS), GIVEN: len(RESULTS)}
 THEMES = (
     Theme(("pay", "wire"), (("kill", "acted"),), ("trouble", "variants"), "GUARD-1"),
     Theme(("pay",), (("store-busy", "writing"),), ("slow",), "GUARD-2"),
@@ -42,13 +56,18 @@ THEMES = (
     Theme(("charge", "book"), (("kill", "calling"), ("kill", "acted")), ("trouble", "variants")),
     Theme(("send",), (("disconnect", "calling"),), ("trouble",)),
     Theme(("pay", "look"), (("interrupt", "writing"), ("fork", "ended"), ("kill", "acted")), ("trouble",)),
-    Theme(("charge",), (), ("every-failure", "calm")),
+    Theme(("charge",), (), ("every-failure", "fixed", "calm")),
     Theme(("refund",), (("deploy", "asked"),), ("early",)),
     Theme(("credit",), (("deploy", "acted"),), ("many",)),
     Theme(("credit",), (), ("trouble", "calm")),
     Theme(("credit",), (), ("doubted twice", "calm")),
     Theme((UNSTORABLE,)),
-    Theme((SPELT,), (), ("calm",)),
+    Theme((SPELT,), (), ("fixed", "calm")),
+    Theme((GIVEN,), (), ("fixed", "calm")),
+    Theme(("ring", "hire"), (("disconnect", "calling"),), ("often", "calm")),
+    Theme(("debit", "lend"), (("kill", "acted"),), ("trouble", "many")),
+    Theme((RECLASSED, "send"), (("deploy", "acted"),)),
+    Theme((METHOD, "hire", "credit"), (("write-unknown", "written"),), ("often", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -64,7 +83,7 @@ _FAILURES: tuple[tuple[Conduct, ...], ...] = (
 class _Author(Author):
     def key(self, function: str) -> KeyScript:
         features = self.theme.features
-        amounts = (LARGE + 1, LARGE + 2, 900) if function == "refund" else (900, 901)
+        amounts = (LARGE + 1, LARGE + 2, 900) if function in GATED else (900, 901)
         has_variants = function != UNKEYED and self.chance(0.8 if self.has("variants", 0.3) else 0.1)
         fails = self.chance(0.7 if self.has("trouble", 0.2) else 0.1) or "every-failure" in features
         failures = self.deal("failures", _FAILURES) if fails else ()
@@ -74,7 +93,7 @@ class _Author(Author):
             self.values.json(),
             self.values.json(),
             ("raise", "act-and-raise") if "doubted twice" in features else failures,
-            tuple(it for it in amounts if function == "refund" and self.chance(0.4)),
+            tuple(it for it in amounts if function in GATED and self.chance(0.4)),
             self.has("slow") and self.chance(0.5),
         )
 
@@ -86,11 +105,11 @@ class _Author(Author):
         reach: dict[Point, int] = dict.fromkeys(("calling", "acted", "asked", "answered"), len(calls))
         reach |= dict.fromkeys(("writing", "written", "ended"), 2 * len(calls))
         reach |= dict.fromkeys(("disk", "sync", "read"), 6 * len(calls))
-        spelt = tuple(KeyScript(SPELT, (it,)) for it in range(len(SPELLINGS)))
+        rows = tuple(KeyScript(calls[0], (it,)) for it in range(_ROWS.get(calls[0], 0)))
         return GuardScript(
             **draw_setting(random, self.theme, Chances(_WEIGHTS, reach, calls, 4)),
-            keys=spelt if SPELT in calls else tuple(map(self.key, calls)),
-            callers=(1, 2) if SPELT in calls else random.choice(((1, 1), (1, 2), (1, 2), (1, 1, 2))),
+            keys=rows or tuple(map(self.key, calls)),
+            callers=(1, 2) if rows else random.choice(((1, 1), (1, 2), (1, 2), (1, 1, 2))),
             name=self.values.name(),
             padding=self.values.padding(),
         )

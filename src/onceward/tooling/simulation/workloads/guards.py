@@ -10,13 +10,18 @@ from onceward.model.promises.ledger import Budget, Call, Command, GuardedReply, 
 from onceward.tooling.simulation.inside import guards
 from onceward.tooling.simulation.inside.guards import (
     ASYNC,
+    BUDGETED,
     CLASSES,
+    GATED,
+    GIVEN,
     LARGE,
     LIMITS,
+    RECLASSED,
     RESERVES,
     UNSTORABLE,
     Told,
 )
+from onceward.tooling.simulation.inside.spellings import RESULTS
 from onceward.tooling.simulation.inside.work import Part
 from onceward.tooling.simulation.processes import Process
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
@@ -29,10 +34,16 @@ _FINAL = ("value", "key-reused", "denied", "budget-exhausted")
 _STATES = {"ready": "not-started", "denied": "skipped", "failed": "open"}
 
 
+def _is_lost(call: Call, told: str | None) -> bool:
+    """As it should be, since it would not come back whole."""
+    is_whole = call.tool != GIVEN or RESULTS[call.arguments[1] % len(RESULTS)].is_stored
+    return told == "result-not-stored" and not is_whole
+
+
 class Guards(Workload):
     """In the ledger each key is a run, and each amount that it is called with is a call."""
 
-    name, layer, script_type, themes, cycles = "guards", "authority", GuardScript, THEMES, 3
+    name, layer, script_type, themes, cycles = "guards", "authority", GuardScript, THEMES, 2
     draw = staticmethod(draw_script)
 
     def __init__(self, world: World):
@@ -52,7 +63,10 @@ class Guards(Workload):
             for cents in key.amounts:
                 name = f"{key.function} #{number + 1} of {cents}"
                 effect_class = CLASSES.get(key.function, "irreversible")
-                arguments, result = [run.id, cents, json.loads(key.note)], [name, json.loads(key.value)]
+                arguments = [run.id, cents, json.loads(key.note)]
+                result: object = [name, json.loads(key.value)]
+                if key.function == GIVEN:
+                    result = repr(RESULTS[cents % len(RESULTS)].value)
                 run.calls.append(Call(name, run, 0, key.function, effect_class, arguments, result))
                 self._requests[run.calls[-1]] = number + cents
             self.ledger.runs.append(run)
@@ -67,7 +81,7 @@ class Guards(Workload):
             for call in self.random.sample(run.calls, len(run.calls)):
                 for pause in self.persisting(who):
                     yield pause
-                    if (yield from self._make(who, call)) in _FINAL:
+                    if (told := (yield from self._make(who, call))) in _FINAL or _is_lost(call, told):
                         break
 
     def _make(self, who: str, call: Call) -> Actor:
@@ -109,7 +123,7 @@ class Guards(Workload):
             call = self._call_shown(run, shown)
             is_yes = shown.arguments["cents"] not in self._keys[run].denied
             call.answers.append(
-                verdict := Verdict(len(self.world.story), is_yes, seen=shown.arguments["currency"])
+                verdict := Verdict(len(self.world.story), is_yes, seen=shown.arguments.get("currency", "USD"))
             )
             job = yield from self._command(run, "approve" if is_yes else "deny", shown.id, {})
             verdict.accepted = verdict.accepted if has_raised(job) else job.ended
@@ -139,10 +153,11 @@ class Guards(Workload):
         return next((it for it in run.calls if it.arguments[1] == given[1]), run.calls[0])
 
     def look_back(self) -> Actor:
+        limits, self._version = LIMITS[self._version], 2  # Whatever has finished stays so, across a deploy.
         for call in (it for it in self.ledger.calls if it.seen_finished < len(self.world.story)):
             if (told := (yield from self._make(AUDITOR, call))) == "result-not-stored":
                 told = yield from self._make(AUDITOR, call)
-            if told != "value":
+            if told != "value" and not _is_lost(call, told):
                 self.ledger.errors.append((len(self.world.story), f"{call.name} no longer gives its result"))
         job = yield Do(AUDITOR, "status", None, guards.listed)
         for run, key in () if has_raised(job) else self._keys.items():
@@ -154,12 +169,11 @@ class Guards(Workload):
                     Job(run, job.began, job.ended), "open", calls, defaultdict(int, shown.used)
                 )
                 run.looks.append(run.last_look)
-        if credits := [it for it in self.ledger.calls if it.tool == "credit" and it.attempts]:
-            job = yield Do(AUDITOR, "budget", None, guards.operate, ("budget", "credit", {}))
+        if credits := [it for it in self.ledger.calls if it.tool in BUDGETED and it.attempts]:
+            job = yield Do(AUDITOR, "budget", None, guards.operate, ("budget", BUDGETED[0], {}))
             used, held = ({"tokens": 0}, {}) if has_raised(job) else (job.result.used, job.result.held)
             self.ledger.budgets += [
-                Budget(credits, it, limit, used.get(it), held.get(it, 0))
-                for it, limit in LIMITS[self._version].items()
+                Budget(credits, it, limit, used.get(it), held.get(it, 0)) for it, limit in limits.items()
             ]
 
     def read_everything(self) -> Actor:
@@ -180,13 +194,16 @@ class Guards(Workload):
         conduct = [*script.attempts[len(caller.run.attempts) :], "succeed"][0]
         acts = conduct in ("succeed", "act-and-raise")
         credited = {name: it * acts for name, it in RESERVES[self._version].items()}
-        cost = credited if call.tool == "credit" else {"tokens": self.random.randint(1, 50)}
-        cost, unreported = ({}, cost) if call.tool == "credit" and conduct != "succeed" else (cost, {})
+        cost = credited if call.tool in BUDGETED else {"tokens": self.random.randint(1, 50)}
+        cost, unreported = ({}, cost) if call.tool in BUDGETED and conduct != "succeed" else (cost, {})
         attempt = self.attempt(caller, f"enters {call.name}", key, (given,), cost)
         attempt.unreported = unreported
-        attempt.needs_approval = call.tool == "refund" and given[1] > LARGE and self._version == 1
+        attempt.needs_approval = call.tool in GATED and given[1] > LARGE and self._version == 1
         attempt.may_be_lost = caller.job in self._interrupted
         attempt.default = currency
+        is_afresh = all(any(it.given > each.entered for it in call.rulings) for each in call.attempts)
+        if call.tool == RECLASSED and self._version > 1 and is_afresh:
+            call.effect_class = "idempotent-keyed"
         call.attempts.append(attempt)
         number = self.follow(caller, call.name, call.tool, attempt, is_async=call.tool in ASYNC)
         return Part(number, conduct, call.result, cost, _SLOW * script.is_slow)

@@ -12,7 +12,7 @@ from onceward.agent.models import Message, Reply, ToolCall
 from onceward.model.promises.ledger import Call, Conversation, Run, Turn
 from onceward.model.promises.prompts import is_compacted, since
 from onceward.tooling.simulation.inside.agents import HELPER
-from onceward.tooling.simulation.inside.tools import ACCOUNT, OTHER_ACCOUNT, RESERVE, USUAL_OPTIONS
+from onceward.tooling.simulation.inside.tools import ACCOUNT, LAZY, OTHER_ACCOUNT, RESERVE, USUAL_OPTIONS
 from onceward.tooling.simulation.workloads.agent_scripts import (
     OPTIONS,
     AgentScript,
@@ -126,7 +126,7 @@ class Models:
         options = USUAL_OPTIONS | OPTIONS[script.options % len(OPTIONS)]
         account = OTHER_ACCOUNT if tool == "post" and speaker is not speaker.run.root else ACCOUNT
         mark, returned = self._result(script)
-        shown = {"z": [returned], "a": "\\xff"} if tool == "ship" else returned
+        shown = {"z": [returned], "a": "\\xff"} if tool in LAZY else returned
         # A model cannot read back one of two results that have the same id.
         call_id = f"{speaker.name}-c{f'{self._serial}x' if script.result_size else script.id}"
         if sum(it.id == call_id for it in turn.calls) > 1:

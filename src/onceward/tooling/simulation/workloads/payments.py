@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import field, frozen
+from attrs.validators import in_
 
 from onceward.agent.models import ToolCall
 from onceward.agent.outcomes import CallStatus
@@ -27,7 +28,7 @@ _MISTYPED: tuple[Answer, ...] = ("mistype",) * 3
 _THEMES = (
     Theme(("pay",), (("kill", "acted"),), ("alike",), "KEY-1"),
     Theme(features=("alike", "raises"), hard_case="KEY-2"),
-    Theme(features=("unforeseen",), hard_case="ASK-4"),
+    Theme(features=("unforeseen", "fixed"), hard_case="ASK-4"),
     Theme(features=("edited",), hard_case="ASK-5"),
     Theme(features=("edited", "signs")),
     Theme(features=("edited", "raises"), hard_case="ASK-6"),
@@ -38,7 +39,19 @@ _THEMES = (
     Theme(("pay",), (("kill", "acted"),), ("alike", "awaited")),
     Theme(features=("alike", "raises", "acts", "probe", "calm")),
     Theme(features=("alike", "raises", "served", "sqlite", "file")),
+    Theme(features=("changed", "fixed", "calm")),
 )
+# The program that a payer begins under, and the one that is deployed once it first has to wait.
+_CHANGES: dict[str, tuple[Shop, Shop]] = {
+    "another key": (Shop(has_a_probe=True), Shop(has_a_probe=True, key="new ")),
+    "no key": (Shop(has_a_probe=True), Shop(has_a_probe=True, key=None)),
+    "a key": (Shop(has_a_probe=True, key=None), Shop(has_a_probe=True)),
+    "another class": (Shop(has_a_probe=True, key=None), Shop(key=None, is_resent=True)),
+    "another class, under a key": (Shop(has_a_probe=True), Shop(is_resent=True)),
+    "no tool": (Shop(has_a_probe=True, key=None), Shop(can_pay=False)),
+    "a parameter": (Shop(), Shop(has_a_memo=True)),
+}
+_MAY_BE_REFUSED = ("another class", "another class, under a key", "no tool")
 _WEIGHTS: dict[Kind, int] = {
     "kill": 5, "power-cut": 1, "interrupt": 2, "store-busy": 2, "write-unknown": 2, "stall": 3, "cancel": 1,
     "deploy": 1,
@@ -57,6 +70,7 @@ class PayerScript:
     is_cut: bool = False  # Its first answer, if that is wrong, comes in two pieces.
     signs: tuple[int, ...] = ()  # Where its reply has other calls that need approval.
     is_late: bool = False  # It waits for the first ruling, or until another payer is done.
+    change: str = field(default="", validator=in_(("", *_CHANGES)))
 
 
 @frozen
@@ -80,6 +94,10 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     if author.has("rival"):
         attempts = ["raise"]
         payers = [PayerScript(), PayerScript("7", _SMALL + 1, author.chance(0.3), is_late=True)]
+    if author.has("changed"):
+        amounts = {it: _LARGE if it == "a parameter" else _SMALL for it in _CHANGES}
+        attempts, payers = [], [PayerScript(it, cents, change=it) for it, cents in amounts.items()]
+        payers.append(PayerScript(""))
     reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
     is_awaited = author.has("awaited", 0.15)
     weights = {
@@ -133,6 +151,7 @@ class Payments(Workload):
         self._script, self._shop = world.episode, Shop(1, world.episode.has_a_probe)
         self.customers, self._sent_keys = len(world.episode.payers), set[str]()
         self._seen_waiting: set[Payment] = set()
+        self._is_deployed: dict[Payment, bool] = {}  # Its own change. That is undone if the run is refused.
         self._was_cancelled = False  # A second cancel would change nothing, and so not be logged.
         self._keys = Run("the keys")  # A call is one call, whichever run makes it.
         self.ledger.runs.append(self._keys)
@@ -193,9 +212,12 @@ class Payments(Workload):
         """Says whether the run has ended."""
         verb: Callable[..., object] = payments.stream if self._script.is_awaited else payments.run
         verb = payments.submit if self._script.is_served else verb
-        job = yield Do(
-            who, f"{verb.__name__} {payment.run.id}", payment.run, verb, (self._shop, payment.run.id)
-        )
+        change = self._scripts[payment].change
+        shop = _CHANGES[change][self._is_deployed.get(payment, False)] if change else self._shop
+        job = yield Do(who, f"{verb.__name__} {payment.run.id}", payment.run, verb, (shop, payment.run.id))
+        self._is_deployed.setdefault(payment, True)
+        if is_refused(job) and job.result.code == "run-mismatch" and change in _MAY_BE_REFUSED:
+            self._is_deployed[payment] = False
         if has_raised(job):
             return False
         if verb is payments.stream and job.result[0] == "completed":
@@ -256,6 +278,7 @@ class Payments(Workload):
         options = {"arguments": {"order": order, "cents": edits[how]}} if how in edits else {}
         seen = None if how == "mistype" else (order, edits.get(how, cents))
         payment.answers.append(verdict := Verdict(len(self.world.story), how != "deny", seen=seen))
+        payment.defaults_shown.append(status.arguments.get("memo", ""))
         job = yield from self._say(payment, "deny" if how == "deny" else "approve", [status.id], options)
         self._enter(job, payment.answers, verdict)
         if not has_raised(job):
@@ -338,13 +361,18 @@ class Payments(Workload):
     def on_mailed(self, caller: Caller, run_id: str) -> None:
         self._payment(run_id).sibling_ran.append(self.world.tell(caller.process.name, "sends the mail"))
 
-    def on_entered(self, caller: Caller, run_id: str, arguments: tuple[str, int], key: str) -> Part:
+    def on_entered(
+        self, caller: Caller, run_id: str, arguments: tuple[str, int], memo: str, key: str
+    ) -> Part:
         call = self._call(arguments)
         attempt = self.attempt(caller, f"enters {call.name}", call.name, (arguments,), {})
         call.attempts.append(attempt)
         self._sent_keys.add(key)
-        self._payment(caller.job.run.id if caller.job.run else run_id).attempts.append(attempt)
+        payment, attempt.default = self._payment(caller.job.run.id if caller.job.run else run_id), memo
+        payment.attempts.append(attempt)
         conduct = self._conducts.pop(0) if self._conducts else "succeed"
+        if self._scripts[payment].change and not payment.needs_approval and len(call.attempts) == 1:
+            conduct = "act-and-raise"
         return Part(self.follow(caller, call.name, "pay", attempt, False), conduct, call.result, {})
 
     def on_probed(self, caller: Caller, arguments: tuple[str, int], key: str) -> object:

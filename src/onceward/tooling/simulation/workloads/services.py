@@ -26,10 +26,11 @@ from onceward.tooling.simulation.values import Values
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised
 from onceward.tooling.simulation.world import Actor, Caller, Do, World
 
-Mishap = Literal["retry", "other-text", "error"]
+Mishap = Literal["retry", "other-text", "error", "charged-error"]
 _MISHAPS: tuple[Mishap, ...] = ("retry", "other-text", "error")
 _CONDUCTS: tuple[Conduct, ...] = ("succeed", "succeed", "refuse", "raise", "act-and-raise")
 _WEB = "web"
+_GIVEN_UP = 20.0  # Seconds. By then a server would have made a fifth try.
 _ON_DISK = ("sqlite", "file")
 _THEMES = (
     Theme(("pay",), (("kill", "acted"),), (*_ON_DISK, "two agents"), "SERVE-1"),
@@ -40,6 +41,9 @@ _THEMES = (
     Theme(("wire", "send", "charge", "book"), (), (*_ON_DISK, "slow again")),
     Theme(("refund",), (), (*_ON_DISK, "workflow")),
     Theme(("charge",), (), (*_ON_DISK, "slow", "raises", "calm")),
+    Theme(("pay",), (), (*_ON_DISK, "outage", "fixed", "calm"), "SERVE-3"),
+    Theme(("resend",), (), (*_ON_DISK, "keeps raising", "fixed", "calm")),
+    Theme(("post",), (), (*_ON_DISK, "slow")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -47,7 +51,7 @@ _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "st
 @frozen
 class RunScript:
     account: str = "ours"
-    tool: Literal["pay", "refund", "wire", "send", "charge", "book", "look"] = "pay"
+    tool: Literal["pay", "refund", "wire", "send", "charge", "book", "look", "resend", "post"] = "pay"
     attempts: tuple[Conduct, ...] = ()  # After these, it succeeds.
     slow: tuple[int, ...] = ()  # Which attempts are, from 0.
     is_streamed: bool = False
@@ -74,10 +78,15 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
             attempts[0] = random.choice(("raise", "act-and-raise"))
         if "slow again" in sure:
             attempts, slow = ["raise", random.choice(("succeed", "act-and-raise"))], [*slow, 1]
+        if "keeps raising" in sure:
+            attempts, slow = ["act-and-raise"] * 3, []
         return RunScript(account, random.choice(tools), (*attempts,), (*slow,), is_streamed, (*mishaps,))
 
     runs = [run("ours", theme.among, *theme.features)]
-    if author.has("workflow"):
+    if author.has("outage"):
+        runs = [RunScript(mishaps=_MISHAPS[-1:] * it) for it in (1, 2, 3)]
+        runs.append(RunScript(mishaps=("charged-error",) * 9))
+    elif author.has("workflow"):
         runs.append(run("ours", theme.among))
     elif author.has("two agents", 0.3):
         runs.append(run("theirs" if author.chance(0.8) else "ours", TOOLS))
@@ -88,8 +97,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         runs=tuple(runs),
         is_a_workflow=author.has("workflow")
         or (len(runs) > 1 and not theme.hard_case and author.chance(0.3)),
-        has_a_spare_server=author.chance(0.3),
-        restarts=author.has("restarts", 0.2),
+        has_a_spare_server=author.chance(0.3) and not author.has("outage"),
+        restarts=author.has("restarts", 0.2) and not author.has("outage"),
     )
 
 
@@ -147,7 +156,9 @@ class Services(Workload):
                 if is_streamed:
                     self.ledger.streams.append(Stream(job, service, job.result))
                 break
-        for pause in self.persisting("its server"):
+        if "charged-error" in script.mishaps:
+            yield _GIVEN_UP
+        for pause in () if "charged-error" in script.mishaps else self.persisting("its server"):
             yield max(pause, 0.15)
             if (outcome := (yield from self._look(_WEB, service))) and outcome.state == "completed":
                 break
@@ -176,7 +187,7 @@ class Services(Workload):
         if waiting and all(it.attempts for it in run.calls[: run.calls.index(call)]):
             verb, meant = "approve", waiting[0]
             call.answers.append(verdict := Verdict(moment, True, seen=(call.arguments, "")))
-        elif unknown and (unknown[0].needs_ruling or self.random.random() < 0.3):
+        elif unknown and (unknown[0].needs_ruling or call.tool == "resend" or self.random.random() < 0.3):
             verb, meant = "resolve", unknown[0]
             options = {"happened": call.has_acted, "value": call.result if call.has_acted else None}
             call.rulings.append(verdict := Verdict(moment, call.has_acted))
@@ -184,9 +195,13 @@ class Services(Workload):
             return
         job = yield Do(_WEB, f"{verb} {run.id}", run, agents.operate, (verb, [run.id, meant.id], options))
         verdict.accepted = NEVER if has_raised(job) else job.ended
+        if verb == "resolve" and verdict.is_yes:
+            call.seen_finished = min(call.seen_finished, verdict.accepted)
 
     def look_back(self) -> Actor:
-        for service in self.ledger.services:
+        for service in (
+            it for it, script in self._services.values() if "charged-error" not in script.mishaps
+        ):
             if (yield from self._look(AUDITOR, service)):
                 service.call.run.last_look = service.call.run.looks[-1]
 
@@ -210,6 +225,8 @@ class Services(Workload):
         mishap = [*script.mishaps[len(service.askings) :], None][0]
         text = f"{name} takes a moment." if told is None else f"{name} was told: {told}"
         asking = self.attempt(caller, f"asks the model of {name}: {mishap or 'reply'}", "", text, {})
+        asking.mishap, tokens = mishap or "", int(mishap == "charged-error")
+        asking.cost = {"tokens": tokens}
         service.askings.append(asking)
         service.done_as.append((asking.entered, account, service.call.run.id))
         if told is not None:
@@ -218,8 +235,9 @@ class Services(Workload):
         wrong: list[str | None] = ["Never ", "mind."]
         pieces = [*wrong, None, *pieces] if mishap == "retry" else wrong if mishap else pieces
         number = self.follow(caller, f"the model of {name}", "model", asking, is_async=True)
+        has_failed = mishap in ("error", "charged-error")
         return Script(
-            number, pieces, None if mishap == "error" else text, script.tool if told is None else None
+            number, pieces, None if has_failed else text, script.tool if told is None else None, tokens
         )
 
     def on_entered(self, caller: Caller, account: str, deps: str, name: str, key: str) -> Part:

@@ -42,6 +42,7 @@ class SubjectScript(Episode):
     is_hasty: bool = False  # Effects are slow, and a person rules that each has not happened while it runs.
     has_a_neighbour: bool = False  # Effects are slow, and another program writes while the first few run.
     exits_on_an_error: bool = False  # Of the store.
+    is_shuffled: bool = False  # Each try names a batch's effects in another order.
     name: str = ""
     padding: int = 0  # Characters before each id and payload.
     tokens: int = 0  # The limit, if any.
@@ -68,6 +69,8 @@ THEMES = (
     Theme(("irreversible", "probeable"), (("kill", "acted"),), ("applies", "threads", "trouble")),
     Theme(_ONCE, (), ("damage", "sqlite", "calm")),
     Theme(_ONCE, (("stall", "acted"), ("write-unknown", "written")), ("neighbour", "alone", "calm")),
+    Theme(_ONCE, (("write-unknown", "written"),), ("often", "alone", "calm")),
+    Theme(("probeable", "probeable", "compensatable"), (), ("shuffled", "trouble", "alone")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "look": 2, "store-busy": 6, "write-unknown": 6, "disk-error": 2,
@@ -129,6 +132,7 @@ class _Author(Author):
             has_a_neighbour=self.has("neighbour", 0.1),
             is_hasty=self.has("hasty"),
             exits_on_an_error=self.has("exits", 0.3),
+            is_shuffled=self.has("shuffled", 0.2),
             name=self._stem,
             padding=self.values.padding(),
             tokens=random.randint(100, 400) * self.has("tokens", 0.1),

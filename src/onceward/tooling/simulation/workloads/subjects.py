@@ -103,6 +103,9 @@ class Subjects(Workload):
 
     def _perform(self, who: str, run: Run, arguments: Arguments) -> Actor:
         """Or else does what stands in the way. Says whether it is over, one way or the other."""
+        if self._script.is_shuffled:
+            effects = arguments["effects"]
+            arguments = {**arguments, "effects": self.random.sample(effects, len(effects))}
         job, permit = yield from self._operate(who, run, "perform", arguments)
         if isinstance(job.result, Result) and not job.result.code:
             yield from self._misuse(who, run, permit, arguments) if permit else ()

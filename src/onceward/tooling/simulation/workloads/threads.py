@@ -15,7 +15,7 @@ from onceward.stores.bundles import RUN_PREFIX
 from onceward.tooling.simulation.drawing import Chances, Theme, draw_setting
 from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import agents, threads
-from onceward.tooling.simulation.inside.agents import Response
+from onceward.tooling.simulation.inside.agents import HELPER, Response
 from onceward.tooling.simulation.inside.threads import FREE, GATED
 from onceward.tooling.simulation.inside.tools import ACCOUNT, USUAL_OPTIONS, as_given
 from onceward.tooling.simulation.inside.work import Conduct, Part
@@ -39,9 +39,11 @@ class MessageScript:
     thread: int = 0
     sender: int = 1  # Each sends its own in order.
     conduct: Conduct = "succeed"
-    then: Literal["", "cancel", "erase", "erase-thread"] = ""  # Once it needs a person, or has ended.
+    # Once it needs a person, or has ended. Its sender's next message comes before a plain erasure.
+    then: Literal["", "cancel", "erase", "erase-at-once", "erase-thread"] = ""
     is_spent: bool = False
     is_last: bool = False  # It is sent when all the others are done with.
+    is_delegated: bool = False  # A sub-agent makes its payment.
 
 
 @frozen
@@ -60,6 +62,13 @@ _OPENINGS = {
     "erase-the-repeat": (MessageScript("pay"), MessageScript("pay", then="erase"), MessageScript("pay")),
     "erase-in-doubt": (MessageScript(then="erase-thread"), MessageScript("pay", conduct="act-and-raise")),
     "erase-what-was-read": (MessageScript(then="erase"), MessageScript(), MessageScript()),
+    "erase-the-newest": (MessageScript("pay", then="erase-at-once"), MessageScript("pay")),
+    "ruled-out": (
+        MessageScript("pay", conduct="raise", then="cancel"),
+        MessageScript(),
+        MessageScript("pay"),
+    ),
+    "delegated": (MessageScript("pay", is_delegated=True), MessageScript("pay", is_delegated=True)),
 }
 _THEMES = (
     Theme(faults=(("kill", "written"),), features=("queue",), hard_case="TALK-1"),
@@ -71,6 +80,9 @@ _THEMES = (
     Theme(features=("erase-the-repeat",)),
     Theme(features=("erase-in-doubt",)),
     Theme(features=("queue", "served", "sqlite", "file")),
+    Theme(features=("erase-the-newest",)),
+    Theme(features=("ruled-out",)),
+    Theme(features=("delegated",)),
 )
 
 
@@ -83,8 +95,9 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ThreadScript:
             thread=int(random.random() < 0.2),
             sender=random.randint(1, 2),
             conduct=random.choice(("succeed", "succeed", "succeed", "refuse", "raise", "act-and-raise")),
-            then=random.choice(("", "", "", "", "cancel", "erase", "erase-thread")),
+            then=random.choice(("", "", "", "", "cancel", "erase", "erase-at-once", "erase-thread")),
             is_spent=random.random() < 0.15,
+            is_delegated=random.random() < 0.2,
         )
         for _ in range(random.randint(1, 2))
     ]
@@ -172,7 +185,7 @@ class Threads(Workload):
                     self._done.add(said)
                 if said in self._done or not has_raised(job):
                     break
-            if self._scripts[said].then == "cancel" or self.random.random() < 0.3:
+            if self._scripts[said].then in ("cancel", "erase-at-once") or self.random.random() < 0.3:
                 yield from self._attend(said)
             if earlier and self._scripts[earlier].then:  # By now a later run has read it.
                 yield from self._attend(earlier)
@@ -229,7 +242,7 @@ class Threads(Workload):
             self._done.add(said)
 
     def _settle(self, said: Said, status: CallStatus, seen: int) -> Actor:
-        for call in said.run.calls:
+        for call in (it for it in said.run.calls if it.tool == status.tool):
             moment = len(self.world.story)
             if status.state == "completed":
                 call.seen_finished = min(call.seen_finished, seen)
@@ -270,12 +283,19 @@ class Threads(Workload):
         latest = (it for message in reversed(messages) for it in self._scripts if it.text == message.content)
         said = self._by_id[caller.job.run.id] if caller.job.run else next(latest)
         script, name = self._scripts[said], f"the model of {said.run.id}"
-        calls = [self._call_for(said, script)] if script.calls and messages[-1].role != "tool" else []
+        calls = [self._call_for(said, script)] if script.calls and messages[-1].content == said.text else []
+        if calls and script.is_delegated and script.calls in (FREE, GATED):
+            nodes = [{"node_id": "a", "agent": HELPER, "task": {"goal": said.run.id}}]
+            calls = [ToolCall(f"w-{said.run.id}", "start_workflow", {"nodes": nodes})]
         said.askings.append(asking := self.attempt(caller, f"asks {name}", key, messages, {}))
         asking.offered = [it.name for it in calls]
         self.confirm(caller.job)
         number = self.follow(caller, name, "model", asking, False)
         return Response(number, Reply("" if calls else said.answer, calls, 1))
+
+    def on_delegated(self, caller: Caller, goal: str) -> ToolCall:
+        said = self._by_id[goal]
+        return self._call_for(said, self._scripts[said])
 
     def _call_for(self, said: Said, script: MessageScript) -> ToolCall:
         call_id, order = f"c-{said.run.id}", f"order {script.order}"
