@@ -58,7 +58,7 @@ def _has_a_doubt(run: Run, moment: int) -> bool:
 )
 def nothing_is_erased_by_accident(ledger: Ledger) -> Breaches:
     """ERASE-2: Nothing is erased while a call of its is unknown or in flight. `prune` erases only what has
-    finished, and only when it is told to.
+    finished, and only when it is told to. A `delete` that is refused erases nothing.
 
     An unknown call's record is the only sign that somebody may have been paid.
     """

@@ -180,6 +180,10 @@ class World:
     def has_strays(self) -> bool:
         return any(it.has_lost_its_locks for it in self.processes)
 
+    @property
+    def is_quiet(self) -> bool:
+        return not self.running and all(it.is_idle for it in self.processes)
+
     def run_in(self, process: Process) -> Run | None:
         return next(
             (it.job.run for it in self.running.values() if it.process is process and it.job.run), None

@@ -121,6 +121,16 @@ def arun(setup: Setup, prompt: str | None, run_id: str) -> object:
     return _plain(loops.serve(_kept(setup).arun(prompt, run_id=run_id)))
 
 
+def runs() -> Runs:
+    return system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
+
+
 def operate(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> object:
-    runs = system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
-    return _plain(getattr(runs, method)(*arguments, **options))
+    return _plain(getattr(runs(), method)(*arguments, **options))
+
+
+def search(run_id: str) -> tuple[str, list[str]]:
+    """Its state, and those under which it is found."""
+    state = runs().status(run_id).state
+    likely: dict[Any, None] = dict.fromkeys((state, "ready", "blocked"))
+    return state, [it for it in likely if run_id in runs().ids(state=it)]

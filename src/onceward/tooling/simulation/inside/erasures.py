@@ -100,15 +100,13 @@ def _id(matter: Matter) -> str:
     return _guard().id_of(_guarded(matter), matter.address) if matter.is_guarded else matter.address
 
 
-def serve(matter: Matter) -> str:
+def serve(matter: Matter, run_id: str = "") -> str:
     """What it came to."""
     try:
         if matter.is_guarded:
             return _guarded(matter)(matter.address) and "completed"
-        agent = _agent(matter)
-        return agent.run(
-            matter.address, run_id=matter.address, metadata={"of": matter.address, "shop": "ours"}
-        ).state
+        metadata = {"of": matter.address, "shop": "ours"}
+        return _agent(matter).run(matter.address, run_id=run_id or matter.address, metadata=metadata).state
     except Refused as refused:
         return refused.code
     except ToolError:
@@ -165,8 +163,8 @@ def answer(matter: Matter, call: str, happened: bool | None) -> None:
         Runs(_store()).resolve(matter.address, call, happened=happened)
 
 
-def delete(matter: Matter) -> None:
-    (_guard() if matter.is_guarded else Runs(_store())).delete(_id(matter))
+def delete(matter: Matter, *others: str) -> None:
+    (_guard() if matter.is_guarded else Runs(_store())).delete(_id(matter), *others)
 
 
 def prune(matter: Matter) -> bool:

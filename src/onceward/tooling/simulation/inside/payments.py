@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from onceward.agent.agent import Agent
 from onceward.agent.models import Reply, Request, ToolCall
 from onceward.agent.outcomes import CallStatus, Outcome
-from onceward.agent.runs import Runs
 from onceward.agent.tools.tool import Tool
 from onceward.guard.errors import InDoubt
 from onceward.guard.guard import Guard
@@ -18,6 +17,7 @@ from onceward.kernel.errors import Refused, StoreError
 from onceward.model.promises.endings import ENDED
 from onceward.runner.functions import ToolContext, ToolError
 from onceward.tooling.simulation.inside import loops, system, work
+from onceward.tooling.simulation.inside.agents import runs
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.system import LOCK_TIMEOUT, Program
 
@@ -105,10 +105,6 @@ def _agent(shop: Shop) -> Agent:
     return system.kept(shop, lambda: Agent(_model, tools(shop), output_type=Summary, **options))
 
 
-def _runs() -> Runs:
-    return system.kept("runs", lambda: Runs(Program.place.url, lock_timeout=LOCK_TIMEOUT))
-
-
 def _guard() -> Guard:
     return system.kept("payer's guard", lambda: Guard(Program.place.url, lock_timeout=LOCK_TIMEOUT))
 
@@ -145,15 +141,15 @@ def serve(shop: Shop) -> None:
 
 
 def status(run_id: str) -> Seen:
-    return _seen(_runs().status(run_id))
+    return _seen(runs().status(run_id))
 
 
 def answer(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
-    getattr(_runs(), method)(*arguments, **options)
+    getattr(runs(), method)(*arguments, **options)
 
 
 def signatures(run_id: str) -> list[tuple[str, str]]:
-    return [(it.kind, it.data["by"]) for it in _runs().log(run_id) if "by" in it.data]
+    return [(it.kind, it.data["by"]) for it in runs().log(run_id) if "by" in it.data]
 
 
 def call_guarded(shop: Shop, order: str, cents: int) -> tuple[str, str]:

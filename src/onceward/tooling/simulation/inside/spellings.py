@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import AnyUrl, BaseModel, Field, SecretStr
 
 from onceward.model.promises.ledger import SECRET
 
@@ -49,6 +49,8 @@ PARCELS = {
     2: make_dataclass("Parcel", [("grams", int), ("is_fragile", bool, False)])(5),
 }
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
+_SECRET_NAMES = """api_key access_key private_key secret_key token secret password passphrase pwd
+credentials dsn auth authorization cookie"""
 _EAST = timezone(timedelta(hours=2))
 # Arguments. Those in one row are the same call, and no two rows are.
 SPELLINGS: tuple[tuple[object, ...], ...] = (
@@ -86,6 +88,10 @@ SPELLINGS: tuple[tuple[object, ...], ...] = (
     (Login(code=SECRET),),
     (Login(code=f"{SECRET}2"),),
     (Pin(SECRET),),
+    ([AnyUrl(f"https://ann:{SECRET}@bank/")],),
+    (Line(sku=f"https://ann:{SECRET}@bank/"),),
+    ({"bank": [{f"our_{it}": SECRET for it in _SECRET_NAMES.split()}]},),
+    ({"Authorization": [SECRET]},),
 )
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
+from datetime import datetime
+from decimal import Decimal
 from functools import cache, partial, wraps
 from typing import Any, Literal
 
@@ -31,9 +33,19 @@ class Options(BaseModel):
     tags: dict[str, int] = {}
     lines: list[int] = []
     payee: Card | Account | Literal["anyone"] = "anyone"
+    labels: set[str] = set()
+    due: datetime | None = None
+    fee: Decimal = Decimal(0)
 
 
-USUAL_OPTIONS = Options().model_dump()
+USUAL_OPTIONS = Options().model_dump(mode="json")
+
+
+def meaning(options: Options | dict[str, Any]) -> tuple[object, ...]:
+    """The same, however a set, a time or an amount is written."""
+    it = options if isinstance(options, Options) else Options(**options)
+    plain = {"labels": sorted(it.labels), "due": it.due and it.due.timestamp(), "fee": it.fee.normalize()}
+    return (*(it.model_dump() | plain).values(),)
 
 
 class _Order(BaseModel):
@@ -45,9 +57,7 @@ class _Order(BaseModel):
 
 def as_given(arguments: dict[str, Any]) -> tuple[object, str]:
     """What was asked for, and the default that a deploy may change."""
-    options = arguments["options"]
-    options = options.model_dump() if isinstance(options, BaseModel) else USUAL_OPTIONS | options
-    stated = *options.values(), arguments.get("account", ACCOUNT)
+    stated = *meaning(arguments["options"]), arguments.get("account", ACCOUNT)
     return (arguments["order"], arguments["cents"], *stated), arguments["currency"]
 
 

@@ -13,6 +13,7 @@ from onceward.tooling.simulation.workloads.agent_scripts import (
     OPTIONS,
     ROOMY,
     TIGHT,
+    TYPED_OPTIONS,
     AgentScript,
     CallScript,
     Invalid,
@@ -36,7 +37,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("retry", "soft", "audited"), (), ("trouble",), "SHOWN-4"),
     Theme(("ship", "deliver", "look", "watch"), (), ("trouble",)),
     Theme(("pay", "transfer"), (), ("invalid",)),
-    Theme(("pay", "charge"), (), ("repeats", "near-misses")),
+    Theme(("pay", "charge"), (), ("repeats", "near-misses", "fixed")),
     Theme(("refund", "wire", "pay", "look"), (), ("denials",), "ASK-2"),
     Theme(_GATED, (_KILL,), ("repeats",), "ASK-1"),
     Theme(_DEPLOYED, (("deploy", "answered"),), ("wide",)),
@@ -75,6 +76,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("stubborn",), (), ("trouble",)),
     Theme(("pay", "charge", "book"), (("write-unknown", "written"),), ("often", "wide", "calm")),
     Theme((), (("signal", "model"),), ("milestones", "often", "calm")),
+    Theme(("send_message", "pay"), (("disconnect", "writing"),), ("often", "awaited", "calm")),
     Theme(("pack", "queue"), (_KILL,), ("trouble",)),
 )
 OF_WORKFLOWS = (
@@ -109,7 +111,7 @@ _RESULTS = ("0", "false", "[]", "null", '""', '{"b":[1.5,null],"a":"\xe9"}')
 _NEAR_MISSES = (
     *((it, 900, 0) for it in ("a", "a", "A", "a ", "\xe9", "e\u0301")),
     *(("a", it, 0) for it in (0, 90, -900, 2**53, 2**53 + 1)),
-    *(("a", 900, it) for it in range(1, len(OPTIONS))),
+    *(("a", 900, it) for it in range(1, len(OPTIONS + TYPED_OPTIONS))),
 )
 
 
@@ -157,7 +159,7 @@ class _Author(Author):
     def turn(self, kind: TurnKind) -> TurnScript:
         random = self.random
         is_wide = any(map(self.has, ("wide", "trouble", "invalid", "denials", "repeats")))
-        counts = (7,) if self.has("near-misses") else (3, 4) if is_wide else (1, 1, 2, 3)
+        counts = (10,) if self.has("near-misses") else (3, 4) if is_wide else (1, 1, 2, 3)
         count = random.choice(counts if kind == "calls" else (0, 0, 2) if kind == "cut" else (0,))
         mishaps = [it for it in get_args(Mishap) if it != "empty" or kind == "calls"]
         goes_wrong = self.chance(0.8 if self.has("mishaps") else 0.03)

@@ -25,6 +25,12 @@ OPTIONS: tuple[dict[str, Any], ...] = (
     *({"tags": {"b": 2, "a": 1}}, {"tags": {"b": 1, "a": 2}}, {"tags": {"a": 2, "b": 1}}),
     *({"payee": {"card": 1}}, {"payee": {"iban": "1"}}),
 )
+# In each three, the first two are the same to a tool that has types.
+TYPED_OPTIONS: tuple[dict[str, Any], ...] = (
+    *({"labels": it} for it in (["a", "b"], ["b", "a"], ["a"])),
+    *({"due": f"2030-01-01T{it}"} for it in ("12:00:00Z", "14:00:00+02:00", "12:00:00+02:00")),
+    *({"fee": it} for it in ("1.10", "1.1", "1.10000000000000000001")),
+)
 ROOMY, TIGHT = 128_000, 2_500  # Windows.
 
 
@@ -34,7 +40,7 @@ class CallScript:
     order: str = ""
     padding: int = 0  # Characters before `order`.
     cents: int = 1
-    options: int = 0  # Which of `OPTIONS`.
+    options: int = 0  # Which of `OPTIONS`, and then of `TYPED_OPTIONS`.
     id: int = 0
     written: Literal[Valid, Invalid] = "plainly"
     attempts: tuple[Conduct, ...] = ()  # After these, it succeeds.

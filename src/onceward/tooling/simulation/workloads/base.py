@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from attrs import define
 
-from onceward.model.promises.ledger import NEVER, Attempt, Call, Command, Damage, Job, Verdict
+from onceward.model.promises.ledger import NEVER, Attempt, Call, Command, Damage, Job, Run, Search, Verdict
 from onceward.tooling.simulation import harm
 from onceward.tooling.simulation.drawing import Theme
 from onceward.tooling.simulation.episode import Episode, Harm
@@ -130,6 +130,16 @@ class Workload(Users, ABC):
             Do(AUDITOR, "status", it, agents.operate, ("status", [it.id], {})) for it in self.ledger.runs
         ]
         return (yield from self.unless_refused(wishes, "run-not-found", *unknown))
+
+    def was_alone(self, job: Job) -> bool:
+        return self.ledger.jobs[-1] is job and not self.ledger.was_disturbed(job.began)
+
+    def search_for(self, who: str, run: Run) -> Actor:
+        """In the index, if nothing moves meanwhile."""
+        if self.world.is_quiet:
+            job = yield Do(who, "search", None, agents.search, (run.id,))
+            if self.was_alone(job) and not has_raised(job):
+                self.ledger.searches.append(Search(job, run.id, *job.result))
 
     def persisting(self, who: str) -> Iterator[float]:
         """The pause before each try. If it runs out, the work is stuck."""

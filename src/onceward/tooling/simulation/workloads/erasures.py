@@ -175,10 +175,13 @@ class Erasures(Workload):
 
     def _erase(self, customer: Customer, is_finished: bool) -> Actor:
         matter, run = self._matters[customer], customer.run
-        if customer.is_pruned and customer.ordered == NEVER:
-            if not is_finished and self._scripts[customer].is_awaited:
+        if customer.ordered == NEVER:
+            if customer.is_pruned and not is_finished and self._scripts[customer].is_awaited:
                 return
-            yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, (matter,))
+            if customer.is_pruned:
+                yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, (matter,))
+            else:
+                yield Do("operator", "delete, with a mistyped id", run, erasures.delete, (matter, "nobody"))
             if (yield Do("operator", "status", run, erasures.look, (matter,))).result == Seen("erased"):
                 customer.gone = min(customer.gone, len(self.world.story))
         customer.ordered = min(customer.ordered, len(self.world.story) + 1)
@@ -213,6 +216,9 @@ class Erasures(Workload):
         for customer in self.ledger.customers:
             yield from self._serve(AUDITOR, customer)
             self._look_at_the_files(customer)
+            if self._matters[customer].is_keyed and customer.run.attempts:
+                words = self._matters[customer]._replace(is_gated=False), f"after {customer.name}"
+                yield Do(AUDITOR, "another run, with its key", customer.run, erasures.serve, words)
 
     def read_everything(self) -> Actor:
         looks = [Do(AUDITOR, "status", None, erasures.look, (it,)) for it in self._matters.values()]

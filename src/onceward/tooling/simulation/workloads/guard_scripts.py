@@ -67,6 +67,7 @@ THEMES = (
     Theme(("ring", "hire"), (("disconnect", "calling"),), ("often", "calm")),
     Theme(("debit", "lend"), (("kill", "acted"),), ("trouble", "many")),
     Theme((RECLASSED, "send"), (("deploy", "acted"),)),
+    Theme(("send", "ring"), (("disconnect", "writing"),), ("often", "calm")),
     Theme((METHOD, "hire", "credit"), (("write-unknown", "written"),), ("often", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {

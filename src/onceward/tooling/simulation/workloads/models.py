@@ -12,9 +12,17 @@ from onceward.agent.models import Message, Reply, ToolCall
 from onceward.model.promises.ledger import Call, Conversation, Run, Turn
 from onceward.model.promises.prompts import is_compacted, since
 from onceward.tooling.simulation.inside.agents import HELPER
-from onceward.tooling.simulation.inside.tools import ACCOUNT, LAZY, OTHER_ACCOUNT, RESERVE, USUAL_OPTIONS
+from onceward.tooling.simulation.inside.tools import (
+    ACCOUNT,
+    LAZY,
+    OTHER_ACCOUNT,
+    RESERVE,
+    USUAL_OPTIONS,
+    meaning,
+)
 from onceward.tooling.simulation.workloads.agent_scripts import (
     OPTIONS,
+    TYPED_OPTIONS,
     AgentScript,
     CallScript,
     NodeScript,
@@ -123,7 +131,6 @@ class Models:
         script = script if script.tool in offered else evolve(script, tool="pay")
         tool, speaker = script.tool, turn.conversation
         stated = {"order": "x" * script.padding + script.order, "cents": script.cents}
-        options = USUAL_OPTIONS | OPTIONS[script.options % len(OPTIONS)]
         account = OTHER_ACCOUNT if tool == "post" and speaker is not speaker.run.root else ACCOUNT
         mark, returned = self._result(script)
         shown = {"z": [returned], "a": "\\xff"} if tool in LAZY else returned
@@ -137,7 +144,7 @@ class Models:
             moment,
             tool,
             EFFECT_CLASSES.get(tool, "irreversible"),
-            (*stated.values(), *options.values(), account),
+            (*stated.values(), *meaning(_options(script)), account),
             shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, separators=(",", ":")),
             turn,
             call_id,
@@ -200,9 +207,14 @@ def _node(child: Conversation) -> dict[str, Any]:
     return {"node_id": child.name, "agent": HELPER, "task": {"goal": child.goal}, "depends_on": after}
 
 
+def _options(script: CallScript) -> dict[str, Any]:
+    known = OPTIONS if script.tool == "enter" else OPTIONS + TYPED_OPTIONS
+    return known[script.options % len(known)]
+
+
 def _written(script: CallScript, stated: dict[str, Any], may_deploy: bool) -> object:
     """Across a deploy, only calls that are written alike are sure to be the same."""
-    options = OPTIONS[script.options % len(OPTIONS)]
+    options = _options(script)
     plain = stated | ({"options": options} if options else {})
     is_exact = abs(script.cents) < 2**53
     forms = {

@@ -81,6 +81,7 @@ class Operator:
         if outcome and outcome.code == "budget-exhausted":
             is_owed = self._gives_more and not (run.raised and run.raised.accepted < run.looks[-1].job.began)
             yield from self._double_the_limits(run) if is_owed else self.order(run, "cancel")
+        yield from self._workload.search_for(self._who, run) if wanted else ()
         self._busy.remove(run)
         if self._is_a_command:
             yield Do(self._who, "close", None, system.close_everything)

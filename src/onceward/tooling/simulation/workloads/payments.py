@@ -245,6 +245,7 @@ class Payments(Workload):
                 it for it in self.ledger.payments if it.doubted and not self._scripts[it].is_guarded
             ]:
                 self._doubts_in((yield from self._look(other, "operator")), other)
+                yield from self.search_for("operator", other.run)
         for status in () if has_raised(job) else [it for it in job.result[1] if it.state == "waiting"]:
             if status.tool != "pay":
                 yield from self._say(payment, "approve", [status.id], {})

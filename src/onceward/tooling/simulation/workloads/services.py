@@ -44,6 +44,7 @@ _THEMES = (
     Theme(("pay",), (), (*_ON_DISK, "outage", "fixed", "calm"), "SERVE-3"),
     Theme(("resend",), (), (*_ON_DISK, "keeps raising", "fixed", "calm")),
     Theme(("post",), (), (*_ON_DISK, "slow")),
+    Theme(("look",), (), (*_ON_DISK, "slow", "fixed", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -98,7 +99,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         is_a_workflow=author.has("workflow")
         or (len(runs) > 1 and not theme.hard_case and author.chance(0.3)),
         has_a_spare_server=author.chance(0.3) and not author.has("outage"),
-        restarts=author.has("restarts", 0.2) and not author.has("outage"),
+        restarts=author.has("restarts", 0.2) and not author.has("calm"),
     )
 
 
@@ -164,6 +165,7 @@ class Services(Workload):
                 break
             if outcome:
                 yield from self._attend(service.call, outcome)
+        yield SLOW * (service.call.effect_class == "pure")  # One that was given up may still be running.
         self.customers -= 1
 
     def _look(self, who: str, service: Service) -> Actor:
@@ -243,7 +245,8 @@ class Services(Workload):
     def on_entered(self, caller: Caller, account: str, deps: str, name: str, key: str) -> Part:
         service, script = self._services[name]
         call, tries = service.call, len(service.call.attempts)
-        cost = {"tokens": 0 if call.effect_class == "pure" else self.random.randint(1, 50)}
+        may_be_dropped = call.effect_class == "pure" and (self._script.faults or self._script.restarts)
+        cost = {"tokens": 0 if may_be_dropped else self.random.randint(1, 50)}
         call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, (name, ""), cost))
         attempt.needs_approval = call.tool in GATED
         service.done_as.append((attempt.entered, account, deps))

@@ -17,7 +17,7 @@ from onceward.tooling.simulation.episode import Episode, Kind, Point
 from onceward.tooling.simulation.inside import agents, threads
 from onceward.tooling.simulation.inside.agents import HELPER, Response
 from onceward.tooling.simulation.inside.threads import FREE, GATED
-from onceward.tooling.simulation.inside.tools import ACCOUNT, USUAL_OPTIONS, as_given
+from onceward.tooling.simulation.inside.tools import ACCOUNT, as_given, meaning
 from onceward.tooling.simulation.inside.work import Conduct, Part
 from onceward.tooling.simulation.values import Values
 from onceward.tooling.simulation.workloads.base import AUDITOR, Workload, has_raised, is_refused
@@ -233,6 +233,7 @@ class Threads(Workload):
             return
         for status in outcome.calls:
             yield from self._settle(said, status, job.ended)
+        yield from self.search_for(_OPERATOR, said.run) if outcome.calls or outcome.behind else ()
         if outcome.code == "budget-exhausted":
             self._raises += outcome.limits["tokens"] == 1
             yield from self._operate(said, "raise_limit", said.run.id, tokens=1000)
@@ -265,12 +266,16 @@ class Threads(Workload):
     def _erase(self, said: Said, *, whole: bool) -> Actor:
         """Says whether it is done."""
         meant = [it for it in self._scripts if it is said or (whole and it.thread == said.thread)]
+        before, was_quiet = {it: it.erasing for it in meant}, self.world.is_quiet
         for it in meant:
             it.erasing = min(it.erasing, len(self.world.story))
         words = ("delete_thread", said.thread) if whole else ("delete", said.run.id)
         if not has_raised(job := (yield from self._operate(said, *words))):
             for it in meant:
                 it.erased = min(it.erased, job.ended)
+        elif is_refused(job) and was_quiet and self.was_alone(job):  # Then it has erased nothing.
+            for it in meant:
+                it.erasing = before[it]
         return not has_raised(job)
 
     def _may_be_gone(self, said: Said) -> bool:
@@ -302,7 +307,7 @@ class Threads(Workload):
         if script.calls not in (FREE, GATED):
             return ToolCall(call_id, script.calls, {"call_id": "earlier-1"})
         if not said.run.calls:
-            given: object = order, 900, *USUAL_OPTIONS.values(), ACCOUNT
+            given: object = order, 900, *meaning({}), ACCOUNT
             mark = f"<paid for {said.run.id}>"
             name, moment, result = f"{script.calls} of {said.run.id}", len(self.world.story), mark + "." * 400
             call = Call(name, said.run, moment, script.calls, "irreversible", given, result, id=call_id)
