@@ -133,5 +133,8 @@ def a_shared_budget_binds(ledger: Ledger) -> Breaches:
             if it.how == "raised"
             and not any(each.given > it.entered and not each.is_yes for each in call.rulings)
         ]
-        if budget.held and not (ledger.disturbances or doubted):
+        kept = [
+            it for it in attempts if it.is_recorded and getattr(it.job.result, "kind", "") == "StoreError"
+        ]
+        if budget.held and len(ledger.disturbances) <= len(kept) and not doubted:
             yield NEVER, f"{budget.held} is still held, though every call has answered or been ruled out"

@@ -2,7 +2,7 @@
 
 After a fork, each page that the parent writes to costs it a fault. So the scheduler does not fork, and these
 do nothing else. One is a copy of the scheduler's interpreter. The other, the strangers', is started apart,
-and does not even hash alike.
+and does not even hash alike, or have the same time zone.
 """
 
 import os
@@ -44,7 +44,7 @@ class Nurseries:
 
     @cached_property
     def _other(self) -> tuple["Popen[bytes]", Connection]:
-        return interpreters.start(__name__, self.store, PYTHONHASHSEED="1")
+        return interpreters.start(__name__, self.store, PYTHONHASHSEED="1", TZ="EAST-13")
 
 
 def serve() -> None:

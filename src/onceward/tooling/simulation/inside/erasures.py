@@ -174,15 +174,16 @@ def prune(matter: Matter) -> bool:
     return bool(Runs(_store()).prune(0, metadata={"of": matter.address}, with_memory=True, dry_run=False).ids)
 
 
-def prune_nothing(matter: Matter) -> None:
-    """Each of these falls short of it in one way."""
+def prune_nothing(matter: Matter, busy_at: float | None) -> None:
+    """Each of these falls short of it in one way. `busy_at` is a time at which it had not finished."""
+    too_old = _A_YEAR if busy_at is None else RUNTIME.now - busy_at + 0.01
     if matter.is_guarded:
         _guard().prune(0)
-        _guard().prune(_A_YEAR, dry_run=False)
+        _guard().prune(too_old, dry_run=False)
         return
     own = {"of": matter.address}
     prune = partial(Runs(_store()).prune, metadata=own, with_memory=True, dry_run=False)
-    prune(_A_YEAR)
+    prune(too_old)
     prune(0, dry_run=True)
     prune(0, state="failed")
     prune(0, metadata=own | {"shop": "another"})

@@ -1,5 +1,6 @@
 """Turns a forked process into a simulated one. The product is not touched, only what it calls."""
 
+import decimal
 import gc
 import logging
 import os
@@ -54,6 +55,7 @@ class Program:
 
 def prepare_to_fork(is_remote: bool) -> None:
     """What is the same for every simulated process is done once, by their parent."""
+    decimal.DefaultContext.prec = 2  # A program may set any, and no amount may depend on it.
     gc.disable()  # When it ran would depend on what the parent had done before.
     logging.disable()
     warnings.simplefilter("ignore")

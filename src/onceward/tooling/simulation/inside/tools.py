@@ -44,7 +44,11 @@ USUAL_OPTIONS = Options().model_dump(mode="json")
 def meaning(options: Options | dict[str, Any]) -> tuple[object, ...]:
     """The same, however a set, a time or an amount is written."""
     it = options if isinstance(options, Options) else Options(**options)
-    plain = {"labels": sorted(it.labels), "due": it.due and it.due.timestamp(), "fee": it.fee.normalize()}
+    plain = {
+        "labels": sorted(it.labels),
+        "due": it.due and it.due.timestamp(),
+        "fee": it.fee.as_integer_ratio(),
+    }
     return (*(it.model_dump() | plain).values(),)
 
 
@@ -139,6 +143,19 @@ def _with_an_account(
     return _call(name, locals())
 
 
+def _closed_over(account: str) -> Callable[..., Any]:
+    def remit(
+        order: str,
+        cents: int,
+        context: ToolContext,
+        options: Options = Options(),  # noqa: B008
+        currency: str = "USD",
+    ) -> Any:
+        return _with_an_account(order, cents, "remit", account, context, options, currency)
+
+    return remit
+
+
 def _lazily(function: Callable[..., Any]) -> Callable[..., Any]:
     """Nothing happens until what it returns is consumed."""
 
@@ -226,16 +243,14 @@ def _probe(
 def tools(version: int, is_the_roots: bool) -> dict[str, Tool[..., Any]]:
     """Version 2 adds a tool and an approval, drops another, and changes defaults.
 
-    Sub-agents have the same `pay` under a wrapper, and a `post` of another account.
+    Sub-agents have the same `pay` under a wrapper, and a `post` and a `remit` of another account.
     """
     is_new = version > 1
-    currency = "EUR" if is_new else "USD"
+    currency, account = "EUR" if is_new else "USD", ACCOUNT if is_the_roots else OTHER_ACCOUNT
     found = [
         tool((lambda it: it if is_the_roots else _logged(it))(_plain("pay", currency)), approval=is_new),
-        tool(
-            partial(_with_an_account, name="post", account=ACCOUNT if is_the_roots else OTHER_ACCOUNT),
-            name="post",
-        ),
+        tool(partial(_with_an_account, name="post", account=account), name="post"),
+        tool(_closed_over(account)),
         tool(_plain("refund", currency), approval=True),
         Tool(_logged(tool(_plain("wire"), approval=not is_new))),
         Tool(

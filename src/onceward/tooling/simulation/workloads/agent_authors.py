@@ -37,7 +37,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("retry", "soft", "audited"), (), ("trouble",), "SHOWN-4"),
     Theme(("ship", "deliver", "look", "watch"), (), ("trouble",)),
     Theme(("pay", "transfer"), (), ("invalid",)),
-    Theme(("pay", "charge"), (), ("repeats", "near-misses", "fixed")),
+    Theme(("pay",), (), ("near-misses", "fixed", "calm")),
     Theme(("refund", "wire", "pay", "look"), (), ("denials",), "ASK-2"),
     Theme(_GATED, (_KILL,), ("repeats",), "ASK-1"),
     Theme(_DEPLOYED, (("deploy", "answered"),), ("wide",)),
@@ -91,7 +91,7 @@ OF_WORKFLOWS = (
     Theme(("pay", "refund"), (("cancel", "calling"), _KILL), ("workflow", "deep")),
     Theme((), (), ("delegates", "notes", "failing-node")),
     Theme(("pay",), (), ("workflow", "tokens", "more")),
-    Theme(("post", "pay"), (), ("delegates", "namesakes")),
+    Theme(("post", "remit", "pay"), (), ("delegates", "namesakes", "fixed")),
     Theme(("pay", "look"), (), ("workflow", "one-at-a-time", "join")),
     Theme(("pay", "refund"), (("write-unknown", "written"),), ("delegates", "often", "calm")),
 )
@@ -124,7 +124,7 @@ class _Author(Author):
     def arguments(self) -> tuple[str, int, int]:
         """The order, the amount and the options. Those of two calls are the same, or differ only just."""
         self.made += 1
-        if self.has("near-misses", 0.05):
+        if self.has("near-misses"):
             return self.deal(
                 "near misses", [(self.stem + it, cents, options) for it, cents, options in _NEAR_MISSES]
             )
@@ -137,8 +137,10 @@ class _Author(Author):
 
     def call(self, place: int) -> CallScript:
         tool = self.deal("tools", self.tools) if self.chance(0.92) else self.random.choice(get_args(ToolName))
-        tool = self.tools[0] if self.has("near-misses") else tool
         order, cents, options = self.arguments()
+        if self.has("near-misses"):  # Each has to run, or its like is compared with nothing.
+            written = self.deal("valid", get_args(Valid))
+            return CallScript(self.tools[0], order, self.padding, cents, options, place, written)
         is_long = self.has("long", 0.05) and self.chance(0.8)
         is_invalid = self.chance(0.85 if self.has("invalid") else 0.04)
         fails = self.chance(0.85 if self.has("trouble") else 0.12)

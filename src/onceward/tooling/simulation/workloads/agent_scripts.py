@@ -10,7 +10,7 @@ from onceward.tooling.simulation.inside.work import Conduct
 ToolName = Literal[
     "pay", "post", "deliver", "refund", "wire", "transfer", "restock", "send_message", "ship", "retry",
     "soft", "stubborn", "audited", "resend", "enter", "take", "hold", "book", "charge", "look",
-    "watch", "added", "pack", "queue",
+    "watch", "added", "pack", "queue", "remit",
 ]  # fmt: skip
 Valid = Literal["plainly", "as-text", "as-a-float", "in-full"]
 Invalid = Literal[

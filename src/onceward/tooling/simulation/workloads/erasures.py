@@ -23,7 +23,7 @@ _THEMES = (
     Theme(faults=(("stall", "read"),), features=("sqlite", "file", "note"), hard_case="ERASE-3"),
     Theme(features=("sqlite", "file", "note", "delegated"), hard_case="ERASE-3"),
     Theme(features=("sqlite", "file", "keyed")),
-    Theme(features=("sqlite", "file", "note", "pruned")),
+    Theme(features=("sqlite", "file", "note", "pruned", "calm")),
     Theme(faults=(("peer", "erasing"),), features=("sqlite", "file", "declined", "early", "calm")),
     Theme(features=("sqlite", "file", "each class", "fixed", "calm")),
     Theme(features=("sqlite", "file", "unfinished", "fixed", "calm")),
@@ -74,7 +74,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
         )
         return CustomerScript(
             is_guarded=is_guarded,
-            is_gated=random.random() < 0.3,
+            is_gated="pruned" in theme.features or random.random() < 0.3,
             has_a_note=not is_guarded and ("note" in themes or random.random() < 0.3),
             attempts=("act-and-raise",) if "doubt" in themes or random.random() < 0.2 else (),
             is_pruned=is_pruned,
@@ -179,7 +179,9 @@ class Erasures(Workload):
             if customer.is_pruned and not is_finished and self._scripts[customer].is_awaited:
                 return
             if customer.is_pruned:
-                yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, (matter,))
+                is_timely = run.attempts and not self.world.episode.faults  # A stall would age it meanwhile.
+                words = matter, run.attempts[-1].clock if is_timely else None
+                yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, words)
             else:
                 yield Do("operator", "delete, with a mistyped id", run, erasures.delete, (matter, "nobody"))
             if (yield Do("operator", "status", run, erasures.look, (matter,))).result == Seen("erased"):

@@ -68,6 +68,7 @@ THEMES = (
     Theme(("debit", "lend"), (("kill", "acted"),), ("trouble", "many")),
     Theme((RECLASSED, "send"), (("deploy", "acted"),)),
     Theme(("send", "ring"), (("disconnect", "writing"),), ("often", "calm")),
+    Theme(BUDGETED, (("write-unknown", "writing"),), ("calm",)),
     Theme((METHOD, "hire", "credit"), (("write-unknown", "written"),), ("often", "calm")),
 )
 _WEIGHTS: dict[Kind, int] = {

@@ -194,6 +194,8 @@ class Guards(Workload):
         conduct = [*script.attempts[len(caller.run.attempts) :], "succeed"][0]
         acts = conduct in ("succeed", "act-and-raise")
         credited = {name: it * acts for name, it in RESERVES[self._version].items()}
+        is_charged_its_reserve = call.tool in BUDGETED and self.random.random() < 0.5  # It reports nothing.
+        credited |= {} if is_charged_its_reserve else {"tokens": credited["tokens"] * 4 // 5}
         cost = credited if call.tool in BUDGETED else {"tokens": self.random.randint(1, 50)}
         cost, unreported = ({}, cost) if call.tool in BUDGETED and conduct != "succeed" else (cost, {})
         attempt = self.attempt(caller, f"enters {call.name}", key, (given,), cost)
@@ -206,7 +208,9 @@ class Guards(Workload):
             call.effect_class = "idempotent-keyed"
         call.attempts.append(attempt)
         number = self.follow(caller, call.name, call.tool, attempt, is_async=call.tool in ASYNC)
-        return Part(number, conduct, call.result, cost, _SLOW * script.is_slow)
+        return Part(
+            number, conduct, call.result, {} if is_charged_its_reserve else cost, _SLOW * script.is_slow
+        )
 
     def on_probed(self, caller: Caller, given: list[Any], key: str) -> object:
         call = self._call_of(caller.run, given)

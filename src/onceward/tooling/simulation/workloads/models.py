@@ -131,7 +131,7 @@ class Models:
         script = script if script.tool in offered else evolve(script, tool="pay")
         tool, speaker = script.tool, turn.conversation
         stated = {"order": "x" * script.padding + script.order, "cents": script.cents}
-        account = OTHER_ACCOUNT if tool == "post" and speaker is not speaker.run.root else ACCOUNT
+        account = OTHER_ACCOUNT if tool in ("post", "remit") and speaker is not speaker.run.root else ACCOUNT
         mark, returned = self._result(script)
         shown = {"z": [returned], "a": "\\xff"} if tool in LAZY else returned
         # A model cannot read back one of two results that have the same id.
