@@ -76,6 +76,11 @@ class Theme(NamedTuple):
     features: tuple[str, ...] = ()
     hard_case: str = ""  # The rule whose witness it aims at.
 
+    @property
+    def is_fixed(self) -> bool:
+        """It works through a table, so no fault or feature that comes by chance may cut it short."""
+        return "fixed" in self.features
+
 
 class Author:
     """Of one script."""
@@ -97,7 +102,7 @@ class Author:
 
     def has(self, feature: str, chance: float = 0) -> bool:
         """It is decided once for the episode."""
-        return self._features.setdefault(feature, self.chance(chance))
+        return self._features.setdefault(feature, self.chance(chance) and not self.theme.is_fixed)
 
 
 class Chances(NamedTuple):
@@ -129,7 +134,7 @@ def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, An
             ]
     # Each episode has only a few kinds, so that one of them comes several times.
     kinds = random.choices(possible, [chances.weights[it] for it in possible], k=random.randint(1, 3))
-    most = 0 if "calm" in theme.features else max(chances.most - len(theme.faults), 1)
+    most = 0 if theme.is_fixed or "calm" in theme.features else max(chances.most - len(theme.faults), 1)
     for kind in random.choices(kinds, k=random.randint(0, most)):
         faults += _with_sequels(random, _placed(random, kind, chances), possible)
     is_tiny = random.random() < 0.85

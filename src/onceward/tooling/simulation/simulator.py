@@ -83,7 +83,7 @@ def draws(
         return workload.draw(random, Values(random, f"{seed}/{cycle // 3}"), workload.themes[number])
 
     for number, theme in list(enumerate(workload.themes))[share :: _rounds_in_a_cycle(workload)]:
-        if "fixed" in theme.features and cycle % 4:  # It leaves little to chance.
+        if theme.is_fixed and cycle % 4:
             continue
         is_owed = not cycle and theme.hard_case and (theme.hard_case in only or not only)
         yield theme, map(partial(draw, number), range(MOST_DRAWS if is_owed else 1))

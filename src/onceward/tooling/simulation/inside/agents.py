@@ -130,7 +130,6 @@ def operate(method: str, arguments: Sequence[Any], options: Mapping[str, Any]) -
 
 
 def search(run_id: str) -> tuple[str, list[str]]:
-    """Its state, and those under which it is found."""
+    """Its state, and the same again if it is found under that."""
     state = runs().status(run_id).state
-    likely: dict[Any, None] = dict.fromkeys((state, "ready", "blocked"))
-    return state, [it for it in likely if run_id in runs().ids(state=it)]
+    return state, [state] if run_id in runs().ids(state=state) else []

@@ -163,8 +163,8 @@ def answer(matter: Matter, call: str, happened: bool | None) -> None:
         Runs(_store()).resolve(matter.address, call, happened=happened)
 
 
-def delete(matter: Matter, *others: str) -> None:
-    (_guard() if matter.is_guarded else Runs(_store())).delete(_id(matter), *others)
+def delete(*matters: Matter) -> None:
+    (_guard() if matters[0].is_guarded else Runs(_store())).delete(*map(_id, matters))
 
 
 def prune(matter: Matter) -> bool:

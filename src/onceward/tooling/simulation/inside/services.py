@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ CLASSES = {"charge": "idempotent-keyed", "resend": "idempotent-keyed", "book": "
 TIMED = dict.fromkeys(("wire", "send", "charge", "book", "look", "post"), 0.4) | {"resend": 0.9}
 ASYNC = ("send",)
 GATED = ("refund",)
+TWIN = "twin"  # It has the tools of "ours", and a model of its own.
 TOOLS = ("pay", *GATED, *TIMED)
 
 
@@ -27,6 +29,7 @@ class Served(NamedTuple):
 
     account: str
     branches: tuple[str, ...] = ()
+    has_a_new_tool: bool = False
 
 
 class Script(NamedTuple):
@@ -94,19 +97,28 @@ def tool_named(account: str, name: str) -> Tool[..., Any]:
     return made
 
 
+def account_of(agent: str) -> str:
+    return "ours" if agent == TWIN else agent
+
+
 def _agent(served: Served) -> Runnable:
-    """It has no name, and differs from the other only in the account that its functions are bound to."""
+    """It has no name, and differs from the others only in the account that its functions are bound to."""
 
     def made() -> Runnable:
-        model, tools = partial(_model, served.account), [tool_named(served.account, it) for it in TOOLS]
-        agent = Agent(model, tools, **system.agent_options())
+        tools = [
+            tool_named(account_of(served.account), it) for it in TOOLS + ("new",) * served.has_a_new_tool
+        ]
+        agent = Agent(partial(_model, served.account), tools, **system.agent_options())
         nodes = {it: Node(agent, it) for it in served.branches}
         return Workflow(nodes, **system.agent_options()) if nodes else agent
 
     return system.kept(served, made)
 
 
-def serve(served: Served) -> None:
+def serve(served: Served, beside: Sequence[Served]) -> None:
+    """Its program also defines those."""
+    for it in beside:
+        _agent(it)
     system.serve_runs(_agent(served), deps_for=lambda run: run.metadata["customer"])
 
 

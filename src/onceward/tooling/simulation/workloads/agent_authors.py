@@ -37,7 +37,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("retry", "soft", "audited"), (), ("trouble",), "SHOWN-4"),
     Theme(("ship", "deliver", "look", "watch"), (), ("trouble",)),
     Theme(("pay", "transfer"), (), ("invalid",)),
-    Theme(("pay",), (), ("near-misses", "fixed", "calm")),
+    Theme(("pay",), (), ("near-misses", "fixed")),
     Theme(("refund", "wire", "pay", "look"), (), ("denials",), "ASK-2"),
     Theme(_GATED, (_KILL,), ("repeats",), "ASK-1"),
     Theme(_DEPLOYED, (("deploy", "answered"),), ("wide",)),
@@ -77,6 +77,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "charge", "book"), (("write-unknown", "written"),), ("often", "wide", "calm")),
     Theme((), (("signal", "model"),), ("milestones", "often", "calm")),
     Theme(("send_message", "pay"), (("disconnect", "writing"),), ("often", "awaited", "calm")),
+    Theme(("charge",), (), ("every-failure", "fixed")),
     Theme(("pack", "queue"), (_KILL,), ("trouble",)),
 )
 OF_WORKFLOWS = (
@@ -215,6 +216,11 @@ class _Author(Author):
         if self.has("pages"):
             long = TurnScript(calls=(CallScript("look", self.stem, result_size=120_000),))
             return [long, TurnScript("read", number=1), TurnScript("read-on"), TurnScript("read-on")]
+        if self.has("every-failure"):
+            calls = [
+                CallScript(self.tools[0], str(at), id=at, attempts=it) for at, it in enumerate(_FAILURES)
+            ]
+            return [TurnScript(calls=tuple(calls))]
         if self.has("cut-twice"):
             return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]
         if self.has("loop") or self.has("near-loop"):

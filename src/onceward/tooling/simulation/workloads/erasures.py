@@ -25,8 +25,8 @@ _THEMES = (
     Theme(features=("sqlite", "file", "keyed")),
     Theme(features=("sqlite", "file", "note", "pruned", "calm")),
     Theme(faults=(("peer", "erasing"),), features=("sqlite", "file", "declined", "early", "calm")),
-    Theme(features=("sqlite", "file", "each class", "fixed", "calm")),
-    Theme(features=("sqlite", "file", "unfinished", "fixed", "calm")),
+    Theme(features=("sqlite", "file", "each class", "fixed")),
+    Theme(features=("sqlite", "file", "unfinished", "fixed")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 8, "power-cut": 6, "stall": 6, "store-busy": 2, "write-unknown": 3, "disk-error": 2,
@@ -183,7 +183,8 @@ class Erasures(Workload):
                 words = matter, run.attempts[-1].clock if is_timely else None
                 yield Do("operator", "prunes that leave it out", run, erasures.prune_nothing, words)
             else:
-                yield Do("operator", "delete, with a mistyped id", run, erasures.delete, (matter, "nobody"))
+                nobody = matter._replace(address="nobody")
+                yield Do("operator", "delete, with a mistyped id", run, erasures.delete, (matter, nobody))
             if (yield Do("operator", "status", run, erasures.look, (matter,))).result == Seen("erased"):
                 customer.gone = min(customer.gone, len(self.world.story))
         customer.ordered = min(customer.ordered, len(self.world.story) + 1)
@@ -192,7 +193,9 @@ class Erasures(Workload):
             job = yield Do("operator", f"prune {customer.name}", run, erasures.prune, (matter,))
             is_done = job.result is True or (was_gone and not has_raised(job))
         else:
-            job = yield Do("operator", f"delete {customer.name}", run, erasures.delete, (matter,))
+            gone = [it for who, it in self._matters.items() if who.erased < NEVER]
+            meant = *(it for it in gone if it.is_guarded == matter.is_guarded), matter
+            job = yield Do("operator", f"delete {customer.name}", run, erasures.delete, meant)
             is_done = not has_raised(job)
             customer.refusals += [job.result.code] if is_refused(job) else []
         if is_done:

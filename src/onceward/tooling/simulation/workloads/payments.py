@@ -39,7 +39,7 @@ _THEMES = (
     Theme(("pay",), (("kill", "acted"),), ("alike", "awaited")),
     Theme(features=("alike", "raises", "acts", "probe", "calm")),
     Theme(features=("alike", "raises", "served", "sqlite", "file")),
-    Theme(features=("changed", "fixed", "calm")),
+    Theme(features=("changed", "fixed")),
 )
 # The program that a payer begins under, and the one that is deployed once it first has to wait.
 _CHANGES: dict[str, tuple[Shop, Shop]] = {

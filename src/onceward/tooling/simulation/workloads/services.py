@@ -18,6 +18,7 @@ from onceward.tooling.simulation.inside.services import (
     SLOW,
     TIMED,
     TOOLS,
+    TWIN,
     Script,
     Served,
 )
@@ -41,10 +42,11 @@ _THEMES = (
     Theme(("wire", "send", "charge", "book"), (), (*_ON_DISK, "slow again")),
     Theme(("refund",), (), (*_ON_DISK, "workflow")),
     Theme(("charge",), (), (*_ON_DISK, "slow", "raises", "calm")),
-    Theme(("pay",), (), (*_ON_DISK, "outage", "fixed", "calm"), "SERVE-3"),
-    Theme(("resend",), (), (*_ON_DISK, "keeps raising", "fixed", "calm")),
+    Theme(("pay",), (), (*_ON_DISK, "outage", "fixed"), "SERVE-3"),
+    Theme(("resend",), (), (*_ON_DISK, "keeps raising", "fixed")),
     Theme(("post",), (), (*_ON_DISK, "slow")),
-    Theme(("look",), (), (*_ON_DISK, "slow", "fixed", "calm")),
+    Theme(("look",), (), (*_ON_DISK, "slow", "fixed")),
+    Theme(("pay",), (), (*_ON_DISK, "twins", "fixed")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -65,6 +67,7 @@ class ServiceScript(Episode):
     is_a_workflow: bool = False  # They are the branches of one run, which a person approves one at a time.
     has_a_spare_server: bool = False
     restarts: bool = False  # The first server to enter a tool is told to stop.
+    is_redeployed: bool = False  # The servers' agents have a tool more than the runs began with.
 
 
 def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
@@ -87,6 +90,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
     if author.has("outage"):
         runs = [RunScript(mishaps=_MISHAPS[-1:] * it) for it in (1, 2, 3)]
         runs.append(RunScript(mishaps=("charged-error",) * 9))
+    elif author.has("twins"):
+        runs += [run(it, theme.among) for it in (TWIN, "ours", TWIN)]
     elif author.has("workflow"):
         runs.append(run("ours", theme.among))
     elif author.has("two agents", 0.3):
@@ -97,9 +102,10 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         **setting,
         runs=tuple(runs),
         is_a_workflow=author.has("workflow")
-        or (len(runs) > 1 and not theme.hard_case and author.chance(0.3)),
+        or (len(runs) > 1 and not (theme.hard_case or author.has("twins")) and author.chance(0.3)),
         has_a_spare_server=author.chance(0.3) and not author.has("outage"),
-        restarts=author.has("restarts", 0.2) and not author.has("calm"),
+        restarts=author.has("restarts", 0.2),
+        is_redeployed=len(runs) == 1 and author.chance(0.4),
     )
 
 
@@ -139,7 +145,9 @@ class Services(Workload):
         return [*(self._customer(*it) for it in self._services.values()), *servers]
 
     def _server(self, who: str, account: str) -> Actor:
-        return self.server(who, services.serve, lambda: (Served(account, self._branches),))
+        served = Served(account, self._branches, self._script.is_redeployed)
+        has_twins = any(it.agent == TWIN for it in self.ledger.services)
+        return self.server(who, services.serve, lambda: (served, [Served("ours"), Served(TWIN)] * has_twins))
 
     def _customer(self, service: Service, script: RunScript) -> Actor:
         run, is_streamed = service.call.run, script.is_streamed and not self._branches
@@ -249,7 +257,8 @@ class Services(Workload):
         cost = {"tokens": 0 if may_be_dropped else self.random.randint(1, 50)}
         call.attempts.append(attempt := self.attempt(caller, f"enters {call.name}", key, (name, ""), cost))
         attempt.needs_approval = call.tool in GATED
-        service.done_as.append((attempt.entered, account, deps))
+        is_its_own = account == services.account_of(service.agent)
+        service.done_as.append((attempt.entered, service.agent if is_its_own else account, deps))
         self._first_to_enter = self._first_to_enter or [caller.job]
         number = self.follow(caller, call.name, call.tool, attempt, is_async=call.tool in ASYNC)
         conduct = [*script.attempts[tries:], "succeed"][0]
