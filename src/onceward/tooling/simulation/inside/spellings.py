@@ -91,7 +91,7 @@ SPELLINGS: tuple[tuple[object, ...], ...] = (
     ([AnyUrl(f"https://ann:{SECRET}@bank/")],),
     (Line(sku=f"https://ann:{SECRET}@bank/"),),
     ({"bank": [{f"our_{it}": SECRET for it in _SECRET_NAMES.split()}]},),
-    ({"Authorization": [SECRET]},),
+    ({"Authorization": [SECRET], "X-Api-Key": SECRET},),
 )
 
 

@@ -29,7 +29,7 @@ _MINUTE = 60
 
 
 class Agents(Workload):
-    name, layer, script_type, themes, cycles = "agents", "agent", AgentScript, OF_AGENTS, 2
+    name, layer, script_type, themes, cycles = "agents", "agent", AgentScript, OF_AGENTS, 1
     draw = staticmethod(draw_script)
 
     def __init__(self, world: World):

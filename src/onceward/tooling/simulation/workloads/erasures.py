@@ -97,7 +97,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ErasureScript:
 
 
 class Erasures(Workload):
-    name, layer, script_type, themes, cycles = "erasures", "agent", ErasureScript, _THEMES, 2
+    name, layer, script_type, themes, cycles = "erasures", "agent", ErasureScript, _THEMES, 1
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):

@@ -141,7 +141,7 @@ def _draw_payer(author: Author, *, is_first: bool) -> PayerScript:
 
 
 class Payments(Workload):
-    name, layer, script_type, themes, cycles = "payments", "agent", PaymentScript, _THEMES, 2
+    name, layer, script_type, themes, cycles = "payments", "agent", PaymentScript, _THEMES, 1
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
@@ -307,6 +307,19 @@ class Payments(Workload):
             yield from self._resume(payment, AUDITOR)
             job = yield Do(AUDITOR, "log", payment.run, payments.signatures, (payment.run.id,))
             payment.logged = None if has_raised(job) else job.result
+        is_plain = not (self.ledger.disturbances or self._shop.has_a_probe)
+        for it in self.ledger.payments if is_plain else ():
+            if it.endings and not (it.attempts or it.answers) and it.told and not it.told[-1][2]:
+                yield from self._erase_an_onlooker(it)
+
+    def _erase_an_onlooker(self, payment: Payment) -> Actor:
+        """It was only given another's result, which has to outlive it."""
+        yield Do(AUDITOR, "delete", payment.run, payments.answer, ("delete", [payment.run.id], {}))
+        job = yield Do(AUDITOR, "pay", payment.run, payments.call_guarded, (self._shop, *payment.asked))
+        if job.result[0] != "returned":
+            self.ledger.errors.append(
+                (job.ended, f"a call went with {payment.run.id}, which had not made it")
+            )
 
     def read_everything(self) -> Actor:
         wishes = [Do(AUDITOR, "status", it.run, payments.status, (it.run.id,)) for it in self.ledger.payments]

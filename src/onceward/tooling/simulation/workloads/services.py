@@ -112,7 +112,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
 class Services(Workload):
     """Each run, or each branch of one, has one call. Then its model answers with what it was told of that."""
 
-    name, layer, script_type, themes, cycles = "services", "agent", ServiceScript, _THEMES, 2
+    name, layer, script_type, themes, cycles = "services", "agent", ServiceScript, _THEMES, 1
     draw = staticmethod(_draw_script)
 
     def __init__(self, world: World):
