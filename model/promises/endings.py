@@ -250,7 +250,8 @@ def completed_means_finished(ledger: Ledger) -> Breaches:
         for worker, onlooker in pairwise(run.looks):
             began, ended = worker.job.began, onlooker.job.ended
             jobs = [it for it in ledger.jobs if it.run is run and began < it.ended and it.began < ended]
-            is_quiet = len(jobs) == 2 and not ledger.was_disturbed(until=ended)
+            is_next = len(jobs) == 2 and worker.job.ended < onlooker.job.began
+            is_quiet = is_next and not ledger.was_disturbed(until=ended)
             is_same = (worker.state, worker.code) == (onlooker.state, onlooker.code)
             if is_quiet and worker.is_a_workers and not (onlooker.is_a_workers or is_same):
                 yield ended, f"a worker left the run {worker.state}, and `status` said {onlooker.state}"
