@@ -48,6 +48,11 @@ def charges_are_counted_once(ledger: Ledger) -> Breaches:
             yield NEVER, f"{len(unknown)} model calls had an unknown cost, but {look.unmetered} were flagged"
         if look.unmetered and not (unknown or ledger.disturbances):
             yield NEVER, "a model call was flagged, though each had reported its cost"
+    for said in ledger.said:
+        if said.used is not None and said.used < (
+            sure := _total(filter(_is_charged, said.askings), "tokens")
+        ):
+            yield NEVER, f"{said.run.id} was charged {said.used} tokens, but the world billed {sure}"
 
 
 def _ended_before(conversation: Conversation) -> list[Attempt]:

@@ -240,6 +240,7 @@ class Said:
     erasing: int = NEVER  # When that was first asked for.
     erased: int = NEVER
     was_queued: bool = False
+    used: float | None = None  # Tokens, once it has completed.
     copies: list[str] = Factory(list)  # The logs that held any of its text in the end, beside its own.
 
 

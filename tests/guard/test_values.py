@@ -1,5 +1,6 @@
 """Which calls are the same, and what comes back from the store."""
 
+import collections
 import dataclasses
 import enum
 import io
@@ -205,6 +206,13 @@ def test_no_secret_is_stored(guard, paid):
 def test_a_field_that_its_class_hides_is_compared_and_not_stored(guard, paid, card):
     handle = counting(guard, paid)
     assert [handle(card(word=it)) for it in ("hunter2", "hunter2", "hunter22")] == [1, 1, 2]
+    guard.close()
+    assert b"hunter2" not in legible(Path("onceward.db").read_bytes())
+
+
+def test_a_secret_member_of_a_named_tuple_is_compared_and_not_stored(guard, paid):
+    handle, login = counting(guard, paid), collections.namedtuple("Login", "user password")
+    assert [handle(login("ann", it)) for it in ("hunter2", "hunter2", "hunter22")] == [1, 1, 2]
     guard.close()
     assert b"hunter2" not in legible(Path("onceward.db").read_bytes())
 

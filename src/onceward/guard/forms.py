@@ -49,6 +49,8 @@ class Form:
             return self._secret(value.get_secret_value(), depth)
         if isinstance(value, Mapping):
             return self._object(value, depth + 1)
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):  # Its members' names may mark secrets.
+            return list(self._object(value._asdict(), depth + 1).values())
         if isinstance(value, COLLECTIONS):
             items = [self._of(it, depth + 1) for it in value]
             return sorted(items, key=canonical) if isinstance(value, Set) else items

@@ -49,7 +49,7 @@ def _reply(response: Response) -> Reply:
         case "crash":
             raise ConnectionError(SECRET)
         case "overflow":
-            raise ContextOverflow
+            raise ContextOverflow(tokens=response.reply.tokens)
         case "":
             return response.reply
     raise ModelError("The provider is down.", tokens=response.reply.tokens, final=response.error == "fatal")
@@ -61,10 +61,13 @@ def _how(response: Response) -> str:
     return "raised" if response.reply.tokens is None else "refused"
 
 
-def _model(request: Request) -> Reply:
-    response = _ask(request)
+def respond(response: Response) -> Reply:
     with work.attempting(response.number, _how(response)):
         return _reply(response)
+
+
+def _model(request: Request) -> Reply:
+    return respond(_ask(request))
 
 
 async def _async_model(request: Request) -> Reply:

@@ -8,6 +8,8 @@ from enum import Enum
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import attrs
+import pydantic
 from pydantic import AnyUrl, BaseModel, Field, SecretStr
 
 from onceward.model.promises.ledger import SECRET
@@ -41,6 +43,20 @@ class Login(BaseModel):
 @dataclass
 class Pin:
     digits: str = field(repr=False)
+
+
+@pydantic.dataclasses.dataclass
+class Badge:
+    code: str = Field(exclude=True)
+
+
+@attrs.frozen
+class Stamp:
+    code: str = attrs.field(repr=False)
+
+
+class Account(NamedTuple):
+    password: str
 
 
 # By the version of the program. A deploy adds a field that has a default.
@@ -87,7 +103,7 @@ SPELLINGS: tuple[tuple[object, ...], ...] = (
     (UUID(int=2),),
     (Login(code=SECRET),),
     (Login(code=f"{SECRET}2"),),
-    (Pin(SECRET),),
+    ([Pin(SECRET), Badge(SECRET), Stamp(SECRET), Account(SECRET)],),
     ([AnyUrl(f"https://ann:{SECRET}@bank/")],),
     (Line(sku=f"https://ann:{SECRET}@bank/"),),
     ({"bank": [{f"our_{it}": SECRET for it in _SECRET_NAMES.split()}]},),

@@ -10,8 +10,8 @@ from onceward.agent.models import Reply, Request
 from onceward.agent.outcomes import Outcome
 from onceward.agent.runs import Runs
 from onceward.stores.packing import unpack
-from onceward.tooling.simulation.inside import system, work
-from onceward.tooling.simulation.inside.agents import HELPER, Response
+from onceward.tooling.simulation.inside import system
+from onceward.tooling.simulation.inside.agents import HELPER, respond
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 from onceward.tooling.simulation.inside.tools import tools
 
@@ -19,10 +19,7 @@ FREE, GATED = "pay", "refund"
 
 
 def _model(request: Request) -> Reply:
-    response: Response = RUNTIME.ask("asked", list(request.messages), request.idempotency_key)
-    with work.attempting(response.number, "returned"):
-        RUNTIME.pause("model")
-        return response.reply
+    return respond(RUNTIME.ask("asked", list(request.messages), request.idempotency_key))
 
 
 def _helpers_model(request: Request) -> Reply:

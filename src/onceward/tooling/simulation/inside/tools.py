@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import cache, partial, wraps
@@ -79,7 +80,10 @@ def _step(fails: bool) -> None:
 def _play(part: work.Part, context: ToolContext) -> Any:
     context.report_usage(**{name: it for name, it in part.cost.items() if name != "wall_time_minutes"})
     if part.conduct == "trespass":
-        _not_offered("unasked", 1, context)
+        for it in _NOT_OFFERED[1:]:
+            with suppress(Exception):
+                it("unasked", 1, context)
+        _NOT_OFFERED[0]("unasked", 1, context)
     work.act(part)
     if part.conduct == "fail-halfway":
         _step(fails=False)
@@ -110,7 +114,8 @@ def _plain(name: str, usual_currency: str = "USD") -> Callable[..., Any]:
     return function
 
 
-_not_offered = tool(_plain("not_offered"), approval=True)
+_GATES: tuple[dict[str, Any], ...] = ({"approval": True}, {"approval": lambda: True}, {"key": lambda: 7})
+_NOT_OFFERED = [tool(_plain("not_offered"), **it) for it in _GATES]
 
 
 def _async(name: str) -> Callable[..., Any]:
@@ -165,7 +170,7 @@ def _lazily(function: Callable[..., Any]) -> Callable[..., Any]:
     async def pack(arguments: dict[str, Any]) -> AsyncIterator[Any]:
         yield await function(**arguments)
 
-    forms: dict[str, Any] = {"ship": ship, "pack": pack, "queue": lambda it: [function(**it)]}
+    forms: dict[str, Any] = {"ship": ship, "pack": pack, "queue": lambda it: (function(**it) for _ in "x")}
     return wraps(function)(lambda **arguments: {"z": forms[function.__name__](arguments), "a": b"\xff"})
 
 

@@ -79,6 +79,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("send_message", "pay"), (("disconnect", "writing"),), ("often", "awaited", "calm")),
     Theme(("charge",), (), ("every-failure", "fixed")),
     Theme(("pack", "queue"), (_KILL,), ("trouble",)),
+    Theme(features=("every-tool", "fixed")),
 )
 OF_WORKFLOWS = (
     Theme((), (), ("workflow", "failing-node"), "FLOW-1"),
@@ -212,7 +213,8 @@ class _Author(Author):
             turns.insert(self.random.choice((0, 0, len(turns))), self.turn("delegate"))
             return turns
         if self.has("shared-notes"):
-            return [*(TurnScript("remember", number=it) for it in range(4)), TurnScript("recall")]
+            notes = (TurnScript("remember", number=it) for it in (0, 1, 2, 0))
+            return [*notes, TurnScript("recall", number=1), TurnScript("recall")]
         if self.has("pages"):
             long = TurnScript(calls=(CallScript("look", self.stem, result_size=120_000),))
             return [long, TurnScript("read", number=1), TurnScript("read-on"), TurnScript("read-on")]
@@ -220,6 +222,9 @@ class _Author(Author):
             calls = [
                 CallScript(self.tools[0], str(at), id=at, attempts=it) for at, it in enumerate(_FAILURES)
             ]
+            return [TurnScript(calls=tuple(calls))]
+        if self.has("every-tool"):
+            calls = [CallScript(it, str(at), id=at) for at, it in enumerate(get_args(ToolName))]
             return [TurnScript(calls=tuple(calls))]
         if self.has("cut-twice"):
             return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]

@@ -57,7 +57,7 @@ class TurnScript:
     mishaps: tuple[Mishap, ...] = ()  # Before the reply.
     text: str = ""
     is_metered: bool = True
-    number: int = 0  # The offset of a read, or which note is remembered.
+    number: int = 0  # The offset of a read, or which note is remembered. With 1, a recall is of old notes.
 
 
 @frozen

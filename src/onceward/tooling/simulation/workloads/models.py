@@ -112,11 +112,11 @@ class Models:
         elif script.kind == "remember" and "remember" in offered:
             name, note = f"{run.id[-1]} {speaker.name} {script.number}", self._unique("note")
             self._notes.append((speaker, name, note))
-            content = f"{note} is a fact {_own_word(speaker)}"
+            content = f"{note} is a fact {_own_word(speaker)}, {_word_for(note)}"
             sent = [ToolCall(own_id, "remember", {"name": name, "content": content})]
         elif script.kind == "recall" and "memory" in offered:
-            self._recall(turn)
-            sent = [ToolCall(own_id, "memory", {"query": f"Fact {_own_word(speaker)}", "top_k": 50})]
+            query = self._recall(turn, is_for_the_replaced=script.number == 1)
+            sent = [ToolCall(own_id, "memory", {"query": query, "top_k": 50})]
         elif script.kind in ("calls", "cut"):
             sent = [self._call(turn, it, offered, moment) for it in script.calls]
         if script.kind == "cut" and turn.calls:
@@ -187,7 +187,8 @@ class Models:
                 return {"call_id": found[1], "offset": int(found[2])}
         return {"call_id": "none"}
 
-    def _recall(self, turn: Turn) -> None:
+    def _recall(self, turn: Turn, *, is_for_the_replaced: bool) -> str:
+        """Returns its query."""
         speaker, run = turn.conversation, turn.conversation.run
         latest = {name: note for who, name, note in self._notes if who is speaker}
         turn.must_show = list(latest.values())
@@ -195,6 +196,15 @@ class Models:
         for who, _, note in self._notes:
             is_foreign = who.run.settings["memory"] != run.settings["memory"]
             turn.must_hide += [note] * (is_foreign or (who is speaker and note not in turn.must_show))
+        replaced = [note for who, _, note in self._notes if who is speaker and note not in turn.must_show]
+        if is_for_the_replaced and replaced:
+            turn.must_show = []
+            return " ".join(map(_word_for, replaced))
+        return f"Fact {_own_word(speaker)}"
+
+
+def _word_for(note: str) -> str:
+    return "no" + note.strip("<note >")
 
 
 def _own_word(speaker: Conversation) -> str:

@@ -40,10 +40,11 @@ class MessageScript:
     sender: int = 1  # Each sends its own in order.
     conduct: Conduct = "succeed"
     # Once it needs a person, or has ended. Its sender's next message comes before a plain erasure.
-    then: Literal["", "cancel", "erase", "erase-at-once", "erase-thread"] = ""
+    then: Literal["", "cancel", "erase", "erase-at-once", "erase-thread", "erase-thread-at-once"] = ""
     is_spent: bool = False
     is_last: bool = False  # It is sent when all the others are done with.
     is_delegated: bool = False  # A sub-agent makes its payment.
+    overflows: tuple[int, ...] = ()  # What its model bills each time that it finds a request too long.
 
 
 @frozen
@@ -68,6 +69,12 @@ _OPENINGS = {
         MessageScript(),
         MessageScript("pay"),
     ),
+    "erase-past-a-doubt": (
+        MessageScript(),
+        MessageScript("pay", conduct="act-and-raise", then="cancel"),
+        MessageScript(then="erase-thread-at-once"),
+    ),
+    "overflow": (MessageScript("pay"), MessageScript(overflows=(37,)), MessageScript("pay", overflows=(0,))),
     "delegated": (MessageScript("pay", is_delegated=True), MessageScript("pay", is_delegated=True)),
 }
 _THEMES = (
@@ -83,6 +90,8 @@ _THEMES = (
     Theme(features=("erase-the-newest",)),
     Theme(features=("ruled-out",)),
     Theme(features=("delegated",)),
+    Theme(features=("erase-past-a-doubt", "fixed")),
+    Theme(features=("overflow", "fixed")),
 )
 
 
@@ -99,7 +108,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ThreadScript:
             is_spent=random.random() < 0.15,
             is_delegated=random.random() < 0.2,
         )
-        for _ in range(random.randint(1, 2))
+        for _ in range(0 if theme.is_fixed else random.randint(1, 2))
     ]
     messages.append(MessageScript(random.choice(("", "pay")), is_last=True))
     reach: dict[Point, int] = {"writing": 20, "written": 20, "read": 80, "model": 6, "calling": 2, "acted": 2}
@@ -185,7 +194,7 @@ class Threads(Workload):
                     self._done.add(said)
                 if said in self._done or not has_raised(job):
                     break
-            if self._scripts[said].then in ("cancel", "erase-at-once") or self.random.random() < 0.3:
+            if self._scripts[said].then.endswith(("cancel", "at-once")) or self.random.random() < 0.3:
                 yield from self._attend(said)
             if earlier and self._scripts[earlier].then:  # By now a later run has read it.
                 yield from self._attend(earlier)
@@ -234,12 +243,15 @@ class Threads(Workload):
         for status in outcome.calls:
             yield from self._settle(said, status, job.ended)
         yield from self.search_for(_OPERATOR, said.run) if outcome.calls or outcome.behind else ()
+        if outcome.code == "model-error" and not self._is_served:
+            yield from self._run(said, _OPERATOR, None)
         if outcome.code == "budget-exhausted":
             self._raises += outcome.limits["tokens"] == 1
             yield from self._operate(said, "raise_limit", said.run.id, tokens=1000)
+        said.used = outcome.used["tokens"] if outcome.state == "completed" else None
         if outcome.state not in ENDED or outcome.unknown or outcome.in_flight:
             return
-        if not then.startswith("erase") or (yield from self._erase(said, whole=then == "erase-thread")):
+        if not then.startswith("erase") or (yield from self._erase(said, whole="thread" in then)):
             self._done.add(said)
 
     def _settle(self, said: Said, status: CallStatus, seen: int) -> Actor:
@@ -276,6 +288,10 @@ class Threads(Workload):
         elif is_refused(job) and was_quiet and self.was_alone(job):  # Then it has erased nothing.
             for it in meant:
                 it.erasing = before[it]
+            for it in (it for it in meant if it.askings):
+                look = yield from self._operate(it, "status", it.run.id)
+                if is_refused(look) and not self._may_be_gone(it):
+                    self.ledger.errors.append((look.ended, f"{it.run.id} went, though that was refused"))
         return not has_raised(job)
 
     def _may_be_gone(self, said: Said) -> bool:
@@ -292,11 +308,15 @@ class Threads(Workload):
         if calls and script.is_delegated and script.calls in (FREE, GATED):
             nodes = [{"node_id": "a", "agent": HELPER, "task": {"goal": said.run.id}}]
             calls = [ToolCall(f"w-{said.run.id}", "start_workflow", {"nodes": nodes})]
-        said.askings.append(asking := self.attempt(caller, f"asks {name}", key, messages, {}))
+        overflows = script.overflows[len(said.askings) :]
+        tokens = [*overflows, 1][0]
+        said.askings.append(asking := self.attempt(caller, f"asks {name}", key, messages, {"tokens": tokens}))
         asking.offered = [it.name for it in calls]
         self.confirm(caller.job)
         number = self.follow(caller, name, "model", asking, False)
-        return Response(number, Reply("" if calls else said.answer, calls, 1))
+        return Response(
+            number, Reply("" if calls else said.answer, calls, tokens), "overflow" * bool(overflows)
+        )
 
     def on_delegated(self, caller: Caller, goal: str) -> ToolCall:
         said = self._by_id[goal]
