@@ -1,6 +1,6 @@
 title: Counterexample to TALK-2
 simulate: threads
-seed: 2442099393
+seed: 3056809862
 messages:
 - {calls: pay, conduct: act-and-raise, then: cancel}
 - {}

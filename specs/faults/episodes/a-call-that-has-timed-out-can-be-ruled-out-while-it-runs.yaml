@@ -2,4 +2,4 @@ title: Counterexample to LATE-1
 simulate: services
 seed: 1337374580
 runs:
-- {tool: send, slow: [0]}
+- {tool: wire, slow: [0]}

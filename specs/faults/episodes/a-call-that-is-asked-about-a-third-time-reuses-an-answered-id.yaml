@@ -1,5 +1,5 @@
 title: Counterexample to FINISH-2
 simulate: payments
-seed: 813146504
+seed: 3723302488
 payers:
 - {cents: 9000, answers: [mistype, mistype, mistype]}

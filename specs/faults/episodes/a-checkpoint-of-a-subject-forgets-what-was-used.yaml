@@ -1,4 +1,4 @@
-title: Counterexample to LOG-5
+title: Counterexample to COST-1
 simulate: subjects
 seed: 2685257005
 sizes:
@@ -16,6 +16,6 @@ sizes:
   cached_logs: 1
   entries_to_merge: 1000
 batches:
-- {effects: [{id: E0, effect_class: idempotent-keyed, payload: '[]', value: '{}', reserve: 150}], together: true}
+- {effects: [id: E0]}
 callers:
 - 1

@@ -1,25 +1,24 @@
 title: Counterexample to LOG-4
-simulate: agents
-seed: 778132193
+simulate: subjects
+seed: 1797493725
 sizes:
-  page: 3
-  operation_page: 1
-  rope_run: 2
-  cached_subjects: 2
-  subject_checkpoint: 2
-  large_record: 2000
-  effect_threads: 3
-  span: 3
+  page: 1
+  operation_page: 2
+  rope_run: 4
+  cached_subjects: 1
+  subject_checkpoint: 3
+  large_record: 1
+  operation_checkpoint: 7
+  effect_threads: 1
   stride: 3
-  spans_per_checkpoint: 2
-  keys_per_query: 1
-  tail_bytes: 20000
-  entries_to_merge: 100
+  spans_per_checkpoint: 1
+  tail_records: 3
+  tail_bytes: 500
+  cached_logs: 2
+  entries_to_merge: 1000
 harms:
 - roll-back
-runs:
-- {id: a}
-turns:
-- {kind: delegate}
-nodes:
-- {name: a, turns: [mishaps: [crash]]}
+batches:
+- {effects: [id: '14E0']}
+callers:
+- 1

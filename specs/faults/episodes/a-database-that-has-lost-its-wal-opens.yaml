@@ -1,6 +1,6 @@
 title: Counterexample to LOG-4
 simulate: agents
-seed: 4185677499
+seed: 1549296261
 harms:
 - lose-wal
 runs:

@@ -1,7 +1,9 @@
 title: Counterexample to ASK-2
 simulate: agents
-seed: 962970078
+seed: 1782687669
 runs:
-- {id: a}
+- {id: Qa}
 turns:
-- {calls: [{tool: pay, order: '1', cents: 900, options: 1, written: as-text, returns: "{\"b\":[1.5,null],\"a\":\"\xE9\"}"}, {tool: refund, order: '4', cents: 900, options: 4, id: 3, written: as-a-float, is_denied: true}]}
+- {kind: delegate}
+nodes:
+- {name: a, turns: [calls: [{tool: refund, order: '7', cents: 900, options: 7, written: in-full, is_denied: true}, {tool: pay, order: '8', cents: 900, options: 8, id: 1, written: as-text, is_denied: true}]]}

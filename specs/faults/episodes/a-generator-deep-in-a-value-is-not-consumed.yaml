@@ -1,4 +1,4 @@
-title: Counterexample to EXEC-2
+title: Counterexample to FINISH-2
 simulate: subjects
 seed: 1844452064
 batches:

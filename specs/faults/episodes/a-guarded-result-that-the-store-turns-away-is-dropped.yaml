@@ -1,9 +1,9 @@
-title: Counterexample to DOUBT-1
+title: Counterexample to ONCE-1
 simulate: guards
-seed: 493854134
+seed: 2050496903
 faults:
-- {do: store-busy, at: writing, nth: 1, of: pay}
+- {do: interrupt, at: writing, nth: 1, of: look}
 keys:
-- {function: pay}
+- {function: look}
 callers:
 - 1

@@ -1,7 +1,7 @@
-title: Counterexample to SHOWN-1
+title: Counterexample to DOUBT-2
 simulate: agents
-seed: 3500453942
+seed: 587974233
 runs:
 - {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
 turns:
-- {calls: [{tool: charge, order: "\uC309\uE0002", cents: 900, options: 2, id: 1, attempts: [raise, raise, raise, raise], result_size: 1500}]}
+- {calls: [{tool: pay, attempts: [raise]}, {tool: charge, attempts: [raise]}]}

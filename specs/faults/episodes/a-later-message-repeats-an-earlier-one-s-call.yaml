@@ -1,6 +1,6 @@
 title: Counterexample to TALK-3
 simulate: threads
-seed: 2442099393
+seed: 596144978
 messages:
 - {calls: pay}
 - {calls: pay}

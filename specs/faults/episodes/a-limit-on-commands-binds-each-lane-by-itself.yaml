@@ -1,9 +1,9 @@
-title: Counterexample to COST-2
+title: Counterexample to CALL-2
 simulate: agents
-seed: 3781916593
+seed: 885605760
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
+- {id: a}
 turns:
-- {calls: [tool: look, {tool: look, order: "\uC309\uE0006", padding: 300, cents: 900, options: 6, id: 1, written: in-full}]}
+- {calls: [tool: pack, {tool: pack, options: 6}]}
 limits:
-  wall_time_minutes: 900
+  commands: 2

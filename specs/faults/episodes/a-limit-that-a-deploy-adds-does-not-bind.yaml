@@ -1,11 +1,10 @@
 title: Counterexample to GUARD-4
 simulate: guards
-seed: 2339587112
+seed: 2741774697
 faults:
 - {do: deploy, at: acted, nth: 1}
 keys:
-- {function: credit}
-- {function: credit}
+- {function: credit, attempts: [exit]}
 - {function: credit}
 - {function: credit}
 callers:

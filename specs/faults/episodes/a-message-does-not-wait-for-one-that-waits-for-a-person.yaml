@@ -1,6 +1,6 @@
 title: Counterexample to TALK-1
 simulate: threads
-seed: 1
+seed: 2991385542
 messages:
 - {calls: refund}
 - {}

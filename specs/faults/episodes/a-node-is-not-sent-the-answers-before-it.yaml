@@ -1,10 +1,10 @@
 title: Counterexample to FLOW-1
 simulate: workflows
-seed: 2068085838
+seed: 1084912562
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
+- {id: 14a}
 nodes:
-- {name: a, turns: [{calls: [{tool: pay, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x141", padding: 300, cents: 900, options: 1, written: broken}, {tool: post, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, written: as-text, attempts: [refuse]}, {tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 2, written: as-a-float}, {tool: post, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 3, written: in-full}], text: "\u167C\x16\U000A9926\u8350\u5A19\U00090783\x14", number: 1}]}
-- {name: b, after: [a], turns: [{calls: [{tool: pay, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900}, {tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x146", padding: 300, cents: 900, options: 6, written: as-a-string}, {tool: pay, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x147", padding: 300, cents: 900, id: 2, written: as-text, is_denied: true}, {tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 3, written: in-full, is_denied: true}], text: "\uC309\uE000", number: 700}]}
-- {name: c, after: [a, b], turns: [{calls: [{tool: post, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, written: as-a-float}, {tool: post, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 1, is_denied: true}, {tool: pay, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x1411", padding: 300, cents: 900, options: 4, id: 2, written: in-full}, {tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 3, written: as-text, attempts: [raise, act-and-raise], is_denied: true}], number: 1}, {calls: [{tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x1413", padding: 300, cents: 900, options: 6, written: as-a-float}, {tool: pay, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x1414", padding: 300, cents: 900, id: 1, is_denied: true}, {tool: post, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 2, written: as-text}], text: "\uC309\uE000", number: 700}]}
+- {name: a}
+- {name: b}
+- {name: c, after: [a, b]}
 is_a_workflow: true

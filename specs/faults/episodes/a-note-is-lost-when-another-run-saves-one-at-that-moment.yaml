@@ -1,14 +1,22 @@
 title: Counterexample to SHOWN-3
 simulate: agents
-seed: 3399757070
+seed: 1636285157
+store: file
 faults:
-- {do: kill, at: written, nth: 9}
+- {do: stall, at: writing, nth: 2}
+- {do: stall, at: writing, nth: 3}
+- {do: stall, at: writing, nth: 4, ms: 10}
+- {do: stall, at: writing, nth: 5}
+- {do: stall, at: writing, nth: 6}
+- {do: stall, at: writing, nth: 7}
+- {do: stall, at: writing, nth: 8}
+- {do: stall, at: writing, nth: 9}
+- {do: stall, at: writing, nth: 10}
+- {do: stall, at: writing, nth: 11}
 runs:
-- {id: a, memory: notes}
-- {id: A, memory: notes}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra, memory: notes}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrA, memory: notes}
 turns:
 - {kind: remember}
 - {kind: remember, number: 1}
-- {kind: remember, number: 2}
-- {kind: remember, number: 3}
 - {kind: recall}

@@ -1,11 +1,11 @@
 title: Counterexample to STOP-2
 simulate: workflows
-seed: 1937475046
+seed: 2971977095
 faults:
 - {do: urgent, at: acted, nth: 1}
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
 turns:
 - {kind: delegate}
 nodes:
-- {name: b, turns: [{calls: [{tool: take, order: "\0\uB98A\01", padding: 5000, cents: 900, options: 1, written: as-text, attempts: [act-and-raise, refuse]}, {tool: pay, order: "\0\uB98A\02", padding: 5000, cents: 900, options: 2, id: 1, written: in-full}, {tool: pay, order: "\0\uB98A\03", padding: 5000, cents: 900, options: 3, id: 2, written: as-a-float}], text: "\uC309\uE000", number: 700}]}
+- {name: a, turns: [calls: [{tool: pay, order: "\U0003A187\U00053DBC\u29BD1", cents: 900, options: 1, written: as-text}]]}

@@ -1,5 +1,5 @@
 title: Counterexample to ASK-4
 simulate: payments
-seed: 687246767
+seed: 4001935268
 payers:
 - {cents: 13}

@@ -1,7 +1,7 @@
 title: Counterexample to TALK-4
 simulate: threads
-seed: 3364114141
+seed: 3405602738
 messages:
-- {then: erase}
+- {calls: pay, then: erase}
 - {}
 - {}

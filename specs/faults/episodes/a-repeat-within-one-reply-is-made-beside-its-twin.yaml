@@ -1,7 +1,7 @@
 title: Counterexample to ONCE-2
 simulate: agents
-seed: 816659299
+seed: 3514345258
 runs:
 - {id: a}
 turns:
-- {calls: [{tool: pay, order: "\0\uB98A\u346314\uB98A\U000FEC15\00", padding: 300, cents: 900, written: in-full}, {tool: pay, order: "\0\uB98A\u346314\uB98A\U000FEC15\00", padding: 300, cents: 900}]}
+- {calls: [{tool: pay, order: '0', padding: 5000, cents: 900}, {tool: pay, order: '0', padding: 5000, cents: 900}]}

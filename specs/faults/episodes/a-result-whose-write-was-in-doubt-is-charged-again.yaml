@@ -1,7 +1,10 @@
 title: Counterexample to COST-1
 simulate: agents
-seed: 1007713002
+seed: 3235847868
 faults:
-- {do: interrupt, at: sync, nth: 4}
+- {do: write-unknown, at: written, nth: 6}
 runs:
 - {id: a}
+turns:
+- {calls: [tool: charge, tool: book, tool: pay]}
+parallel_calls: 1

@@ -1,7 +1,9 @@
 title: Counterexample to ONCE-1
 simulate: agents
-seed: 1138709842
+seed: 1770953748
 runs:
 - {id: a}
 turns:
-- {calls: [{tool: retry, order: "\U00070DE1\n4", cents: 900, options: 4, written: as-a-float, attempts: [raise]}]}
+- {kind: delegate}
+nodes:
+- {name: a, turns: [calls: [{tool: resend, order: '0', padding: 5000, cents: 900, id: 2, written: as-text, attempts: [act-and-raise, refuse]}]]}

@@ -1,6 +1,6 @@
 title: Counterexample to ASK-6
 simulate: payments
-seed: 4079073773
+seed: 2651542866
 payers:
 - {}
 attempts:

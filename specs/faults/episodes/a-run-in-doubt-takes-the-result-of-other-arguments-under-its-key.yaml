@@ -1,9 +1,9 @@
 title: Counterexample to KEY-1
 simulate: payments
-seed: 107565868
+seed: 3909143019
 payers:
 - {}
-- {cents: 901, is_late: true}
+- {cents: 901}
 attempts:
 - raise
 is_ruled_as_guarded: true

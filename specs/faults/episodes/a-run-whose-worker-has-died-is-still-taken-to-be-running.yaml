@@ -2,7 +2,6 @@ title: Counterexample to FIND-1
 simulate: erasures
 seed: 4066033141
 faults:
-- {do: disk-error, at: sync, nth: 5, ms: 10}
+- {do: kill, at: acted, nth: 1}
 customers:
-- {}
 - {}

@@ -1,5 +1,5 @@
 title: Counterexample to ERASE-2
 simulate: erasures
-seed: 2978209043
+seed: 1416264644
 customers:
 - {attempts: [act-and-raise]}

@@ -1,6 +1,6 @@
 title: Counterexample to FINISH-2
 simulate: services
-seed: 4230712563
+seed: 3388221082
 runs:
 - {tool: refund}
 - {tool: refund}

@@ -1,15 +1,9 @@
 title: Counterexample to FINISH-2
 simulate: payments
-seed: 663342191
-faults:
-- {do: store-busy, at: writing, nth: 1, of: pay}
-- {do: store-busy, at: writing, nth: 2, of: pay}
-- {do: store-busy, at: writing, nth: 3}
-- {do: store-busy, at: writing, nth: 14}
-- {do: store-busy, at: writing, nth: 15}
+seed: 3113556407
+store: file
 payers:
 - {}
-- {}
 attempts:
-- raise
+- act-and-raise
 is_served: true

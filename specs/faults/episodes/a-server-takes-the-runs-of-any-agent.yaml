@@ -1,6 +1,6 @@
 title: Counterexample to SERVE-1
 simulate: services
-seed: 3227694802
+seed: 732809374
 runs:
 - {}
-- {account: theirs}
+- {account: twin}

@@ -1,6 +1,6 @@
 title: Counterexample to SERVE-2
 simulate: services
-seed: 3631065074
+seed: 2551681044
 runs:
 - {slow: [0]}
 restarts: true

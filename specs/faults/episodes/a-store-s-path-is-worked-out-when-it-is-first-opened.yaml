@@ -1,5 +1,5 @@
 title: Counterexample to FINISH-2
 simulate: agents
-seed: 3641769067
+seed: 3514345258
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
+- {id: a}

@@ -1,6 +1,5 @@
 title: Counterexample to STREAM-1
 simulate: services
-seed: 2516921078
+seed: 1057362590
 runs:
-- {}
 - {is_streamed: true, mishaps: [other-text]}

@@ -1,10 +1,9 @@
 title: Counterexample to ONCE-2
 simulate: workflows
-seed: 1457778431
+seed: 1084912562
 runs:
-- {id: a}
-turns:
-- {kind: delegate}
-- {calls: [{tool: pay, order: '0', padding: 300, cents: 900, id: 1, written: as-text}]}
+- {id: 14a}
 nodes:
-- {name: a, turns: [{calls: [{tool: pay, order: '0', padding: 300, cents: 900, written: as-text}], text: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", number: 1}]}
+- {name: a, turns: [calls: [{tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 2, written: as-a-float}]]}
+- {name: b, turns: [calls: [{tool: book, order: "\u167C\x80\U000A9926\x14\x14\U00090783\x140", padding: 300, cents: 900, id: 3, written: in-full, is_denied: true}]]}
+is_a_workflow: true

@@ -1,6 +1,6 @@
 title: Counterexample to KEY-1
 simulate: payments
-seed: 4079073773
+seed: 2739140862
 payers:
 - {}
 - {}

@@ -1,9 +1,7 @@
 title: Counterexample to FINISH-2
 simulate: agents
-seed: 3936054323
+seed: 3514345258
 runs:
 - {id: a}
 turns:
-- {kind: delegate}
-nodes:
-- {name: a}
+- {calls: [tool: pay]}

@@ -1,6 +1,6 @@
 title: Counterexample to GUARD-2
 simulate: guards
-seed: 744070135
+seed: 2114556561
 keys:
 - {function: charge, attempts: [act-and-raise, refuse]}
 callers:

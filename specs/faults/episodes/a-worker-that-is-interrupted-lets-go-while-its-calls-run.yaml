@@ -1,11 +1,16 @@
-title: Counterexample to DOUBT-1
-simulate: agents
-seed: 3500453942
+title: Counterexample to ONCE-4
+simulate: workflows
+seed: 3470461256
+store: file
 faults:
-- {do: kill, at: acted, nth: 1}
-- {do: interrupt, at: acted, nth: 2}
+- {do: disconnect, at: calling, nth: 1, ms: 10}
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
-turns:
-- {calls: [{tool: charge, order: "\uC309\uE0001", cents: 900, options: 1, written: as-a-float, result_size: 60000}], text: "\u73A6\U001011FB\v\u1473Q", number: 700}
-workers: 2
+- {id: a}
+- {id: A}
+nodes:
+- {name: a, turns: [calls: [{tool: remit, order: "\u73A6\U001011FB\v\u1473Q1", padding: 5000, cents: 900, options: 1}]]}
+- {name: b, turns: [kind: delegate]}
+- {name: c, turns: [kind: cut]}
+is_a_workflow: true
+is_awaited: true
+has_an_async_model: true

@@ -1,7 +1,7 @@
-title: Counterexample to SHOWN-1
+title: Counterexample to DOUBT-2
 simulate: agents
-seed: 1138709842
+seed: 2556928839
 runs:
-- {id: a}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
 turns:
-- {calls: [{tool: soft, written: as-text, attempts: [act-and-raise]}]}
+- {calls: [{tool: soft, attempts: [act-and-raise]}, {tool: retry, attempts: [act-and-raise]}]}

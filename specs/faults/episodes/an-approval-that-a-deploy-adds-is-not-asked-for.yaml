@@ -1,9 +1,9 @@
 title: Counterexample to ASK-1
 simulate: agents
-seed: 2050498029
+seed: 1095986494
 faults:
 - {do: deploy, at: model, nth: 1}
 runs:
-- {id: a}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrr14ua}
 turns:
-- {calls: [tool: pay]}
+- {calls: [tool: added]}

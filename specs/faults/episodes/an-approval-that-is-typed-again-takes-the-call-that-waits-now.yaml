@@ -1,8 +1,12 @@
 title: Counterexample to ASK-3
 simulate: agents
-seed: 3503938478
+seed: 1782687669
+faults:
+- {do: peer, at: acted, nth: 0}
+- {do: peer, at: acted, nth: 0}
 runs:
-- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
+- {id: Qa}
 turns:
-- {calls: [tool: refund]}
-- {calls: [{tool: refund, order: "\U0010FFFE\u7A43\u7D43\U000A8F09\x1C\x04\u07DE\u11885", padding: 5000, cents: 900, options: 5, id: 1}]}
+- {kind: delegate}
+nodes:
+- {name: a, turns: [calls: [{tool: wire, order: '1', cents: 900, options: 1, attempts: [act-and-raise]}, {tool: refund, order: '3', cents: 900, options: 3, id: 2, written: as-a-float, attempts: [exit], is_denied: true}]]}

@@ -1,5 +1,5 @@
 title: Counterexample to ASK-5
 simulate: payments
-seed: 687246767
+seed: 2589273728
 payers:
-- {cents: 13, answers: [edit]}
+- {cents: 9000, answers: [edit]}

@@ -1,6 +1,6 @@
 title: Counterexample to ASK-4
 simulate: payments
-seed: 2581358584
+seed: 3649458605
 faults:
 - {do: deploy, at: asked, nth: 1}
 payers:

@@ -1,5 +1,5 @@
 title: Counterexample to SHAPE-1
 simulate: payments
-seed: 687246767
+seed: 2739140862
 payers:
 - {}

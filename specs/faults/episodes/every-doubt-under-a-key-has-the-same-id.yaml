@@ -1,6 +1,6 @@
 title: Counterexample to ASK-3
 simulate: guards
-seed: 144633274
+seed: 419113247
 keys:
 - {function: wire, attempts: [raise, act-and-raise]}
 callers:

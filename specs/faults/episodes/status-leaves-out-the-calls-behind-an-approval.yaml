@@ -1,7 +1,9 @@
 title: Counterexample to ASK-2
 simulate: agents
-seed: 2376663833
+seed: 1782687669
 runs:
-- {id: a}
+- {id: Qa}
 turns:
-- {calls: [tool: added, {tool: refund, cents: 900, options: 3, id: 2, written: as-text}]}
+- {kind: delegate}
+nodes:
+- {name: a, turns: [calls: [{tool: wire, order: '1', cents: 900, options: 1, attempts: [act-and-raise]}, {tool: look, order: '2', cents: 900, options: 2, id: 1, written: as-text, is_denied: true}]]}

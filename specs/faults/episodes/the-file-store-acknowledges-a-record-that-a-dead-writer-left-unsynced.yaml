@@ -6,7 +6,9 @@ faults:
 - {do: disk-error, at: sync, nth: 1}
 - {do: stall, at: written, nth: 0}
 - {do: kill, at: sync, nth: 0}
+- {do: stall, at: written, nth: 0}
 - {do: kill, at: sync, nth: 0}
 clients:
+- {process: 2, calls: 25}
 - {process: 1, calls: 25}
-padding: 70
+- {process: 2, calls: 25}

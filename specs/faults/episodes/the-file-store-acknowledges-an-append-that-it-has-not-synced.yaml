@@ -1,6 +1,6 @@
 title: Counterexample to LOG-1
 simulate: logs
-seed: 1309229207
+seed: 2002122512
 store: file
 clients:
 - {process: 1, calls: 25}

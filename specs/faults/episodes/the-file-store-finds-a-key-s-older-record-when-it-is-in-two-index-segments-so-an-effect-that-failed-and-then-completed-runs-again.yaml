@@ -17,7 +17,9 @@ sizes:
   tail_bytes: 500
   cached_logs: 2
   entries_to_merge: 100
+faults:
+- {do: tear, at: disk, nth: 68}
+- {do: kill, at: torn, nth: 0}
 clients:
 - {process: 1, calls: 55}
-- {process: 2, calls: 55}
-keys: 3
+padding: 1100

@@ -1,5 +1,8 @@
 title: Counterexample to FIND-1
 simulate: erasures
-seed: 2978209043
+seed: 1416264644
 store: file
-ends_in_a_power_cut: true
+faults:
+- {do: power-cut, at: written, nth: 1, of: pay}
+customers:
+- {attempts: [act-and-raise]}

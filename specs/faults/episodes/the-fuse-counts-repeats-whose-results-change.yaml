@@ -1,11 +1,11 @@
 title: Counterexample to SHOWN-1
 simulate: agents
-seed: 1139387123
+seed: 3885262159
 runs:
-- {id: a}
+- {id: rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrra}
 turns:
-- {calls: [{tool: look, order: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", padding: 1100}]}
-- {calls: [{tool: look, order: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", padding: 1100}]}
-- {calls: [{tool: look, order: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", padding: 1100}]}
-- {calls: [{tool: look, order: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", padding: 1100}]}
-- {calls: [{tool: look, order: "\u5D57\uB98A\u346314\u0D16\U000FEC15u", padding: 1100}]}
+- {calls: [{tool: look, order: "\u167C\x80\x14\x14\x14\U00090783\x14", padding: 300}]}
+- {calls: [{tool: look, order: "\u167C\x80\x14\x14\x14\U00090783\x14", padding: 300}]}
+- {calls: [{tool: look, order: "\u167C\x80\x14\x14\x14\U00090783\x14", padding: 300}]}
+- {calls: [{tool: look, order: "\u167C\x80\x14\x14\x14\U00090783\x14", padding: 300}]}
+- {calls: [{tool: look, order: "\u167C\x80\x14\x14\x14\U00090783\x14", padding: 300}]}

@@ -1,11 +1,9 @@
 title: Counterexample to ONCE-1
 simulate: guards
-seed: 1947031634
+seed: 419113247
 faults:
 - {do: kill, at: acted, nth: 1}
 keys:
-- {function: wire}
 - {function: pay}
 callers:
 - 1
-- 2

@@ -1,8 +1,11 @@
-title: Counterexample to KEY-1
+title: Counterexample to ONCE-1
 simulate: payments
-seed: 267794301
+seed: 3828630070
+faults:
+- {do: kill, at: acted, nth: 1}
 payers:
 - {}
 attempts:
-- act-and-raise
+- succeed
+- refuse
 has_a_probe: true

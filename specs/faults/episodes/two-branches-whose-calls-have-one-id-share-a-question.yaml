@@ -1,6 +1,6 @@
 title: Counterexample to FINISH-2
 simulate: services
-seed: 4230712563
+seed: 508779352
 runs:
 - {tool: refund}
 - {tool: refund}

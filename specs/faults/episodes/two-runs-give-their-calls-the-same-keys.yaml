@@ -1,6 +1,6 @@
 title: Counterexample to ONCE-3
 simulate: agents
-seed: 3399757070
+seed: 1991035459
 runs:
 - {id: a}
 - {id: A}

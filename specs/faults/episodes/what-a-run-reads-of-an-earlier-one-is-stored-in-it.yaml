@@ -1,6 +1,6 @@
 title: Counterexample to TALK-4
 simulate: threads
-seed: 3769870913
+seed: 3405602738
 messages:
-- {calls: pay}
-- {calls: pay}
+- {}
+- {calls: read_result}

@@ -129,9 +129,8 @@ def draw_setting(random: Random, theme: Theme, chances: Chances) -> dict[str, An
         if "throughout" in theme.features:
             faults = [Fault(kind, at, it, 10) for it in range(1, 2 * chances.reach[at])]
         elif "often" in theme.features:
-            faults = [
-                Fault(kind, at, it, 10) for it in range(1, 2 * chances.reach[at]) if random.random() < 0.4
-            ]
+            places = [it for it in range(1, 2 * chances.reach[at]) if random.random() < 0.4]
+            faults = [Fault(kind, at, it, 10) for it in places or [1]]
     # Each episode has only a few kinds, so that one of them comes several times.
     kinds = random.choices(possible, [chances.weights[it] for it in possible], k=random.randint(1, 3))
     most = 0 if theme.is_fixed or "calm" in theme.features else max(chances.most - len(theme.faults), 1)

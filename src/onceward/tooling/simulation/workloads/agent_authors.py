@@ -73,7 +73,7 @@ OF_AGENTS: tuple[Theme, ...] = (
     Theme(("pay", "hold"), (), ("tokens", "more", "wide")),
     Theme(("enter",), (), ("invalid",)),
     Theme(("resend", "enter"), (), ("trouble", "repeats")),
-    Theme(("stubborn",), (), ("trouble",)),
+    Theme(("stubborn",), (), ("every-failure", "fixed")),
     Theme(("pay", "charge", "book"), (("write-unknown", "written"),), ("often", "wide", "calm")),
     Theme((), (("signal", "model"),), ("milestones", "often", "calm")),
     Theme(("send_message", "pay"), (("disconnect", "writing"),), ("often", "awaited", "calm")),
@@ -227,7 +227,7 @@ class _Author(Author):
             calls = [CallScript(it, str(at), id=at) for at, it in enumerate(get_args(ToolName))]
             return [TurnScript(calls=tuple(calls))]
         if self.has("cut-twice"):
-            return [self.turn(it) for it in ("cut", "calls", "cut", "cut")]
+            return [self.turn("cut"), self.turn("calls"), TurnScript("cut"), TurnScript("cut")]
         if self.has("loop") or self.has("near-loop"):
             return self.loop()
         count = 7 if self.has("tight") else 3 if self.has("near-misses") else self.random.randint(2, 3)
@@ -268,7 +268,7 @@ class _Author(Author):
     def script(self) -> AgentScript:
         random, nodes, turns = self.random, self.nodes(), self.root()
         innermost = self.turns(2 if self.has("deep") else random.randint(0, 1)) if nodes else []
-        is_moved_down = not nodes and not self.has("milestones") and self.chance(0.15)
+        is_moved_down = not nodes and not self.has("milestones") and self.has("moved down", 0.15)
         if is_moved_down and "at-the-root" not in self.theme.features:  # All the same, but in a sub-agent.
             nodes, turns = [NodeScript("a", turns=tuple(turns))], [TurnScript("delegate")]
         is_awaited = not self.has("called") and self.has("awaited", 0.15)

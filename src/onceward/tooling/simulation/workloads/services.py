@@ -47,6 +47,7 @@ _THEMES = (
     Theme(("post",), (), (*_ON_DISK, "slow")),
     Theme(("look",), (), (*_ON_DISK, "slow", "fixed")),
     Theme(("pay",), (), (*_ON_DISK, "twins", "fixed")),
+    Theme(("refund",), (), (*_ON_DISK, "workflow", "fixed")),
 )
 _WEIGHTS: dict[Kind, int] = {"kill": 4, "store-busy": 3, "write-unknown": 3, "stall": 1, "disconnect": 3}
 
@@ -92,6 +93,8 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         runs.append(RunScript(mishaps=("charged-error",) * 9))
     elif author.has("twins"):
         runs += [run(it, theme.among) for it in (TWIN, "ours", TWIN)]
+    elif author.has("workflow") and theme.is_fixed:
+        runs = [RunScript(tool="refund")] * 2
     elif author.has("workflow"):
         runs.append(run("ours", theme.among))
     elif author.has("two agents", 0.3):
@@ -103,7 +106,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> ServiceScript:
         runs=tuple(runs),
         is_a_workflow=author.has("workflow")
         or (len(runs) > 1 and not (theme.hard_case or author.has("twins")) and author.chance(0.3)),
-        has_a_spare_server=author.chance(0.3) and not author.has("outage"),
+        has_a_spare_server=author.has("a spare server", 0.3),
         restarts=author.has("restarts", 0.2),
         is_redeployed=len(runs) == 1 and author.chance(0.4),
     )

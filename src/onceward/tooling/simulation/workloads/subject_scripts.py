@@ -71,6 +71,7 @@ THEMES = (
     Theme(_ONCE, (("stall", "acted"), ("write-unknown", "written")), ("neighbour", "alone", "calm")),
     Theme(_ONCE, (("write-unknown", "written"),), ("often", "alone", "calm")),
     Theme(("probeable", "probeable", "compensatable"), (), ("shuffled", "trouble", "alone")),
+    Theme(_ONCE, (("store-busy", "writing"),), ("exits", "alone", "sqlite", "file", "fixed")),
 )
 _WEIGHTS: dict[Kind, int] = {
     "kill": 10, "power-cut": 4, "stall": 4, "look": 2, "store-busy": 6, "write-unknown": 6, "disk-error": 2,

@@ -1,0 +1,7 @@
+title: Counterexample to SHOWN-4
+simulate: guards
+seed: 739558382
+keys:
+- {function: tag, amounts: [37]}
+callers:
+- 1

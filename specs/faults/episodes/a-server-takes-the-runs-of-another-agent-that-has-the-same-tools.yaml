@@ -1,0 +1,6 @@
+title: Counterexample to SERVE-1
+simulate: services
+seed: 732809374
+runs:
+- {}
+- {account: twin}

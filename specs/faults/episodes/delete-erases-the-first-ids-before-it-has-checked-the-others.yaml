@@ -1,0 +1,5 @@
+title: Counterexample to ERASE-2
+simulate: erasures
+seed: 1416264644
+customers:
+- {}

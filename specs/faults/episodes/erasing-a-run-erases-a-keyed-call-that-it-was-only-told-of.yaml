@@ -1,0 +1,6 @@
+title: Counterexample to FINISH-2
+simulate: payments
+seed: 3113556407
+payers:
+- {}
+- {}
