@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,11 +14,12 @@ from onceward.guard.guard import Guard
 from onceward.kernel.errors import Refused
 from onceward.kernel.sizes import SIZES
 from onceward.runner.functions import ToolContext, ToolError
+from onceward.runner.listing import Age
 from onceward.stores.backend import Backend
 from onceward.tooling.simulation.inside import system, work
 from onceward.tooling.simulation.inside.runtime import RUNTIME
 
-_A_YEAR = 365 * 86_400
+_A_YEAR = timedelta(days=365)
 _STATES = {
     False: ("waiting", "blocked", "ready", "running", "completed", "cancelled"),
     True: ("waiting", "unknown", "ready", "running", "completed", "failed"),
@@ -176,14 +178,16 @@ def prune(matter: Matter) -> bool:
 
 def prune_nothing(matter: Matter, busy_at: float | None) -> None:
     """Each of these falls short of it in one way. `busy_at` is a time at which it had not finished."""
-    too_old = _A_YEAR if busy_at is None else RUNTIME.now - busy_at + 0.01
+    too_old: list[Age] = [_A_YEAR] if busy_at is None else [RUNTIME.now - busy_at + 0.01, _A_YEAR]
     if matter.is_guarded:
         _guard().prune(0)
-        _guard().prune(too_old, dry_run=False)
+        for it in too_old:
+            _guard().prune(it, dry_run=False)
         return
     own = {"of": matter.address}
     prune = partial(Runs(_store()).prune, metadata=own, with_memory=True, dry_run=False)
-    prune(too_old)
+    for it in too_old:
+        prune(it)
     prune(0, dry_run=True)
     prune(0, state="failed")
     prune(0, metadata=own | {"shop": "another"})

@@ -97,7 +97,7 @@ def _draw_script(random: Random, values: Values, theme: Theme) -> PaymentScript:
     if author.has("changed"):
         amounts = {it: _LARGE if it == "a parameter" else _SMALL for it in _CHANGES}
         attempts, payers = [], [PayerScript(it, cents, change=it) for it, cents in amounts.items()]
-        payers.append(PayerScript(""))
+        payers += [PayerScript(""), PayerScript("edited", _LARGE, answers=("edit",), change="a parameter")]
     reach: dict[Point, int] = {"calling": 2, "acted": 2, "model": 5, "writing": 16, "written": 16, "disk": 16}
     is_awaited = author.has("awaited", 0.15)
     weights = {
