@@ -1,9 +1,9 @@
-title: Counterexample to ONCE-1
+title: Counterexample to DOUBT-1
 simulate: guards
-seed: 2050496903
+seed: 493854134
 faults:
-- {do: interrupt, at: writing, nth: 1, of: look}
+- {do: store-busy, at: writing, nth: 1, of: pay}
 keys:
-- {function: look}
+- {function: pay}
 callers:
 - 1

@@ -1,11 +1,8 @@
-title: Counterexample to ONCE-1
+title: Counterexample to KEY-1
 simulate: payments
-seed: 3828630070
-faults:
-- {do: kill, at: acted, nth: 1}
+seed: 267794301
 payers:
 - {}
 attempts:
-- succeed
-- refuse
+- act-and-raise
 has_a_probe: true
