@@ -126,12 +126,12 @@ def test_a_fault_that_is_still_being_cut_down_when_time_runs_out_is_reported(onc
     slow = (
         "spec/outcomes.py",
         "    return violation_of(target, shrink(",
-        "    __import__('time').sleep(9)\n    return violation_of(target, shrink(",
+        "    __import__('time').sleep(24)\n    return violation_of(target, shrink(",
     )
     broken = ("kernel/authority/permits.py", "return granted == (", "return granted != (")
     assert (
         onceward.edited(slow, broken)(
-            "fuzz", "--layer=authority", "--seconds=5", "--seed=1", "--jobs=1"
+            "fuzz", "--layer=authority", "--seconds=20", "--seed=1", "--jobs=1"
         ).status
         == 1
     )
