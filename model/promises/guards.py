@@ -3,7 +3,7 @@
 from itertools import combinations, pairwise
 
 from onceward.model.promises.book import KERNEL, Breaches, promise
-from onceward.model.promises.ledger import NEVER, Call, GuardedReply, Ledger
+from onceward.model.promises.ledger import NEVER, Attempt, Call, GuardedReply, Ledger
 
 A_WAIT = 0.9  # Seconds.
 
@@ -102,6 +102,12 @@ def guarded_calls_wait_for_approval(ledger: Ledger) -> Breaches:
                 yield attempt.entered, f"{call.name} ran in {attempt.default}, which nobody had approved"
 
 
+def _billed(call: Call) -> list[Attempt]:
+    """The service behind a keyed call ignores a repeat."""
+    acted = [it for it in call.attempts if it.acted]
+    return acted[:1] if call.effect_class == "idempotent-keyed" else acted
+
+
 @promise(
     KERNEL,
     "a budget that several keys share refuses a call",
@@ -115,9 +121,11 @@ def a_shared_budget_binds(ledger: Ledger) -> Breaches:
     for budget in ledger.budgets:
         attempts = [it for call in budget.calls for it in call.attempts]
         reported = sum(it.cost.get(budget.dimension, 0) for it in attempts)
-        # The service behind a keyed call bills only its first attempt that acts.
-        firsts = [it for call in budget.calls for it in [it for it in call.attempts if it.acted][:1]]
-        billed = sum({**it.cost, **it.unreported}.get(budget.dimension, 0) for it in firsts)
+        billed = sum(
+            {**it.cost, **it.unreported}.get(budget.dimension, 0)
+            for call in budget.calls
+            for it in _billed(call)
+        )
         if billed > budget.limit:
             yield NEVER, f"the world billed {billed} {budget.dimension}, under a limit of {budget.limit}"
         if budget.used is None:

@@ -145,9 +145,8 @@ class Agents(Workload):
         self._began_in.setdefault(speaker, self._version)
         mishap = mishaps[len(turn.askings)] if len(turn.askings) < len(mishaps) else ""
         if mishap == "overflow" and turn.before and turn.before.kind == "recall":
-            mishap = (
-                ""  # Compaction might keep only the notes, and this model finds its place by its replies.
-            )
+            # Compaction might keep only the notes, and this model finds its place by its replies.
+            mishap = ""
         if mishap == "empty":
             is_first = turn.kind == "calls" and not (turn.before and models.replies[turn.before].truncated)
             mishap, reply = ("empty", Reply(tokens=reply.tokens)) if is_first else ("", reply)

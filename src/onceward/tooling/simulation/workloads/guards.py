@@ -194,9 +194,7 @@ class Guards(Workload):
         conduct = [*script.attempts[len(caller.run.attempts) :], "succeed"][0]
         acts = conduct in ("succeed", "act-and-raise")
         credited = {name: it * acts for name, it in RESERVES[self._version].items()}
-        is_charged_its_reserve = (
-            call.tool in BUDGETED and self.ledger.calls.index(call) % 2
-        )  # It reports nothing.
+        is_charged_its_reserve = call.tool in BUDGETED and self.ledger.calls.index(call) % 2
         credited |= {} if is_charged_its_reserve else {"tokens": credited["tokens"] * 4 // 5}
         cost = credited if call.tool in BUDGETED else {"tokens": self.random.randint(1, 50)}
         cost, unreported = ({}, cost) if call.tool in BUDGETED and conduct != "succeed" else (cost, {})
